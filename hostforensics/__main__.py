@@ -1,0 +1,3 @@
+from hostforensics.cli.app import main
+
+main()

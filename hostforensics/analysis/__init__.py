@@ -1,0 +1,1 @@
+"""Recording in, Report out. One file per question."""

@@ -1,0 +1,1 @@
+"""The spool and the zip, written and read. docs/bundle.md describes both."""

@@ -1,0 +1,1 @@
+"""Recognises whatever a user hands over, and opens it as a Recording."""

@@ -1,0 +1,1 @@
+"""Bytes or text in, records out. One file per format, and no I/O."""

@@ -1,0 +1,1 @@
+"""Logs, in stages: unwrap, strip prefixes, rejoin, recognise, assemble, group."""

@@ -1,0 +1,156 @@
+"""Stage 3: put wrapped lines together again, and yield each message as a Fact.
+
+A line with a prefix starts a message. One without either starts a message of a known shape, or
+continues the line above. Whether a space was lost at the break is judged from the whole text.
+"""
+
+import collections
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from hostforensics.parsers.log import prefixes, shapes
+from hostforensics.parsers.log.shapes import Fact
+from hostforensics.records.oom import Line, Stamp
+
+# Nobody wraps text narrower than this.
+_NARROWEST = 40
+_NAME_BYTES = 15
+# Messages that are longer than any wrapping width, and how each ends when it is whole.
+_WHOLE = {
+    "killed": re.compile(r"file-rss:\d+kB(?:, shmem-rss:\d+kB(?:,.*adj:-?\d+)?)?$|\)\.?$"),
+    "invoked": re.compile(r"adj=-?\d+$"),
+    "summary": re.compile(r"uid= *-?\d+$"),
+    "head": re.compile(r"name$"),
+    "free-lists": re.compile(r"= \d+kB$"),
+}
+_EXTENSIBLE = {
+    *_WHOLE, "chosen", "reaped", "zone", "node", "pages", "hugepages", "cgroup-stats", "task-in",
+    "counter", "earlyoom", "oomd", "panic",
+}  # fmt: skip
+
+
+class _Piece(msgspec.Struct, gc=False):
+    """A physical line. `body` is the line without its quoting."""
+
+    width: int
+    body: str
+    line: Line
+    prefixed: bool
+    fact: Fact | None
+
+
+class _Wrapping(msgspec.Struct):
+    """How a text was wrapped: at which width, and whether inside words."""
+
+    width: int
+    mid_word: bool
+    keeps_spaces: bool
+
+    def glue(self, left: _Piece, right: str) -> str:
+        if self.keeps_spaces or left.body[-1:].isspace() or right[:1].isspace():
+            return ""
+        if re.search(r"[a-z]-$", left.body[-2:]) and right[:1].isalpha():
+            return ""
+        word = left.body.rpartition(" ")[2] + right.partition(" ")[0]
+        inside_word = self.mid_word or len(word) > self.width - (left.width - len(left.body))
+        return "" if left.width >= self.width and inside_word else " "
+
+
+def facts(physical_lines: list[str]) -> Iterator[Fact]:
+    """Yield the recognised messages of a run of lines. One without a prefix takes the last stamp."""
+    pieces = [piece for raw in physical_lines if (piece := _piece(raw))]
+    wrapping = _wrapping(pieces)
+    stamp, index = Stamp(), 0
+    while index < len(pieces):
+        head = last = pieces[index]
+        fact, body, index = head.fact, head.body, index + 1
+        indent = head.body[: len(head.body) - len(head.body.lstrip())]
+        while wrapping and index < len(pieces) and len(body) < shapes.MAX_MESSAGE:
+            following = pieces[index]
+            if not _may_continue(head, last, fact, following):
+                break
+            rest = following.body.removeprefix(indent)
+            longer = body + wrapping.glue(last, rest) + rest
+            joined = shapes.recognise(prefixes.strip(longer)[0])
+            if (fact or following.fact) and not joined:
+                break
+            if fact and joined and joined.kind == "row" and _name_is_overlong(joined):
+                break
+            fact, body, last, index = joined, longer, following, index + 1
+        if head.prefixed:
+            stamp = (fact or head).line.stamp
+        elif fact:
+            # Only the time carries over: an unmarked line may be from any program.
+            fact.line.stamp = msgspec.structs.replace(stamp, source=None)
+        if fact:
+            yield fact
+
+
+def _piece(raw: str) -> _Piece | None:
+    body = prefixes.split_margin(raw)[1]
+    if not body.strip():
+        return None
+    line, prefixed = prefixes.strip(body)
+    return _Piece(len(raw), body, line, prefixed, shapes.recognise(line))
+
+
+def _is_cut(fact: Fact | None) -> bool:
+    return bool(fact and fact.kind in _WHOLE and not _WHOLE[fact.kind].search(fact.text[-200:]))
+
+
+def _wrapping(pieces: list[_Piece]) -> _Wrapping | None:
+    """Return how the text was wrapped, or None if no known message goes on in the next line."""
+    breaks = [
+        (left, right)
+        for left, right in zip(pieces, pieces[1:], strict=False)
+        if not right.prefixed and left.width >= _NARROWEST and not _starts_message(right)
+    ]
+    if not any(_is_cut(left.fact) or _completes(left, right) for left, right in breaks):
+        return None
+    widths = collections.Counter(left.width for left, _ in breaks if left.prefixed or left.fact)
+    width = max(widths, key=lambda each: (widths[each] > 1, each), default=0)
+    ends_in_space = sum(left.body.endswith(" ") for left, _ in breaks)
+    # A terminal breaks at one column, and so falls short of it only where it drops a space.
+    at_width = sum(left.width == width for left, _ in breaks)
+    near_width = sum(width - 12 <= left.width <= width for left, _ in breaks)
+    return _Wrapping(
+        width,
+        mid_word=at_width >= 0.6 * near_width,
+        keeps_spaces=ends_in_space > 0,
+    )
+
+
+def _completes(left: _Piece, right: _Piece) -> bool:
+    """Say whether a message shows only once two lines are joined."""
+    if left.fact and left.fact.kind != "stat":
+        return False
+    joined = (shapes.recognise(prefixes.strip(left.body + g + right.body)[0]) for g in ("", " "))
+    return any(fact and fact.kind in (*_WHOLE, "earlyoom", "oomd") for fact in joined)
+
+
+def _starts_message(piece: _Piece) -> bool:
+    """Say whether a line without a prefix is a message of its own rather than a remainder."""
+    fact = piece.fact
+    if fact is None or fact.kind in ("pages", "stat"):
+        return False
+    return not (fact.kind == "killed" and "reason" not in fact.fields) and fact.kind != "invoked"
+
+
+def _may_continue(head: _Piece, last: _Piece, fact: Fact | None, following: _Piece) -> bool:
+    if following.prefixed or (following.fact and following.fact.kind == "hole"):
+        return False
+    if fact is None or (fact.kind == "stat" and not following.fact):
+        # Unrecognised so far: the prefixes may have taken most of the first line.
+        return head.prefixed or (last.width >= _NARROWEST and not _starts_message(following))
+    if following.fact and not (fact.kind == "cgroup-stats" or _is_cut(fact)):
+        return following.fact.kind == "pages" and fact.kind == "pages"
+    if _starts_message(following):
+        return False
+    return fact.kind in _EXTENSIBLE or fact.kind == "row"
+
+
+def _name_is_overlong(row: Fact) -> bool:
+    name = re.sub(r"^(?:-?\d+\s+)+", "", row.fields["columns"])
+    return len(name) > _NAME_BYTES

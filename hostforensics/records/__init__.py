@@ -1,0 +1,1 @@
+"""Typed observations: the vocabulary that the recorder and the analyst share."""

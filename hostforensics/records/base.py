@@ -1,0 +1,29 @@
+"""What all observations have in common."""
+
+from typing import Annotated
+
+import msgspec
+
+FORMAT_VERSION = 1
+
+# Bounds keep a stranger's bundle from overflowing the analysis.
+Count = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
+Seconds = Annotated[float, msgspec.Meta(ge=-2e9, le=2e10)]
+
+
+class Item(msgspec.Struct, omit_defaults=True, gc=False):
+    """A part of a record. A field that was not measured is None, and is left out when written."""
+
+
+class Record(msgspec.Struct, tag_field="type", omit_defaults=True, gc=False):
+    """One line of a recording. `t` is seconds since its start, on a clock that never steps."""
+
+    t: Seconds
+
+
+class Missing(Record, tag="missing"):
+    """Something that could not be measured, why, and what would allow it."""
+
+    what: str
+    why: str
+    remedy: str | None = None

@@ -1,0 +1,160 @@
+"""What a log says about a kill, before any conclusion is drawn."""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+Killer = Literal["kernel", "earlyoom", "systemd-oomd"]
+Scope = Literal["global", "cgroup", "cpuset", "mempolicy", "unknown"]
+
+
+class Stamp(msgspec.Struct, gc=False):
+    """Where and when a line was logged, as far as its prefixes say."""
+
+    host: str | None = None
+    # "kernel", or the program that wrote the line.
+    source: str | None = None
+    uptime: float | None = None
+    # Unix seconds. A missing zone is read as UTC; without a year, only differences mean anything.
+    wall: float | None = None
+    has_year: bool = False
+    has_zone: bool = False
+    wall_text: str | None = None
+    # Seconds since the start of the recording that the line belongs to.
+    t: float | None = None
+
+    def seconds_after(self, other: "Stamp") -> float | None:
+        """Return the time since `other`, or None if the two share no clock."""
+        if self.t is not None and other.t is not None:
+            return self.t - other.t
+        by_wall = None
+        if self.wall is not None and other.wall is not None and self.has_year == other.has_year:
+            by_wall = self.wall - other.wall
+        if self.uptime is None or other.uptime is None:
+            return by_wall
+        by_uptime = self.uptime - other.uptime
+        # Uptime is finer, and is not delayed by a starved syslog; but it repeats on every boot.
+        return by_wall if by_wall is not None and abs(by_wall - by_uptime) > 900 else by_uptime
+
+
+class Line(msgspec.Struct, gc=False):
+    """A message without its prefixes."""
+
+    text: str
+    stamp: Stamp
+
+
+class TaskRow(NamedTuple):
+    """A row of the kernel's task table. Columns that the layout lacks are None."""
+
+    pid: int
+    uid: int
+    tgid: int
+    name: str
+    total_vm_pages: int
+    rss_pages: int
+    anon_pages: int | None = None
+    page_table_pages: int | None = None
+    page_table_bytes: int | None = None
+    swap_pages: int | None = None
+    oom_score_adj: int | None = None
+
+
+class Zone(msgspec.Struct):
+    """A memory zone in Mem-Info."""
+
+    node: int
+    name: str
+    bytes: dict[str, int] = {}
+    # The number of free blocks of each order.
+    free_blocks: list[int] = []
+    # Pages held back from a request that could use each higher zone.
+    reserve_pages: list[int] = []
+
+
+class Counter(NamedTuple):
+    """A line of the cgroup block: `memory`, `memory+swap`, `swap` or `kmem`."""
+
+    usage_bytes: int
+    limit_bytes: int | None
+
+
+class Dump(msgspec.Struct):
+    """The state that the kernel prints before a kill. Any part may be missing."""
+
+    stamp: Stamp
+    trigger_name: str | None = None
+    trigger_pid: int | None = None
+    trigger_cpuset: str | None = None
+    gfp_flags: str | None = None
+    order: int | None = None
+    allowed_nodes: str | None = None
+    kernel: str | None = None
+    manual: bool = False
+    scope: Scope = "unknown"
+    limited_cgroup: str | None = None
+    victim_cgroup: str | None = None
+    # Mem-Info
+    pages: dict[str, int] = {}
+    node_bytes: dict[int, dict[str, int]] = {}
+    zones: list[Zone] = []
+    smallest_block_bytes: int | None = None
+    hugetlb_bytes: int | None = None
+    hugetlb_free_bytes: int | None = None
+    swap_bytes: dict[str, int] = {}
+    slab_bytes: dict[str, int] = {}
+    allocation_bytes: dict[str, int] = {}
+    # The cgroup block
+    counters: dict[str, Counter] = {}
+    cgroup_stat: dict[str, int] = {}
+    # The task table
+    rows: list[TaskRow] = []
+    table_has_head: bool = False
+    table_has_holes: bool = False
+    # How it ended, if not with a kill.
+    ending: Literal["panic", "no-killable", "skipped"] | None = None
+    evidence: list[str] = []
+
+
+class LoggedKill(msgspec.Struct):
+    """One death. `dump` is the report printed for it, or for the first kill of its group."""
+
+    stamp: Stamp
+    killer: Killer
+    scope: Scope
+    pid: int | None = None
+    name: str | None = None
+    uid: int | None = None
+    cgroup: str | None = None
+    limited_cgroup: str | None = None
+    # total-vm, anon-rss, file-rss, shmem-rss and pgtables; "rss" from earlyoom.
+    sizes: dict[str, int] = {}
+    oom_score_adj: int | None = None
+    dump: Dump | None = None
+    # Why this task, where it was not simply the one with the highest score.
+    picked_as: Literal["child", "group-member", "same-memory", "allocating-task"] | None = None
+    chosen_name: str | None = None
+    # What a killer in user space gave as its reason.
+    reason: str | None = None
+    # False when only a chosen or reaped line names the victim.
+    confirmed: bool = True
+    incident: int = 0
+    evidence: list[str] = []
+
+
+class LogEvent(msgspec.Struct):
+    """A line that matters but is no kill, such as a GPU fault or an echo of a kill."""
+
+    stamp: Stamp
+    kind: str
+    fields: dict[str, str]
+    text: str
+
+
+class Log(msgspec.Struct):
+    """All that was recognised in one log."""
+
+    kills: list[LoggedKill] = []
+    # Reports that name no victim: a panic, or a paste that stops early.
+    unfinished: list[Dump] = []
+    events: list[LogEvent] = []

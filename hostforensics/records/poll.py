@@ -1,0 +1,83 @@
+"""One poll of the host."""
+
+from typing import NamedTuple
+
+from hostforensics.records.base import Count, Item, Record
+
+
+class Process(Item):
+    """Who a process is. `id` is unique in a recording, even where a pid is reused."""
+
+    id: Count
+    pid: Count
+    name: str
+    ppid: Count | None = None
+    uid: Count | None = None
+    start_ticks: Count | None = None
+    state: str | None = None
+    cgroup: str | None = None
+    oom_score_adj: Count | None = None
+    in_job: bool = False
+
+
+class Usage(NamedTuple):
+    """A process's memory. Before Linux 4.5, `file_bytes` includes shared memory."""
+
+    id: Count
+    anon_bytes: Count
+    file_bytes: Count
+    shmem_bytes: Count | None
+    swap_bytes: Count | None
+    hwm_bytes: Count | None
+
+
+class Cgroup(Item):
+    """A memory cgroup. `stat` holds only the keys that changed since its last sample."""
+
+    path: str
+    usage_bytes: Count
+    peak_bytes: Count | None = None
+    limit_bytes: Count | None = None
+    high_bytes: Count | None = None
+    swap_bytes: Count | None = None
+    swap_limit_bytes: Count | None = None
+    events: dict[str, Count] = {}
+    pressure: dict[str, Count] = {}
+    stat: dict[str, Count] = {}
+
+
+class SwapDevice(Item):
+    """A swap area. A swap file's path is private, so files are numbered."""
+
+    name: str
+    size_bytes: Count
+    used_bytes: Count
+
+
+class Compressed(Item):
+    """A zram device or the zswap pool: what it stores, and the RAM that this takes."""
+
+    name: str
+    stored_bytes: Count | None = None
+    ram_bytes: Count | None = None
+
+
+class Poll(Record, tag="poll"):
+    """Host counters in full. Processes and cgroups appear when they change, or all if `full`."""
+
+    n: Count
+    full: bool = False
+    # Bytes, except for the HugePages_ counts.
+    meminfo: dict[str, Count] = {}
+    vmstat: dict[str, Count] = {}
+    per_cpu_free_bytes: Count | None = None
+    runnable: Count | None = None
+    # Microseconds stalled since boot, such as "memory_full".
+    pressure: dict[str, Count] = {}
+    swap: list[SwapDevice] = []
+    compressed: list[Compressed] = []
+    processes: list[Process] = []
+    usage: list[Usage] = []
+    exited: list[Count] = []
+    cgroups: list[Cgroup] = []
+    removed_cgroups: list[str] = []

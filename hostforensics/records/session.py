@@ -1,0 +1,80 @@
+"""Records about the recording itself: the host, the wrapped command and the ending."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from hostforensics.records.base import Count, Record, Seconds
+
+View = Literal["host", "container", "own-processes"]
+Emulation = Literal["lxcfs", "gVisor", "WSL1"]
+
+
+class Host(Record, tag="host"):
+    """Facts that hold for a whole recording."""
+
+    started_unix_seconds: Seconds
+    interval_seconds: Seconds
+    page_size: Annotated[int, msgspec.Meta(ge=1024, le=2**20)]
+    # The clock of the kernel log's stamps, at t = 0.
+    monotonic_seconds: Seconds | None = None
+    recorder_version: str | None = None
+    label: str | None = None
+    kernel: str | None = None
+    cpus: Count | None = None
+    boot_id: str | None = None
+    settings: dict[str, str] = {}
+    view: View | None = None
+    emulation: Emulation | None = None
+    cgroup_version: Literal["v1", "v2", "hybrid"] | None = None
+    vmap_stack: bool | None = None
+    balloon_inside_total: bool | None = None
+    job_cgroups: list[str] = []
+
+
+class JobStart(Record, tag="job_start"):
+    """The wrapped command began."""
+
+    command: list[str]
+    pid: Count
+
+
+class JobSignal(Record, tag="job_signal"):
+    """Somebody signalled the recorder, or its process group, while the command ran."""
+
+    signal: Count
+
+
+class JobEnd(Record, tag="job_end"):
+    """The wrapped command ended. `max_rss_bytes` is the kernel's mark for its largest process."""
+
+    exit_status: Count
+    signal: Count | None = None
+    max_rss_bytes: Count | None = None
+
+
+class ClockStep(Record, tag="clock_step"):
+    """From here on the wall clock differs by `offset_seconds` from the start time plus `t`."""
+
+    offset_seconds: Seconds
+
+
+class Damage(Record, tag="damage"):
+    """Part of the spool could not be read back. `t` is the last good time before it."""
+
+    lost_bytes: Count
+
+
+class End(Record, tag="end"):
+    """The recorder stopped in good order. A recording without this record ended abruptly."""
+
+    reason: Literal["done", "job", "signal", "finish", "error"]
+
+
+class KernelLine(Record, tag="kernel_line"):
+    """A log line about memory, a GPU or a crash. `t` is negative if it predates the recording."""
+
+    text: str
+    source: str = "kernel"
+    uptime_seconds: Seconds | None = None
+    undated: bool = False

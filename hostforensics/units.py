@@ -1,0 +1,51 @@
+"""Sizes, durations and counts, as people write and read them."""
+
+import re
+
+KIB = 1024
+MIB = 1024 * KIB
+GIB = 1024 * MIB
+
+_SECONDS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d*)?|\.\d+) ?(ms|s|m|h|d|)")
+
+
+def parse_duration(text: str) -> float:
+    """Return the seconds in `0.5`, `500ms` or `10m`. Raises ValueError unless above zero."""
+    match = _DURATION.fullmatch(text.strip())
+    if not match or float(match[1]) == 0:
+        raise ValueError(f"{text!r} is not a duration above zero, such as 0.5, 500ms, 10m or 2h")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def size(count: float | None) -> str:
+    """Return bytes in binary units, to about three digits."""
+    if count is None:
+        return "unknown"
+    value = float(count)
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if abs(value) < 1023.5 or unit == "TiB":
+            break
+        value /= 1024
+    decimals = 0 if unit == "B" or abs(value) >= (100 if unit in ("GiB", "TiB") else 10) else 1
+    return f"{value:.{decimals}f} {unit}"
+
+
+def duration(seconds: float) -> str:
+    """Return a span of time in the largest unit that keeps it readable."""
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds:.1f}".removesuffix(".0") + " s"
+
+
+def percent(part: float, whole: float) -> str:
+    """Return a share, with a decimal only where it is small."""
+    share = 100 * part / whole if whole else 0
+    return f"{share:.0f}%" if abs(share) >= 10 else f"{share:.1f}%"
+
+
+def plural(count: int, noun: str) -> str:
+    """Return `1 process` or `3 processes`."""
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
