@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -18,7 +19,7 @@ def atomic_write(path: str) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = os.path.realpath(path)
-        draft = os.path.join(os.path.dirname(target), f".hostforensics-{os.urandom(6).hex()}.tmp")
+        draft = discard_draft(target, os.getpid())
         try:
             with open(draft, "xb+") as stream:
                 yield stream
@@ -27,10 +28,18 @@ def atomic_write(path: str) -> Iterator[BinaryIO]:
             os.replace(draft, target)
             sync_folder_of(target)
         finally:
-            with contextlib.suppress(OSError):
-                os.unlink(draft)
+            discard_draft(target, os.getpid())
     except OSError as error:
         raise HostforensicsError(f"cannot write {path}: {reason(error)}") from error
+
+
+def discard_draft(path: str, writer_pid: int) -> str:
+    """Remove what a process left of its attempt to write `path`, and return the draft's name."""
+    folder, name = os.path.split(os.path.realpath(path))
+    draft = os.path.join(folder, f".hostforensics-{zlib.crc32(os.fsencode(name)):x}-{writer_pid}")
+    with contextlib.suppress(OSError):
+        os.unlink(draft)
+    return draft
 
 
 def sync_folder_of(path: str) -> None:

@@ -60,7 +60,7 @@ class ClockStep(Record, tag="clock_step"):
 
 
 class Damage(Record, tag="damage"):
-    """Part of the spool could not be read back. `t` is the last good time before it."""
+    """Part of the spool could not be read back. Holes in the polls' numbers show where."""
 
     lost_bytes: Count
 

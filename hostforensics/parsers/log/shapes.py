@@ -100,6 +100,33 @@ _SHAPES = [
             "oomd", " due to ",
             r"(?:Killed|Marked) (?P<path>/.*?)(?: for killing)? due to (?P<why>(?:memory|swap).*)",
         ),
+        (
+            "xid", "Xid (",
+            r"(?:NVRM|nvidia-nvswitch\d*): (?P<switch>S)?Xid \((?:PCI:)?(?P<pci>[0-9a-fA-F:.]+)[^)]{0,40}\): "
+            r"(?P<number>\d{1,6}),(?: pid=(?:(?P<pid>\d{1,8})|'<unknown>'),)?(?: name=(?P<name>[^,]{0,32}),)?.*",
+        ),
+        ("gpu-uuid", "GPU at PCI", r"NVRM: GPU at PCI:(?P<pci>[0-9a-f:.]+): (?P<uuid>GPU-[0-9a-f-]+)"),
+        ("gpu-off-bus", "fallen off", r"(?:NVRM: )?(?:GPU (?:\S+ )?(?:GPU )?has )?fallen off the bus"),
+        ("gpu-mismatch", "API mismatch", r"NVRM: API mismatch: the client(?:.{0,80}?version [\d.]+\d)?"),
+        ("gpu-driver-oom", "NV_ERR_NO_MEMORY", r"NVRM: .{0,120}\[NV_ERR_NO_MEMORY\].{0,160}"),
+        (
+            "crash", "]: ",
+            r"(?P<name>[^\[\]]{0,15})\[(?P<pid>\d{1,8})\]:? (?:segfault at|unhandled exception:)"
+            r"(?:.{0,160}? in (?P<library>[^\s\[]{1,80})\[)?",
+        ),
+        ("vgpu-oom", "HAMI-core", r"HAMI-core ERROR.{0,120}Device (?P<device>\d+) OOM (?P<wanted>\d{1,18}) / (?P<limit>\d{1,18})"),
+        (
+            "cuda-oom", "ut of memory",
+            r"(?:CUDA|HIP) out of memory(?:\. Tried to allocate (?P<wanted>[\d.]+ (?:[KMGT]iB|bytes))"
+            r"(?:\.? \(?GPU (?P<device>\d+)(?: has a total capaci?ty of|;) (?P<total>[\d.]+ [KMGT]iB)"
+            r"(?:.{0,80}?(?:of which|;) (?P<free>[\d.]+ (?:[KMGT]iB|bytes))(?: is)? free)?)?)?"
+            r"|(?:cudaMalloc failed|CUDA error|CUDA failed with error):? out of memory"
+            r"|RESOURCE_EXHAUSTED: Out of memory",
+        ),
+        ("cuda-oom", "CUDA_ERROR", r"CUDA_ERROR_OUT_OF_MEMORY"),
+        ("cuda-oom", "cudaError", r"cudaErrorMemoryAllocation"),
+        ("cuda-oom", "CUBLAS", r"CUBLAS_STATUS_ALLOC_FAILED"),
+        ("cuda-oom", "OOM when", r"OOM when allocating tensor"),
         ("echo", "OOM killer", r"killed by the OOM killer|kernel OOM killer killed"),
         ("echo", "systemd-oomd killed", r"systemd-oomd killed (?:\d+|some) process"),
         ("echo", "OOM", r"System OOM encountered|TaskOOM event|OOMKill(?:ed|ing)"),
@@ -118,6 +145,7 @@ _SHAPES = [
 # Kinds that only the kernel may say. From any other program they are an echo at most.
 USER_SPACE_KINDS = frozenset(
     {"earlyoom", "earlyoom-state", "earlyoom-dry-run", "oomd", "echo", "eviction", "hole"}
+    | {"cuda-oom", "vgpu-oom"}
 )
 # No real message is longer, and the bound keeps the patterns' cost linear in the input.
 MAX_MESSAGE = 8192

@@ -1,0 +1,60 @@
+"""`hostforensics collect`."""
+
+import os
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from hostforensics.cli import common
+
+_PLAIN_POLLS = 3
+_SHORTEST_INTERVAL = 0.001
+
+
+def collect(
+    command: Annotated[list[str] | None, Argument(metavar="[-- COMMAND ...]", help="The job to run and record.", show_default=False)] = None,
+    output: Annotated[str | None, Option("--output", "-o", metavar="FILE.zip|DIR", help="The bundle, or a folder for a dated one. Default: the current folder.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing bundle.")] = False,
+    label: Annotated[str | None, Option(metavar="NAME", help="The host's name in reports. Its real name is never recorded.")] = None,
+    interval: Annotated[float, Option(parser=common.duration, metavar="DURATION", help="Time between polls, such as 500ms. Default: 1s.", show_default=False)] = 1.0,
+    count: Annotated[int | None, Option(min=1, metavar="N", help="Stop after exactly N polls.")] = None,
+    duration: Annotated[float | None, Option(parser=common.duration, metavar="DURATION", help="Stop after this long, such as 10m.")] = None,
+    detach: Annotated[bool, Option("--detach", help="Record in the background until `finish`.")] = False,
+    root: Annotated[str, Option(metavar="DIR", help="Where the host's /proc and /sys are mounted.")] = "/",
+    job_cgroup: Annotated[list[str] | None, Option(metavar="GLOB", help="Count the processes in these cgroups as the job. Can be repeated.")] = None,
+    no_gpu: Annotated[bool, Option("--no-gpu", help="Leave GPUs alone, and never load NVML.")] = False,
+    vgpu_dir: Annotated[str | None, Option(metavar="DIR", help="HAMi's folder of containers, if it is not in the usual place.")] = None,
+) -> None:
+    """Record this host into a zip that is safe to attach to a public issue.
+
+    Alone, it takes three polls and prints the verdict. With a command, it records until that
+    ends, and exits with the command's status.
+    """
+    from hostforensics.recorder.options import Options, hand_over
+
+    if count is not None and duration is not None:
+        raise BadParameter("give --count or --duration, not both")
+    if detach and command:
+        raise BadParameter("--detach takes no command: run the job yourself, then `finish`")
+    if interval < _SHORTEST_INTERVAL:
+        raise BadParameter("the shortest is 1ms", param_hint="--interval")
+    if not os.path.isdir(os.path.join(root, "proc")):
+        raise BadParameter(f"{root} is not a folder with proc in it", param_hint="--root")
+    if count is None and not (command or detach or duration):
+        count = _PLAIN_POLLS
+    hand_over(
+        Options(
+            output=output,
+            force=force,
+            label=label,
+            interval=interval,
+            count=count,
+            duration=duration,
+            root=root,
+            detach=detach,
+            gpu=not no_gpu,
+            vgpu_dir=vgpu_dir,
+            job_cgroups=job_cgroup or [],
+            command=command or [],
+        )
+    )

@@ -1,0 +1,240 @@
+"""Every process, at the cost of one small read each while it stays the same.
+
+`statm` is held open and read on every poll; `status` is read only when that changed. A held
+descriptor fails once its process is gone, so a reused pid is never taken for the old process.
+What `statm` does not show (a new name, cgroup or high-water mark) is found by a slow sweep.
+"""
+
+import errno
+import os
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from hostforensics.collectors.source import RUN_AS_ROOT, Source
+from hostforensics.parsers import process as parse
+from hostforensics.records.poll import Poll, Process, Usage
+
+SWEEP_POLLS = 60
+# A new process execs, joins its cgroup and sets its score soon after the fork.
+_YOUNG_POLLS = 2
+_NOTABLE_GROWTH_BYTES = 16 << 20
+# In a fork storm, newcomers beyond this much work wait for the next poll.
+_ADMISSION_SECONDS = 0.4
+
+
+class _Tracked:
+    __slots__ = ("born", "fd", "folder", "process", "settled_bytes", "statm", "usage")
+
+    def __init__(self, process: Process, folder: str, fd: int, statm: bytes, born: int) -> None:
+        self.process, self.folder, self.fd, self.statm, self.born = process, folder, fd, statm, born
+        self.usage: Usage | None = None
+        # Its size when its cgroup and score were last read.
+        self.settled_bytes = 0
+
+
+def _read(path: str) -> bytes | None:
+    """Return a file that fits one read, or None if its process is gone."""
+    try:
+        fd = os.open(path, os.O_RDONLY)
+    except OSError:
+        return None
+    try:
+        return os.read(fd, 16384)
+    except OSError:
+        return None
+    finally:
+        os.close(fd)
+
+
+class Processes:
+    """Tracks processes from poll to poll. Kernel threads, which hold no memory, are left out."""
+
+    def __init__(
+        self,
+        source: Source,
+        most_held: int,
+        locate_cgroup: Callable[[str], str],
+        is_job_cgroup: Callable[[str], bool],
+        role_of_child: Callable[[int], str],
+    ) -> None:
+        """`role_of_child` says of a child of ours whether it is `job`, `hidden` or `other`."""
+        self._source = source
+        self._spare_descriptors = most_held if source.is_live else 0
+        self._locate_cgroup, self._is_job_cgroup = locate_cgroup, is_job_cgroup
+        self._role_of_child = role_of_child
+        self._tracked: dict[int, _Tracked] = {}
+        self._ignored: set[int] = set()
+        self._newest_pid: int | None = None
+        self._next_id = 0
+
+    def job_pids(self) -> set[int]:
+        """Return the pids of the job's living processes."""
+        return {pid for pid, tracked in self._tracked.items() if tracked.process.in_job}
+
+    def read(self, poll: Poll, newest_pid: int | None, thorough: bool) -> None:
+        """Add what changed to a poll. With `thorough`, look at every process in full."""
+        slot, pread = poll.n % SWEEP_POLLS, os.pread
+        young = poll.n - _YOUNG_POLLS
+        thorough = thorough or not self._source.is_live
+        gone, due = [], []
+        for pid, tracked in self._tracked.items():
+            try:
+                statm = pread(tracked.fd, 128, 0) if tracked.fd >= 0 else self._reopen(tracked)
+            except OSError:
+                gone.append(pid)
+                continue
+            full = thorough or pid % SWEEP_POLLS == slot or tracked.born >= young
+            if full or statm != tracked.statm:
+                tracked.statm = statm
+                due.append((tracked, full))
+        gone += [each.process.pid for each, full in due if not self._refresh(each, poll, full)]
+        if gone:
+            self._forget(gone, poll)
+        # The newest pid counts in the reader's own namespace, whichever /proc it is read from.
+        if newest_pid != self._newest_pid or newest_pid is None or not self._source.is_native:
+            self._newest_pid = newest_pid
+            self._admit(poll)
+        if poll.full:
+            poll.processes = [tracked.process for tracked in self._tracked.values()]
+            poll.usage = [tracked.usage for tracked in self._tracked.values() if tracked.usage]
+
+    def _reopen(self, tracked: _Tracked) -> bytes:
+        """Read `statm` afresh. Without a held descriptor, only the start time shows a reuse."""
+        statm = _read(tracked.folder + "statm") or b""
+        known = tracked.process.start_ticks
+        if known is not None and (statm != tracked.statm or not self._source.is_live):
+            if parse.start_ticks(_read(tracked.folder + "stat") or b"") != known:
+                raise ProcessLookupError
+        return statm
+
+    def _forget(self, pids: list[int], poll: Poll) -> None:
+        for pid in pids:
+            tracked = self._tracked.pop(pid)
+            poll.exited.append(tracked.process.id)
+            self._release(tracked.fd)
+        self._newest_pid = None  # One of the pids may be in use again already.
+        parents = set(pids)
+        for tracked in self._tracked.values():
+            if tracked.process.ppid in parents:
+                tracked.statm = b""  # It has a new parent: read its status on the next poll.
+
+    def _release(self, fd: int) -> None:
+        if fd >= 0:
+            os.close(fd)
+            self._spare_descriptors += 1
+
+    def _admit(self, poll: Poll) -> None:
+        listed = set(self._source.pids())
+        self._ignored = {pid for pid in self._ignored & listed if (pid - poll.n) % SWEEP_POLLS}
+        deadline = time.monotonic() + _ADMISSION_SECONDS
+        for pid in sorted(listed - self._ignored - self._tracked.keys()):
+            if poll.n and time.monotonic() > deadline:
+                self._newest_pid = None
+                break
+            folder = self._source.path(f"/proc/{pid}/")
+            fd, statm = self._open(folder)
+            # A process that was there from the start is not young.
+            born = poll.n or -_YOUNG_POLLS
+            tracked = _Tracked(Process(self._next_id, pid, ""), folder, fd, statm, born)
+            if self._refresh(tracked, poll, full=True):
+                self._tracked[pid] = tracked
+                self._next_id += 1
+            else:
+                self._release(fd)
+
+    def _open(self, folder: str) -> tuple[int, bytes]:
+        fd = -1
+        try:
+            fd = os.open(folder + "statm", os.O_RDONLY)
+            statm = os.read(fd, 128)
+        except OSError as error:
+            if error.errno in (errno.EACCES, errno.EPERM):
+                self._source.miss("other users' processes", "/proc denies them", RUN_AS_ROOT)
+            statm = b""
+        if statm and self._spare_descriptors > 0:
+            self._spare_descriptors -= 1
+            return fd, statm
+        if fd >= 0:
+            os.close(fd)
+        return -1, statm
+
+    def _refresh(self, tracked: _Tracked, poll: Poll, full: bool) -> bool:
+        """Read a process's status into the poll. Return False if it is not there to be tracked."""
+        old = tracked.process
+        raw = _read(tracked.folder + "status") or b""
+        status = parse.status(raw)
+        if status is None:
+            return False
+        memory = status if status.rss_bytes is not None else self._living_thread(tracked, status)
+        if memory is None or memory.rss_bytes is None:
+            self._ignored.add(old.pid)
+            return False
+        role = "other"
+        if status.ppid == self._source.own_pid and not old.in_job:
+            role = self._role_of_child(parse.innermost_pid(raw) or old.pid)
+            if role == "hidden":
+                self._newest_pid = None
+                return False
+        parent = self._tracked.get(status.ppid or 0)
+        in_job = old.in_job or role == "job" or bool(parent and parent.process.in_job)
+        # Running and sleeping alternate all the time, and the difference tells us nothing.
+        state = old.state if status.state in ("R", "S") and old.state in ("R", "S") else status.state
+        new = Process(
+            old.id, old.pid, status.name, status.ppid, status.uid, old.start_ticks, state,
+            old.cgroup, old.oom_score_adj, in_job,
+        )  # fmt: skip
+        grown = memory.rss_bytes - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
+        if full or grown or new.name != old.name:
+            tracked.settled_bytes = memory.rss_bytes
+            new = self._with_details(new, tracked.folder)
+        if new != old:
+            tracked.process = new
+            poll.processes.append(new)
+        usage = self._usage(tracked, memory, memory.rss_bytes)
+        if usage != tracked.usage:
+            tracked.usage = usage
+            poll.usage.append(usage)
+        return True
+
+    def _with_details(self, process: Process, folder: str) -> Process:
+        start_ticks = process.start_ticks
+        # Reading `stat` waits for a process that is stuck in exec, and such a one is in state D.
+        if start_ticks is None and process.state != "D":
+            start_ticks = parse.start_ticks(_read(folder + "stat") or b"")
+        path = parse.memory_cgroup(_read(folder + "cgroup") or b"")
+        cgroup = self._locate_cgroup(path) if path else process.cgroup
+        score = (_read(folder + "oom_score_adj") or b"").strip()
+        return msgspec.structs.replace(
+            process,
+            start_ticks=start_ticks,
+            cgroup=cgroup,
+            oom_score_adj=int(score) if score.lstrip(b"-").isdigit() else process.oom_score_adj,
+            in_job=process.in_job or bool(cgroup and self._is_job_cgroup(cgroup)),
+        )
+
+    def _usage(self, tracked: _Tracked, memory: parse.Status, rss_bytes: int) -> Usage:
+        anon, file = memory.anon_bytes, memory.file_bytes
+        if anon is None or file is None:
+            file = min((parse.shared_pages(tracked.statm) or 0) * self._source.page_size, rss_bytes)
+            anon = rss_bytes - file
+        return Usage(
+            tracked.process.id, anon, file, memory.shmem_bytes, memory.swap_bytes, memory.hwm_bytes
+        )
+
+    @staticmethod
+    def _living_thread(tracked: _Tracked, leader: parse.Status) -> parse.Status | None:
+        """A process whose first thread has ended looks like a zombie, and still holds its memory."""
+        if leader.state != "Z" or (leader.threads or 0) < 2:
+            return None
+        try:
+            threads = os.listdir(tracked.folder + "task")
+        except OSError:
+            return None
+        for thread in threads:
+            status = parse.status(_read(f"{tracked.folder}task/{thread}/status") or b"")
+            if status and status.rss_bytes is not None:
+                tracked.statm = b""  # Its `statm` stays at zero, so look again on every poll.
+                return status
+        return None

@@ -1,0 +1,33 @@
+"""The costly scan. Its parts are ordered from safe to risky, and each is sent when it is done."""
+
+import time
+from collections.abc import Iterator
+
+from hostforensics.collectors import descriptors, kernel_holders, process_details
+from hostforensics.collectors.source import Source
+from hostforensics.collectors.tmpfs import Tmpfs
+from hostforensics.records.stream import Observation
+
+# The scan stops by itself after this long, and reports what it covered.
+SCAN_SECONDS = 3.0
+
+
+class Scanner:
+    """Answers a request for `tmpfs` alone, or for `all`."""
+
+    def __init__(self, source: Source, cgroup_folder: str | None) -> None:
+        self._source, self._cgroup_folder = source, cgroup_folder
+        self._tmpfs = Tmpfs(source)
+
+    def __call__(self, request: str, t: float) -> Iterator[Observation]:
+        if request == "tmpfs":
+            yield self._tmpfs.read(t)
+            return
+        start = time.monotonic()
+        yield kernel_holders.read(self._source, t, self._cgroup_folder)
+        self._tmpfs.find_namespaces()
+        yield self._tmpfs.read(t)
+        processes = process_details.statuses(self._source)
+        walk = descriptors.Walk(self._source, self._tmpfs, start + SCAN_SECONDS * 2 / 3)
+        yield walk.read(t, processes)
+        yield process_details.read(self._source, t, processes, start + SCAN_SECONDS)

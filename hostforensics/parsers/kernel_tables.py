@@ -1,0 +1,59 @@
+"""The kernel's tables of memory outside meminfo: slab, sockets, SysV, ZFS and allocation sites."""
+
+import collections
+import re
+
+from hostforensics.parsers.text import decode
+from hostforensics.records.scan import Segment, SlabCache
+
+_SLAB = re.compile(
+    rb"^(\S+) +(\d{1,15}) +\d+ +\d+ +\d+ +(\d{1,6}) *:.*slabdata +\d+ +(\d{1,12})", re.MULTILINE
+)
+_SOCKSTAT = re.compile(rb"^(TCP|UDP):.* mem (\d{1,12})", re.MULTILINE)
+_KSTAT = re.compile(rb"^(\w+) +\d +(\d{1,18})$", re.MULTILINE)
+_ALLOCATION = re.compile(rb"^ *(\d{1,18}) +\d+ (\S+:\d+ (?:\[\S+\] )?func:\S+)", re.MULTILINE)
+_COLON_VALUE = re.compile(rb"^([\w -]+?) *:\s*(\d{1,18})", re.MULTILINE)
+
+
+def slabinfo(raw: bytes, page_size: int) -> list[SlabCache]:
+    """Return the caches, largest first, each with the pages that it occupies."""
+    caches = [
+        SlabCache(decode(name), int(slabs) * int(pages) * page_size, int(objects))
+        for name, objects, pages, slabs in _SLAB.findall(raw)
+    ]
+    return sorted(caches, key=lambda cache: -cache.bytes)
+
+
+def sockstat(raw: bytes, page_size: int) -> dict[str, int]:
+    """Return the bytes in `tcp` and `udp` buffers, for all network namespaces and IPv6 too."""
+    return {name.decode().lower(): int(pages) * page_size for name, pages in _SOCKSTAT.findall(raw)}
+
+
+def kstat(raw: bytes) -> dict[str, int]:
+    """Return a ZFS kstat file, such as arcstats."""
+    return {key.decode(): int(value) for key, value in _KSTAT.findall(raw)}
+
+
+def colon_values(raw: bytes) -> dict[str, int]:
+    """Return the first number of each `key: value` line, as debugfs and fdinfo print them."""
+    return {key.decode(): int(value) for key, value in _COLON_VALUE.findall(raw)}
+
+
+def allocinfo(raw: bytes, most: int) -> dict[str, int]:
+    """Return the bytes of the largest allocation sites."""
+    sites: collections.Counter[str] = collections.Counter()
+    for size, site in _ALLOCATION.findall(raw):
+        sites[decode(site)] += int(size)
+    return {site: size for site, size in sites.most_common(most) if size}
+
+
+def sysv_segments(raw: bytes) -> list[Segment]:
+    """Return the segments of /proc/sysvipc/shm. Old kernels, which print no `rss`, give none."""
+    head, *rows = raw.split(b"\n")
+    segments = []
+    for row in rows:
+        fields = dict(zip(head.split(), row.split(), strict=False))
+        values = [fields.get(key, b"") for key in (b"shmid", b"rss", b"nattch", b"cpid", b"uid")]
+        if all(value.isdigit() and len(value) < 19 for value in values):
+            segments.append(Segment(*map(int, values)))
+    return segments

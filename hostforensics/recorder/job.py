@@ -1,0 +1,102 @@
+"""The wrapped command, which must run as it would without us.
+
+It is forked before the recorder changes anything about itself, and waits at a gate for the first
+poll. So it keeps the caller's score, limits, priority and descriptors; and if the recorder dies,
+the gate opens by itself.
+"""
+
+import errno
+import os
+import re
+import resource
+import shutil
+import signal
+from typing import NoReturn
+
+from hostforensics.collectors.source import Source
+from hostforensics.errors import reason
+from hostforensics.recorder import console
+from hostforensics.recorder.children import Children
+from hostforensics.recorder.helper import wait_for_any
+from hostforensics.recorder.options import original_environment
+from hostforensics.records.session import JobEnd
+
+_SHELLS = rb"Name:\t(?:ba|da|a|z|k|mk)?sh\n"
+
+
+def become(command: list[str], ignore_sigpipe: bool) -> NoReturn:
+    """Replace this process by the command, or exit as a shell would."""
+    signal.signal(signal.SIGPIPE, signal.SIG_IGN if ignore_sigpipe else signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    environment = original_environment()
+    try:
+        try:
+            if not command[0]:
+                raise FileNotFoundError(errno.ENOENT, "")
+            os.execvpe(command[0], command, environment)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            script = shutil.which(command[0]) or command[0]
+            with open(script, "rb") as file:
+                if b"\0" in file.read(128):
+                    raise
+            os.execve("/bin/sh", ["sh", script, *command[1:]], environment)
+    except OSError as error:
+        missing = error.errno in (errno.ENOENT, errno.ENOTDIR)
+        console.say(f"{command[0]}: {'command not found' if missing else reason(error)}")
+        os._exit(127 if missing else 126)
+
+
+def caller_ignores_sigpipe() -> bool:
+    """Python ignores SIGPIPE before our code can look. A shell passes on what it ignores itself."""
+    status = Source().read(f"/proc/{os.getppid()}/status") or b""
+    ignored = re.search(rb"\nSigIgn:\t(\w+)", status)
+    is_shell = re.match(_SHELLS, status)
+    return bool(is_shell and ignored and int(ignored[1], 16) >> (signal.SIGPIPE - 1) & 1)
+
+
+class Job:
+    """The command's process, from the gate to its end."""
+
+    def __init__(self, command: list[str], children: Children) -> None:
+        self.command = command
+        self.started = False
+        gate, self._gate = os.pipe()
+        self._execed, execed = os.pipe()
+        ignore_sigpipe = caller_ignores_sigpipe()
+
+        def wait_at_gate(mask: set[int | signal.Signals]) -> None:
+            os.close(self._gate)
+            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            os.read(gate, 1)
+            become(command, ignore_sigpipe)
+
+        self.child = children.fork(wait_at_gate)
+        # The kernel's mark for the child includes its time as a copy of us.
+        self._floor_bytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10) + (2 << 20)
+        os.close(gate)
+        os.close(execed)
+
+    def start(self) -> None:
+        """Open the gate, and give the command a moment to replace our copy."""
+        if not self.started:
+            self.started = True
+            os.close(self._gate)
+            wait_for_any([self._execed], 1.0)
+            os.close(self._execed)
+
+    def ending(self, t: float) -> JobEnd | None:
+        """Return how the command ended, once it has."""
+        if self.child.status is None:
+            return None
+        code = os.waitstatus_to_exitcode(self.child.status)
+        mark = self.child.max_rss_bytes
+        return JobEnd(
+            t,
+            exit_status=128 - code if code < 0 else code,
+            signal=-code if code < 0 else None,
+            max_rss_bytes=mark if mark > self._floor_bytes else None,
+        )

@@ -1,0 +1,100 @@
+"""The recorder's process. Around a command, nothing that goes wrong here fails or stops it."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import NoReturn
+
+from hostforensics.errors import HostforensicsError, reason
+from hostforensics.recorder import console, job, linux, options, output, sealing
+from hostforensics.recorder.children import Children, close_all_but
+from hostforensics.recorder.options import Options
+from hostforensics.recorder.recording import Recorder
+from hostforensics.recorder.signals import Signals
+
+
+def main() -> NoReturn:
+    """Record as `collect` asked, and exit with the status that it promises."""
+    asked = options.received()
+    linux.set_name("hostforensics")
+    _fill_closed_standard_descriptors()
+    if asked.command:
+        os._exit(_around_command(asked))
+    try:
+        if asked.detach:
+            _detached(asked)
+        else:
+            _alone(asked, lambda _: None)
+    except (HostforensicsError, OSError) as error:
+        console.say(f"error: {reason(error)}")
+        os._exit(2)
+    os._exit(0)
+
+
+def _fill_closed_standard_descriptors() -> None:
+    """Otherwise the spool could become descriptor 2. These close again when the job starts."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(fd)
+
+
+def _alone(asked: Options, on_first_poll: Callable[[output.Output], None]) -> None:
+    children = Children()
+    signals = Signals(None, children)
+    claimed = output.claim(asked)
+    Recorder(asked, claimed, None, children, signals).run(lambda: on_first_poll(claimed))
+    console.progress("")
+    sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
+
+
+def _detached(asked: Options) -> None:
+    """Return once a recorder in the background has its first poll on the disk."""
+    reader, writer = os.pipe()
+    if os.fork():
+        os.close(writer)
+        with open(reader, "rb") as pipe:
+            bundle = pipe.read()
+        if not bundle:
+            os._exit(2)  # The recorder has said why.
+        with contextlib.suppress(OSError):
+            os.write(1, bundle + b"\n")
+        console.say(f"recording. End it with: hostforensics finish {os.fsdecode(bundle)}")
+        return
+    os.setsid()
+    # A CI step does not end while anything holds its pipes.
+    close_all_but((2, writer))
+
+    def let_go(claimed: output.Output) -> None:
+        os.dup2(1, 2)
+        os.write(writer, os.fsencode(claimed.bundle))
+        os.close(writer)
+
+    _alone(asked, let_go)
+
+
+def _around_command(asked: Options) -> int:
+    children = Children()
+    try:
+        claimed = output.claim(asked)
+        wrapped = job.Job(asked.command, children)
+    except (HostforensicsError, OSError) as error:
+        console.warn(f"{reason(error)}; the command runs unrecorded")
+        job.become(asked.command, job.caller_ignores_sigpipe())
+    signals = None
+    try:
+        signals = Signals(wrapped, children)
+        linux.adopt_orphans()
+        Recorder(asked, claimed, wrapped, children, signals).run(lambda: None)
+    except Exception as error:
+        console.warn(f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on")
+    wrapped.start()
+    try:
+        sealing.seal(claimed, children, verdict_fd=2)
+    except Exception as error:
+        console.warn(reason(error))
+    os.close(claimed.fd)
+    children.wait(wrapped.child)
+    if signals:
+        signals.close()
+    ending = wrapped.ending(0)
+    return ending.exit_status if ending else 1

@@ -1,0 +1,64 @@
+"""What `collect` was asked to do, and how it hands over to the lean recorder."""
+
+import dataclasses
+import json
+import os
+import sys
+from typing import NoReturn
+
+from hostforensics.collectors.source import read_file
+
+
+@dataclasses.dataclass
+class Options:
+    """The options of `collect`, already checked."""
+
+    output: str | None = None
+    force: bool = False
+    label: str | None = None
+    interval: float = 1.0
+    count: int | None = None
+    duration: float | None = None
+    root: str = "/"
+    detach: bool = False
+    gpu: bool = True
+    vgpu_dir: str | None = None
+    job_cgroups: list[str] = dataclasses.field(default_factory=list)
+    command: list[str] = dataclasses.field(default_factory=list)
+
+
+def original_environment() -> dict[bytes, bytes]:
+    """Return our own environment as the caller gave it: Python adds LC_CTYPE in the C locale."""
+    try:
+        entries = read_file("/proc/self/environ").split(b"\0")
+    except OSError:
+        return dict(os.environb)
+    return {key: value for key, equals, value in (e.partition(b"=") for e in entries) if key and equals}
+
+
+def exec_module(module: str, arguments: list[str]) -> NoReturn:
+    """Replace this process by a fresh Python that runs a module's `main`, with our import path."""
+    # The current folder is the job's, and may hold a file named like a module that we need.
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    path = [entry for entry in sys.path if entry not in ("", _current_folder())]
+    program = f"import sys; sys.path[:] = {[*path, home]!a}; from {module} import main; main()"
+    os.execve(sys.executable, [sys.executable, "-S", "-c", program, *arguments], original_environment())
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
+
+
+def hand_over(options: Options) -> NoReturn:
+    """Become the recorder, under the same pid, and without the command line's libraries."""
+    settings = dataclasses.asdict(options)
+    command = settings.pop("command")
+    exec_module("hostforensics.recorder.main", [json.dumps(settings), *command])
+
+
+def received() -> Options:
+    """Return the options that `hand_over` passed."""
+    return Options(**json.loads(sys.argv[1]), command=sys.argv[2:])

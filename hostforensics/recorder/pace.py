@@ -1,0 +1,58 @@
+"""When the next poll is due: on a fixed grid, and sooner while memory is running out."""
+
+import math
+
+from hostforensics.records.poll import Poll
+from hostforensics.units import MIB
+
+_FAST_SECONDS = 0.2
+_FALL_BYTES, _FALL_SHARE = 32 * MIB, 0.05
+_STALL_SHARE = 0.1
+# However urgent things are, polls take no more than about this share of the time.
+_DUTY = 0.2
+
+
+class Pace:
+    """All times are seconds since the start. A late poll is not made up for: the gap stays."""
+
+    def __init__(self, interval: float, adaptive: bool) -> None:
+        self._interval = interval
+        self._adaptive = adaptive and interval > _FAST_SECONDS
+        self._last: Poll | None = None
+        self._stalled = 0.0
+        self._earliest = 0.0
+        self.next_poll = 0.0
+        # When to read MemAvailable alone, to see whether the next poll can wait.
+        self.next_glance = math.inf
+
+    def polled(self, poll: Poll, now: float, closing_in_on_limit: bool) -> None:
+        """Plan from a poll that ended at `now`."""
+        stalled = self._stalled_since_last(poll)
+        rising = stalled > max(_STALL_SHARE, 1.2 * self._stalled)
+        self._last, self._stalled = poll, stalled
+        self.next_poll = (math.floor(now / self._interval) + 1) * self._interval
+        self._earliest = poll.t + max(_FAST_SECONDS, (now - poll.t) / _DUTY)
+        if self._adaptive:
+            self.next_glance = self._earliest
+        if rising or closing_in_on_limit:
+            self.hurry()
+
+    def glanced(self, now: float, available_bytes: int | None) -> None:
+        """Plan from a reading between polls."""
+        self.next_glance = now + max(_FAST_SECONDS, self._interval / 4)
+        before = self._last.meminfo.get("MemAvailable") if self._last else None
+        if before and available_bytes is not None:
+            if before - available_bytes >= max(_FALL_BYTES, _FALL_SHARE * before):
+                self.hurry()
+
+    def hurry(self) -> None:
+        """Bring the next poll forward as far as is affordable."""
+        if self._adaptive:
+            self.next_poll = min(self.next_poll, self._earliest)
+
+    def _stalled_since_last(self, poll: Poll) -> float:
+        last = self._last
+        if not last or poll.t <= last.t:
+            return 0.0
+        waited = poll.pressure.get("memory_some", 0) - last.pressure.get("memory_some", 0)
+        return waited / 1e6 / (poll.t - last.t)

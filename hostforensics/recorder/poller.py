@@ -1,0 +1,85 @@
+"""One poll: every collector that cannot block, in order."""
+
+import fnmatch
+import functools
+from collections.abc import Callable
+
+from hostforensics.collectors import cgroup_tree, memory, swap
+from hostforensics.collectors.cgroups import Cgroups
+from hostforensics.collectors.processes import Processes
+from hostforensics.collectors.source import Source
+from hostforensics.errors import reason
+from hostforensics.records.poll import Poll
+
+# A full poll every so often bounds what one damaged record can cost.
+FULL_EVERY = 60
+
+
+class Poller:
+    """Numbers the polls. A collector that fails costs its own figures, and never the poll."""
+
+    def __init__(
+        self,
+        source: Source,
+        descriptors: int,
+        job_cgroups: list[str],
+        role_of_child: Callable[[int], str],
+    ) -> None:
+        self._source = source
+        self.tree = cgroup_tree.find(source)
+        self._cgroups = Cgroups(source, self.tree, descriptors // 3) if self.tree else None
+        self.processes = Processes(
+            source,
+            descriptors * 2 // 3,
+            self.tree.locate if self.tree else str,
+            functools.lru_cache(maxsize=1024)(functools.partial(matches_cgroup, job_cgroups)),
+            role_of_child,
+        )
+        self._anon_bytes: dict[int, int] = {}
+        self._oom_kills: int | None = None
+        self.count = 0
+        self.saw_kill = False
+
+    @property
+    def process_anon_bytes(self) -> int:
+        """The sum over all processes, in which a page that they share counts again."""
+        return sum(self._anon_bytes.values())
+
+    @property
+    def closing_in_on_limit(self) -> bool:
+        """Whether a cgroup is growing quickly towards its limit."""
+        return bool(self._cgroups and self._cgroups.closing_in)
+
+    def poll(self, t: float, full: bool, last: bool) -> Poll:
+        """Return the next poll. The last one looks at everything, to catch late high-water marks."""
+        poll = Poll(t, self.count, full or self.count % FULL_EVERY == 0)
+        self.count += 1
+        newest_pid = memory.read(self._source, poll)
+        kills = poll.vmstat.get("oom_kill")
+        self.saw_kill, self._oom_kills = self._oom_kills not in (None, kills), kills
+        self._guarded("swap", lambda: swap.read(self._source, poll))
+        self._guarded("processes", lambda: self.processes.read(poll, newest_pid, last))
+        if cgroups := self._cgroups:
+            self._guarded("cgroups", lambda: cgroups.read(poll, last or self.saw_kill))
+        self._anon_bytes.update((usage.id, usage.anon_bytes) for usage in poll.usage)
+        for gone in poll.exited:
+            self._anon_bytes.pop(gone, None)
+        return poll
+
+    def _guarded(self, what: str, read: Callable[[], None]) -> None:
+        try:
+            read()
+        except Exception as error:
+            self._source.miss(f"{what} on some polls", f"{type(error).__name__}: {reason(error)}")
+
+
+def matches_cgroup(globs: list[str], path: str) -> bool:
+    """Say whether a glob names this cgroup or one above it, by its path or by its last part."""
+    while path not in ("", "/"):
+        parent, _, name = path.rpartition("/")
+        for glob in globs:
+            pattern = glob.removeprefix("/sys/fs/cgroup").rstrip("/")
+            if any(fnmatch.fnmatchcase(each, pattern) for each in (path, path[1:], name)):
+                return True
+        path = parent
+    return False

@@ -1,0 +1,55 @@
+"""Keeping the recorder alive and awake on a host that is short of memory."""
+
+import contextlib
+import re
+import resource
+
+from hostforensics.collectors.source import Source
+from hostforensics.recorder import linux
+
+_CAP_IPC_LOCK = 14
+# Under a smaller limit, locking would make a later allocation fail.
+_ENOUGH_LOCKABLE_BYTES = 1 << 30
+# Each descriptor held on a file in /proc costs about 6.4 KiB of kernel memory.
+_MOST_HELD = 6000
+_RESERVED_DESCRIPTORS = 128
+
+
+def protect() -> list[str]:
+    """Protect this process, and return the protections that were not allowed."""
+    denied = []
+    try:
+        _lock_pages()
+    except OSError:
+        denied.append("lock its memory")
+    try:
+        set_oom_score_adj(-1000)
+    except OSError:
+        denied.append("lower its oom_score_adj")
+    return denied
+
+
+def _lock_pages() -> None:
+    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    found = re.search(rb"CapEff:\s*(\w+)", Source().read("/proc/self/status") or b"")
+    privileged = bool(found and int(found[1], 16) >> _CAP_IPC_LOCK & 1)
+    if not privileged and 0 <= limit < _ENOUGH_LOCKABLE_BYTES:
+        raise PermissionError
+    linux.lock_pages()
+
+
+def set_oom_score_adj(score: int) -> None:
+    """Tell the OOM killer how gladly it may take this process."""
+    with open("/proc/self/oom_score_adj", "w") as file:
+        file.write(str(score))
+
+
+def descriptors_to_hold() -> int:
+    """Raise the limit on open files as far as is useful, and return how many may be held."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_HELD + _RESERVED_DESCRIPTORS
+    if 0 <= soft < wanted:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+        wanted = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return max(wanted - _RESERVED_DESCRIPTORS, 0)

@@ -1,0 +1,225 @@
+"""The loop that polls, listens and writes, until there is a reason to stop."""
+
+import gc
+import math
+import os
+import time
+from collections.abc import Callable
+
+from hostforensics.bundle.spool import SpoolWriter
+from hostforensics.collectors import host as host_facts
+from hostforensics.collectors import memory
+from hostforensics.collectors.kmsg import Kmsg
+from hostforensics.collectors.source import Source
+from hostforensics.collectors.system_log import SystemLog
+from hostforensics.errors import reason
+from hostforensics.parsers import xid
+from hostforensics.parsers.log import shapes
+from hostforensics.parsers.text import decode
+from hostforensics.privacy import Privacy, login_names
+from hostforensics.recorder import console, protect
+from hostforensics.recorder.children import Children
+from hostforensics.recorder.helper import wait_for_any
+from hostforensics.recorder.helpers import Helpers
+from hostforensics.recorder.job import Job
+from hostforensics.recorder.options import Options
+from hostforensics.recorder.output import Output
+from hostforensics.recorder.pace import Pace
+from hostforensics.recorder.poller import Poller
+from hostforensics.recorder.signals import Signals
+from hostforensics.records.base import Missing
+from hostforensics.records.oom import Line, Stamp
+from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
+from hostforensics.records.stream import Observation
+from hostforensics.units import duration, plural, size
+from hostforensics.version import __version__
+
+_CLOSE_SECONDS = 30
+_PRIVILEGE = "Run collect as root, or with CAP_IPC_LOCK and CAP_SYS_RESOURCE."
+
+
+def _text(argument: str) -> str:
+    return decode(os.fsencode(argument))
+
+
+class Recorder:
+    """One recording, from its first poll until its spool is complete."""
+
+    def __init__(
+        self, options: Options, output: Output, job: Job | None, children: Children, signals: Signals
+    ) -> None:
+        self._options, self._output, self._job = options, output, job
+        self._children, self._signals = children, signals
+        self._stop_requested = self._warned_of_disk = False
+        self._source = source = Source(options.root)
+        self._poller = Poller(source, protect.descriptors_to_hold(), options.job_cgroups, self._role)
+        tree = self._poller.tree
+        host = Host(0, 0, options.interval, source.page_size, recorder_version=__version__)
+        host_facts.describe(source, host)
+        host.label = options.label and _text(options.label)
+        host.job_cgroups = list(map(_text, options.job_cgroups))
+        host.cgroup_version = tree.version if tree else None
+        logins = login_names((source.read("/etc/passwd") or b"") + (Source().read("/etc/passwd") or b""))
+        names = [source.read("/etc/hostname"), source.read("/proc/sys/kernel/hostname")]
+        host_names = [os.uname().nodename, *(decode(name).strip() for name in names if name)]
+        self._privacy = Privacy(logins, host_names, self._poller.processes.job_pids)
+        # This clock goes on through a suspend, which then shows as a gap.
+        self._origin = time.clock_gettime(time.CLOCK_BOOTTIME)
+        host.started_unix_seconds, host.monotonic_seconds = time.time(), time.monotonic()
+        self._host, self._clock_offset, self._last_poll_t = host, 0.0, 0.0
+        self._kmsg = Kmsg(source, host.monotonic_seconds)
+        log = SystemLog(source, host, self._kmsg.problem if self._kmsg.fd is None else None)
+        self._helpers = Helpers(options, source, host, children, log, tree and tree.folder, self._now)
+        self._pace = Pace(options.interval, adaptive=options.count is None)
+        self._spool = SpoolWriter(output.fd, self._request_stop)
+        self._inherited: set[int] = set()
+
+    def run(self, on_first_poll: Callable[[], None]) -> None:
+        """Record until the end. Whatever goes wrong, what was written stays in the spool."""
+        ending = End(0, "error")
+        try:
+            self._begin(on_first_poll)
+            while (found := self._step()) is None:
+                pass
+            if found.reason != "done" or self._options.count is None:
+                self._poll(last=True)
+            self._helpers.finish(self._write, self._last_poll_t)
+            self._read_kernel_log()
+            self._write_missing()
+            ending = found
+        finally:
+            ending.t = self._now()
+            self._write(ending)
+            if not self._spool.close(_CLOSE_SECONDS):
+                console.warn("the disk is not answering; the last polls may be missing")
+            self._warn_of_disk()
+
+    def _now(self) -> float:
+        return round(time.clock_gettime(time.CLOCK_BOOTTIME) - self._origin, 3)
+
+    def _role(self, pid: int) -> str:
+        """Say what a child of ours is. One that we did not start is an orphan of the job."""
+        if self._job and pid == self._job.child.pid:
+            return "job" if self._job.started else "hidden"
+        if not (self._job and self._job.started):
+            self._inherited.add(pid)  # A shell's, from before it became us.
+        return "other" if pid in self._children or pid in self._inherited else "job"
+
+    def _request_stop(self) -> None:
+        self._stop_requested = True
+        self._signals.wake()
+
+    def _write(self, record: Observation) -> None:
+        if allowed := self._privacy.filter(record):
+            self._spool.append(allowed)
+
+    def _write_missing(self) -> None:
+        for missing in self._source.take_missing():
+            self._write(missing)
+
+    def _begin(self, on_first_poll: Callable[[], None]) -> None:
+        # Objects that exist now are never visited again, so helpers keep sharing their pages.
+        gc.freeze()
+        self._write(self._host)  # And again with each full poll, so that no one copy is vital.
+        self._poll()
+        self._read_kernel_log()
+        if denied := protect.protect():
+            text = f"the recorder may not {' or '.join(denied)}"
+            console.warn(f"{text}, so it can stall or be killed in a shortage")
+            self._write(Missing(0, "polls during a severe shortage", text, _PRIVILEGE))
+        if self._job:
+            self._write(JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid))
+            self._job.start()
+            self._pace.hurry()
+        safe = self._spool.sync()
+        if self._options.detach:
+            safe.wait()
+            if self._spool.error:
+                raise self._spool.error
+        on_first_poll()
+
+    def _step(self) -> End | None:
+        """Wait for the next thing to do, and do it. Return the ending once there is one."""
+        options, pace = self._options, self._pace
+        if options.count is not None and self._poller.count >= options.count:
+            return End(0, "done")
+        waiting = self._helpers.waiting()
+        fds = [self._signals.wake_fd, *(helper.answers for helper in waiting)]
+        if self._kmsg.can_wake and self._kmsg.fd is not None:
+            fds.append(self._kmsg.fd)
+        seconds = min(pace.next_poll, pace.next_glance, options.duration or math.inf) - self._now()
+        ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
+        if self._kmsg.fd in ready:
+            self._read_kernel_log()
+        for record in self._helpers.collect():
+            self._write(record)
+            if isinstance(record, KernelLine):
+                self._react_to(record)
+        if self._signals.wake_fd in ready and (ending := self._on_wake()):
+            return ending
+        now = self._now()
+        if now >= (options.duration or math.inf):
+            return End(0, "done")
+        if pace.next_glance <= now < pace.next_poll:
+            pace.glanced(now, memory.available_bytes(self._source))
+        if now >= pace.next_poll:
+            self._poll()
+            self._read_kernel_log()
+        return None
+
+    def _on_wake(self) -> End | None:
+        received = self._signals.take()
+        self._children.reap()
+        if self._job:
+            for number in received:
+                self._write(JobSignal(self._now(), number))
+            if ending := self._job.ending(self._now()):
+                self._write(ending)
+                return End(0, "job")
+        elif received:
+            return End(0, "signal")
+        return End(0, "finish") if self._stop_requested else None
+
+    def _poll(self, last: bool = False) -> None:
+        poller = self._poller
+        poll = poller.poll(self._now(), self._spool.needs_full_poll, last)
+        if poll.full:
+            self._write(self._host)
+        self._write(poll)
+        self._write_missing()
+        self._last_poll_t = poll.t
+        if poller.saw_kill:
+            self._spool.sync()
+        offset = time.time() - self._host.started_unix_seconds - self._now()
+        if abs(offset - self._clock_offset) > 1:
+            self._clock_offset = offset
+            self._write(ClockStep(poll.t, round(offset, 3)))
+        self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
+        self._helpers.after_poll(poll, poller.process_anon_bytes, poller.saw_kill)
+        self._warn_of_disk()
+        if not self._job:
+            available = size(poll.meminfo.get("MemAvailable"))
+            state = f"{duration(poll.t)}, {plural(poller.count, 'poll')}, {available} available"
+            console.progress(f"Recording: {state}. Ctrl-C ends it.")
+
+    def _read_kernel_log(self) -> None:
+        for line in self._kmsg.read(self._now()):
+            self._write(line)
+            self._react_to(line)
+
+    def _react_to(self, line: KernelLine) -> None:
+        if line.t < 0 or not ("Killed process" in line.text or "NVRM" in line.text):
+            return
+        if fact := shapes.recognise(Line(line.text, Stamp())):
+            self._spool.sync()
+            self._pace.hurry()
+            if xid.may_need_reset(fact.kind, fact.fields):
+                self._helpers.let_go_of_gpus()
+
+    def _warn_of_disk(self) -> None:
+        if self._spool.error and not self._warned_of_disk:
+            self._warned_of_disk = True
+            console.warn(
+                f"cannot write {self._output.spool}: {reason(self._spool.error)}. What is written "
+                "is kept, and recording resumes if the disk does"
+            )

@@ -1,0 +1,68 @@
+"""When a costly scan is worth its price: when the memory that only a scan explains has moved."""
+
+from hostforensics.records.poll import Poll
+from hostforensics.units import MIB
+
+_SMALL_MOVE_BYTES = 2 * MIB
+_LARGE_MOVE_BYTES = 16 * MIB
+# Scans may take this share of the time, and may run ahead of it by so many seconds.
+_SHARE, _CREDIT_SECONDS = 0.005, 10.0
+_REST_SECONDS = 0.9
+_COUNTED = (
+    "MemFree", "AnonPages", "Cached", "Buffers", "Slab", "PageTables", "KernelStack", "Hugetlb",
+)  # fmt: skip
+
+
+class ScanSchedule:
+    """Compares each poll with the one at the last scan."""
+
+    def __init__(self) -> None:
+        self._at_scan: dict[str, int] | None = None
+        self._now: dict[str, int] = {}
+        self._shmem_at_tmpfs = 0
+        self._credit, self._t = _CREDIT_SECONDS, 0.0
+        self._moving = False
+        self.scanned_at = 0.0
+
+    def wanted(self, poll: Poll, process_anon_bytes: int, gpu_unlisted_bytes: int) -> str | None:
+        """Return `all`, `tmpfs` or None."""
+        get = poll.meminfo.get
+        counted = sum(get(key, 0) for key in _COUNTED) + (poll.per_cpu_free_bytes or 0)
+        before, self._now = self._now, {
+            "shmem": get("Shmem", 0),
+            "remainder": get("MemTotal", 0) - counted,
+            "slab": get("Slab", 0),
+            "page_tables": get("PageTables", 0),
+            "hugetlb": get("Hugetlb", 0),
+            # Pages that forked processes share, which only PSS apportions.
+            "shared": max(process_anon_bytes - get("AnonPages", 0), 0),
+            "gpu": gpu_unlisted_bytes,
+        }  # fmt: skip
+        self._credit = min(self._credit + (poll.t - self._t) * _SHARE, _CREDIT_SECONDS)
+        self._t = poll.t
+        if self._at_scan is None:
+            return "all"
+        # Counters on a large host are noisier, since each CPU holds some back.
+        large = max(_LARGE_MOVE_BYTES, get("MemTotal", 0) // 1000)
+        moved = _distance(self._now, self._at_scan)
+        # One more scan when a movement stops, so that its last stretch is not missed.
+        settled = self._moving and _distance(self._now, before) < _SMALL_MOVE_BYTES <= moved
+        if self._credit > 0 and poll.t - self.scanned_at >= _REST_SECONDS and (moved >= large or settled):
+            self._moving = moved >= large
+            return "all"
+        shmem_moved = abs(self._now["shmem"] - self._shmem_at_tmpfs) >= MIB
+        return "tmpfs" if shmem_moved and self._credit > -_CREDIT_SECONDS else None
+
+    def started(self, request: str) -> None:
+        """Note that what `wanted` returned is now running."""
+        self._shmem_at_tmpfs = self._now["shmem"]
+        if request == "all":
+            self._at_scan, self.scanned_at = self._now, self._t
+
+    def spent(self, seconds: float) -> None:
+        """Charge the time that a scan took."""
+        self._credit -= seconds
+
+
+def _distance(one: dict[str, int], other: dict[str, int]) -> int:
+    return max(abs(value - other.get(key, 0)) for key, value in one.items())

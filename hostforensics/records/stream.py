@@ -1,0 +1,21 @@
+"""The records that a recording is made of."""
+
+from hostforensics.records.base import Missing
+from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
+from hostforensics.records.poll import Poll
+from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
+from hostforensics.records.session import (
+    ClockStep,
+    Damage,
+    End,
+    Host,
+    JobEnd,
+    JobSignal,
+    JobStart,
+    KernelLine,
+)
+
+EventRecord = Host | Missing | JobStart | JobSignal | JobEnd | ClockStep | Damage | End | KernelLine
+ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan
+GpuRecord = GpuPoll | GpuFault | VgpuPoll
+Observation = Poll | EventRecord | ScanRecord | GpuRecord
