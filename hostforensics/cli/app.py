@@ -7,6 +7,7 @@ import typer
 
 from hostforensics.cli import collect, finish, report
 from hostforensics.errors import HostforensicsError
+from hostforensics.plain import printable
 from hostforensics.version import __version__
 
 app = typer.Typer(
@@ -42,6 +43,5 @@ def main() -> None:
     try:
         app(prog_name="hostforensics")
     except HostforensicsError as error:
-        text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(error))
-        print(f"hostforensics: error: {text}", file=sys.stderr)
+        print(f"hostforensics: error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -14,6 +14,6 @@ def finish(
 
     if not sealing.finish(bundle):
         from hostforensics import api
-        from hostforensics.render import terminal
+        from hostforensics.render import output, terminal
 
-        terminal.print_verdict(api.analyse(api.load(bundle.removesuffix(SUFFIX))))
+        output.show(terminal.verdict(api.analyse(api.load(bundle.removesuffix(SUFFIX)))))

@@ -11,6 +11,7 @@ from hostforensics.parsers import counters, kernel_tables
 from hostforensics.records.scan import HugePagePool, KernelScan
 
 _DEBUG = "/sys/kernel/debug"
+_ZFS = "/proc/spl/kstat/zfs"
 _GTT = "/sys/class/drm/card*/device/mem_info_gtt_used"
 _MOST_ROWS = 12
 _MOST_SEGMENTS = 200
@@ -27,7 +28,7 @@ def read(source: Source, t: float, cgroup_folder: str | None) -> KernelScan:
     segments.sort(key=lambda segment: -segment.rss_bytes)
     gauges = {
         **kernel_tables.sockstat(sockstat or b"", page),
-        **_zfs(source),
+        **kernel_tables.zfs(*(source.read(f"{_ZFS}/{name}") or b"" for name in ("arcstats", "abdstats"))),
         **_debugfs(source),
         "gtt": sum(source.number(name) or 0 for name in source.glob(_GTT)),
     }
@@ -40,14 +41,6 @@ def read(source: Source, t: float, cgroup_folder: str | None) -> KernelScan:
         allocation_bytes=kernel_tables.allocinfo(source.read("/proc/allocinfo") or b"", _MOST_ROWS),
         dying_cgroups=_dying_cgroups(source, cgroup_folder),
     )
-
-
-def _zfs(source: Source) -> dict[str, int]:
-    arc = kernel_tables.kstat(source.read("/proc/spl/kstat/zfs/arcstats") or b"")
-    abd = kernel_tables.kstat(source.read("/proc/spl/kstat/zfs/abdstats") or b"")
-    # The scatter pages are the part of the ARC that is in neither Slab nor VmallocUsed.
-    scatter = abd.get("scatter_data_size", 0) + abd.get("scatter_chunk_waste", 0)
-    return {"zfs_arc": arc.get("size", 0), "zfs_scatter": scatter}
 
 
 def _debugfs(source: Source) -> dict[str, int]:

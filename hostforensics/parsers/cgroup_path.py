@@ -1,5 +1,6 @@
 """The container, pod, job or unit that a cgroup's path names."""
 
+import fnmatch
 import re
 from typing import NamedTuple
 
@@ -49,3 +50,15 @@ def owner(path: str) -> Owner:
 def is_within(path: str, ancestor: str) -> bool:
     """Say whether `path` is `ancestor` or lies below it."""
     return path == ancestor or path.startswith(ancestor.rstrip("/") + "/")
+
+
+def matches_glob(globs: list[str], path: str) -> bool:
+    """Say whether a glob names this cgroup or one above it, by its path or by its last part."""
+    while path not in ("", "/"):
+        parent, _, name = path.rpartition("/")
+        for glob in globs:
+            pattern = glob.removeprefix("/sys/fs/cgroup").rstrip("/")
+            if any(fnmatch.fnmatchcase(each, pattern) for each in (path, path[1:], name)):
+                return True
+        path = parent
+    return False

@@ -29,9 +29,11 @@ def sockstat(raw: bytes, page_size: int) -> dict[str, int]:
     return {name.decode().lower(): int(pages) * page_size for name, pages in _SOCKSTAT.findall(raw)}
 
 
-def kstat(raw: bytes) -> dict[str, int]:
-    """Return a ZFS kstat file, such as arcstats."""
-    return {key.decode(): int(value) for key, value in _KSTAT.findall(raw)}
+def zfs(arcstats: bytes, abdstats: bytes) -> dict[str, int]:
+    """Return the size of the ARC, and of its scatter pages, which are in neither slab nor vmalloc."""
+    arc, abd = ({key: int(value) for key, value in _KSTAT.findall(raw)} for raw in (arcstats, abdstats))
+    scatter = abd.get(b"scatter_data_size", 0) + abd.get(b"scatter_chunk_waste", 0)
+    return {"zfs_arc": arc.get(b"size", 0), "zfs_scatter": scatter}
 
 
 def colon_values(raw: bytes) -> dict[str, int]:

@@ -3,10 +3,12 @@
 import contextlib
 import os
 
+from hostforensics.plain import printable
+
 
 def say(text: str) -> None:
     """Print a line of ours."""
-    _write(f"hostforensics: {text}\n")
+    _write(f"hostforensics: {printable(text)}\n")
 
 
 def warn(text: str) -> None:

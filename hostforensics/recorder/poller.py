@@ -1,6 +1,5 @@
 """One poll: every collector that cannot block, in order."""
 
-import fnmatch
 import functools
 from collections.abc import Callable
 
@@ -9,6 +8,7 @@ from hostforensics.collectors.cgroups import Cgroups
 from hostforensics.collectors.processes import Processes
 from hostforensics.collectors.source import Source
 from hostforensics.errors import reason
+from hostforensics.parsers.cgroup_path import matches_glob
 from hostforensics.records.poll import Poll
 
 # A full poll every so often bounds what one damaged record can cost.
@@ -32,7 +32,7 @@ class Poller:
             source,
             descriptors * 2 // 3,
             self.tree.locate if self.tree else str,
-            functools.lru_cache(maxsize=1024)(functools.partial(matches_cgroup, job_cgroups)),
+            functools.lru_cache(maxsize=1024)(functools.partial(matches_glob, job_cgroups)),
             role_of_child,
         )
         self._anon_bytes: dict[int, int] = {}
@@ -71,15 +71,3 @@ class Poller:
             read()
         except Exception as error:
             self._source.miss(f"{what} on some polls", f"{type(error).__name__}: {reason(error)}")
-
-
-def matches_cgroup(globs: list[str], path: str) -> bool:
-    """Say whether a glob names this cgroup or one above it, by its path or by its last part."""
-    while path not in ("", "/"):
-        parent, _, name = path.rpartition("/")
-        for glob in globs:
-            pattern = glob.removeprefix("/sys/fs/cgroup").rstrip("/")
-            if any(fnmatch.fnmatchcase(each, pattern) for each in (path, path[1:], name)):
-                return True
-        path = parent
-    return False

@@ -127,14 +127,15 @@ class LoggedKill(msgspec.Struct):
     uid: int | None = None
     cgroup: str | None = None
     limited_cgroup: str | None = None
-    # total-vm, anon-rss, file-rss, shmem-rss and pgtables; "rss" from earlyoom.
+    # total-vm, anon-rss, file-rss, shmem-rss and pgtables. From earlyoom: rss, host-available and
+    # host-total.
     sizes: dict[str, int] = {}
     oom_score_adj: int | None = None
     dump: Dump | None = None
     # Why this task, where it was not simply the one with the highest score.
     picked_as: Literal["child", "group-member", "same-memory", "allocating-task"] | None = None
     chosen_name: str | None = None
-    # What a killer in user space gave as its reason.
+    # What systemd-oomd gave as its reason.
     reason: str | None = None
     # False when only a chosen or reaped line names the victim.
     confirmed: bool = True

@@ -43,7 +43,7 @@ class Assembler:
         self._log = log
         self._report: _Report | None = None
         self._dead: set[tuple[int | None, str | None]] = set()
-        self._earlyoom_state: str | None = None
+        self._earlyoom_state: dict[str, int] = {}
         self._earlyoom_kill: LoggedKill | None = None
 
     def add(self, fact: Fact) -> None:
@@ -157,12 +157,12 @@ class Assembler:
 
     def _earlyoom(self, fact: Fact) -> None:
         if fact.kind == "earlyoom-state":
-            self._earlyoom_state = (
-                f"{fact.fields['available']} of {fact.fields['total']} MiB were available"
-            )
+            self._earlyoom_state = {
+                f"host-{key}": int(fact.fields[key][:12]) << 20 for key in ("available", "total")
+            }
         elif fact.kind == "earlyoom":
             self._earlyoom_kill = victims.from_earlyoom(fact)
-            self._earlyoom_kill.reason = self._earlyoom_state
+            self._earlyoom_kill.sizes.update(self._earlyoom_state)
             self._log.kills.append(self._earlyoom_kill)
         elif self._log.kills and self._log.kills[-1] is self._earlyoom_kill:
             self._log.kills.pop()  # A dry run announces the signal, and then does not send it.

@@ -21,11 +21,12 @@ def group(kills: list[LoggedKill]) -> list[LoggedKill]:
             unique.append(kill)
         elif _detail(kill) > _detail(unique[twin]) and kill.picked_as != "group-member":
             unique[twin] = kill
-    _number(unique)
+    number(unique)
     return unique
 
 
-def _number(kills: list[LoggedKill]) -> None:
+def number(kills: list[LoggedKill]) -> None:
+    """Give the kills of one shortage one incident number. They are in time order."""
     latest: dict[tuple[str | None, str | None], LoggedKill] = {}
     on_host: dict[str | None, LoggedKill] = {}
     listed: dict[int, set[int]] = {}  # The pids in the table that opened each incident.

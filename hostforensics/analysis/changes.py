@@ -1,0 +1,55 @@
+"""Sums over tables of changes: difference, group, then accumulate. Nothing is expanded."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from hostforensics.inputs.recording import Recording
+from hostforensics.records.base import Record
+
+Array = np.ndarray[Any, np.dtype[np.float64]]
+_R = TypeVar("_R", bound=Record)
+
+
+def steps(frame: pd.DataFrame, key: str, values: "pd.Series[float]") -> "pd.Series[float]":
+    """Return by how much each row changes the value of its key."""
+    filled = values.fillna(0)
+    return filled - filled.groupby(frame[key], sort=False).shift(fill_value=0)
+
+
+def accumulate(polls: "pd.Series[int]", changes: "pd.Series[float]", count: int) -> Array:
+    """Return the running sum of changes at each of `count` polls."""
+    return np.cumsum(np.bincount(polls, weights=changes, minlength=count), dtype=float)
+
+
+def held(rows: pd.DataFrame, values: "pd.Series[float]", count: int) -> Array:
+    """Return one key's value at each poll. It is NaN before the key's first row."""
+    places = np.searchsorted(rows["poll"].to_numpy(), np.arange(count), side="right") - 1
+    return np.append(values.to_numpy(dtype=float), np.nan)[places]
+
+
+def state_at(frame: pd.DataFrame, key: str, poll: int) -> pd.DataFrame:
+    """Return each key's latest row at a poll."""
+    upto = frame.iloc[: int(frame["poll"].searchsorted(poll, side="right"))]
+    return upto.drop_duplicates(key, keep="last").set_index(key)
+
+
+def nearest(
+    recording: Recording, records: Sequence[_R], poll: int, gauge: "pd.Series[Any] | None" = None
+) -> _R | None:
+    """Return the scan before or after a poll: the one at which a gauge was most like its own."""
+    t = recording.t[poll]
+    before = [each for each in records if each.t <= t][-1:]
+    after = [each for each in records if each.t > t][:1]
+
+    def distance(record: _R) -> tuple[float, float]:
+        if gauge is None:
+            return 0, abs(record.t - t)
+        then, now = gauge.get(recording.poll_at(record.t)), gauge.get(poll)
+        known = pd.notna(then) and pd.notna(now)
+        # Differences under a MiB are noise, and time decides.
+        return (abs(then - now) // 2**20 if known else 0), abs(record.t - t)
+
+    return min(before + after, key=distance, default=None)

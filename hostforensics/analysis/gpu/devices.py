@@ -1,0 +1,131 @@
+"""Each GPU over the recording, with its processes joined to ours."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from hostforensics.analysis.context import Context
+from hostforensics.analysis.processes import Known
+from hostforensics.parsers.cgroup_path import owner
+from hostforensics.records import gpu, report
+
+# Programs that keep a GPU open on purpose, and that init starts.
+DAEMONS = (
+    "nvidia-persiste", "nvidia-cuda-mps", "nv-hostengine", "nv-fabricmanage", "nvidia-powerd",
+    "nvidia-gridd", "nvidia-imex", "nvidia-smi", "nvidia-device-p", "dcgm", "Xorg", "Xwayland",
+    "gnome-shell", "kwin", "nvtop", "nvitop", "vGPUmonitor", "hf-", "hostforensics",
+)  # fmt: skip
+_ADOPTERS = ("systemd", "init", "tini", "dumb-init", "docker-init", "containerd-shim", "conmon")
+_THROTTLES = {
+    0x4: "power cap", 0x8: "hardware slowdown", 0x20: "software thermal",
+    0x40: "hardware thermal", 0x80: "power brake",
+}  # fmt: skip
+
+
+@dataclasses.dataclass
+class History:
+    """One device's samples, each with the index of the poll that it goes with."""
+
+    driver: str | None
+    samples: list[tuple[int, gpu.Gpu]] = dataclasses.field(default_factory=list)
+
+    @property
+    def fullest(self) -> tuple[int, gpu.Gpu]:
+        """The last sample with the most memory in use."""
+        return max(reversed(self.samples), key=lambda sample: used_bytes(sample[1]) or 0)
+
+
+def used_bytes(device: gpu.Gpu) -> int | None:
+    """Return a device's use. One with unified memory has no figure but its processes' sum."""
+    if device.unified and device.processes is not None and all(p.bytes is not None for p in device.processes):
+        return sum(each.bytes or 0 for each in device.processes)
+    return device.used_bytes
+
+
+def histories(context: Context) -> list[History]:
+    """Return the history of each device."""
+    found: dict[str, History] = {}
+    recording = context.recording
+    polls = recording.all(gpu.GpuPoll)
+    for each, poll in zip(polls, recording.polls_at([each.t for each in polls]), strict=True):
+        for device in each.devices:
+            found.setdefault(device.uuid, History(each.driver)).samples.append((poll, device))
+    return list(found.values())
+
+
+def process_of(context: Context, user: gpu.GpuProcess, poll: int) -> Known | None:
+    """Return the recorded process of a GPU's user. A pid of another namespace has none."""
+    return context.processes.find(user.pid, poll) if user.local else None
+
+
+def is_orphan(context: Context, process: Known, poll: int) -> bool:
+    """Init and container shims adopt orphans, but they also start healthy services."""
+    parent = context.processes.find(process.ppid, poll)
+    if process.name.startswith(DAEMONS) or process.in_job:
+        return False
+    if process.first_ppid != process.ppid:
+        return True
+    if not (process.ppid == 1 or (parent and parent.name.startswith(_ADOPTERS))):
+        return False
+    named = owner(process.cgroup or "/")
+    if named.kind == "container" or named.name.endswith(".service"):
+        # A service's or a container's first process, or a child of its init, was started on purpose.
+        older = [
+            each
+            for each in context.processes.alive_at(poll)
+            if each.cgroup == process.cgroup and (each.start_ticks or 0) < (process.start_ticks or 0)
+        ]
+        return any(not each.name.startswith(_ADOPTERS) for each in older) and parent not in older
+    return context.sees_host
+
+
+def _most(values: Iterable[int | None]) -> int | None:
+    return max((value for value in values if value is not None), default=None)
+
+
+def summary(context: Context, history: History) -> report.Gpu:
+    """Return a device at its peaks."""
+    devices = [device for _, device in history.samples]
+    last = devices[-1]
+    masks = {each.throttle_mask for each in devices if each.throttle_mask is not None}
+    parts: dict[tuple[int | None, str | None], report.MigInstance] = {}
+    for part in (part for each in devices for part in each.mig):
+        known = parts.setdefault((part.id, part.uuid), report.MigInstance(part.id, part.uuid, part.total_bytes, None))
+        known.peak_used_bytes = _most([known.peak_used_bytes, part.used_bytes])
+    return report.Gpu(
+        last.uuid,
+        last.name,
+        _most(each.total_bytes for each in devices),
+        _most(map(used_bytes, devices)),
+        _processes(context, history),
+        last.index,
+        history.driver,
+        any(each.unified for each in devices),
+        _most(each.reserved_bytes for each in devices),
+        _most(each.utilization_percent for each in devices),
+        _most(each.temperature_celsius for each in devices),
+        _most(each.power_milliwatts for each in devices),
+        [name for bit, name in _THROTTLES.items() if any(mask & bit for mask in masks)] if masks else None,
+        _most(each.ecc_corrected for each in devices),
+        _most(each.ecc_uncorrected for each in devices),
+        list(parts.values()),
+    )
+
+
+def _processes(context: Context, history: History) -> list[report.GpuProcess] | None:
+    if all(device.processes is None for _, device in history.samples):
+        return None
+    found: dict[tuple[int, int | None], tuple[report.GpuProcess, Known | None, int]] = {}
+    for poll, device in history.samples:
+        for user in device.processes or []:
+            process = process_of(context, user, poll)
+            key = user.pid, process.id if process else None
+            each = found[key][0] if key in found else report.GpuProcess(user.pid, None, None)
+            each.peak_bytes = _most([each.peak_bytes, user.bytes])
+            each.kinds = each.kinds if each.kinds == user.kinds else sorted({*each.kinds, *user.kinds})
+            each.mig_instance, each.deleted_executable = user.mig_instance, user.deleted_executable
+            found[key] = each, process, poll
+    for each, process, poll in found.values():
+        if process:
+            each.name, each.cgroup, each.in_job = process.name, process.cgroup, process.in_job
+            each.orphaned = is_orphan(context, process, poll)
+    return sorted((each for each, _, _ in found.values()), key=lambda each: -(each.peak_bytes or 0))

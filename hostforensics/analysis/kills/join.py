@@ -1,0 +1,164 @@
+"""Giving each logged kill its place in a recording, and its rows their cgroups."""
+
+import datetime
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from hostforensics.analysis.context import Context
+from hostforensics.analysis.kills.case import Case
+from hostforensics.analysis.processes import Known
+from hostforensics.parsers.cgroup_path import is_within, matches_glob
+from hostforensics.parsers.log import incidents
+from hostforensics.records.oom import LoggedKill, Stamp
+from hostforensics.records.session import Host, JobEnd, JobStart
+from hostforensics.units import plural
+
+# A process can start just before a kill, or take a while to die after it.
+_SLACK_POLLS = 3
+_TOLERANCE_SECONDS = 5.0
+# The kernel log's clock is not disciplined, and drifts from the monotonic one.
+_DRIFT = 1e-4
+_ZONE_STEP, _FARTHEST_ZONE = 900, 14 * 3600
+
+
+def logged_kills(context: Context) -> tuple[list[LoggedKill], list[LoggedKill]]:
+    """Return the input's own kills with those of another log that agree with it; and the rest."""
+    recording = context.recording
+    own, apart = list(recording.log.kills), []
+    for kill in recording.other_log.kills if recording.other_log else []:
+        t = next((t for t in _times(context, kill.stamp) if _agrees(context, kill, t)), None)
+        if t is not None and recording.host:
+            stamp = replace(kill.stamp, t=t, host=recording.host.label, has_year=True, has_zone=True)
+            stamp.wall = recording.host.started_unix_seconds + t
+            own.append(replace(kill, stamp=stamp))
+        elif not any(_is_recorded_as(kill, each) for each in recording.log.kills):
+            apart.append(replace(kill))
+    if apart:
+        why = f"{plural(len(apart), 'kill')} in the other log could not be joined: the time or the task rows do not agree with the recording"
+        context.miss("how the other log relates to the recording", why, "Give a log of the same host and boot, with its times.")
+    return (incidents.group([replace(kill) for kill in own]) if recording.other_log else own), apart
+
+
+def _is_recorded_as(kill: LoggedKill, recorded: LoggedKill) -> bool:
+    return (kill.pid, kill.name, kill.sizes) == (recorded.pid, recorded.name, recorded.sizes)
+
+
+def _times(context: Context, stamp: Stamp) -> Iterator[float]:
+    """Yield the times inside the recording that a stamp can stand for."""
+    recording, host = context.recording, context.recording.host
+    if host is None or recording.polls.empty:
+        return
+    end, walls = float(recording.t[-1]), list(_wall_times(host, stamp, recording.t[-1]))
+    candidates = walls
+    if stamp.uptime is not None and host.monotonic_seconds is not None:
+        by_uptime = stamp.uptime - host.monotonic_seconds
+        # Every boot has this uptime, so a date beside it has to fit as well.
+        fits = stamp.wall is None or any(abs(each - by_uptime) < 300 for each in walls)
+        candidates = [by_uptime, *walls] if fits else walls
+    for t in candidates:
+        if -_tolerance(host) <= t <= end + _tolerance(host):
+            yield round(min(max(t, 0), end), 3)
+
+
+def _wall_times(host: Host, stamp: Stamp, end: float) -> Iterator[float]:
+    if stamp.wall is None:
+        return
+    wall = stamp.wall
+    if not stamp.has_year:
+        utc = datetime.timezone.utc
+        year = datetime.datetime.fromtimestamp(max(host.started_unix_seconds, 0), utc).year
+        moment = datetime.datetime.fromtimestamp(wall, utc)
+        first = datetime.datetime(year, moment.month, 1, tzinfo=utc)
+        wall = first.timestamp() + (moment - moment.replace(day=1, hour=0, minute=0, second=0, microsecond=0)).total_seconds()
+    zones = [0] if stamp.has_zone else range(-_FARTHEST_ZONE, _FARTHEST_ZONE + 1, _ZONE_STEP)
+    for zone in sorted(zones, key=abs):
+        if -300 <= (t := wall - zone - host.started_unix_seconds) <= end + 300:
+            yield t
+
+
+def _tolerance(host: Host) -> float:
+    return _TOLERANCE_SECONDS + _DRIFT * (host.monotonic_seconds or 0)
+
+
+def _agrees(context: Context, kill: LoggedKill, t: float) -> bool:
+    recording = context.recording
+    assert recording.host
+    tolerance = _tolerance(recording.host)
+    first, last = recording.poll_at(t - tolerance), min(recording.poll_at(t + tolerance) + 1, len(recording.t) - 1)
+    counter = recording.vmstat.get("oom_kill")
+    if kill.killer == "kernel" and counter is not None and counter[first] == counter[last]:
+        return False
+    middle, slack = (first + last) // 2, (last - first + 1) // 2
+    victim = context.processes.find(kill.pid, middle, slack)
+    if victim and context.sees_host and (victim.name != kill.name or victim.end_poll > last + _SLACK_POLLS):
+        return False
+    rows = kill.dump.rows if kill.dump else []
+    if not rows or not context.sees_host:
+        return _victim(context, kill, middle, slack) is not None or (kill.pid is None and kill.cgroup in context.cgroups.at(first).index)
+    seen = [row for row in rows if (p := context.processes.find(row.tgid, middle, slack)) and p.name == row.name]
+    return 2 * len(seen) > len(rows) or 2 * sum(r.rss_pages for r in seen) > sum(r.rss_pages for r in rows)
+
+
+def process_of_row(context: Context, pid: int, name: str, poll: int) -> Known | None:
+    """Return the recorded process behind a row. In a container, equal pids may be chance."""
+    process = context.processes.find(pid, poll, _SLACK_POLLS)
+    return process if process and (context.sees_host or process.name == name) else None
+
+
+def _victim(context: Context, kill: LoggedKill, poll: int, slack: int) -> Known | None:
+    if context.sees_host:
+        rows = kill.dump.rows if kill.dump else []
+        pid = next((row.tgid for row in rows if row.pid == kill.pid), kill.pid)
+        return context.processes.find(pid, poll, slack)
+    # The log has the host's pids. A namesake that ended then, in a cgroup with a kill, is the one.
+    ended = [
+        each
+        for each in context.processes.ended(poll - slack + 1, poll + slack)
+        if each.name == kill.name and context.cgroups.had_kill(each.cgroup, poll - slack, poll + slack) is not False
+    ]
+    return min(ended, key=lambda each: abs(each.end_poll - poll - 1), default=None)
+
+
+def place(context: Context, kill: LoggedKill) -> Case:
+    """Return the case of a kill, with its poll and its victim where the recording has them."""
+    case, recording = Case(kill, kill.stamp.t), context.recording
+    if case.t is None or not recording.is_recorded:
+        case.t = None
+    elif case.t < 0:
+        case.in_job = False
+    elif len(recording.polls):
+        case.poll = _poll_before(context, case.t)
+        case.process = _victim(context, kill, case.poll, _SLACK_POLLS)
+        case.in_job = case.process.in_job if case.process else _is_of_job(context, kill, case.t)
+    return case
+
+
+def _poll_before(context: Context, t: float) -> int:
+    """A line is dated when it is read, by which time a poll may have seen the memory freed."""
+    poll = context.recording.poll_at(t)
+    available = context.ledger.available.reindex([poll - 1, poll]).to_numpy()
+    is_just_after = poll > 0 and t - context.recording.t[poll] < 0.5
+    return poll - 1 if is_just_after and np.diff(available)[0] > 0 else poll
+
+
+def _is_of_job(context: Context, kill: LoggedKill, t: float) -> bool | None:
+    """Judge a victim that no poll saw."""
+    recording = context.recording
+    start, end = recording.last(JobStart), recording.last(JobEnd)
+    if start and start.pid == kill.pid and context.sees_host:
+        return True
+    if kill.cgroup and recording.host and matches_glob(recording.host.job_cgroups, kill.cgroup):
+        return True
+    if start is None:
+        return False if kill.cgroup else None
+    cgroups = {each.cgroup for each in context.processes.of_job}
+    if kill.cgroup and context.sees_host and cgroups and not any(is_within(each or "", kill.cgroup) or is_within(kill.cgroup, each or "") for each in cgroups):
+        return False
+    failed_then = bool(end and end.exit_status and -1 <= end.t - t <= _TOLERANCE_SECONDS)
+    poll = recording.poll_at(t)
+    counted = [context.cgroups.had_kill(each, poll - 1, poll + _SLACK_POLLS) for each in cgroups]
+    if counted and all(each is False for each in counted):
+        return False
+    return True if failed_then and (any(counted) or context.sees_host) else None

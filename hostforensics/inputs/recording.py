@@ -1,0 +1,91 @@
+"""A Recording: observations as DataFrames, whatever they were read from."""
+
+import dataclasses
+import datetime
+from typing import Literal, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+
+from hostforensics.records.base import Record
+from hostforensics.records.oom import Log, Stamp
+from hostforensics.records.poll import Compressed, SwapDevice
+from hostforensics.records.session import Host
+
+Kind = Literal["bundle", "spool", "log", "meminfo", "sos", "vgpu"]
+_R = TypeVar("_R", bound=Record)
+
+
+@dataclasses.dataclass
+class Recording:
+    """Frames with a row per poll share one index, from 0. A missing value is NaN.
+
+    `usage` and `cgroups` hold changes: a row holds from its `poll` until that thing's next row.
+    """
+
+    kind: Kind
+    host: Host | None
+    polls: pd.DataFrame
+    meminfo: pd.DataFrame
+    vmstat: pd.DataFrame
+    processes: pd.DataFrame
+    usage: pd.DataFrame
+    cgroups: pd.DataFrame
+    swap: list[list[SwapDevice]]
+    compressed: list[list[Compressed]]
+    records: dict[type, list[Record]]
+    # The log that was recorded, or that is the input itself; and one that was given beside it.
+    log: Log
+    other_log: Log | None = None
+    # Whether `t` is in seconds, and whether the date of t = 0 is known.
+    timed: bool = True
+    dated: bool = True
+    # A recorder was still writing it when it was read.
+    is_live: bool = False
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether `collect` made it."""
+        return self.kind in ("bundle", "spool")
+
+    @property
+    def t(self) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
+        """Each poll's time."""
+        return self.polls["t"].to_numpy(dtype=float)
+
+    def all(self, kind: type[_R]) -> list[_R]:
+        """Return the records of one type, in the order in which they were written."""
+        return cast(list[_R], self.records.get(kind, []))
+
+    def last(self, kind: type[_R]) -> _R | None:
+        """Return the last record of one type."""
+        return next(reversed(self.all(kind)), None)
+
+    def poll_at(self, t: float) -> int:
+        """Return the last poll at or before a time, or else the first one."""
+        return max(int(np.searchsorted(self.t, t, side="right")) - 1, 0)
+
+    def polls_at(self, times: list[float]) -> list[int]:
+        """Return `poll_at` for many times."""
+        return list((np.searchsorted(self.t, times, side="right") - 1).clip(0).tolist())
+
+    def time(self, t: float) -> str | None:
+        """Return a time of the recording in UTC."""
+        return utc(self.host.started_unix_seconds + t) if self.host and self.dated else None
+
+
+def utc(unix_seconds: float) -> str:
+    """Return ISO 8601, to the millisecond."""
+    epoch = datetime.datetime(1970, 1, 1)
+    moment = epoch + datetime.timedelta(seconds=round(unix_seconds, 3))
+    return moment.isoformat(timespec="milliseconds") + "Z"
+
+
+def time_of(stamp: Stamp) -> str | None:
+    """Return a log line's time in UTC, if it has a year."""
+    return utc(stamp.wall) if stamp.wall is not None and stamp.has_year else None
+
+
+def logged_time(stamp: Stamp) -> str | None:
+    """Return a log line's time as the log gives it."""
+    return stamp.wall_text or (None if stamp.uptime is None else f"{stamp.uptime:.3f} s after boot")

@@ -1,0 +1,35 @@
+"""memory.stat of either cgroup version, and of either kind of OOM report, in one vocabulary."""
+
+from collections.abc import Mapping
+
+KEYS = (
+    "anon", "file", "shmem", "kernel", "slab_reclaimable", "slab_unreclaimable", "kernel_stack",
+    "pagetables", "sec_pagetables", "percpu", "vmalloc", "zswap", "sock", "hugetlb",
+    "inherited_limit",
+)  # fmt: skip
+
+
+def normalise(stat: Mapping[str, int]) -> dict[str, int]:
+    """Return the bytes of a whole subtree under v2's names. What is not there is left out."""
+    if "anon" in stat:
+        found = {key: stat[key] for key in KEYS if key in stat}
+        if "slab" in stat and "slab_unreclaimable" not in stat:
+            found["slab_unreclaimable"] = stat["slab"] - stat.get("slab_reclaimable", 0)
+        return found
+
+    def subtree(key: str) -> int | None:
+        return stat.get(f"total_{key}", stat.get(key))
+
+    cache, shmem = subtree("cache"), subtree("shmem")
+    active, inactive = subtree("active_file"), subtree("inactive_file")
+    if shmem is None and cache is not None and active is not None and inactive is not None:
+        # Cache that is on no file list, and is not locked, is shared memory.
+        shmem = max(cache - active - inactive - (subtree("unevictable") or 0), 0)
+    values = {
+        "anon": subtree("rss"),
+        "file": cache,
+        "shmem": shmem,
+        "kernel": stat.get("kmem_usage"),
+        "inherited_limit": stat.get("hierarchical_memory_limit"),
+    }
+    return {key: value for key, value in values.items() if value is not None}

@@ -1,0 +1,460 @@
+"""The report. Its JSON form is an interface: keys and values may be added, never renamed.
+
+Sizes are bytes, times are UTC ISO 8601, unknown is null, and holders are sorted largest first.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hostforensics.records.oom import Killer, Scope
+
+SCHEMA_VERSION = 1
+
+Severity = Literal["critical", "warning", "info"]
+Certainty = Literal["measured", "likely"]
+Cause = Literal[
+    "process", "many-processes", "shmem", "slab", "hugetlb", "page-tables", "unaccounted",
+    "cgroup-limit", "node-limit", "fragmentation", "manual", "unknown",
+]  # fmt: skip
+Buckets = dict[str, int | None]
+
+
+class Finding(Struct):
+    """One conclusion, what it rests on, and what to do about it."""
+
+    id: str
+    severity: Severity
+    title: str
+    evidence: list[str]
+    advice: str
+
+
+class NotMeasured(Struct):
+    """Something that the input does not show, and what would allow it."""
+
+    what: str
+    why: str
+    remedy: str | None = None
+
+
+class Source(Struct):
+    """What the report was made from."""
+
+    kind: str
+    label: str | None = None
+    started: str | None = None
+    duration_seconds: float | None = None
+    kernel: str | None = None
+    cpus: int | None = None
+    page_size: int | None = None
+    boot_id: str | None = None
+    view: str | None = None
+    cgroup_version: str | None = None
+    settings: dict[str, str] = {}
+
+
+class Command(Struct):
+    """The job. Without a wrapped command, only a peak from `--job-cgroup` is known."""
+
+    exit_status: int | None
+    peak_bytes: int | None
+    killed_by: Literal["oom", "signal", "none"] | None
+    signal: int | None = None
+    arguments: list[str] = []
+    duration_seconds: float | None = None
+
+
+class HiddenHolder(Struct):
+    """A part of the unaccounted remainder. `overlaps` says where else some of it is counted."""
+
+    name: str
+    bytes: int
+    cgroup: str | None = None
+    pid: int | None = None
+    process: str | None = None
+    certainty: Certainty = "measured"
+    overlaps: str | None = None
+
+
+class ShmemHolder(Struct):
+    """A part of Shmem. `deleted_open` lists files that are already inside a tmpfs's bytes."""
+
+    kind: str
+    name: str | None
+    bytes: int
+    pid: int | None = None
+    process: str | None = None
+    abandoned: bool = False
+    deleted_open: list["ShmemHolder"] = []
+
+
+class Part(Struct):
+    """A part of a bucket, such as a slab cache or a process's page tables."""
+
+    name: str
+    bytes: int
+    meaning: str | None = None
+    pid: int | None = None
+
+
+class Memory(Struct):
+    """The host at the poll with the least available memory."""
+
+    total_bytes: int
+    buckets: Buckets
+    time: str | None = None
+    seconds: float | None = None
+    available_bytes: int | None = None
+    unaccounted_holders: list[HiddenHolder] = []
+    unexplained_bytes: int | None = None
+    shmem_holders: list[ShmemHolder] = []
+    shmem_unexplained_bytes: int | None = None
+    # Anonymous memory by process name. Pages that forked processes share count for each.
+    anon_by_name: list[Part] = []
+    slab_caches: list[Part] = []
+    page_tables: list[Part] = []
+    allocation_sites: list[Part] = []
+    hugetlb_unused_bytes: int | None = None
+    dying_cgroups: int | None = None
+
+
+class Process(Struct):
+    """One process. `pss_bytes` is from the scan that saw it largest."""
+
+    pid: int
+    name: str
+    cgroup: str | None
+    peak_rss_bytes: int
+    in_job: bool
+    ppid: int | None = None
+    uid: int | None = None
+    oom_score_adj: int | None = None
+    peak_anon_bytes: int | None = None
+    peak_swap_bytes: int | None = None
+    pss_bytes: int | None = None
+
+
+class ProcessGroup(Struct):
+    """Processes of one name or cgroup, at the poll where their summed RSS was largest."""
+
+    name: str | None
+    count: int
+    peak_rss_bytes: int
+
+
+class Cgroup(Struct):
+    """A cgroup with its descendants. `limit_bytes` is the lowest limit on it or above it."""
+
+    path: str
+    peak_bytes: int
+    limit_bytes: int | None
+    owner: str | None = None
+    own_limit_bytes: int | None = None
+    # The ledger, at the poll where the most could not be reclaimed.
+    usage_bytes: int | None = None
+    buckets: Buckets = {}
+    swap_bytes: int | None = None
+    limit_hits: int | None = None
+    oom_kills: int | None = None
+
+
+class Tmpfs(Struct):
+    """A memory file system."""
+
+    path: str
+    peak_used_bytes: int
+    size_bytes: int
+    pid: int | None = None
+
+
+class Swap(Struct):
+    """A swap area, or zswap. `ram_bytes` is what its compressed data takes."""
+
+    name: str
+    size_bytes: int | None
+    peak_used_bytes: int | None
+    ram_bytes: int | None = None
+
+
+class Growth(Struct):
+    """Something that ended larger than it began. Only steady growth has a rate."""
+
+    kind: Literal["bucket", "process", "cgroup"]
+    name: str
+    shape: Literal["steady", "step", "plateau", "sawtooth"]
+    grew_bytes: int
+    pid: int | None = None
+    bytes_per_second: int | None = None
+    seconds_until_full: int | None = None
+
+
+class Victim(Struct):
+    """Who died."""
+
+    pid: int | None
+    name: str | None
+    anon_rss_bytes: int | None
+    cgroup: str | None
+    oom_score_adj: int | None
+    rss_bytes: int | None = None
+    uid: int | None = None
+    in_job: bool | None = None
+
+
+class Trigger(Struct):
+    """The thread whose request for memory failed. It need not hold much."""
+
+    name: str
+    cpuset: str | None
+    pid: int | None = None
+    order: int | None = None
+
+
+class Holder(Struct):
+    """Who really held the most: `process`, `processes`, `cgroup`, or a kind of memory."""
+
+    kind: str
+    name: str | None
+    cgroup: str | None
+    bytes: int
+    certainty: Certainty
+    count: int | None = None
+
+
+class TasksByName(Struct):
+    """The rows of one name."""
+
+    name: str
+    count: int
+    rss_bytes: int
+
+
+class TasksByUser(Struct):
+    """The rows of one user."""
+
+    uid: int
+    count: int
+    rss_bytes: int
+
+
+class TasksByCgroup(Struct):
+    """The rows of one cgroup. It is null for rows that the recording never saw."""
+
+    cgroup: str | None
+    count: int
+    rss_bytes: int
+
+
+class Tasks(Struct):
+    """The kernel's task table. The sums are plain, so a shared page counts once for each row."""
+
+    count: int
+    rss_bytes: int
+    complete: bool
+    by_name: list[TasksByName]
+    by_user: list[TasksByUser]
+    by_cgroup: list[TasksByCgroup] | None
+
+
+class Kill(Struct, kw_only=True):
+    """One death. It is `likely` when only counters, or a line before or after it, show it."""
+
+    time: str | None
+    host: str | None
+    incident: int
+    killer: Killer
+    scope: Scope
+    limited_cgroup: str | None
+    page_size: int | None
+    cause: Cause
+    victim: Victim
+    trigger: Trigger | None
+    holder: Holder | None
+    tasks: Tasks | None
+    certainty: Certainty = "measured"
+    summary: str = ""
+    # The time as the log gives it, which may have no year or be an uptime.
+    logged_time: str | None = None
+    # Its place in the recording. Both are null for a kill that belongs to no recording.
+    seconds: float | None = None
+    earlier: bool | None = None
+    page_size_assumed: bool = False
+    # The RAM or the limit that ran out, and the ledger of it.
+    total_bytes: int | None = None
+    buckets: Buckets | None = None
+    why_request_failed: str | None = None
+    why_this_victim: str | None = None
+    evidence: list[str] = []
+
+
+class GpuProcess(Struct):
+    """A user of a GPU. It has no name where its pid could not be tied to a recorded process."""
+
+    pid: int
+    name: str | None
+    peak_bytes: int | None
+    kinds: list[str] = []
+    cgroup: str | None = None
+    in_job: bool | None = None
+    mig_instance: int | None = None
+    orphaned: bool | None = None
+    deleted_executable: bool | None = None
+
+
+class MigInstance(Struct):
+    """A partition of a GPU."""
+
+    id: int | None
+    uuid: str | None
+    total_bytes: int | None
+    peak_used_bytes: int | None
+
+
+class Gpu(Struct):
+    """A device. `processes` is null when the list is unknown."""
+
+    uuid: str
+    name: str | None
+    total_bytes: int | None
+    peak_used_bytes: int | None
+    processes: list[GpuProcess] | None
+    index: int | None = None
+    driver: str | None = None
+    unified: bool = False
+    reserved_bytes: int | None = None
+    peak_utilization_percent: int | None = None
+    peak_temperature_celsius: int | None = None
+    peak_power_milliwatts: int | None = None
+    throttle_reasons: list[str] | None = None
+    ecc_corrected: int | None = None
+    ecc_uncorrected: int | None = None
+    mig: list[MigInstance] = []
+
+
+class GpuEvent(Struct):
+    """A GPU fault or a GPU's own out-of-memory error. Repeats are counted, not listed."""
+
+    kind: str
+    time: str | None
+    seconds: float | None
+    text: str
+    count: int = 1
+    xid: int | None = None
+    points_at: str | None = None
+    device: str | None = None
+    pid: int | None = None
+    name: str | None = None
+
+
+class VgpuDevice(Struct):
+    """A container's share of a device, at its peak. `limit_bytes` is 0 where there is no limit."""
+
+    index: int
+    uuid: str | None
+    limit_bytes: int
+    used_bytes: int
+    context_bytes: int
+    module_bytes: int
+    buffer_bytes: int
+    offset_bytes: int
+    sm_util: int
+    stale_bytes: int = 0
+    dead_bytes: int = 0
+    nvml_bytes: int | None = None
+
+
+class Vgpu(Struct):
+    """One container's HAMi region. `dead_slots` are live slots whose process is gone."""
+
+    pod: str | None
+    container: str | None
+    layout: str | None
+    live_slots: int | None
+    exited_slots: int | None
+    error: str | None
+    devices: list[VgpuDevice]
+    dead_slots: int | None = None
+
+
+class Series(Struct):
+    """One line of a chart, with a value for each of the timeline's times."""
+
+    name: str
+    bytes: list[int | None]
+    pid: int | None = None
+    device: str | None = None
+
+
+class Mark(Struct):
+    """A moment on the timeline."""
+
+    seconds: float
+    kind: Literal["kill", "gpu", "job"]
+    label: str
+
+
+class Gap(Struct):
+    """A stretch without polls."""
+
+    start_seconds: float
+    end_seconds: float
+
+
+class Span(Struct):
+    """A test on the timeline."""
+
+    name: str
+    start_seconds: float
+    end_seconds: float
+    outcome: str
+    peak_bytes: int | None
+
+
+class Timeline(Struct):
+    """Per-poll series. A long recording is `thinned`, keeping peaks, kills and the edges of gaps."""
+
+    times: list[str | None] = []
+    # Since the start. Pasted snapshots without dates are numbered instead, and `timed` is false.
+    seconds: list[float] = []
+    timed: bool = True
+    thinned: bool = False
+    buckets: dict[str, list[int | None]] = {}
+    available_bytes: list[int | None] = []
+    swap_used_bytes: list[int | None] = []
+    memory_stall_percent: list[float | None] = []
+    runnable: list[int | None] = []
+    processes: list[Series] = []
+    process_names: list[Series] = []
+    cgroups: list[Series] = []
+    gpus: list[Series] = []
+    gpu_processes: list[Series] = []
+    marks: list[Mark] = []
+    gaps: list[Gap] = []
+    tests: list[Span] = []
+
+
+class Report(Struct, kw_only=True):
+    """Everything that hostforensics concludes from one input."""
+
+    schema_version: int
+    headline: str
+    findings: list[Finding]
+    not_measured: list[NotMeasured]
+    source: Source
+    poll_count: int
+    longest_gap_seconds: float | None
+    command: Command | None
+    memory: Memory | None
+    kills: list[Kill]
+    processes: list[Process]
+    processes_by_name: list[ProcessGroup]
+    processes_by_cgroup: list[ProcessGroup]
+    cgroups: list[Cgroup]
+    tmpfs: list[Tmpfs]
+    swap: list[Swap]
+    growth: list[Growth]
+    gpus: list[Gpu]
+    gpu_events: list[GpuEvent]
+    vgpu: list[Vgpu]
+    timeline: Timeline

@@ -1,0 +1,51 @@
+"""A table that every format can draw."""
+
+from typing import NamedTuple
+
+from hostforensics.units import percent, size
+
+
+class Cell(NamedTuple):
+    """Text, with the number that it sorts by and a longer form, where there are such."""
+
+    text: str
+    value: float | None = None
+    detail: str | None = None
+
+
+class Table(NamedTuple):
+    """`note` explains the table's terms. A column is numeric if its first cell has a value."""
+
+    id: str
+    title: str
+    note: str
+    columns: list[str]
+    rows: list[list[Cell]]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Whether each column holds figures."""
+        return [any(row[i].value is not None for row in self.rows[:50]) for i in range(len(self.columns))]
+
+
+def table(name: str, title: str, note: str, columns: str, rows: list[list[Cell | str | None]]) -> Table:
+    """Return a table, less the columns in which nothing is known. `columns` is split at `|`."""
+    cells = [[each if isinstance(each, Cell) else Cell(each or "") for each in row] for row in rows]
+    names = columns.split("|")
+    kept = [i for i in range(len(names)) if any(row[i].text for row in cells)]
+    return Table(name, title, note, [names[i] for i in kept], [[row[i] for i in kept] for row in cells])
+
+
+def sized(count: int | None) -> Cell:
+    """Return a cell of bytes, which is empty if they are unknown."""
+    return Cell("" if count is None else size(count), count)
+
+
+def counted(count: int | None) -> Cell:
+    """Return a cell of a plain number, such as a pid."""
+    return Cell("" if count is None else str(count), count)
+
+
+def shared(part: int | None, whole: int | None) -> Cell:
+    """Return a cell of a percentage."""
+    return Cell(percent(part, whole), part / whole) if part is not None and whole else Cell("")
