@@ -77,7 +77,9 @@ class Privacy:
         self._stand_ins = {name: new for name, new in (names | logins).items() if name}
         self._stand_ins.pop("localhost", None)
         # systemd writes a dash inside a name as \x2d.
-        self._stand_ins |= {name.replace("-", r"\x2d"): new for name, new in self._stand_ins.items()}
+        self._stand_ins |= {
+            name.replace("-", r"\x2d"): new for name, new in self._stand_ins.items()
+        }
         words = "|".join(map(re.escape, sorted(self._stand_ins, key=len, reverse=True))) or "(?!)"
         self._names = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\x2d))(?:{words})(?![A-Za-z0-9])")
         self._job_pids = job_pids
@@ -94,7 +96,9 @@ class Privacy:
         if isinstance(record, JobStart):
             return replace(record, command=self._command(record.command))
         if isinstance(record, TmpfsScan):
-            return replace(record, mounts=[replace(m, path=self._path(m.path)) for m in record.mounts])
+            return replace(
+                record, mounts=[replace(m, path=self._path(m.path)) for m in record.mounts]
+            )
         if isinstance(record, DescriptorScan):
             job = self._job_pids()
             objects = [
@@ -132,11 +136,13 @@ class Privacy:
     def _command(self, command: list[str]) -> list[str]:
         masked: list[str] = []
         for before, argument in zip(["", *command], command, strict=False):
-            if _SECRET_OPTION.fullmatch(before) and not argument.startswith("--"):
+            if (_SECRET_OPTION.fullmatch(before) and not argument.startswith("--")) or (
+                before in ("-u", "--user") and re.fullmatch(r"[^:]+:(?!\d+$).+", argument)
+            ):
                 argument = MASK
-            elif before in ("-u", "--user") and re.fullmatch(r"[^:]+:(?!\d+$).+", argument):
-                argument = MASK
-            elif masked and masked[-1] != "-c" and (whole := _SECRET_ASSIGNMENT.fullmatch(argument)):
+            elif (
+                masked and masked[-1] != "-c" and (whole := _SECRET_ASSIGNMENT.fullmatch(argument))
+            ):
                 argument = whole[1] + MASK
             for pattern in _SECRETS:
                 argument = pattern.sub(lambda match: match[1] + MASK, argument)
@@ -157,7 +163,11 @@ class Privacy:
             text = " ".join(re.findall(r"\b[A-Za-z_]\w*[: ]\d+(?=\s|$)", line.text))
         elif fact.kind == "cpuset":
             text = "-" + text  # The shape starts after the trigger's name, at a space.
-        elif fact.kind == "crash" and "library" in fact.fields and not _GPU_LIBRARY.match(fact.fields["library"]):
+        elif (
+            fact.kind == "crash"
+            and "library" in fact.fields
+            and not _GPU_LIBRARY.match(fact.fields["library"])
+        ):
             text = text.rpartition(" in ")[0]  # It names a file of a process that may not be ours.
         elif fact.kind == "earlyoom":
             text = victims.without_command_line(text)

@@ -58,7 +58,9 @@
   }
 
   function lines(list, name = (each) => each.name) {
-    return list.map((each, index) => ({
+    const peak = (each) => each.bytes.reduce((most, value) => Math.max(most, value ?? 0), 0);
+    const top = Math.max(...list.map(peak));
+    return list.filter((each) => peak(each) >= top / 100).map((each, index) => ({
       name: name(each),
       values: each.bytes,
       colour: COLOURS[index % COLOURS.length],
@@ -223,7 +225,7 @@
       ids: boxes.map((box) => box.id), parents: boxes.map((box) => box.parent),
       labels: boxes.map((box) => literal(box.label)), text: boxes.map((box) => box.size),
       values: boxes.map((box) => box.area), pathbar: { visible: false },
-      textfont: { color: boxes.map((box) => (isLight(box) ? "#111111" : "#ffffff")) },
+      insidetextfont: { color: boxes.map((box) => (isLight(box) ? "#111111" : "#ffffff")) },
       marker: { colors: boxes.map((box) => groupOf(box.bucket).colour), line: { color: themed("page") } },
     }], { ...baseLayout(), margin: { l: 0, r: 0, t: 0, b: 0 } }, CONFIG);
   }

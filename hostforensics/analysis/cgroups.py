@@ -26,7 +26,9 @@ def ledger(usage_bytes: int, stat: Mapping[str, int]) -> dict[str, int]:
         "slab_reclaimable": get("slab_reclaimable"),
         "slab_unreclaimable": get("slab_unreclaimable"),
         "kernel_stack": get("kernel_stack"),
-        "page_tables": get("pagetables", 0) + get("sec_pagetables", 0) if "pagetables" in stat else None,
+        "page_tables": (
+            get("pagetables", 0) + get("sec_pagetables", 0) if "pagetables" in stat else None
+        ),
         "percpu": get("percpu"),
         "vmalloc": get("vmalloc"),
         "zswap": get("zswap"),
@@ -39,7 +41,11 @@ def ledger(usage_bytes: int, stat: Mapping[str, int]) -> dict[str, int]:
         "hugetlb": get("hugetlb") or None,
         **kernel,
         # What the sub-keys leave over. On v1, which has none, that is all kernel memory.
-        "kernel_other": max(stat["kernel"] - sum(filter(None, kernel.values())), 0) if "kernel" in stat else None,
+        "kernel_other": (
+            max(stat["kernel"] - sum(filter(None, kernel.values())), 0)
+            if "kernel" in stat
+            else None
+        ),
     }
     found["unaccounted"] = usage_bytes - sum(filter(None, found.values()))
     return {name: value for name in BUCKETS if (value := found.get(name)) is not None}
@@ -70,7 +76,8 @@ class Cgroups:
         self._polls = len(recording.polls)
         rows = recording.cgroups
         cache = (rows["file"] - rows["shmem"].fillna(0)).clip(lower=0).fillna(0)
-        # What the kernel could not take back. Unknown without memory.stat, since cache looks the same.
+        # What the kernel could not take back. Unknown without memory.stat, since cache looks the
+        # same.
         held = (rows["usage_bytes"] - cache - rows["slab_reclaimable"].fillna(0)).clip(lower=0)
         self.rows = rows.assign(held_bytes=held.where(rows["file"].notna() | ~rows["alive"]))
         self._living = self.rows[self.rows["alive"]]
@@ -113,7 +120,7 @@ class Cgroups:
         return last["limit_bytes"].dropna().to_dict()
 
     def limiting(self, path: str) -> tuple[str, int] | None:
-        """Return the cgroup whose limit is lowest among a path and its ancestors, and that limit."""
+        """Return the cgroup with the lowest limit on or above a path, and that limit."""
         limits = [(self._own_limits[p], p) for p in ancestors(path) if p in self._own_limits]
         lowest = min(limits, key=lambda each: each[0], default=None)
         return (lowest[1], int(lowest[0])) if lowest else None
@@ -137,20 +144,25 @@ class Cgroups:
         counts = self.counts.drop(columns="poll").groupby("path").sum(min_count=1)
         swap = rows.groupby("path")["swap_bytes"].max()
         found = []
-        for rank, (path, peak) in enumerate(self.peaks.items()):
+        for rank, (path, peak) in enumerate(
+            zip(map(str, self.peaks.index), self.peaks, strict=True)
+        ):
             own = integer(self._own_limits.get(path))
             if rank >= _MOST_CGROUPS and not (own and peak >= 0.8 * own):
                 continue
-            row, counted = rows.loc[fullest[path]], counts.loc[path]
-            above = self.limiting(str(path))
+            row: Any = rows.loc[fullest[path]]
+            counted: Any = counts.loc[path]
+            above = self.limiting(path)
             limits = [above[1] if above else None, integer(row["inherited_limit"])]
-            hits = counted[["events_max", "events_failcnt", "events_memsw_failcnt"]].sum(min_count=1)
+            hits = counted[["events_max", "events_failcnt", "events_memsw_failcnt"]].sum(
+                min_count=1
+            )
             found.append(
                 report.Cgroup(
-                    path=str(path),
+                    path=path,
                     peak_bytes=int(peak),
                     limit_bytes=min((each for each in limits if each is not None), default=None),
-                    owner=str(owner(str(path))),
+                    owner=str(owner(path)),
                     own_limit_bytes=own,
                     usage_bytes=int(row["usage_bytes"]),
                     buckets=dict(row_ledger(row)),

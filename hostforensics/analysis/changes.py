@@ -9,7 +9,7 @@ import pandas as pd
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Record
 
-Array = np.ndarray[Any, np.dtype[np.float64]]
+Array = np.ndarray[Any, np.dtype[np.floating[Any]]]
 _R = TypeVar("_R", bound=Record)
 
 
@@ -47,7 +47,7 @@ def nearest(
     def distance(record: _R) -> tuple[float, float]:
         if gauge is None:
             return 0, abs(record.t - t)
-        then, now = gauge.get(recording.poll_at(record.t)), gauge.get(poll)
+        then, now = (gauge.get(each, np.nan) for each in (recording.poll_at(record.t), poll))
         known = pd.notna(then) and pd.notna(now)
         # Differences under a MiB are noise, and time decides.
         return (abs(then - now) // 2**20 if known else 0), abs(record.t - t)

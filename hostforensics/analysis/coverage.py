@@ -18,7 +18,10 @@ from hostforensics.units import duration, percent, plural, size
 
 _VIEWS = {
     "container": (
-        "the process list is partial: only a container's processes were in view, while the ledger is the host's",
+        (
+            "the process list is partial: only a container's processes were in view, while the"
+            " ledger is the host's"
+        ),
         "Run collect on the host, or with the host's /proc and /sys mounted under --root.",
     ),
     "own-processes": (
@@ -59,15 +62,23 @@ def note_missing(context: Context) -> None:
     for scan in recording.all(DescriptorScan):
         if scan.processes_read + scan.processes_denied < scan.processes:
             why = (
-                f"a scan reached its deadline after {plural(scan.descriptors_read, 'descriptor')} in "
-                f"{scan.processes_read:,} of {plural(scan.processes, 'process')}, largest first"
+                f"a scan reached its deadline after {plural(scan.descriptors_read, 'descriptor')}"
+                f" in {scan.processes_read:,} of {plural(scan.processes, 'process')}, largest first"
             )
             context.miss("some pipes, memfds and deleted files", why)
     if recording.kind == "meminfo":
-        context.miss("processes, cgroups and hidden holders", "/proc/meminfo does not show them", f"Run: {remedies.RECORD}")
+        context.miss(
+            "processes, cgroups and hidden holders",
+            "/proc/meminfo does not show them",
+            f"Run: {remedies.RECORD}",
+        )
     if recording.kind == "log" and recording.log.kills:
         why = "the kernel's task table has no cgroup column"
-        context.miss("which container held the memory", why, "Record the job: hostforensics collect -- COMMAND")
+        context.miss(
+            "which container held the memory",
+            why,
+            "Record the job: hostforensics collect -- COMMAND",
+        )
     if recording.is_recorded and recording.polls.empty:
         context.miss("polls", "the spool holds no whole poll")
 
@@ -80,38 +91,81 @@ def findings(context: Context) -> Iterator[Finding]:
     end = recording.last(End)
     if recording.is_live:
         evidence = [f"It holds {plural(len(recording.polls), 'poll')} so far."]
-        yield Finding("still-recording", "info", "The recorder is still running.", evidence, "Seal the bundle with `hostforensics finish`.")
+        yield Finding(
+            "still-recording",
+            "info",
+            "The recorder is still running.",
+            evidence,
+            "Seal the bundle with `hostforensics finish`.",
+        )
     elif end is None or end.reason == "error":
         yield _abrupt_end(context, failed=end is not None)
     numbers = recording.polls["n"].to_numpy()
     lost_polls = int(numbers[-1]) + 1 - len(numbers) if len(numbers) else 0
     lost_bytes = sum(each.lost_bytes for each in recording.all(Damage))
     holes = gaps(recording)
-    spans = [f"No polls from {gap.start_seconds:.1f} s to {gap.end_seconds:.1f} s." for gap in holes[:5]]
+    spans = [
+        f"No polls from {gap.start_seconds:.1f} s to {gap.end_seconds:.1f} s." for gap in holes[:5]
+    ]
     if lost_polls > 0 or lost_bytes:
-        lost = plural(lost_polls, "poll") if lost_polls > 0 else "a little of its end or of its other records"
-        why = f"{size(lost_bytes)} of the spool failed its checksums" if lost_bytes else "the disk was full or did not answer"
+        lost = (
+            plural(lost_polls, "poll")
+            if lost_polls > 0
+            else "a little of its end or of its other records"
+        )
+        why = (
+            f"{size(lost_bytes)} of the spool failed its checksums"
+            if lost_bytes
+            else "the disk was full or did not answer"
+        )
         context.miss("part of the recording", f"the spool is damaged: {why}")
         title = f"Part of the recording is damaged: it has lost {lost}."
         advice = "What is shown was read back whole. Treat the missing stretch as unknown."
-        yield Finding("damaged-spool", "warning" if lost_polls > 0 else "info", title, [f"{why[0].upper()}{why[1:]}.", *spans], advice)
+        yield Finding(
+            "damaged-spool",
+            "warning" if lost_polls > 0 else "info",
+            title,
+            [f"{why[0].upper()}{why[1:]}.", *spans],
+            advice,
+        )
     elif holes:
         longest = max(gap.end_seconds - gap.start_seconds for gap in holes)
-        title = f"The recording has {plural(len(holes), 'gap')}, the longest of {duration(longest)}."
-        advice = "The recorder was starved or stopped, or the host was suspended. As root it locks itself in RAM."
+        title = (
+            f"The recording has {plural(len(holes), 'gap')}, the longest of {duration(longest)}."
+        )
+        advice = (
+            "The recorder was starved or stopped, or the host was suspended. As root it locks"
+            " itself in RAM."
+        )
         yield Finding("gaps", "info", title, spans, advice)
     if steps := recording.all(ClockStep):
-        evidence = [f"At {step.t:.1f} s it came to differ by {step.offset_seconds:+.1f} s." for step in steps[:5]]
-        advice = "Times here count on from the start, so allow for that when comparing with other logs."
-        yield Finding("clock-step", "info", "The wall clock was set during the recording.", evidence, advice)
+        evidence = [
+            f"At {step.t:.1f} s it came to differ by {step.offset_seconds:+.1f} s."
+            for step in steps[:5]
+        ]
+        advice = (
+            "Times here count on from the start, so allow for that when comparing with other logs."
+        )
+        yield Finding(
+            "clock-step", "info", "The wall clock was set during the recording.", evidence, advice
+        )
 
 
 def _abrupt_end(context: Context, failed: bool) -> Finding:
     recording, ledger = context.recording, context.ledger
     last = len(recording.polls) - 1
     title = f"The recording ends abruptly after {duration(recording.t[last] if last >= 0 else 0)}"
-    evidence = ["The recorder met an error of its own." if failed else "It has no end record: the recorder was killed, its disk filled, or the host went down."]
-    advice = "Look in the kernel log for that time (`journalctl -k`, with `-b -1` after a reboot), and give it to `report` beside this file."
+    evidence = [
+        "The recorder met an error of its own."
+        if failed
+        else (
+            "It has no end record: the recorder was killed, its disk filled, or the host went down."
+        )
+    ]
+    advice = (
+        "Look in the kernel log for that time (`journalctl -k`, with `-b -1` after a reboot), and"
+        " give it to `report` beside this file."
+    )
     if ledger.total.empty:
         return Finding("abrupt-end", "warning", f"{title}.", evidence, advice)
     memory = host_memory.at(context, last)
@@ -119,13 +173,20 @@ def _abrupt_end(context: Context, failed: bool) -> Finding:
     available, seconds = memory.available_bytes or 0, recording.t[last] - recording.t[earlier]
     fall = ledger.available[earlier] - available
     title += f"; at the last poll {share(available, memory.total_bytes)} was available"
-    title += f", down {size(fall)} in {duration(seconds)}." if fall > memory.total_bytes / 20 else "."
+    title += (
+        f", down {size(fall)} in {duration(seconds)}." if fall > memory.total_bytes / 20 else "."
+    )
     evidence.append(f"The most was in {listing(largest_buckets(memory.buckets))}.")
     for key, rss in context.processes.usage_at(last)["rss_bytes"].nlargest(3).items():
         process = context.processes.by_id[int(str(key))]
         evidence.append(f"{process.name} (pid {process.pid}) had {size(rss)} of RSS.")
     if "memory_some" in recording.polls and seconds > 0:
-        stalled = (recording.polls["memory_some"][last] - recording.polls["memory_some"][earlier]) / 1e6
+        stalled = (
+            recording.polls["memory_some"][last] - recording.polls["memory_some"][earlier]
+        ) / 1e6
         if stalled > seconds / 20:
-            evidence.append(f"Tasks waited for memory {percent(stalled, seconds)} of the last {duration(seconds)}.")
+            evidence.append(
+                f"Tasks waited for memory {percent(stalled, seconds)} of the last"
+                f" {duration(seconds)}."
+            )
     return Finding("abrupt-end", "warning", title, evidence, advice)

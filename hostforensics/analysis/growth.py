@@ -64,11 +64,19 @@ def table(context: Context, last_poll: int) -> list[Growth]:
         values = candidate.values[: last_poll + 1]
         known = ~np.isnan(values)
         t, values = recording.t[: last_poll + 1][known], values[known]
-        if len(values) < 2 or t[-1] <= t[0] or (gain := values[-1] - values[0]) < max(least, 0.05 * values[0]):
+        if (
+            len(values) < 2
+            or t[-1] <= t[0]
+            or (gain := values[-1] - values[0]) < max(least, 0.05 * values[0])
+        ):
             continue
         shape = shape_of(t, values) if len(values) >= _FEWEST_POLLS - 1 else "step"
         growth = Growth(candidate.kind, candidate.name, shape, int(gain), candidate.pid)
-        if shape == "steady" and recording.timed and (rate := np.polyfit(t - t[0], values, 1)[0]) >= 1:
+        if (
+            shape == "steady"
+            and recording.timed
+            and (rate := np.polyfit(t - t[0], values, 1)[0]) >= 1
+        ):
             growth.bytes_per_second = int(rate)
             room = _room(context, candidate.cgroup, near)
             growth.seconds_until_full = None if room is None else int(room / rate)
@@ -80,13 +88,19 @@ def _candidates(context: Context, last_poll: int) -> Iterator[_Candidate]:
     count = len(context.recording.polls)
     for name, column in context.ledger.buckets.items():
         if name not in RECLAIMABLE:
-            yield _Candidate("bucket", str(name), column.astype(float).reindex(range(count)).to_numpy())
+            yield _Candidate(
+                "bucket", str(name), column.astype(float).reindex(range(count)).to_numpy()
+            )
     usage = context.recording.usage
     now = context.processes.usage_at(last_poll)
     start = usage.drop_duplicates("id").set_index("id")["anon_bytes"].reindex(now.index)
-    for key in (now["anon_bytes"] + now["swap_bytes"].fillna(0) - start).nlargest(_CANDIDATES).index:
+    for key in (
+        (now["anon_bytes"] + now["swap_bytes"].fillna(0) - start).nlargest(_CANDIDATES).index
+    ):
         process = context.processes.by_id[key]
-        values = context.processes.summed([key], "anon_bytes") + context.processes.summed([key], "swap_bytes")
+        values = context.processes.summed([key], "anon_bytes") + context.processes.summed(
+            [key], "swap_bytes"
+        )
         values[: process.first_poll] = np.nan
         yield _Candidate("process", process.name, values, process.pid, process.cgroup)
     for path in context.cgroups.owners(2 * _CANDIDATES):
@@ -107,10 +121,18 @@ def findings(context: Context, table: list[Growth], last_poll: int) -> list[Find
     steady = [each for each in table if each.shape == "steady"]
     if last_poll + 1 < _FEWEST_POLLS:
         return []
-    chosen = [each for each in steady if each.kind == "process" or (each.kind == "bucket" and each.name != "anon")]
+    chosen = [
+        each
+        for each in steady
+        if each.kind == "process" or (each.kind == "bucket" and each.name != "anon")
+    ]
     for kind in ("cgroup", "bucket"):
         for each in steady:
-            if each.kind == kind and each not in chosen and each.grew_bytes > 2 * sum(c.grew_bytes for c in chosen):
+            if (
+                each.kind == kind
+                and each not in chosen
+                and each.grew_bytes > 2 * sum(c.grew_bytes for c in chosen)
+            ):
                 chosen.append(each)
     chosen.sort(key=lambda each: -each.grew_bytes)
     return [finding for each in chosen[:3] if (finding := _finding(context, each, last_poll))]
@@ -122,23 +144,47 @@ def _finding(context: Context, growth: Growth, last_poll: int) -> Finding | None
         "process": f"{growth.name} (pid {growth.pid})",
         "cgroup": f"The memory of {owner(growth.name)}",
     }.get(growth.kind) or f"The bucket '{BUCKETS[growth.name].label}'"
-    evidence = ["Its floor rose all through that time: it is no step, plateau or sawtooth, and no cache."]
+    evidence = [
+        "Its floor rose all through that time: it is no step, plateau or sawtooth, and no cache."
+    ]
     rate = growth.bytes_per_second
     if rate is None:
         title = f"{subject} grew by {size(growth.grew_bytes)} across {last_poll + 1} snapshots."
-        return Finding("growth", "info", title, evidence, "Put the output of `date` before each snapshot to get a rate.")
+        return Finding(
+            "growth",
+            "info",
+            title,
+            evidence,
+            "Put the output of `date` before each snapshot to get a rate.",
+        )
     process = context.processes.find(growth.pid, last_poll, slack=0)
     seconds = recording.t[last_poll] - recording.t[process.first_poll if process else 0]
     if seconds < _TREND_SECONDS:
         return None
-    pace = f"{size(rate)}/s" if rate >= MIB else f"{size(rate * 60)}/min" if rate >= MIB / 60 else f"{size(rate * 3600)}/h"
-    title = f"{subject} grew steadily by {size(growth.grew_bytes)} in {duration(seconds)}, at {pace}."
-    if growth.seconds_until_full is not None:
-        title += f" At that rate, memory or its limit runs out in {duration(growth.seconds_until_full)}."
+    pace = (
+        f"{size(rate)}/s"
+        if rate >= MIB
+        else f"{size(rate * 60)}/min"
+        if rate >= MIB / 60
+        else f"{size(rate * 3600)}/h"
+    )
+    title = (
+        f"{subject} grew steadily by {size(growth.grew_bytes)} in {duration(seconds)}, at {pace}."
+    )
+    if growth.seconds_until_full:
+        title += (
+            f" At that rate, memory or its limit runs out in {duration(growth.seconds_until_full)}."
+        )
     if seconds < _LEAK_SECONDS or (recording.is_recorded and last_poll + 1 < _LEAK_POLLS):
-        advice = f"So short a time proves nothing. Record for longer: `{remedies.RECORD} --duration 30m`."
+        advice = (
+            f"So short a time proves nothing. Record for longer: `{remedies.RECORD} --duration"
+            " 30m`."
+        )
         return Finding("growth", "info", title, evidence, advice)
-    advice = "This is likely a leak, unless it is a job that gathers data by design. Restart it before then, and profile its allocations."
+    advice = (
+        "This is likely a leak, unless it is a job that gathers data by design. Restart it before"
+        " then, and profile its allocations."
+    )
     if growth.kind == "bucket" and growth.name != "anon":
         advice = "This is likely a leak. See the ledger for what holds that bucket."
     return Finding("likely-leak", "warning", title, evidence, advice)

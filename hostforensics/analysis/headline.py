@@ -13,11 +13,17 @@ def of(report: Report) -> str:
     parts = [lead.title] if lead else [_all_is_well(report)]
     if report.command and not (lead and lead.id.startswith("job-")):
         parts.append(job.outcome(report.command))
-        if lead and lead.id == "oom-kill" and not any(kill.victim.in_job is not False for kill in report.kills):
+        if (
+            lead
+            and lead.id == "oom-kill"
+            and not any(kill.victim.in_job is not False for kill in report.kills)
+        ):
             parts.append("No victim was the job's.")
     earlier = sum(bool(kill.earlier) for kill in report.kills)
     if earlier and not lead:
-        parts.append(f"The log also has {plural(earlier, 'earlier OOM kill')}, from before the recording.")
+        parts.append(
+            f"The log also has {plural(earlier, 'earlier OOM kill')}, from before the recording."
+        )
     return " ".join(parts)
 
 
@@ -26,17 +32,33 @@ def _all_is_well(report: Report) -> str:
     if report.vgpu and memory is None:
         used = sum(device.used_bytes for region in report.vgpu for device in region.devices)
         slots = sum(region.live_slots or 0 for region in report.vgpu)
-        torn = " A region is torn, so its figures may be off." if any(each.error for each in report.vgpu) else ""
-        return f"{plural(slots, 'live vGPU slot')} with {size(used)} in use, and no quota is near.{torn}"
+        torn = (
+            " A region is torn, so its figures may be off."
+            if any(each.error for each in report.vgpu)
+            else ""
+        )
+        return (
+            f"{plural(slots, 'live vGPU slot')} with {size(used)} in use, and no quota is"
+            f" near.{torn}"
+        )
     if memory is None:
         if kind == "log":
-            return "No OOM kill is in this text." + (f" {report.findings[0].title}" if report.findings else "")
+            return "No OOM kill is in this text." + (
+                f" {report.findings[0].title}" if report.findings else ""
+            )
         return "The host's memory was not measured, so there is no verdict on it."
     if memory.available_bytes is None:
-        return f"This meminfo is incomplete: it shows {size(memory.total_bytes)} of RAM, but not how much was available."
-    available = f"{'at least ' if report.poll_count > 1 else ''}{share(memory.available_bytes, memory.total_bytes)} was available"
+        return (
+            f"This meminfo is incomplete: it shows {size(memory.total_bytes)} of RAM, but not how"
+            " much was available."
+        )
+    available = f"{share(memory.available_bytes, memory.total_bytes)} was available"
+    available = f"at least {available}" if report.poll_count > 1 else available
     if memory.buckets.get("unaccounted") is None:
-        why = next(each.why for each in report.not_measured if each.what == "the unaccounted remainder")
+        why = next(
+            each.why for each in report.not_measured if each.what == "the unaccounted remainder"
+        )
         return f"Nothing in view is wrong, and {available}; but {why}."
     held = listing(largest_buckets(memory.buckets))
-    return f"The host's memory is healthy: {available}." + (f" The most was in {held}." if held else "")
+    most = f" The most was in {held}." if held and report.command is None else ""
+    return f"The host's memory is healthy: {available}.{most}"

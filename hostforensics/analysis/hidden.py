@@ -52,7 +52,7 @@ class _Search:
         self._gauge = context.ledger.buckets["unaccounted"]
         kernel = changes.nearest(recording, recording.all(KernelScan), poll, self._gauge)
         self._gauges = kernel.gauges if kernel else {}
-        self._meminfo = recording.meminfo.loc[poll].fillna(0)
+        self._meminfo = recording.counters(recording.meminfo, poll)
         self._cgroups = context.cgroups.at(poll)
         self._settings = recording.host.settings if recording.host else {}
         self._page_size = recording.host.page_size if recording.host else 4096
@@ -60,7 +60,9 @@ class _Search:
         if scan := changes.nearest(recording, recording.all(DescriptorScan), poll, self._gauge):
             for counts in scan.counts:
                 process = context.processes.find(counts.pid, recording.poll_at(scan.t))
-                self._openers.append(_Opener(counts, process and process.name, process and process.cgroup))
+                self._openers.append(
+                    _Opener(counts, process and process.name, process and process.cgroup)
+                )
 
     def measured(self) -> Iterator[HiddenHolder]:
         gauge, info = self._gauges.get, self._meminfo.get
@@ -78,7 +80,9 @@ class _Search:
         yield HiddenHolder(
             "zfs_arc",
             gauge("zfs_scatter") or gauge("zfs_arc", 0),
-            overlaps=f"the whole ARC is {size(gauge('zfs_arc'))}, and part of it is slab or vmalloc",
+            overlaps=(
+                f"the whole ARC is {size(gauge('zfs_arc'))}, and part of it is slab or vmalloc"
+            ),
         )
         # What the driver's own meminfo lines count is in the GPU bucket already.
         gtt = gauge("gtt", 0) - int(info("GPUActive", 0))
@@ -86,14 +90,18 @@ class _Search:
         yield HiddenHolder("gtt", gtt, overlaps=_GTT_OVERLAP)
         yield HiddenHolder("ttm_pool", pool, overlaps=_GTT_OVERLAP)
         exported = gauge("dma_buf") or sum(each.counts.dma_buf_bytes for each in self._openers)
-        holder = HiddenHolder("dma_buf", exported - max(gtt, 0), certainty="likely", overlaps=_GTT_OVERLAP)
+        holder = HiddenHolder(
+            "dma_buf", exported - max(gtt, 0), certainty="likely", overlaps=_GTT_OVERLAP
+        )
         yield _owned(holder, self._openers, "dma_buf_bytes")
 
     def _unified_gpu(self) -> HiddenHolder:
         recording = self._context.recording
         polls = [each for each in recording.all(GpuPoll) if each.interface == "nvml"]
         seen = changes.nearest(recording, polls, self._poll, self._gauge)
-        users = [p for gpu in (seen.devices if seen else []) if gpu.unified for p in gpu.processes or []]
+        users = [
+            p for gpu in (seen.devices if seen else []) if gpu.unified for p in gpu.processes or []
+        ]
         holder = HiddenHolder("gpu_unified", sum(user.bytes or 0 for user in users))
         top = max(users, key=lambda user: user.bytes or 0, default=None)
         if top and top.local and 2 * (top.bytes or 0) > holder.bytes:
@@ -109,7 +117,7 @@ class _Search:
         recording = self._context.recording
         if "Balloon" in recording.meminfo:
             return HiddenHolder("balloon", 0)  # It has a bucket of its own.
-        vmstat = recording.vmstat.loc[self._poll].fillna(0)
+        vmstat = recording.counters(recording.vmstat, self._poll)
         pages = int(vmstat.get("balloon_inflate", 0) - vmstat.get("balloon_deflate", 0))
         inside = recording.host.balloon_inside_total if recording.host else None
         count = pages * self._page_size if inside is not False else 0
@@ -127,7 +135,9 @@ class _Search:
         holder = HiddenHolder("orphaned_pages", count, certainty="likely")
         recording = self._context.recording
         scan = changes.nearest(recording, recording.all(ProcessScan), self._poll, self._gauge)
-        top = max(scan.processes if scan else [], key=lambda each: each.pinned_bytes or 0, default=None)
+        top = max(
+            scan.processes if scan else [], key=lambda each: each.pinned_bytes or 0, default=None
+        )
         if top and count and 2 * (top.pinned_bytes or 0) > count:
             holder.name = "pinned"
             self._name_owner(holder, top.pid)
@@ -152,20 +162,26 @@ class _Search:
         socket_bytes = self._settings.get("net.core.wmem_default", "")
         return {
             "pipes": sum(each.counts.pipes for each in openers) * _PIPE_PAGES * self._page_size,
-            "unix_sockets": sum(each.counts.unix_sockets for each in openers)
-            * (int(socket_bytes[:12]) if socket_bytes.isdecimal() else _SOCKET_BYTES),
+            "unix_sockets": (
+                sum(each.counts.unix_sockets for each in openers)
+                * (int(socket_bytes[:12]) if socket_bytes.isdecimal() else _SOCKET_BYTES)
+            ),
         }
 
     def _own_kernel_pages(self) -> "pd.Series[float]":
-        """On v2: the kernel memory that no sub-key explains, less that of each cgroup's children."""
+        """On v2: the kernel memory that no sub-key explains, less that of the children."""
         rows = self._cgroups[self._cgroups["slab_unreclaimable"].notna()]
         parts = ["slab_reclaimable", "slab_unreclaimable", "kernel_stack", "pagetables"]
         parts += ["sec_pagetables", "percpu", "vmalloc", "zswap"]
         # Before the `kernel` key, it is what the use leaves over.
-        kernel = rows["kernel"].fillna(rows["usage_bytes"] - rows[["anon", "file", "sock"]].sum(axis=1))
+        kernel = rows["kernel"].fillna(
+            rows["usage_bytes"] - rows[["anon", "file", "sock"]].sum(axis=1)
+        )
         other = (kernel - rows[parts].sum(axis=1)).clip(lower=0)
         parents = [path.rpartition("/")[0] or ("/" if path != "/" else "") for path in other.index]
-        return (other - other.groupby(parents).sum().reindex(other.index, fill_value=0)).clip(lower=0)
+        return (other - other.groupby(parents).sum().reindex(other.index, fill_value=0)).clip(
+            lower=0
+        )
 
     def _charged_buffers(self) -> Iterator[HiddenHolder]:
         """The cgroup's charge gives the size. Its descriptors tell pipes from Unix sockets."""
@@ -177,7 +193,9 @@ class _Search:
             for openers in (inside, self._openers):
                 capacity = self._capacities(openers)
                 roomy = capacity["pipes"] * _LARGEST_PIPE_BYTES // (_PIPE_PAGES * self._page_size)
-                if (roomy if openers is inside else capacity["pipes"]) + capacity["unix_sockets"] >= charged * 0.7:
+                if (roomy if openers is inside else capacity["pipes"]) + capacity[
+                    "unix_sockets"
+                ] >= charged * 0.7:
                     yield from _split(int(charged), capacity, openers, str(cgroup))
                     break
             else:
@@ -192,20 +210,27 @@ class _Search:
                 by_cgroup[opener.cgroup].append(opener)
         found = []
         total = self._context.ledger.total[self._poll]
-        for cgroup, openers in sorted(by_cgroup.items(), key=lambda each: -sum(self._capacities(each[1]).values())):
+        for cgroup, openers in sorted(
+            by_cgroup.items(), key=lambda each: -sum(self._capacities(each[1]).values())
+        ):
             capacity = self._capacities(openers)
             ceiling = integer(self._cgroups["kernel"].get(cgroup))
             count = min(sum(capacity.values()), left, left if ceiling is None else ceiling)
-            # Most pipes are empty: they are suspects only for a good part of a remainder that matters.
+            # Most pipes are empty: they are suspects only for a good part of a remainder that
+            # matters.
             if count >= max(16 * MIB, total / 50, left / 5):
                 found += _split(count, capacity, openers, cgroup)
                 left -= count
         return found
 
 
-def _split(count: int, capacity: dict[str, int], openers: list[_Opener], cgroup: str | None) -> list[HiddenHolder]:
+def _split(
+    count: int, capacity: dict[str, int], openers: list[_Opener], cgroup: str | None
+) -> list[HiddenHolder]:
     """Share bytes between pipes and Unix sockets. A kind with little room gets none."""
-    room = {name: each for name, each in capacity.items() if each * 10 >= sum(capacity.values()) > 0}
+    room = {
+        name: each for name, each in capacity.items() if each * 10 >= sum(capacity.values()) > 0
+    }
     found = []
     for name, each in room.items():
         holder = HiddenHolder(name, count * each // sum(room.values()), certainty="likely")

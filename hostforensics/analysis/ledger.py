@@ -6,6 +6,7 @@ docs/accounting.md gives the formulas and their reasons.
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from hostforensics.analysis.words import BUCKETS, integer
@@ -37,11 +38,17 @@ class Ledger(NamedTuple):
         """The poll with the least available memory."""
         if self.total.empty:
             return None
-        return int(self.available.fillna(self.total).idxmin())
+        return int(
+            self.total.index[
+                int(np.fmin(self.available.to_numpy(), self.total.to_numpy()).argmin())
+            ]
+        )
 
     def at(self, poll: int) -> Buckets:
         """Return the buckets of the last poll at or before this one."""
-        return {str(name): integer(value) for name, value in self.buckets.loc[self.near(poll)].items()}
+        return {
+            str(name): integer(value) for name, value in self.buckets.loc[self.near(poll)].items()
+        }
 
     def near(self, poll: int) -> int:
         """Return this poll, or the nearest earlier one that has a row."""
@@ -52,14 +59,24 @@ def of(recording: Recording) -> Ledger:
     """Return the ledger of a recording."""
     info = recording.meminfo[recording.meminfo["MemTotal"] > 0]
     host = recording.host
+    lines = dict(
+        zip(info.columns, np.nan_to_num(info.to_numpy(dtype=float)).astype("int64").T, strict=True)
+    )
+    zeros = np.zeros(len(info), dtype="int64")
 
     def has(key: str) -> "pd.Series[bool]":
         return info[key].notna() if key in info else pd.Series(False, index=info.index)
 
     def get(*keys: str) -> "pd.Series[int]":
-        return info.reindex(columns=list(keys)).fillna(0).astype("int64").sum(axis=1).astype("int64")
+        return pd.Series(sum((lines[key] for key in keys if key in lines), zeros), index=info.index)
 
-    per_cpu = recording.polls["per_cpu_free_bytes"].loc[info.index].fillna(0).clip(0, 2**55).astype("int64")
+    per_cpu = (
+        recording.polls["per_cpu_free_bytes"]
+        .loc[info.index]
+        .fillna(0)
+        .clip(0, 2**55)
+        .astype("int64")
+    )
     unmapped = get("Active", "Inactive", "Unevictable") - get("AnonPages", "Cached", "Buffers")
     unmapped = unmapped.clip(lower=0).where(has("AnonPages") & has("Cached"), 0)
     stacks = get("KernelStack", "ShadowCallStack")
@@ -82,31 +99,54 @@ def of(recording: Recording) -> Ledger:
         "hugetlb": get("Hugetlb").where(has("Hugetlb"), _huge_pools(recording, get)),
         "zswap": get("Zswap"),
         "gpu": get("GPUActive", "GPUReclaim"),
-        "kernel_other": (get("KReclaimable") - get("SReclaimable")).clip(lower=0)
-        + get("HardwareCorrupted", "Bounce", "WritebackTmp"),
+        "kernel_other": (
+            (get("KReclaimable") - get("SReclaimable")).clip(lower=0)
+            + get("HardwareCorrupted", "Bounce", "WritebackTmp")
+        ),
     }
     total = get("MemTotal")
     rest = total - pd.DataFrame(columns).sum(axis=1).astype("int64")
     inside = host.balloon_inside_total if host else None
-    columns["balloon"] = get("Balloon") * (get("Balloon") <= rest + total // 200 if inside is None else inside)
+    columns["balloon"] = get("Balloon") * (
+        get("Balloon") <= rest + total // 200 if inside is None else inside
+    )
     columns["unaccounted"] = rest - columns["balloon"]
-    buckets = pd.DataFrame({name: columns[name] for name in BUCKETS if name in columns}, dtype="Int64")
+    buckets = pd.DataFrame(
+        {name: columns[name] for name in BUCKETS if name in columns}, dtype="Int64"
+    )
 
     whole = has(_LAST_COMMON_LINE)
     for name, line in _NEEDS.items():
         if name in buckets:
             buckets[name] = buckets[name].where(has(line))
             whole &= has(line)
-    for name in ("shmem", "kernel_stack", "vmalloc", "percpu", "hugetlb", "zswap", "gpu", "balloon"):
+    for name in (
+        "shmem",
+        "kernel_stack",
+        "vmalloc",
+        "percpu",
+        "hugetlb",
+        "zswap",
+        "gpu",
+        "balloon",
+    ):
         buckets[name] = buckets[name].where(whole | (buckets[name] > 0))
     no_remainder = _why_no_remainder(recording, info, bool(whole.all()))
     buckets["unaccounted"] = buckets["unaccounted"].where(whole & (not _emulation(recording, info)))
 
     estimate = columns["free"] + columns["page_cache"] + get("SReclaimable")
     # Pages on the per-CPU lists are free, though MemAvailable leaves them out.
-    available = (get("MemAvailable") + per_cpu).where(has("MemAvailable"), estimate).clip(upper=total)
+    available = (
+        (get("MemAvailable") + per_cpu).where(has("MemAvailable"), estimate).clip(upper=total)
+    )
     known = has("MemAvailable") | (has("MemFree") & has("Cached"))
-    return Ledger(buckets, total, available.where(known).astype(float), unmapped - columns["swap_cache"], no_remainder)
+    return Ledger(
+        buckets,
+        total,
+        available.where(known).astype(float),
+        unmapped - columns["swap_cache"],
+        no_remainder,
+    )
 
 
 def _huge_pools(recording: Recording, get: "Callable[[str], pd.Series[int]]") -> "pd.Series[int]":
@@ -129,5 +169,12 @@ def _emulation(recording: Recording, info: pd.DataFrame) -> str | None:
 
 def _why_no_remainder(recording: Recording, info: pd.DataFrame, whole: bool) -> str | None:
     if emulation := _emulation(recording, info):
-        return f"this /proc/meminfo is made up by {emulation}, so its lines do not add up to a real machine"
-    return None if whole else "this /proc/meminfo is incomplete: lines that the ledger needs are missing"
+        return (
+            f"this /proc/meminfo is made up by {emulation}, so its lines do not add up to a real"
+            " machine"
+        )
+    return (
+        None
+        if whole
+        else "this /proc/meminfo is incomplete: lines that the ledger needs are missing"
+    )

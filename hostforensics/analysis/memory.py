@@ -3,7 +3,7 @@
 from hostforensics.analysis import changes, hidden, shmem, slab
 from hostforensics.analysis.context import Context
 from hostforensics.analysis.words import integer
-from hostforensics.records.report import Part, Memory, Swap
+from hostforensics.records.report import Memory, Part, Swap
 from hostforensics.records.scan import KernelScan, ProcessScan, TmpfsScan
 
 _MOST_ITEMS = 10
@@ -14,11 +14,15 @@ def at(context: Context, poll: int) -> Memory:
     recording, ledger = context.recording, context.ledger
     poll = ledger.near(poll)
     t = float(recording.t[poll])
-    memory = Memory(int(ledger.total[poll]), ledger.at(poll), recording.time(t), t if recording.timed else None)
+    memory = Memory(
+        int(ledger.total[poll]), ledger.at(poll), recording.time(t), t if recording.timed else None
+    )
     memory.available_bytes = integer(ledger.available[poll])
     if (remainder := memory.buckets["unaccounted"]) is not None:
         memory.unaccounted_holders = hidden.holders(context, poll, remainder)
-        memory.unexplained_bytes = remainder - sum(each.bytes for each in memory.unaccounted_holders)
+        memory.unexplained_bytes = remainder - sum(
+            each.bytes for each in memory.unaccounted_holders
+        )
     if recording.all(TmpfsScan) and (total := memory.buckets["shmem"]) is not None:
         memory.shmem_holders = shmem.holders(context, poll)
         memory.shmem_unexplained_bytes = total - sum(each.bytes for each in memory.shmem_holders)
@@ -31,24 +35,36 @@ def at(context: Context, poll: int) -> Memory:
 
 def _add_kernel_items(context: Context, poll: int, memory: Memory) -> None:
     recording = context.recording
-    info = recording.meminfo.loc[poll].fillna(0)
+    info = recording.counters(recording.meminfo, poll)
     if info.get("HugePages_Total"):
         unused = info.get("HugePages_Free", 0) - info.get("HugePages_Rsvd", 0)
         memory.hugetlb_unused_bytes = int(max(unused, 0) * info.get("Hugepagesize", 0))
-    if scan := changes.nearest(recording, recording.all(KernelScan), poll, recording.meminfo.get("Slab")):
-        memory.slab_caches = [Part(c.name, c.bytes, slab.meaning(c.name)) for c in scan.slabs[:_MOST_ITEMS]]
-        memory.allocation_sites = [Part(*site) for site in scan.allocation_bytes.items()][:_MOST_ITEMS]
+    if scan := changes.nearest(
+        recording, recording.all(KernelScan), poll, recording.meminfo.get("Slab")
+    ):
+        memory.slab_caches = [
+            Part(c.name, c.bytes, slab.meaning(c.name)) for c in scan.slabs[:_MOST_ITEMS]
+        ]
+        memory.allocation_sites = [Part(*site) for site in scan.allocation_bytes.items()][
+            :_MOST_ITEMS
+        ]
         memory.dying_cgroups = scan.dying_cgroups
-        if others := [pool for pool in scan.huge_pages if pool.page_bytes != info.get("Hugepagesize")]:
+        if others := [
+            pool for pool in scan.huge_pages if pool.page_bytes != info.get("Hugepagesize")
+        ]:
             memory.hugetlb_unused_bytes = (memory.hugetlb_unused_bytes or 0) + sum(
                 (pool.free - pool.promised) * pool.page_bytes for pool in others
             )
     gauge = context.ledger.buckets["page_tables"]
     if details := changes.nearest(recording, recording.all(ProcessScan), poll, gauge):
-        for detail in sorted(details.processes, key=lambda each: -(each.page_table_bytes or 0))[:_MOST_ITEMS]:
+        for detail in sorted(details.processes, key=lambda each: -(each.page_table_bytes or 0))[
+            :_MOST_ITEMS
+        ]:
             process = context.processes.find(detail.pid, recording.poll_at(details.t))
             if process and detail.page_table_bytes:
-                memory.page_tables.append(Part(process.name, detail.page_table_bytes, pid=detail.pid))
+                memory.page_tables.append(
+                    Part(process.name, detail.page_table_bytes, pid=detail.pid)
+                )
 
 
 def swap(context: Context) -> list[Swap]:

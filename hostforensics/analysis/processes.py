@@ -116,13 +116,17 @@ class Processes:
     def summed(self, ids: Any, column: str = "rss_bytes") -> changes.Array:
         """Return the sum of a column over some processes, at each poll."""
         rows = self._usage[self._usage["id"].isin(ids)]
-        return changes.accumulate(rows["poll"], changes.steps(rows, "id", rows[column]), self._polls)
+        return changes.accumulate(
+            rows["poll"], changes.steps(rows, "id", rows[column]), self._polls
+        )
 
     def singles(self) -> list[report.Process]:
         """Return the largest processes, and the largest of the job."""
         peaks = self.peaks
         in_job = self.table["in_job"].reindex(peaks.index).to_numpy(dtype=bool)
-        shown = (np.arange(len(peaks)) < _MOST_PROCESSES) | (in_job & (in_job.cumsum() <= _MOST_PROCESSES))
+        shown = (np.arange(len(peaks)) < _MOST_PROCESSES) | (
+            in_job & (in_job.cumsum() <= _MOST_PROCESSES)
+        )
         pss = self._largest_pss()
         rows: Any = peaks[shown].itertuples()
         return [
@@ -138,10 +142,17 @@ class Processes:
 
     def _largest_pss(self) -> dict[int, int]:
         found: dict[int, int] = {}
+        peaks = self.peaks["rss_bytes"].to_dict()
         for scan in self._recording.all(ProcessScan):
             poll = self._recording.poll_at(scan.t)
             for detail in scan.processes:
-                if detail.pss_bytes is not None and (process := self.find(detail.pid, poll)):
+                process = self.find(detail.pid, poll)
+                # Beside a peak, the PSS of a smaller moment would look like sharing.
+                if (
+                    process
+                    and detail.pss_bytes is not None
+                    and detail.rss_bytes >= 0.9 * peaks.get(process.id, 0)
+                ):
                     found[process.id] = max(detail.pss_bytes, found.get(process.id, 0))
         return found
 
@@ -171,11 +182,13 @@ class Processes:
     def pss_share(self, poll: int) -> dict[int, float]:
         """Return PSS over RSS by id, from the nearest scan, for those whose size was alike then."""
         scan = changes.nearest(self._recording, self._recording.all(ProcessScan), poll)
-        rss = self.usage_at(poll)["rss_bytes"] if scan else None
+        rss = self.usage_at(poll)["rss_bytes"]
         found = {}
         for detail in scan.processes if scan else []:
             process = self.find(detail.pid, poll, slack=0)
-            if rss is not None and process and detail.pss_bytes is not None and detail.rss_bytes:
-                if abs(rss.get(process.id, 0) - detail.rss_bytes) <= 0.1 * detail.rss_bytes:
-                    found[process.id] = detail.pss_bytes / detail.rss_bytes
+            is_alike = (
+                process and abs(rss.get(process.id, 0) - detail.rss_bytes) < detail.rss_bytes / 10
+            )
+            if process and is_alike and detail.pss_bytes is not None:
+                found[process.id] = detail.pss_bytes / detail.rss_bytes
         return found

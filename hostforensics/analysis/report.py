@@ -1,6 +1,16 @@
 """Asks every question of a recording, and gathers the answers."""
 
-from hostforensics.analysis import cgroup_findings, coverage, growth, headline, job, memory, memory_findings, shmem, timeline
+from hostforensics.analysis import (
+    cgroup_findings,
+    coverage,
+    growth,
+    headline,
+    job,
+    memory,
+    memory_findings,
+    shmem,
+    timeline,
+)
 from hostforensics.analysis.context import Context
 from hostforensics.analysis.gpu import devices, events, vgpu
 from hostforensics.analysis.gpu import findings as gpu_findings
@@ -22,7 +32,9 @@ def analyse(recording: Recording) -> Report:
     host = None if tightest is None else memory.at(context, tightest)
     command, cgroups = job.command(context, kills), context.cgroups.table()
     # What led up to a kill is the growth that matters, and the kill ends it.
-    last_poll = min((each.case.poll for each in judged if each.case.poll), default=len(recording.polls) - 1)
+    last_poll = min(
+        (each.case.poll for each in judged if each.case.poll), default=len(recording.polls) - 1
+    )
     grown = growth.table(context, last_poll)
     histories, gpu_events = devices.histories(context), events.events(recording)
     gpus = [devices.summary(context, each) for each in histories]
@@ -34,7 +46,7 @@ def analyse(recording: Recording) -> Report:
         *events.findings(gpu_events),
         *gpu_findings.findings(context, histories, gpus),
         *vgpu.findings(context, regions),
-        *(memory_findings.findings(context, host) if host else []),
+        *(memory_findings.findings(context, host, kills) if host else []),
         *cgroup_findings.findings(cgroups, kills, host),
         *growth.findings(context, grown, last_poll),
     ]

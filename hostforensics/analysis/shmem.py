@@ -22,13 +22,19 @@ def holders(context: Context, poll: int) -> list[ShmemHolder]:
         return process.name if process else None
 
     def held(each: SharedObject) -> ShmemHolder:
-        return ShmemHolder(each.kind, each.name or name_of(each.pid), each.bytes, each.pid, name_of(each.pid))
+        return ShmemHolder(
+            each.kind, each.name or name_of(each.pid), each.bytes, each.pid, name_of(each.pid)
+        )
 
     found = []
     for mount in tmpfs.mounts if tmpfs else []:
         deleted = [held(o) for o in objects if o.kind == "deleted" and o.device == mount.device]
         pid = deleted[0].pid if deleted and 2 * deleted[0].bytes > mount.used_bytes else mount.pid
-        found.append(ShmemHolder("tmpfs", mount.path, mount.used_bytes, pid, name_of(pid), deleted_open=deleted))
+        found.append(
+            ShmemHolder(
+                "tmpfs", mount.path, mount.used_bytes, pid, name_of(pid), deleted_open=deleted
+            )
+        )
     # A segment's mapping has the segment's id for its inode.
     mapped = {each.inode: each for each in objects if each.kind == "sysv"}
     huge = {each.inode for each in objects if each.kind == "hugetlb"}
@@ -39,7 +45,14 @@ def holders(context: Context, poll: int) -> list[ShmemHolder]:
         if user or (segment.id not in huge and segment.rss_bytes <= 1.1 * shmem):
             pid = user.pid if user else _creator(context, segment, poll)
             found.append(
-                ShmemHolder("sysv", f"shmid {segment.id}", segment.rss_bytes, pid, name_of(pid), not segment.attached)
+                ShmemHolder(
+                    "sysv",
+                    f"shmid {segment.id}",
+                    segment.rss_bytes,
+                    pid,
+                    name_of(pid),
+                    not segment.attached,
+                )
             )
     found += [held(o) for o in objects if o.kind in ("memfd", "shared-anonymous")]
     found += map(held, mapped.values())  # Segments of other IPC namespaces.
@@ -59,5 +72,7 @@ def mounts(context: Context) -> list[Tmpfs]:
         for mount in scan.mounts:
             known = fullest.get((mount.device, mount.path))
             if known is None or mount.used_bytes > known.peak_used_bytes:
-                fullest[mount.device, mount.path] = Tmpfs(mount.path, mount.used_bytes, mount.size_bytes, mount.pid)
+                fullest[mount.device, mount.path] = Tmpfs(
+                    mount.path, mount.used_bytes, mount.size_bytes, mount.pid
+                )
     return sorted(fullest.values(), key=lambda each: -each.peak_used_bytes)[:_MOST_HOLDERS]

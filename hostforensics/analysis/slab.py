@@ -14,7 +14,10 @@ _MEANINGS = [
         (r"^radix_tree|^xa_node", "indexes of the page cache; shrinks with it"),
         (r"^skbuff", "network packets that are queued, or that a driver has leaked"),
         (r"conntrack", "tracked network connections"),
-        (r"^(task_struct|signal_cache|sighand_cache|mm_struct|pid|cred)", "processes, threads and zombies"),
+        (
+            r"^(task_struct|signal_cache|sighand_cache|mm_struct|pid|cred)",
+            "processes, threads and zombies",
+        ),
         (r"^(vm_area_struct|anon_vma|maple_node|vma_lock)", "memory mappings of processes"),
         (r"^(filp|files_cache|eventpoll)", "open files and descriptors"),
         (r"^kernfs", "entries of sysfs and of cgroups"),

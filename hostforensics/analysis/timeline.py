@@ -26,13 +26,18 @@ class _Line(NamedTuple):
     device: str | None = None
 
 
-def of(context: Context, kills: list[Kill], gpus: list[History], events: list[GpuEvent]) -> Timeline:
+def of(
+    context: Context, kills: list[Kill], gpus: list[History], events: list[GpuEvent]
+) -> Timeline:
     """Return the timeline of a recording."""
     recording = context.recording
     if recording.polls.empty:
         return Timeline(timed=recording.timed)
     every = range(len(recording.polls))
-    buckets = {str(name): column.astype(float).reindex(every).to_numpy() for name, column in context.ledger.buckets.items()}
+    buckets = {
+        str(name): column.astype(float).reindex(every).to_numpy()
+        for name, column in context.ledger.buckets.items()
+    }
     available = context.ledger.available.reindex(every).to_numpy()
     info = recording.meminfo.reindex(columns=["SwapTotal", "SwapFree"])
     swap = (info["SwapTotal"] - info["SwapFree"]).to_numpy()
@@ -41,11 +46,20 @@ def of(context: Context, kills: list[Kill], gpus: list[History], events: list[Gp
     lines = {**_process_lines(context), **_gpu_lines(context, gpus)}
     marks, gaps = _marks(context, kills, events), coverage.gaps(recording)
     moments = [mark.seconds for mark in marks] + [gap.start_seconds for gap in gaps]
-    series = [-available, swap, stall, *buckets.values(), *(line.values for each in lines.values() for line in each)]
+    series = [
+        -available,
+        swap,
+        stall,
+        *buckets.values(),
+        *(line.values for each in lines.values() for line in each),
+    ]
     kept = thin(series, recording.polls_at(moments))
 
     def shown(name: str) -> list[Series]:
-        return [Series(line.name, _integers(line.values[kept]), line.pid, line.device) for line in lines[name]]
+        return [
+            Series(line.name, _integers(line.values[kept]), line.pid, line.device)
+            for line in lines[name]
+        ]
 
     seconds = recording.t[kept].tolist()
     return Timeline(
@@ -53,7 +67,11 @@ def of(context: Context, kills: list[Kill], gpus: list[History], events: list[Gp
         seconds,
         recording.timed,
         len(kept) < len(every),
-        {name: _integers(values[kept]) for name, values in buckets.items() if np.nan_to_num(values).any()},
+        {
+            name: _integers(values[kept])
+            for name, values in buckets.items()
+            if np.nan_to_num(values).any()
+        },
         _integers(available[kept]),
         _integers(swap[kept]),
         [None if value != value else round(value, 1) for value in stall[kept].tolist()],
@@ -83,9 +101,18 @@ def thin(series: list[Array], moments: list[int]) -> "np.ndarray[Any, np.dtype[n
         padded = np.pad(values, (0, len(starts) * width - count), constant_values=-np.inf)
         return starts + padded.reshape(-1, width).argmax(axis=1)
 
-    series = [np.nan_to_num(values, nan=np.nanmin(values)) for values in series if not np.isnan(values).all()]
+    series = [
+        np.nan_to_num(values, nan=float(np.nanmin(values)))
+        for values in series
+        if not np.isnan(values).all()
+    ]
     leading = highest(series[0]) if series else starts
-    kept = [starts, leading, np.array([count - 1]), *(np.array(moments, dtype=int) + step for step in (-1, 0, 1))]
+    kept = [
+        starts,
+        leading,
+        np.array([count - 1]),
+        *(np.array(moments, dtype=int) + step for step in (-1, 0, 1)),
+    ]
     for values in series:
         tops = highest(values)
         lost = values[tops] - np.maximum(values[starts], values[leading])
@@ -104,14 +131,19 @@ def _process_lines(context: Context) -> dict[str, list[_Line]]:
     names = [group.name or "" for group in processes.groups("name")[:_MOST_SERIES]]
     return {
         "processes": [_Line(each.name, processes.summed([each.id]), each.pid) for each in largest],
-        "process_names": [_Line(name, processes.summed(table.index[table["name"] == name])) for name in names],
-        "cgroups": [_Line(path, context.cgroups.series(path, "usage_bytes")) for path in context.cgroups.owners(_MOST_SERIES)],
+        "process_names": [
+            _Line(name, processes.summed(table.index[table["name"] == name])) for name in names
+        ],
+        "cgroups": [
+            _Line(path, context.cgroups.series(path, "usage_bytes"))
+            for path in context.cgroups.owners(_MOST_SERIES)
+        ],
     }
 
 
 def _gpu_lines(context: Context, histories: list[History]) -> dict[str, list[_Line]]:
     count = len(context.recording.polls)
-    totals, users = [], []
+    totals, users = [], list[_Line]()
     for history in histories:
         last = history.samples[-1][1]
         used, nobody = np.full(count, np.nan), np.full(count, np.nan)
@@ -122,26 +154,40 @@ def _gpu_lines(context: Context, histories: list[History]) -> dict[str, list[_Li
             for user in device.processes or []:
                 peaks[user.pid] = max(peaks.get(user.pid, (0, 0)), (user.bytes or 0, poll))
         totals.append(_Line(f"GPU {last.index}", used, device=last.uuid))
-        largest = sorted((pid for pid in peaks if peaks[pid][0]), key=lambda pid: -peaks[pid][0])[:_MOST_SERIES]
+        largest = sorted((pid for pid in peaks if peaks[pid][0]), key=lambda pid: -peaks[pid][0])[
+            :_MOST_SERIES
+        ]
         lines = {pid: _Line(f"pid {pid}", nobody.copy(), pid, last.uuid) for pid in largest}
         for poll, device in history.samples:
             for user in device.processes or []:
                 if user.pid in lines:
                     lines[user.pid].values[poll] = np.nan if user.bytes is None else user.bytes
-                    if poll == peaks[user.pid][1] and (process := devices.process_of(context, user, poll)):
+                    if poll == peaks[user.pid][1] and (
+                        process := devices.process_of(context, user, poll)
+                    ):
                         lines[user.pid] = lines[user.pid]._replace(name=process.name)
         users += lines.values()
     return {"gpus": totals, "gpu_processes": users}
 
 
 def _marks(context: Context, kills: list[Kill], events: list[GpuEvent]) -> list[Mark]:
-    marks = [Mark(kill.seconds, "kill", f"{victim_name(kill)} killed") for kill in kills if kill.seconds is not None]
-    marks += [Mark(each.seconds, "gpu", f"Xid {each.xid}" if each.xid else each.kind) for each in events if each.seconds is not None]
+    marks = [
+        Mark(kill.seconds, "kill", f"{victim_name(kill)} killed")
+        for kill in kills
+        if kill.seconds is not None
+    ]
+    marks += [
+        Mark(each.seconds, "gpu", f"Xid {each.xid}" if each.xid else each.kind)
+        for each in events
+        if each.seconds is not None
+    ]
     if (end := context.recording.last(JobEnd)) and end.exit_status:
         marks.append(Mark(end.t, "job", f"exit status {end.exit_status}"))
     marks = sorted((mark for mark in marks if mark.seconds >= 0), key=lambda mark: mark.seconds)
     if len(marks) > _MOST_MARKS:
         # A storm needs one mark a poll.
         polls = context.recording.polls_at([mark.seconds for mark in marks])
-        marks = list({(poll, mark.kind): mark for poll, mark in zip(polls, marks, strict=True)}.values())
+        marks = list(
+            {(poll, mark.kind): mark for poll, mark in zip(polls, marks, strict=True)}.values()
+        )
     return marks

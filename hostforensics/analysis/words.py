@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.units import MIB, percent, size
 
@@ -86,7 +88,7 @@ def setting(count: float, round_up: bool = False) -> str:
 
 def integer(value: Any) -> int | None:
     """Return a frame's cell as an int, or None for NaN."""
-    return None if value is None or value != value else int(value)
+    return None if value is None or value is pd.NA or value != value else int(value)
 
 
 def text(value: Any) -> str | None:

@@ -26,7 +26,14 @@ _OBSERVATIONS = {
     "scans.jsonl": (Kind.SCAN,),
     "gpus.jsonl": (Kind.GPU,),
 }
-_BROKEN_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+_BROKEN_ZIP = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    ValueError,
+)
 _DECODER: msgspec.json.Decoder[Observation] = msgspec.json.Decoder(Observation)
 
 
@@ -65,7 +72,11 @@ def seal(spool: BinaryIO, path: str) -> None:
 
 def add_reports(path: str, reports: Mapping[str, bytes]) -> None:
     """Replace a bundle by one that holds these reports too."""
-    with zipfile.ZipFile(path) as old, atomic_write(path) as file, zipfile.ZipFile(file, "w") as new:
+    with (
+        zipfile.ZipFile(path) as old,
+        atomic_write(path) as file,
+        zipfile.ZipFile(file, "w") as new,
+    ):
         members = {name: _add(new, name, [content]) for name, content in reports.items()}
         for name in _OBSERVATIONS:
             members[name] = _add(new, name, _parts(old, name))

@@ -125,7 +125,9 @@ def _frames(spool: BinaryIO) -> Iterator[_Frame | int]:
         head = spool.read(_OVERHEAD)
         if len(head) == _OVERHEAD and head.startswith(MAGIC):
             version, kind, number, length = _HEAD.unpack_from(head, _LEAD.size)
-            payload = spool.read(length) if length <= min(MAX_RECORD_BYTES, size - position) else b""
+            payload = (
+                spool.read(length) if length <= min(MAX_RECORD_BYTES, size - position) else b""
+            )
             checksum = zlib.crc32(payload, zlib.crc32(head[_LEAD.size :]))
             if len(payload) == length and checksum == _LEAD.unpack_from(head)[1]:
                 refuse_newer(version)

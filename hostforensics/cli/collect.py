@@ -12,18 +12,61 @@ _SHORTEST_INTERVAL = 0.001
 
 
 def collect(
-    command: Annotated[list[str] | None, Argument(metavar="[-- COMMAND ...]", help="The job to run and record.", show_default=False)] = None,
-    output: Annotated[str | None, Option("--output", "-o", metavar="FILE.zip|DIR", help="The bundle, or a folder for a dated one. Default: the current folder.")] = None,
+    command: Annotated[
+        list[str] | None,
+        Argument(metavar="[-- COMMAND ...]", help="The job to run and record.", show_default=False),
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE.zip|DIR",
+            help="The bundle, or a folder for a dated one. Default: the current folder.",
+        ),
+    ] = None,
     force: Annotated[bool, Option("--force", help="Replace an existing bundle.")] = False,
-    label: Annotated[str | None, Option(metavar="NAME", help="The host's name in reports. Its real name is never recorded.")] = None,
-    interval: Annotated[float, Option(parser=common.duration, metavar="DURATION", help="Time between polls, such as 500ms. Default: 1s.", show_default=False)] = 1.0,
-    count: Annotated[int | None, Option(min=1, metavar="N", help="Stop after exactly N polls.")] = None,
-    duration: Annotated[float | None, Option(parser=common.duration, metavar="DURATION", help="Stop after this long, such as 10m.")] = None,
-    detach: Annotated[bool, Option("--detach", help="Record in the background until `finish`.")] = False,
-    root: Annotated[str, Option(metavar="DIR", help="Where the host's /proc and /sys are mounted.")] = "/",
-    job_cgroup: Annotated[list[str] | None, Option(metavar="GLOB", help="Count the processes in these cgroups as the job. Can be repeated.")] = None,
-    no_gpu: Annotated[bool, Option("--no-gpu", help="Leave GPUs alone, and never load NVML.")] = False,
-    vgpu_dir: Annotated[str | None, Option(metavar="DIR", help="HAMi's folder of containers, if it is not in the usual place.")] = None,
+    label: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The host's name in reports. Its real name is never recorded."),
+    ] = None,
+    interval: Annotated[
+        float,
+        Option(
+            parser=common.duration,
+            metavar="DURATION",
+            help="Time between polls, such as 500ms. Default: 1s.",
+            show_default=False,
+        ),
+    ] = 1.0,
+    count: Annotated[
+        int | None, Option(min=1, metavar="N", help="Stop after exactly N polls.")
+    ] = None,
+    duration: Annotated[
+        float | None,
+        Option(
+            parser=common.duration, metavar="DURATION", help="Stop after this long, such as 10m."
+        ),
+    ] = None,
+    detach: Annotated[
+        bool, Option("--detach", help="Record in the background until `finish`.")
+    ] = False,
+    root: Annotated[
+        str, Option(metavar="DIR", help="Where the host's /proc and /sys are mounted.")
+    ] = "/",
+    job_cgroup: Annotated[
+        list[str] | None,
+        Option(
+            metavar="GLOB", help="Count the processes in these cgroups as the job. Can be repeated."
+        ),
+    ] = None,
+    no_gpu: Annotated[
+        bool, Option("--no-gpu", help="Leave GPUs alone, and never load NVML.")
+    ] = False,
+    vgpu_dir: Annotated[
+        str | None,
+        Option(metavar="DIR", help="HAMi's folder of containers, if it is not in the usual place."),
+    ] = None,
 ) -> None:
     """Record this host into a zip that is safe to attach to a public issue.
 

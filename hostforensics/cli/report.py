@@ -20,9 +20,23 @@ _BY_ENDING = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", "
 
 
 def report(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="A bundle, spool, log, meminfo paste, sos report or vGPU region; - is standard input.")],
-    form: Annotated[Format | None, Option("--format", help="Default: by the ending of -o, else text.")] = None,
-    output: Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")] = None,
+    inputs: Annotated[
+        list[str],
+        Argument(
+            metavar="INPUT...",
+            help=(
+                "A bundle, spool, log, meminfo paste, sos report or vGPU region; - is standard"
+                " input."
+            ),
+        ),
+    ],
+    form: Annotated[
+        Format | None, Option("--format", help="Default: by the ending of -o, else text.")
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
+    ] = None,
 ) -> None:
     """Say who was killed, who held the memory, what is unaccounted and what to do.
 
@@ -35,9 +49,12 @@ def report(
 
     if output == "-":
         output = None
-    if output and os.path.exists(output):
-        if any(os.path.exists(each) and os.path.samefile(each, output) for each in inputs):
-            raise BadParameter(f"{output} is also an input, and would be lost", param_hint="-o")
+    if (
+        output
+        and os.path.exists(output)
+        and any(os.path.exists(each) and os.path.samefile(each, output) for each in inputs)
+    ):
+        raise BadParameter(f"{output} is also an input, and would be lost", param_hint="-o")
     name = form.value if form else _BY_ENDING.get(os.path.splitext(output or "")[1].lower(), "text")
     with progress.on_terminal() as tracker:
         recording = api.load(*inputs, tracker=tracker)

@@ -29,7 +29,9 @@ class Cgroups:
     def __init__(self, source: Source, tree: Tree, most_held: int) -> None:
         self._source, self._tree = source, tree
         self._spare_descriptors = most_held if source.is_live else 0
-        self._gauges = ("current", "peak") if tree.unified else ("usage_in_bytes", "max_usage_in_bytes")
+        self._gauges = (
+            ("current", "peak") if tree.unified else ("usage_in_bytes", "max_usage_in_bytes")
+        )
         self._tracked: dict[str, _Tracked] = {}
         # The paths that processes have named, so that each causes at most one extra walk.
         self._heard_of: set[str | None] = {None}

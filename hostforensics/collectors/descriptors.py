@@ -68,7 +68,9 @@ class Walk:
             done += 1
         if denied:
             why = "permission denied"
-            self._source.miss("open files of some processes", why, RUN_AS_ROOT if os.geteuid() else None)
+            self._source.miss(
+                "open files of some processes", why, RUN_AS_ROOT if os.geteuid() else None
+            )
         counts.sort(key=_weight, reverse=True)
         objects = sorted(self._objects.values(), key=lambda each: -each.bytes)
         return DescriptorScan(
@@ -125,13 +127,16 @@ class Walk:
                 self._seen_links.add(key)
                 counts.dma_buf_bytes += info.get("size", 0)
         elif target.endswith(" (deleted)") and (
-            target.startswith("/memfd:") or self._fdinfo(link).get("mnt_id") in self._tmpfs.mount_ids
+            target.startswith("/memfd:")
+            or self._fdinfo(link).get("mnt_id") in self._tmpfs.mount_ids
         ):
             found = os.stat(self._source.path(link))
             self._note_object(counts.pid, found.st_dev, found.st_ino, target, found.st_blocks * 512)
 
     def _fdinfo(self, link: str) -> dict[str, int]:
-        return kernel_tables.colon_values(self._source.read(link.replace("/fd/", "/fdinfo/")) or b"")
+        return kernel_tables.colon_values(
+            self._source.read(link.replace("/fd/", "/fdinfo/")) or b""
+        )
 
     def _read_mappings(self, counts: OpenCounts, status: Status) -> None:
         wants_gpu = self._has_nvidia and not counts.nvidia_devices
@@ -159,13 +164,17 @@ class Walk:
 
     def _resident(self, pid: int) -> dict[int, int]:
         smaps = self._source.read(f"/proc/{pid}/smaps") or b""
-        found = re.findall(rb"^([0-9a-f]+)-[0-9a-f]+ .*?^Rss: +(\d+)", smaps, re.MULTILINE | re.DOTALL)
+        found = re.findall(
+            rb"^([0-9a-f]+)-[0-9a-f]+ .*?^Rss: +(\d+)", smaps, re.MULTILINE | re.DOTALL
+        )
         return {int(start, 16): int(kib) << 10 for start, kib in found}
 
     def _note_object(self, pid: int, device: int, inode: int, target: str, size: int) -> None:
         name = decode(os.fsencode(target.removesuffix(" (deleted)")))
         found = SharedObject("deleted", size, pid, device, inode % 2**62, name)
-        if device == self._shmem_device or (name.startswith("/memfd:") and not self._source.is_live):
+        if device == self._shmem_device or (
+            name.startswith("/memfd:") and not self._source.is_live
+        ):
             if name.startswith("/memfd:"):
                 found.kind, found.name = "memfd", name.removeprefix("/memfd:")
             else:

@@ -1,4 +1,7 @@
-"""AMD and Intel GPUs: totals from sysfs, processes from fdinfo. Driver code runs, so helper only."""
+"""AMD and Intel GPUs: totals from sysfs, processes from fdinfo.
+
+Driver code runs, so helper only.
+"""
 
 import os
 import re

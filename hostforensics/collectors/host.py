@@ -43,7 +43,9 @@ def _view(source: Source, mounts: list[mountinfo.Mount]) -> View | None:
         return "host"
     proc = [mount for mount in mounts if mount.point == source.path("/proc")]
     if proc and any(re.match(r"hidepid=(?!0|off)", option) for option in proc[-1].options):
-        return "container" if source.read("/proc/1/status") and not os.geteuid() else "own-processes"
+        return (
+            "container" if source.read("/proc/1/status") and not os.geteuid() else "own-processes"
+        )
     return "container" if source.is_live else None
 
 

@@ -28,7 +28,9 @@ def read(source: Source, t: float, cgroup_folder: str | None) -> KernelScan:
     segments.sort(key=lambda segment: -segment.rss_bytes)
     gauges = {
         **kernel_tables.sockstat(sockstat or b"", page),
-        **kernel_tables.zfs(*(source.read(f"{_ZFS}/{name}") or b"" for name in ("arcstats", "abdstats"))),
+        **kernel_tables.zfs(
+            *(source.read(f"{_ZFS}/{name}") or b"" for name in ("arcstats", "abdstats"))
+        ),
         **_debugfs(source),
         "gtt": sum(source.number(name) or 0 for name in source.glob(_GTT)),
     }

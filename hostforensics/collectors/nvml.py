@@ -48,7 +48,9 @@ class Nvml:
         version = re.search(r" (\d{3})\.(\d+)(?:\.\d+)? ", module)
         self._module_version = version[0].strip() if version else None
         # The open driver gives the caller's own pids, and leaves out processes that have none.
-        translates = bool(version and "Open" in module and tuple(map(int, version.groups())) >= (535, 113))
+        translates = bool(
+            version and "Open" in module and tuple(map(int, version.groups())) >= (535, 113)
+        )
         self._sees_all = sees_host_pids and (source.is_native or not source.is_live)
         self._pids_are_ours = self._sees_all or (translates and source.is_native)
 
@@ -84,7 +86,9 @@ class Nvml:
             self._attached, self._driver = True, self._ask("SystemGetDriverVersion")
             return
         if self._error == _MISMATCH:
-            loaded = f"; the loaded module is {self._module_version}" if self._module_version else ""
+            loaded = (
+                f"; the loaded module is {self._module_version}" if self._module_version else ""
+            )
             yield GpuFault(t, "mismatch", f"NVML says: {self._error_text}{loaded}")
         elif self._error == _LOST:
             yield GpuFault(t, "lost", f"NVML says: {self._error_text}")
@@ -123,7 +127,9 @@ class Nvml:
         handle = self._ask("DeviceGetHandleByIndex", self._index)
         known = self._identities.get(self._index)
         if handle is None:
-            self._source.miss(f"GPU {self._index}", self._error_text, _INIT_REMEDIES.get(self._error or 0))
+            self._source.miss(
+                f"GPU {self._index}", self._error_text, _INIT_REMEDIES.get(self._error or 0)
+            )
             return known
         if known is None:
             pci = self._get("PciInfo", handle)
@@ -154,7 +160,9 @@ class Nvml:
     def _memory(self, gpu: Gpu, handle: object) -> None:
         memory = self._memory_of(handle)
         named_unified = bool(re.search(r"\b(GB10|Thor|Orin|Xavier|Tegra)\b", gpu.name or ""))
-        gpu.unified = named_unified or (memory.total == 0 if memory else self._error == _NOT_SUPPORTED)
+        gpu.unified = named_unified or (
+            memory.total == 0 if memory else self._error == _NOT_SUPPORTED
+        )
         if memory and not gpu.unified:
             gpu.total_bytes, gpu.used_bytes = _sane(memory.total), _sane(memory.used)
             # The first version of the call counts the driver's reserve as used.

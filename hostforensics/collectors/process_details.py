@@ -1,4 +1,7 @@
-"""PSS, page tables and pinned pages of the largest processes. PSS walks page tables: helper only."""
+"""PSS, page tables and pinned pages of the largest processes.
+
+PSS walks page tables: helper only.
+"""
 
 import time
 
@@ -22,7 +25,9 @@ def statuses(source: Source) -> dict[int, process.Status]:
     return dict(sorted(found, key=lambda each: -(each[1].rss_bytes or 0)))
 
 
-def read(source: Source, t: float, known: dict[int, process.Status], deadline: float) -> ProcessScan:
+def read(
+    source: Source, t: float, known: dict[int, process.Status], deadline: float
+) -> ProcessScan:
     """Return the details. PSS is read, largest process first, until the deadline."""
     details = [
         ProcessDetail(pid, status.rss_bytes, None, status.page_table_bytes, status.pinned_bytes)

@@ -104,9 +104,9 @@ class Processes:
         """Read `statm` afresh. Without a held descriptor, only the start time shows a reuse."""
         statm = _read(tracked.folder + "statm") or b""
         known = tracked.process.start_ticks
-        if known is not None and (statm != tracked.statm or not self._source.is_live):
-            if parse.start_ticks(_read(tracked.folder + "stat") or b"") != known:
-                raise ProcessLookupError
+        may_differ = known is not None and (statm != tracked.statm or not self._source.is_live)
+        if may_differ and parse.start_ticks(_read(tracked.folder + "stat") or b"") != known:
+            raise ProcessLookupError
         return statm
 
     def _forget(self, pids: list[int], poll: Poll) -> None:
@@ -180,7 +180,9 @@ class Processes:
         parent = self._tracked.get(status.ppid or 0)
         in_job = old.in_job or role == "job" or bool(parent and parent.process.in_job)
         # Running and sleeping alternate all the time, and the difference tells us nothing.
-        state = old.state if status.state in ("R", "S") and old.state in ("R", "S") else status.state
+        state = (
+            old.state if status.state in ("R", "S") and old.state in ("R", "S") else status.state
+        )
         new = Process(
             old.id, old.pid, status.name, status.ppid, status.uid, old.start_ticks, state,
             old.cgroup, old.oom_score_adj, in_job,
@@ -225,7 +227,7 @@ class Processes:
 
     @staticmethod
     def _living_thread(tracked: _Tracked, leader: parse.Status) -> parse.Status | None:
-        """A process whose first thread has ended looks like a zombie, and still holds its memory."""
+        """A process whose first thread has ended looks like a zombie, but holds its memory."""
         if leader.state != "Z" or (leader.threads or 0) < 2:
             return None
         try:

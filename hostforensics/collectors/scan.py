@@ -13,7 +13,7 @@ SCAN_SECONDS = 3.0
 
 
 class Scanner:
-    """Answers a request for `tmpfs` alone, or for `all`."""
+    """Answers a request for `tmpfs` or `processes` alone, or for `all`."""
 
     def __init__(self, source: Source, cgroup_folder: str | None) -> None:
         self._source, self._cgroup_folder = source, cgroup_folder
@@ -24,6 +24,11 @@ class Scanner:
             yield self._tmpfs.read(t)
             return
         start = time.monotonic()
+        if request == "processes":
+            yield process_details.read(
+                self._source, t, process_details.statuses(self._source), start + SCAN_SECONDS
+            )
+            return
         yield kernel_holders.read(self._source, t, self._cgroup_folder)
         self._tmpfs.find_namespaces()
         yield self._tmpfs.read(t)

@@ -67,11 +67,17 @@ class SystemLog:
         if first:
             when = min(when, t) if when is not None else None
             return KernelLine(when or -0.001, line.text, source, stamp.uptime, undated=when is None)
-        return KernelLine(t if when is None else min(max(when, 0), t), line.text, source, stamp.uptime)
+        return KernelLine(
+            t if when is None else min(max(when, 0), t), line.text, source, stamp.uptime
+        )
 
     def _journalctl(self) -> list[str] | None:
         program = shutil.which("journalctl")
-        folders = [name for name in ("/var/log/journal", "/run/log/journal") if self._source.glob(f"{name}/*")]
+        folders = [
+            name
+            for name in ("/var/log/journal", "/run/log/journal")
+            if self._source.glob(f"{name}/*")
+        ]
         if not program or not folders:
             return None
         place = [f"--directory={self._source.path(folders[0])}"] if self._source.root else []

@@ -74,7 +74,9 @@ class Regions:
                 before = known.get((name, file))
                 region = before[1] if before and before[0] == taken else vgpu.region(taken)
                 self._parsed[name, file] = taken, region
-                yield self._checked(replace(region, pod=pod, container=container or None, error=torn))
+                yield self._checked(
+                    replace(region, pod=pod, container=container or None, error=torn)
+                )
         finally:
             os.close(folder)
 
@@ -83,7 +85,9 @@ class Regions:
         slots = [replace(slot, alive=self._is_alive(slot, region.pod)) for slot in region.slots]
         dead = [slot for slot in slots if slot.alive is False]
         devices = [
-            replace(each, dead_bytes=min(sum(s.used_bytes[each.index] for s in dead), each.used_bytes))
+            replace(
+                each, dead_bytes=min(sum(s.used_bytes[each.index] for s in dead), each.used_bytes)
+            )
             for each in region.devices
         ]
         return replace(region, slots=slots, devices=devices)

@@ -22,7 +22,9 @@ from hostforensics.records.gpu import VgpuPoll
 
 _KNOWN = "a bundle, a spool, a log, a meminfo paste, an sos report or a vGPU region"
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\0\a\b\t\n\v\f\r\x1b\x1e"))
-_OUR_REPORT = re.compile(rb'\s*\{\s*"schema_version"|<!doctype html>.{0,400}content="hostforensics', re.DOTALL)
+_OUR_REPORT = re.compile(
+    rb'\s*\{\s*"schema_version"|<!doctype html>.{0,400}content="hostforensics', re.DOTALL
+)
 
 
 def open_input(name: str, tracker: Tracker | None = None) -> Recording:
@@ -50,7 +52,7 @@ def _open_folder(folder: str) -> Recording:
     inner = [each.path for each in os.scandir(folder) if each.is_dir(follow_symlinks=False)]
     if reports := [each for each in (folder, *inner) if sos.is_report(each)]:
         return sos.open_folder(reports[0])
-    raise HostforensicsError(f"it is a folder, and holds no sos report")
+    raise HostforensicsError("it is a folder, and holds no sos report")
 
 
 def _open_file(file: BinaryIO, name: str, tracker: Tracker | None) -> Recording:
@@ -71,7 +73,9 @@ def _open_file(file: BinaryIO, name: str, tracker: Tracker | None) -> Recording:
         recording.is_live = is_live
         return recording
     is_binary = _is_binary(head)
-    sized_like_region = stream.is_all_head and vgpu.has_region_size(len(head)) and b"\0" * 999 in head
+    sized_like_region = (
+        stream.is_all_head and vgpu.has_region_size(len(head)) and b"\0" * 999 in head
+    )
     if head.startswith(vgpu.MAGIC) or sized_like_region:
         return _open_region(stream)
     if not head.strip(b" \t\r\n\xef\xbb\xbf\xff\xfe") and stream.is_all_head:
@@ -107,7 +111,9 @@ def _is_binary(head: bytes) -> bool:
 def _open_region(stream: streams.Stream) -> Recording:
     content = stream.head
     try:
-        taken = vgpu.snapshot(len(content), lambda length, offset: content[offset : offset + length])
+        taken = vgpu.snapshot(
+            len(content), lambda length, offset: content[offset : offset + length]
+        )
     except vgpu.RegionError as error:
         raise HostforensicsError(f"as a HAMi vGPU region: {error}") from error
     region = vgpu.region(taken)

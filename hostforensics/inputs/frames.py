@@ -57,7 +57,9 @@ def build(kind: Kind, observations: Iterable[Observation]) -> Recording:
 
 
 def _line(line: KernelLine, host: Host | None) -> Line:
-    stamp = Stamp(host=host and host.label, source=line.source, uptime=line.uptime_seconds, t=line.t)
+    stamp = Stamp(
+        host=host.label if host else None, source=line.source, uptime=line.uptime_seconds, t=line.t
+    )
     if host and not line.undated:
         stamp.wall, stamp.has_year, stamp.has_zone = host.started_unix_seconds + line.t, True, True
     return Line(line.text, stamp)
@@ -161,7 +163,9 @@ class _Polls:
         ]
         columns = [*Process.__struct_fields__, "first_ppid", "first_poll", "end_poll"]
         frame = pd.DataFrame(rows, columns=columns, dtype=object)
-        numbers = dict.fromkeys(("ppid", "uid", "start_ticks", "oom_score_adj", "first_ppid"), float)
+        numbers = dict.fromkeys(
+            ("ppid", "uid", "start_ticks", "oom_score_adj", "first_ppid"), float
+        )
         whole = dict.fromkeys(("id", "pid", "first_poll", "end_poll"), "int64")
         return frame.astype({**numbers, **whole, "in_job": bool}).set_index("id")
 
@@ -171,7 +175,9 @@ class _Polls:
         frame = pd.DataFrame(table, columns=list(Usage._fields), copy=False)
         frame["id"] = frame["id"].astype("int64")
         frame["poll"] = np.repeat(np.arange(len(self._usage_counts)), self._usage_counts)
-        frame["rss_bytes"] = frame["anon_bytes"] + frame["file_bytes"] + frame["shmem_bytes"].fillna(0)
+        frame["rss_bytes"] = (
+            frame["anon_bytes"] + frame["file_bytes"] + frame["shmem_bytes"].fillna(0)
+        )
         known = frame["id"].isin(self._processes.keys())
         return frame if known.all() else frame[known].reset_index(drop=True)
 

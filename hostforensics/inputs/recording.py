@@ -65,6 +65,10 @@ class Recording:
         """Return the last poll at or before a time, or else the first one."""
         return max(int(np.searchsorted(self.t, t, side="right")) - 1, 0)
 
+    def counters(self, frame: pd.DataFrame, poll: int) -> dict[str, int]:
+        """Return the keys of `meminfo` or `vmstat` that a poll has."""
+        return {str(key): int(value) for key, value in frame.iloc[poll].dropna().items()}
+
     def polls_at(self, times: list[float]) -> list[int]:
         """Return `poll_at` for many times."""
         return list((np.searchsorted(self.t, times, side="right") - 1).clip(0).tolist())

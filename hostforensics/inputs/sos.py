@@ -6,8 +6,8 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, BinaryIO, cast
 
-from hostforensics.errors import HostforensicsError
 from hostforensics import limits
+from hostforensics.errors import HostforensicsError
 from hostforensics.inputs import combine, frames, sos_snapshot, streams, windows
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers.log import read
@@ -26,7 +26,9 @@ _MOST_KEPT_BYTES = 256 << 20
 
 def is_report(folder: str) -> bool:
     """Say whether a folder is an unpacked sos report."""
-    return any(os.path.exists(os.path.join(folder, name)) for name in ("sos_commands", "proc/meminfo"))
+    return any(
+        os.path.exists(os.path.join(folder, name)) for name in ("sos_commands", "proc/meminfo")
+    )
 
 
 def open_archive(stream: streams.Stream) -> Recording:
@@ -37,7 +39,11 @@ def open_archive(stream: streams.Stream) -> Recording:
             for count, member in enumerate(iter(archive.next, None)):
                 limits.TAR_MEMBERS.check(count)
                 archive.members.clear()  # type: ignore[attr-defined]  # It would keep them all.
-                if member.isreg() and not member.issparse() and (file := archive.extractfile(member)):
+                if (
+                    member.isreg()
+                    and not member.issparse()
+                    and (file := archive.extractfile(member))
+                ):
                     yield member.name, file
 
     return _read(members())
@@ -87,9 +93,18 @@ def _read(members: Iterator[tuple[str, IO[bytes]]]) -> Recording:
             files[name] = file.read(_LARGEST_FILE_BYTES)
             room -= len(files[name]) + 256
     if not logs and "proc/meminfo" not in files:
-        raise HostforensicsError("it is no sos report: it holds neither proc/meminfo nor a kernel log")
+        raise HostforensicsError(
+            "it is no sos report: it holds neither proc/meminfo nor a kernel log"
+        )
     if not logs:
-        unread.append(Missing(0, "kernel log", "the sos report has none", "Run sos with its kernel and logs plugins."))
+        unread.append(
+            Missing(
+                0,
+                "kernel log",
+                "the sos report has none",
+                "Run sos with its kernel and logs plugins.",
+            )
+        )
     host, records = sos_snapshot.records(files)
     recording = frames.build("sos", [host, *records, *unread])
     recording.log, recording.dated = combine.merged(logs), host.started_unix_seconds > 0

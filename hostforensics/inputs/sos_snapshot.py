@@ -4,7 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 
-from hostforensics.parsers import counters, kernel_tables, meminfo_paste, mountinfo, process, sos_commands, swaps
+from hostforensics.parsers import (
+    counters,
+    kernel_tables,
+    meminfo_paste,
+    mountinfo,
+    process,
+    sos_commands,
+    swaps,
+)
 from hostforensics.parsers.text import decode
 from hostforensics.records.base import Missing
 from hostforensics.records.poll import Cgroup, Poll, Process, Usage
@@ -30,16 +38,40 @@ def records(files: dict[str, bytes]) -> tuple[Host, list[Observation]]:
     host.kernel = decode(files.get("proc/sys/kernel/osrelease", b"")).strip() or None
     host.cpus = len(re.findall(rb"\ncpu\d", files.get("proc/stat", b""))) or None
     if not poll.meminfo:
-        return host, [Missing(0, "the memory ledger", "the sos report has no proc/meminfo", "Run sos with its memory plugin.")]
+        return host, [
+            Missing(
+                0,
+                "the memory ledger",
+                "the sos report has no proc/meminfo",
+                "Run sos with its memory plugin.",
+            )
+        ]
     if "proc/zoneinfo" in files:
-        poll.per_cpu_free_bytes = counters.per_cpu_free_pages(files["proc/zoneinfo"]) * host.page_size
+        poll.per_cpu_free_bytes = (
+            counters.per_cpu_free_pages(files["proc/zoneinfo"]) * host.page_size
+        )
     poll.swap = swaps.swaps(files.get("proc/swaps", b""))
-    poll.compressed = [each for name, raw in files.items() if name.endswith("/mm_stat") and (each := swaps.zram(name.split("/")[-2], raw))]
+    poll.compressed = [
+        each
+        for name, raw in files.items()
+        if name.endswith("/mm_stat") and (each := swaps.zram(name.split("/")[-2], raw))
+    ]
     poll.cgroups = list(_cgroups(files))
     _add_processes(files, poll)
     found: list[Observation] = [poll, _kernel_scan(files, host.page_size), *_tmpfs(files)]
-    found.append(Missing(0, "pipes, memfds and what changes over time", "an sos report is one snapshot, and its parts are read seconds apart", "Run: sudo hostforensics collect"))
-    for what, present in (("processes", poll.processes), ("cgroups", poll.cgroups), ("slab caches", files.get("proc/slabinfo"))):
+    found.append(
+        Missing(
+            0,
+            "pipes, memfds and what changes over time",
+            "an sos report is one snapshot, and its parts are read seconds apart",
+            "Run: sudo hostforensics collect",
+        )
+    )
+    for what, present in (
+        ("processes", poll.processes),
+        ("cgroups", poll.cgroups),
+        ("slab caches", files.get("proc/slabinfo")),
+    ):
         if not present:
             found.append(Missing(0, what, "the sos report has none"))
     return host, found
@@ -58,35 +90,73 @@ def _first(files: dict[str, bytes], pattern: str) -> bytes:
 def _cgroup_folders(files: dict[str, bytes]) -> Iterator[tuple[str, str]]:
     """Yield each memory cgroup's folder in the report, and its path."""
     for name in files:
-        if match := re.fullmatch(r"(sys/fs/cgroup(/.+))/memory\.current|(sys/fs/cgroup/memory(/.+))/memory\.usage_in_bytes", name):
+        if match := re.fullmatch(
+            r"(sys/fs/cgroup(/.+))/memory\.current|(sys/fs/cgroup/memory(/.+))/memory\.usage_in_bytes",
+            name,
+        ):
             yield match[1] or match[3], match[2] or match[4]
 
 
 def _cgroups(files: dict[str, bytes]) -> Iterator[Cgroup]:
     for folder, path in _cgroup_folders(files):
         usage, limit, kernel = (
-            counters.number(files.get(f"{folder}/memory.{v2}") or files.get(f"{folder}/memory.{v1}"))
-            for v2, v1 in (("current", "usage_in_bytes"), ("max", "limit_in_bytes"), ("", "kmem.usage_in_bytes"))
+            counters.number(
+                files.get(f"{folder}/memory.{v2}") or files.get(f"{folder}/memory.{v1}")
+            )
+            for v2, v1 in (
+                ("current", "usage_in_bytes"),
+                ("max", "limit_in_bytes"),
+                ("", "kmem.usage_in_bytes"),
+            )
         )
         stat = counters.pairs(files.get(f"{folder}/memory.stat", b""))
         if usage is not None:
-            yield Cgroup(path, usage, limit_bytes=limit, stat=stat | ({"kmem_usage": kernel} if kernel else {}))
+            yield Cgroup(
+                path,
+                usage,
+                limit_bytes=limit,
+                stat=stat | ({"kmem_usage": kernel} if kernel else {}),
+            )
 
 
 def _add_processes(files: dict[str, bytes], poll: Poll) -> None:
-    homes = {pid: path for folder, path in _cgroup_folders(files) for pid in files.get(f"{folder}/cgroup.procs", b"").split()}
-    listed = sos_commands.processes(files.get("sos_commands/process/ps_alxwww") or files.get("sos_commands/process/ps_auxwww", b""))
+    homes = {
+        pid: path
+        for folder, path in _cgroup_folders(files)
+        for pid in files.get(f"{folder}/cgroup.procs", b"").split()
+    }
+    listed = sos_commands.processes(
+        files.get("sos_commands/process/ps_alxwww")
+        or files.get("sos_commands/process/ps_auxwww", b"")
+    )
     names = sos_commands.names(_first(files, "sos_commands/process/ps_axo.*"))
-    with_status = {int(match[1]) for name in files if (match := re.fullmatch(r"proc/([0-9]{1,9})/status", name))}
+    with_status = {
+        int(match[1])
+        for name in files
+        if (match := re.fullmatch(r"proc/([0-9]{1,9})/status", name))
+    }
     for pid in sorted(listed.keys() | with_status):
         key, cgroup = len(poll.processes), homes.get(b"%d" % pid)
         status = process.status(files.get(f"proc/{pid}/status", b""))
         if status and status.anon_bytes is not None and status.file_bytes is not None:
-            poll.processes.append(Process(key, pid, status.name, status.ppid, status.uid, cgroup=cgroup))
-            poll.usage.append(Usage(key, status.anon_bytes, status.file_bytes, status.shmem_bytes, status.swap_bytes, status.hwm_bytes))
+            poll.processes.append(
+                Process(key, pid, status.name, status.ppid, status.uid, cgroup=cgroup)
+            )
+            poll.usage.append(
+                Usage(
+                    key,
+                    status.anon_bytes,
+                    status.file_bytes,
+                    status.shmem_bytes,
+                    status.swap_bytes,
+                    status.hwm_bytes,
+                )
+            )
         elif row := listed.get(pid):
             # `ps` does not split RSS. The missing high-water mark tells the analysis so.
-            poll.processes.append(Process(key, pid, names.get(pid) or row.name, row.ppid, row.uid, cgroup=cgroup))
+            poll.processes.append(
+                Process(key, pid, names.get(pid) or row.name, row.ppid, row.uid, cgroup=cgroup)
+            )
             poll.usage.append(Usage(key, 0, row.rss_bytes, None, None, None))
 
 
@@ -94,14 +164,29 @@ def _kernel_scan(files: dict[str, bytes], page_size: int) -> KernelScan:
     gauges = kernel_tables.sockstat(_first(files, r"proc/.*sockstat"), page_size)
     gauges |= kernel_tables.zfs(_first(files, ".*/arcstats"), _first(files, ".*/abdstats"))
     slabs = kernel_tables.slabinfo(files.get("proc/slabinfo", b""), page_size)[:_SLAB_ROWS]
-    return KernelScan(0, gauges, slabs, segments=kernel_tables.sysv_segments(files.get("proc/sysvipc/shm", b"")))
+    return KernelScan(
+        0, gauges, slabs, segments=kernel_tables.sysv_segments(files.get("proc/sysvipc/shm", b""))
+    )
 
 
 def _tmpfs(files: dict[str, bytes]) -> Iterator[TmpfsScan]:
     raw = _first(files, "sos_commands/filesys/df.*")
     sizes = sos_commands.df(raw)
-    table = [each for each in mountinfo.mounts(files.get("proc/1/mountinfo", b"")) if each.fstype in ("tmpfs", "devtmpfs")]
+    table = [
+        each
+        for each in mountinfo.mounts(files.get("proc/1/mountinfo", b""))
+        if each.fstype in ("tmpfs", "devtmpfs")
+    ]
     # Without the table of mounts, go by the name that most systems give the file system.
-    points = {each.device: decode(os.fsencode(each.point)) for each in reversed(table)} or dict(enumerate(re.findall(r"^(?:dev)?tmpfs .*% (/.*)", decode(raw), re.MULTILINE)))
+    points = {each.device: decode(os.fsencode(each.point)) for each in reversed(table)} or dict(
+        enumerate(re.findall(r"^(?:dev)?tmpfs .*% (/.*)", decode(raw), re.MULTILINE))
+    )
     if sizes:
-        yield TmpfsScan(0, [TmpfsMount(device, point, *sizes[point]) for device, point in points.items() if sizes.get(point, (0,))[0]])
+        yield TmpfsScan(
+            0,
+            [
+                TmpfsMount(device, point, *sizes[point])
+                for device, point in points.items()
+                if sizes.get(point, (0,))[0]
+            ],
+        )

@@ -80,7 +80,9 @@ def unpacked(stream: Stream) -> Stream:
         if unpack is None:
             return stream
         stream = Stream(cast(BinaryIO, unpack(stream)))
-    raise HostforensicsError(f"it is over the nesting limit of {_MOST_LAYERS} layers of compression")
+    raise HostforensicsError(
+        f"it is over the nesting limit of {_MOST_LAYERS} layers of compression"
+    )
 
 
 def wide_encoding(head: bytes) -> str | None:

@@ -40,7 +40,8 @@ def _from_snapshots(snapshots: list[Snapshot]) -> Recording:
     walls = [stamp.wall or 0 for stamp in stamps]
     timed = len(stamps) == len(whole) and all(a < b for a, b in itertools.pairwise(walls))
     records: list[Observation] = [
-        Poll(walls[n] - walls[0] if timed else n, n, meminfo=each.values) for n, each in enumerate(whole)
+        Poll(walls[n] - walls[0] if timed else n, n, meminfo=each.values)
+        for n, each in enumerate(whole)
     ]
     dated = timed and bool(stamps) and all(stamp.has_year for stamp in stamps)
     if dated:

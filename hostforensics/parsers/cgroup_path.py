@@ -25,7 +25,10 @@ _SYSTEMD_ESCAPE = re.compile(r"\\x([2-7][0-9a-f])")
 
 
 class Owner(NamedTuple):
-    """Who a cgroup belongs to. Container ids are cut to the twelve digits that `docker ps` shows."""
+    """Who a cgroup belongs to.
+
+    Container ids are cut to the twelve digits that `docker ps` shows.
+    """
 
     kind: str
     name: str

@@ -23,7 +23,9 @@ def meminfo(raw: bytes) -> dict[str, int]:
 def pairs(raw: bytes) -> dict[str, int]:
     """Return the `key value` lines of vmstat, memory.stat or memory.events, less any "no limit"."""
     return {
-        key.decode(): number for key, value in _PAIR.findall(raw) if (number := int(value)) < UNLIMITED
+        key.decode(): number
+        for key, value in _PAIR.findall(raw)
+        if (number := int(value)) < UNLIMITED
     }
 
 

@@ -30,8 +30,10 @@ def sockstat(raw: bytes, page_size: int) -> dict[str, int]:
 
 
 def zfs(arcstats: bytes, abdstats: bytes) -> dict[str, int]:
-    """Return the size of the ARC, and of its scatter pages, which are in neither slab nor vmalloc."""
-    arc, abd = ({key: int(value) for key, value in _KSTAT.findall(raw)} for raw in (arcstats, abdstats))
+    """Return the size of the ARC, and of the part of it that is in neither slab nor vmalloc."""
+    arc, abd = (
+        {key: int(value) for key, value in _KSTAT.findall(raw)} for raw in (arcstats, abdstats)
+    )
     scatter = abd.get(b"scatter_data_size", 0) + abd.get(b"scatter_chunk_waste", 0)
     return {"zfs_arc": arc.get(b"size", 0), "zfs_scatter": scatter}
 

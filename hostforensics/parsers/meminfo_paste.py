@@ -36,7 +36,11 @@ def snapshots(lines: list[str]) -> list[Snapshot]:
             if not found or key in found[-1].values or key == "MemTotal":
                 found.append(Snapshot({}, stamp))
             found[-1].values[key] = int(kib.replace(",", "")) << 10 if kib else int(count)
-    return [each for each in found if "MemTotal" in each.values or len(_SIGNATURE & each.values.keys()) > 1]
+    return [
+        each
+        for each in found
+        if "MemTotal" in each.values or len(_SIGNATURE & each.values.keys()) > 1
+    ]
 
 
 def date(line: str) -> Stamp | None:

@@ -54,4 +54,7 @@ def names(raw: bytes) -> dict[int, str]:
 
 def df(raw: bytes) -> dict[str, tuple[int, int]]:
     """Return the used bytes and the size of each mount point."""
-    return {point: (int(used) << 10, int(size) << 10) for size, used, point in _DF_ROW.findall(decode(raw))}
+    return {
+        point: (int(used) << 10, int(size) << 10)
+        for size, used, point in _DF_ROW.findall(decode(raw))
+    }

@@ -121,7 +121,9 @@ def region(taken: Snapshot) -> VgpuRegion:
                 total[6] += figures[4]
                 continue
             place = start + layout.utilisation + index * layout.utilisation_stride + 16
-            for column, value in enumerate((*figures, *struct.unpack_from("<Q", taken.slots, place))):
+            for column, value in enumerate(
+                (*figures, *struct.unpack_from("<Q", taken.slots, place))
+            ):
                 total[column] += value
         if status:
             pid, host_pid = struct.unpack_from("<ii", taken.slots, start)

@@ -35,7 +35,9 @@ _MEANINGS = {
 
 def meaning(number: int) -> Meaning:
     """Return what an Xid means."""
-    return _MEANINGS.get(number, Meaning("an error that NVIDIA's Xid catalogue explains", "unknown"))
+    return _MEANINGS.get(
+        number, Meaning("an error that NVIDIA's Xid catalogue explains", "unknown")
+    )
 
 
 def may_need_reset(kind: str, fields: dict[str, str]) -> bool:

@@ -55,7 +55,7 @@ class Children:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def fork_own(self, body: Callable[[], object], keep: tuple[int, ...] = ()) -> Child:
-        """Like `fork`, for a process of ours: it dies with us, and holds only the kept descriptors."""
+        """Like `fork`, for a process of ours: it dies with us, and holds only what is kept."""
         parent = os.getpid()
 
         def prepare(_: object) -> None:

@@ -26,7 +26,10 @@ _DYING_SECONDS = 1.0
 
 
 class Helper:
-    """Runs one collector. One that misses its deadline is killed, and replaced only once it is gone."""
+    """Runs one collector.
+
+    One that misses its deadline is killed, and replaced only once it is gone.
+    """
 
     def __init__(
         self,
@@ -95,11 +98,14 @@ class Helper:
                     records.append(Missing(t, self.what, f"an impossible figure: {error}"))
         if self.busy and time.monotonic() >= self._deadline:
             allowed = self._deadline - self._asked_at
-            records += self._fail(t, True, f"no answer within {allowed:.0f} s, so its helper was killed")
+            records += self._fail(
+                t, True, f"no answer within {allowed:.0f} s, so its helper was killed"
+            )
         if self._is_lingering() and time.monotonic() - (self._failed_at or 0) >= _DYING_SECONDS:
             self._source.miss(
                 f"{self.what}, from then on",
-                "its helper is stuck in the kernel and cannot be killed; it is not replaced while it lives",
+                "its helper is stuck in the kernel and cannot be killed; it is not replaced while"
+                " it lives",
             )
         return records
 
@@ -115,7 +121,9 @@ class Helper:
     def close(self) -> None:
         """End the helper, and give it a moment to go."""
         if self.busy:
-            self._source.miss(f"{self.what} at the end", "the recording ended before the answer came")
+            self._source.miss(
+                f"{self.what} at the end", "the recording ended before the answer came"
+            )
         self.retire()
         if self._child and not self._children.wait(self._child, _DYING_SECONDS):
             self.collect(0)
@@ -125,7 +133,10 @@ class Helper:
 
     def _fail(self, t: float, hung: bool, why: str) -> list[Observation]:
         self._kill()
-        return [Missing(t, self.what, why), *([self._on_failure(hung, why)] if self._on_failure else [])]
+        return [
+            Missing(t, self.what, why),
+            *([self._on_failure(hung, why)] if self._on_failure else []),
+        ]
 
     def _kill(self) -> None:
         if self._child and self._child.status is None:
@@ -145,7 +156,9 @@ class Helper:
         os.set_blocking(self.answers, False)
         try:
             # A fork shares our pages and has nothing to import, which counts on a starved host.
-            self._child = self._children.fork_own(lambda: self._serve(requests, answers), (requests, answers))
+            self._child = self._children.fork_own(
+                lambda: self._serve(requests, answers), (requests, answers)
+            )
         finally:
             os.close(requests)
             os.close(answers)

@@ -64,12 +64,14 @@ class Helpers:
             source.miss("GPUs", "--no-gpu was given", "Leave out --no-gpu.")
         folder = options.vgpu_dir or source.path(vgpu.USUAL_FOLDER)
         if options.vgpu_dir or (options.gpu and os.path.isdir(folder)):
-            self._gpus.append(helper("vGPU regions", "vgpu", vgpu.Regions(source, folder, sees_host)))
+            self._gpus.append(
+                helper("vGPU regions", "vgpu", vgpu.Regions(source, folder, sees_host))
+            )
         self._all = [self._scan, *self._gpus, *([self._log] if self._log else [])]
 
-    def after_poll(self, poll: Poll, process_anon_bytes: int, saw_kill: bool) -> None:
+    def after_poll(self, poll: Poll, anon_bytes: dict[int, int], saw_kill: bool) -> None:
         """Ask for what goes with this poll."""
-        request = self._schedule.wanted(poll, process_anon_bytes, self._gpu_unlisted_bytes)
+        request = self._schedule.wanted(poll, anon_bytes, self._gpu_unlisted_bytes)
         if request and self._scan.ask(request, poll.t, SCAN_SECONDS + _ANSWER_SECONDS / 2):
             self._schedule.started(request)
         for helper in self._gpus:
@@ -106,7 +108,7 @@ class Helpers:
             self._source.miss("GPUs after the fault", "NVML was let go, so as not to block a reset")
 
     def finish(self, write: Callable[[Observation], None], last_poll_t: float) -> None:
-        """Take the closing scan and the last answers, within a bounded time, and end all helpers."""
+        """Take the closing scan and the last answers, in a bounded time, and end all helpers."""
         deadline = time.monotonic() + _PARTING_SECONDS
         closing = [(self._log, "read", _LOG_SECONDS)] if self._log else []
         if self._schedule.scanned_at < last_poll_t:

@@ -86,7 +86,9 @@ def _around_command(asked: Options) -> int:
         linux.adopt_orphans()
         Recorder(asked, claimed, wrapped, children, signals).run(lambda: None)
     except Exception as error:
-        console.warn(f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on")
+        console.warn(
+            f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on"
+        )
     wrapped.start()
     try:
         sealing.seal(claimed, children, verdict_fd=2)

@@ -33,7 +33,9 @@ def original_environment() -> dict[bytes, bytes]:
         entries = read_file("/proc/self/environ").split(b"\0")
     except OSError:
         return dict(os.environb)
-    return {key: value for key, equals, value in (e.partition(b"=") for e in entries) if key and equals}
+    return {
+        key: value for key, equals, value in (e.partition(b"=") for e in entries) if key and equals
+    }
 
 
 def exec_module(module: str, arguments: list[str]) -> NoReturn:
@@ -42,7 +44,9 @@ def exec_module(module: str, arguments: list[str]) -> NoReturn:
     home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     path = [entry for entry in sys.path if entry not in ("", _current_folder())]
     program = f"import sys; sys.path[:] = {[*path, home]!a}; from {module} import main; main()"
-    os.execve(sys.executable, [sys.executable, "-S", "-c", program, *arguments], original_environment())
+    os.execve(
+        sys.executable, [sys.executable, "-S", "-c", program, *arguments], original_environment()
+    )
 
 
 def _current_folder() -> str:

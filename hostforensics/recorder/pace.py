@@ -41,9 +41,9 @@ class Pace:
         """Plan from a reading between polls."""
         self.next_glance = now + max(_FAST_SECONDS, self._interval / 4)
         before = self._last.meminfo.get("MemAvailable") if self._last else None
-        if before and available_bytes is not None:
-            if before - available_bytes >= max(_FALL_BYTES, _FALL_SHARE * before):
-                self.hurry()
+        fall = before - available_bytes if before and available_bytes is not None else 0
+        if fall >= max(_FALL_BYTES, _FALL_SHARE * (before or 0)):
+            self.hurry()
 
     def hurry(self) -> None:
         """Bring the next poll forward as far as is affordable."""

@@ -35,15 +35,10 @@ class Poller:
             functools.lru_cache(maxsize=1024)(functools.partial(matches_glob, job_cgroups)),
             role_of_child,
         )
-        self._anon_bytes: dict[int, int] = {}
+        self.anon_bytes: dict[int, int] = {}
         self._oom_kills: int | None = None
         self.count = 0
         self.saw_kill = False
-
-    @property
-    def process_anon_bytes(self) -> int:
-        """The sum over all processes, in which a page that they share counts again."""
-        return sum(self._anon_bytes.values())
 
     @property
     def closing_in_on_limit(self) -> bool:
@@ -51,7 +46,10 @@ class Poller:
         return bool(self._cgroups and self._cgroups.closing_in)
 
     def poll(self, t: float, full: bool, last: bool) -> Poll:
-        """Return the next poll. The last one looks at everything, to catch late high-water marks."""
+        """Return the next poll.
+
+        The last one looks at everything, to catch late high-water marks.
+        """
         poll = Poll(t, self.count, full or self.count % FULL_EVERY == 0)
         self.count += 1
         newest_pid = memory.read(self._source, poll)
@@ -61,9 +59,9 @@ class Poller:
         self._guarded("processes", lambda: self.processes.read(poll, newest_pid, last))
         if cgroups := self._cgroups:
             self._guarded("cgroups", lambda: cgroups.read(poll, last or self.saw_kill))
-        self._anon_bytes.update((usage.id, usage.anon_bytes) for usage in poll.usage)
+        self.anon_bytes.update((usage.id, usage.anon_bytes) for usage in poll.usage)
         for gone in poll.exited:
-            self._anon_bytes.pop(gone, None)
+            self.anon_bytes.pop(gone, None)
         return poll
 
     def _guarded(self, what: str, read: Callable[[], None]) -> None:

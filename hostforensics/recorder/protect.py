@@ -50,6 +50,8 @@ def descriptors_to_hold() -> int:
     wanted = _MOST_HELD + _RESERVED_DESCRIPTORS
     if 0 <= soft < wanted:
         with contextlib.suppress(OSError, ValueError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
+            )
         wanted = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return max(wanted - _RESERVED_DESCRIPTORS, 0)

@@ -46,20 +46,29 @@ class Recorder:
     """One recording, from its first poll until its spool is complete."""
 
     def __init__(
-        self, options: Options, output: Output, job: Job | None, children: Children, signals: Signals
+        self,
+        options: Options,
+        output: Output,
+        job: Job | None,
+        children: Children,
+        signals: Signals,
     ) -> None:
         self._options, self._output, self._job = options, output, job
         self._children, self._signals = children, signals
         self._stop_requested = self._warned_of_disk = False
         self._source = source = Source(options.root)
-        self._poller = Poller(source, protect.descriptors_to_hold(), options.job_cgroups, self._role)
+        self._poller = Poller(
+            source, protect.descriptors_to_hold(), options.job_cgroups, self._role
+        )
         tree = self._poller.tree
         host = Host(0, 0, options.interval, source.page_size, recorder_version=__version__)
         host_facts.describe(source, host)
         host.label = options.label and _text(options.label)
         host.job_cgroups = list(map(_text, options.job_cgroups))
         host.cgroup_version = tree.version if tree else None
-        logins = login_names((source.read("/etc/passwd") or b"") + (Source().read("/etc/passwd") or b""))
+        logins = login_names(
+            (source.read("/etc/passwd") or b"") + (Source().read("/etc/passwd") or b"")
+        )
         names = [source.read("/etc/hostname"), source.read("/proc/sys/kernel/hostname")]
         host_names = [os.uname().nodename, *(decode(name).strip() for name in names if name)]
         self._privacy = Privacy(logins, host_names, self._poller.processes.job_pids)
@@ -69,7 +78,9 @@ class Recorder:
         self._host, self._clock_offset, self._last_poll_t = host, 0.0, 0.0
         self._kmsg = Kmsg(source, host.monotonic_seconds)
         log = SystemLog(source, host, self._kmsg.problem if self._kmsg.fd is None else None)
-        self._helpers = Helpers(options, source, host, children, log, tree and tree.folder, self._now)
+        self._helpers = Helpers(
+            options, source, host, children, log, tree and tree.folder, self._now
+        )
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(output.fd, self._request_stop)
         self._inherited: set[int] = set()
@@ -128,7 +139,9 @@ class Recorder:
             console.warn(f"{text}, so it can stall or be killed in a shortage")
             self._write(Missing(0, "polls during a severe shortage", text, _PRIVILEGE))
         if self._job:
-            self._write(JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid))
+            self._write(
+                JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid)
+            )
             self._job.start()
             self._pace.hurry()
         safe = self._spool.sync()
@@ -195,7 +208,7 @@ class Recorder:
             self._clock_offset = offset
             self._write(ClockStep(poll.t, round(offset, 3)))
         self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
-        self._helpers.after_poll(poll, poller.process_anon_bytes, poller.saw_kill)
+        self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
         self._warn_of_disk()
         if not self._job:
             available = size(poll.meminfo.get("MemAvailable"))

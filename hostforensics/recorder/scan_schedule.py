@@ -20,12 +20,15 @@ class ScanSchedule:
         self._at_scan: dict[str, int] | None = None
         self._now: dict[str, int] = {}
         self._shmem_at_tmpfs = 0
+        self._anon: dict[int, int] = {}
+        self._anon_at_scan: dict[int, int] = {}
+        self._outgrown: dict[int, int] = {}
         self._credit, self._t = _CREDIT_SECONDS, 0.0
         self._moving = False
         self.scanned_at = 0.0
 
-    def wanted(self, poll: Poll, process_anon_bytes: int, gpu_unlisted_bytes: int) -> str | None:
-        """Return `all`, `tmpfs` or None."""
+    def wanted(self, poll: Poll, anon_bytes: dict[int, int], gpu_unlisted_bytes: int) -> str | None:
+        """Return `all`, `processes`, `tmpfs` or None. `anon_bytes` is by process."""
         get = poll.meminfo.get
         counted = sum(get(key, 0) for key in _COUNTED) + (poll.per_cpu_free_bytes or 0)
         before, self._now = self._now, {
@@ -35,11 +38,13 @@ class ScanSchedule:
             "page_tables": get("PageTables", 0),
             "hugetlb": get("Hugetlb", 0),
             # Pages that forked processes share, which only PSS apportions.
-            "shared": max(process_anon_bytes - get("AnonPages", 0), 0),
+            "shared": max(sum(anon_bytes.values()) - get("AnonPages", 0), 0),
             "gpu": gpu_unlisted_bytes,
         }  # fmt: skip
         self._credit = min(self._credit + (poll.t - self._t) * _SHARE, _CREDIT_SECONDS)
         self._t = poll.t
+        self._anon = anon_bytes
+        has_new_peak = self._has_new_peak(poll)
         if self._at_scan is None:
             return "all"
         # Counters on a large host are noisier, since each CPU holds some back.
@@ -47,15 +52,37 @@ class ScanSchedule:
         moved = _distance(self._now, self._at_scan)
         # One more scan when a movement stops, so that its last stretch is not missed.
         settled = self._moving and _distance(self._now, before) < _SMALL_MOVE_BYTES <= moved
-        if self._credit > 0 and poll.t - self.scanned_at >= _REST_SECONDS and (moved >= large or settled):
+        if (
+            self._credit > 0
+            and poll.t - self.scanned_at >= _REST_SECONDS
+            and (moved >= large or settled)
+        ):
             self._moving = moved >= large
             return "all"
         shmem_moved = abs(self._now["shmem"] - self._shmem_at_tmpfs) >= MIB
-        return "tmpfs" if shmem_moved and self._credit > -_CREDIT_SECONDS else None
+        if shmem_moved and self._credit > -_CREDIT_SECONDS:
+            return "tmpfs"
+        return "processes" if has_new_peak and self._credit > _CREDIT_SECONDS / 2 else None
+
+    def _has_new_peak(self, poll: Poll) -> bool:
+        """PSS is wanted at a process's peak: once it has outgrown the last scan, and stopped."""
+        rising = {
+            usage.id
+            for usage in poll.usage
+            if usage.anon_bytes > 1.05 * self._anon_at_scan.get(usage.id, 0) + 2 * _LARGE_MOVE_BYTES
+            and usage.anon_bytes > 1.02 * self._outgrown.get(usage.id, 0)
+        }
+        self._outgrown = {
+            key: self._anon[key] for key in (*self._outgrown, *rising) if key in self._anon
+        }
+        return len(self._outgrown) > len(rising)
 
     def started(self, request: str) -> None:
         """Note that what `wanted` returned is now running."""
-        self._shmem_at_tmpfs = self._now["shmem"]
+        if request != "processes":
+            self._shmem_at_tmpfs = self._now["shmem"]
+        if request != "tmpfs":
+            self._anon_at_scan, self._outgrown = dict(self._anon), {}
         if request == "all":
             self._at_scan, self.scanned_at = self._now, self._t
 

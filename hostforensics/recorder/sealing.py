@@ -1,4 +1,7 @@
-"""From a spool to a bundle. Sealing comes first; the reports are added by a process that may die."""
+"""From a spool to a bundle.
+
+Sealing comes first; the reports are added by a process that may die.
+"""
 
 import contextlib
 import os

@@ -6,6 +6,8 @@ import msgspec
 
 Killer = Literal["kernel", "earlyoom", "systemd-oomd"]
 Scope = Literal["global", "cgroup", "cpuset", "mempolicy", "unknown"]
+# The name of a row that is cut before its own.
+UNNAMED = "?"
 
 
 class Stamp(msgspec.Struct, gc=False):

@@ -120,7 +120,7 @@ class Memory(Struct):
 
 
 class Process(Struct):
-    """One process. `pss_bytes` is from the scan that saw it largest."""
+    """One process. `pss_bytes` is known if a scan saw it near its peak."""
 
     pid: int
     name: str
@@ -220,6 +220,7 @@ class Holder(Struct):
     bytes: int
     certainty: Certainty
     count: int | None = None
+    pid: int | None = None
 
 
 class TasksByName(Struct):
@@ -412,7 +413,10 @@ class Span(Struct):
 
 
 class Timeline(Struct):
-    """Per-poll series. A long recording is `thinned`, keeping peaks, kills and the edges of gaps."""
+    """Per-poll series.
+
+    A long recording is `thinned`, keeping peaks, kills and the edges of gaps.
+    """
 
     times: list[str | None] = []
     # Since the start. Pasted snapshots without dates are numbered instead, and `timed` is false.

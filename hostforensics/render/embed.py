@@ -20,5 +20,7 @@ def main() -> NoReturn:
     report = analyse(open_input(bundle))
     with contextlib.suppress(HostforensicsError):
         output.show(terminal.verdict(report))
-    archive.add_reports(bundle, {name: output.render(report, form).encode() for name, form in _MEMBERS.items()})
+    archive.add_reports(
+        bundle, {name: output.render(report, form).encode() for name, form in _MEMBERS.items()}
+    )
     os._exit(0)

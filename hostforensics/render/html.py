@@ -25,7 +25,10 @@ def page(template: str, scripts: list[str], **values: object) -> str:
     scripts = [*scripts, _asset("tables.js")]
     hashes = (base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in scripts)
     # Plotly sets styles on its elements. With no source allowed, a style can load nothing.
-    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'; script-src "
+    policy = (
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action"
+        " 'none'; script-src "
+    )
     environment = templates.environment(_shown, size=size, code=_with_code)
     return environment.get_template(template).render(
         policy=policy + " ".join(f"'sha256-{each}'" for each in hashes),
@@ -53,7 +56,9 @@ def render(report: Report) -> str:
 
 
 def _worth_a_card(kills: list[Kill]) -> list[Kill]:
-    ranked = sorted(range(len(kills)), key=lambda i: (not kills[i].victim.in_job, kills[i].tasks is None, -i))
+    ranked = sorted(
+        range(len(kills)), key=lambda i: (not kills[i].victim.in_job, kills[i].tasks is None, -i)
+    )
     return [kills[i] for i in sorted(ranked[:_MOST_KILL_CARDS])]
 
 
@@ -63,7 +68,10 @@ def _shown(value: object) -> object:
 
 def _with_code(text: str) -> Markup:
     parts = re.split(r"`([^`]+)`", printable(text))
-    return Markup("").join(Markup("<code>{}</code>").format(part) if index % 2 else escape(part) for index, part in enumerate(parts))
+    return Markup("").join(
+        Markup("<code>{}</code>").format(part) if index % 2 else escape(part)
+        for index, part in enumerate(parts)
+    )
 
 
 def _asset(name: str) -> str:
@@ -75,7 +83,9 @@ def _plotly() -> str:
     spec = importlib.util.find_spec("plotly")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("plotly is not installed")
-    script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    script = (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(
+        encoding="utf-8"
+    )
     return script.replace("</script", "<\\/script")
 
 
@@ -83,7 +93,10 @@ def _chart_data(report: Report, memory: Memory | None) -> Markup:
     data = {
         "timeline": msgspec.structs.replace(report.timeline, times=[]),
         "labels": {name: term.label for name, term in BUCKETS.items()},
-        "owners": {each.name: sections.place(each.name).text or each.name for each in report.timeline.cgroups},
+        "owners": {
+            each.name: sections.place(each.name).text or each.name
+            for each in report.timeline.cgroups
+        },
         "tightest": memory and memory.seconds,
         "treemap": treemap.boxes(memory) if memory else [],
     }

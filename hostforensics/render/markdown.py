@@ -10,10 +10,10 @@ from hostforensics.render.table import Table
 # GitHub refuses a longer comment.
 MOST_CHARACTERS = 65_536
 _BARS = "▁▂▃▄▅▆▇█"
-_SPARK_WIDTH = 60
+_SPARK_WIDTH, _LONGEST_CELL = 60, 200
 # GitHub finds these after Markdown's escapes are gone, but not inside code.
 _ACTIVE = re.compile(r"(?i)@|#\d|GH-\d|://|www\.|mailto:|xmpp:|:[\w+-]+:|\$")
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?!\d)")
+_MARKUP = re.compile(r"[\\`*\[\]<>&~!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?!\d)")
 
 
 def code(text: str) -> str:
@@ -26,7 +26,9 @@ def code(text: str) -> str:
 def escaped(text: str) -> str:
     """Return text that shows as it is."""
     words = printable(text).split(" ")
-    return " ".join(code(word) if _ACTIVE.search(word) else _MARKUP.sub(r"\\\g<0>", word) for word in words)
+    return " ".join(
+        code(word) if _ACTIVE.search(word) else _MARKUP.sub(r"\\\g<0>", word) for word in words
+    )
 
 
 def with_code(text: str) -> str:
@@ -35,13 +37,13 @@ def with_code(text: str) -> str:
     return "".join(code(part) if index % 2 else escaped(part) for index, part in enumerate(parts))
 
 
-def grid(table: Table, most_rows: int, longest: int = 200) -> str:
+def cell(text: str) -> str:
+    """Like `escaped`, for a table, which takes its bars and their escapes before all else."""
+    return escaped(text[:_LONGEST_CELL]).replace("|", "\\|")
+
+
+def grid(table: Table, most_rows: int) -> str:
     """Return a table's rows."""
-
-    def cell(text: str) -> str:
-        # A table takes its bars before code spans are read, so they need an escape there too.
-        return re.sub(r"(?<!\\)\|", r"\\|", escaped(text[:longest]))
-
     lines = [table.columns, ["--:" if numeric else "--" for numeric in table.numeric]]
     lines += [[cell(each.text) for each in row] for row in table.rows[:most_rows]]
     more = f"\n\nAnd {len(table.rows) - most_rows:,} more." if len(table.rows) > most_rows else ""
@@ -51,9 +53,16 @@ def grid(table: Table, most_rows: int, longest: int = 200) -> str:
 def sparkline(values: list[int | None], top: int) -> str:
     """Return the highest value of each stretch as a bar, or a space where none is known."""
     width = min(len(values), _SPARK_WIDTH)
-    stretches = (values[i * len(values) // width : (i + 1) * len(values) // width] for i in range(width))
-    highest = (max((each for each in stretch if each is not None), default=None) for stretch in stretches)
-    return "".join(" " if each is None else _BARS[min(max(each * len(_BARS) // top, 0), len(_BARS) - 1)] for each in highest)
+    stretches = (
+        values[i * len(values) // width : (i + 1) * len(values) // width] for i in range(width)
+    )
+    highest = (
+        max((each for each in stretch if each is not None), default=None) for stretch in stretches
+    )
+    return "".join(
+        " " if each is None else _BARS[min(max(each * len(_BARS) // top, 0), len(_BARS) - 1)]
+        for each in highest
+    )
 
 
 def fitted(template: str, **values: object) -> str:
@@ -63,16 +72,28 @@ def fitted(template: str, **values: object) -> str:
         text = page.render(most=most, **values)
         if len(text.encode("utf-16-le")) // 2 <= MOST_CHARACTERS:
             return text
-    return text.partition("\n")[0][: MOST_CHARACTERS // 4].rpartition(" ")[0] + "\n\nThe rest is too long for a comment.\n"
+    return (
+        text.partition("\n")[0][: MOST_CHARACTERS // 4].rpartition(" ")[0]
+        + "\n\nThe rest is too long for a comment.\n"
+    )
 
 
 def render(report: Report) -> str:
     """Return the comment."""
     memory, spark = report.memory, None
     if memory and len(report.timeline.seconds) > 1:
-        used = [None if each is None else memory.total_bytes - each for each in report.timeline.available_bytes]
+        used = [
+            None if each is None else memory.total_bytes - each
+            for each in report.timeline.available_bytes
+        ]
         spark = sparkline(used, memory.total_bytes)
     tallied = next((kill for kill in report.kills if kill.tasks and not kill.earlier), None)
     tables = [sections.kills(report)] if report.kills else []
-    tables += [*sections.ledger(memory), *(sections.tallies(tallied) if tallied else []), *sections.details(report)]
-    return fitted("report.md.j2", report=report, about=sections.about(report), spark=spark, tables=tables)
+    tables += [
+        *sections.ledger(memory),
+        *(sections.tallies(tallied) if tallied else []),
+        *sections.details(report),
+    ]
+    return fitted(
+        "report.md.j2", report=report, about=sections.about(report), spark=spark, tables=tables
+    )

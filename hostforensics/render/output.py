@@ -35,7 +35,9 @@ def show(text: str, for_reading: bool = True) -> None:
     if sys.stdout is None:
         raise HostforensicsError("cannot write to standard output: it is closed")
     try:
-        sys.stdout.buffer.write(text.encode(sys.stdout.encoding if for_reading else "utf-8", "backslashreplace"))
+        sys.stdout.buffer.write(
+            text.encode(sys.stdout.encoding if for_reading else "utf-8", "backslashreplace")
+        )
         sys.stdout.buffer.flush()
     except OSError as error:
         # Python would try the rest of the buffer again on its way out.

@@ -25,15 +25,22 @@ class Table(NamedTuple):
     @property
     def numeric(self) -> list[bool]:
         """Whether each column holds figures."""
-        return [any(row[i].value is not None for row in self.rows[:50]) for i in range(len(self.columns))]
+        return [
+            any(row[i].value is not None for row in self.rows[:50])
+            for i in range(len(self.columns))
+        ]
 
 
-def table(name: str, title: str, note: str, columns: str, rows: list[list[Cell | str | None]]) -> Table:
+def table(
+    name: str, title: str, note: str, columns: str, rows: list[list[Cell | str | None]]
+) -> Table:
     """Return a table, less the columns in which nothing is known. `columns` is split at `|`."""
     cells = [[each if isinstance(each, Cell) else Cell(each or "") for each in row] for row in rows]
     names = columns.split("|")
     kept = [i for i in range(len(names)) if any(row[i].text for row in cells)]
-    return Table(name, title, note, [names[i] for i in kept], [[row[i] for i in kept] for row in cells])
+    return Table(
+        name, title, note, [names[i] for i in kept], [[row[i] for i in kept] for row in cells]
+    )
 
 
 def sized(count: int | None) -> Cell:

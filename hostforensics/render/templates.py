@@ -6,10 +6,15 @@ from pathlib import Path
 import jinja2
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-FOLDER = next((home for home in (_PACKAGE, _PACKAGE.parent) if (home / "templates").is_dir()), _PACKAGE) / "templates"
+FOLDER = (
+    next((home for home in (_PACKAGE, _PACKAGE.parent) if (home / "templates").is_dir()), _PACKAGE)
+    / "templates"
+)
 
 
-def environment(finalize: Callable[[object], object] | None = None, **filters: Callable[..., object]) -> jinja2.Environment:
+def environment(
+    finalize: Callable[[object], object] | None = None, **filters: Callable[..., object]
+) -> jinja2.Environment:
     """Return an environment that escapes HTML, and in which a misspelt name is an error."""
     found = jinja2.Environment(
         loader=jinja2.FileSystemLoader(FOLDER),

@@ -27,9 +27,16 @@ class Page:
     def __init__(self, colour: bool) -> None:
         self._buffer = io.StringIO()
         self._console = Console(
-            file=self._buffer, width=_WIDTH, force_terminal=colour, color_system="standard" if colour else None,
-            highlight=False, emoji=False, markup=False, legacy_windows=False, force_jupyter=False,
-        )  # fmt: skip
+            file=self._buffer,
+            width=_WIDTH,
+            force_terminal=colour,
+            color_system="standard" if colour else None,
+            highlight=False,
+            emoji=False,
+            markup=False,
+            legacy_windows=False,
+            force_jupyter=False,
+        )
 
     def say(self, text: str = "", style: str = "", lead: str = "") -> None:
         """Add a paragraph. Its lines after the first are indented by the width of `lead`."""
@@ -55,11 +62,20 @@ class Page:
         rows = table.rows[:most_rows]
         if len(table.columns) > _MOST_COLUMNS:
             for row in rows:
-                self.say(", ".join(f"{name} {cell.text}" for name, cell in zip(table.columns, row, strict=True) if cell.text), lead="  - ")
+                self.say(
+                    ", ".join(
+                        f"{name} {cell.text}"
+                        for name, cell in zip(table.columns, row, strict=True)
+                        if cell.text
+                    ),
+                    lead="  - ",
+                )
         else:
             grid = RichTable(box=None, pad_edge=False, header_style="underline")
             for name, numeric in zip(table.columns, table.numeric, strict=True):
-                grid.add_column(name, justify="right" if numeric else "left", overflow="fold", no_wrap=numeric)
+                grid.add_column(
+                    name, justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
+                )
             for row in rows:
                 grid.add_row(*(Text(printable(cell.text)) for cell in row))
             self._console.print(Padding(grid, (0, 0, 0, 2), expand=False))
@@ -69,7 +85,10 @@ class Page:
     def text(self) -> str:
         """Return the page. A line that starts with `::` would be a command to a CI runner."""
         lines = (line.rstrip() for line in self._buffer.getvalue().splitlines())
-        return "".join(line.replace("::", ": :", line.lstrip().startswith("::")).replace("##[", "# #[") + "\n" for line in lines)
+        return "".join(
+            line.replace("::", ": :", line.lstrip().startswith("::")).replace("##[", "# #[") + "\n"
+            for line in lines
+        )
 
 
 def wants_colour(stream: TextIO | None) -> bool:

@@ -31,11 +31,27 @@ def boxes(memory: Memory) -> list[Box]:
     for name, count in memory.buckets.items():
         if count is None or count <= 0:
             continue
-        found.append(Box(id=name, parent="", bucket=name, label=BUCKETS[name].label, size=size(count), area=count))
+        found.append(
+            Box(
+                id=name,
+                parent="",
+                bucket=name,
+                label=BUCKETS[name].label,
+                size=size(count),
+                area=count,
+            )
+        )
         inside = parts.get(name, [])
         whole = max(sum(each for _, each in inside), count)
         found += [
-            Box(id=f"{name}/{index}", parent=name, bucket=name, label=label, size=size(each), area=each * count // whole)
+            Box(
+                id=f"{name}/{index}",
+                parent=name,
+                bucket=name,
+                label=label,
+                size=size(each),
+                area=each * count // whole,
+            )
             for index, (label, each) in enumerate(inside)
         ]
     return found

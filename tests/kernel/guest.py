@@ -20,7 +20,11 @@ def run(scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, se
     """
     home = image.build()
     with tempfile.TemporaryDirectory() as temporary:
-        drives = [f"{home}/root.img,snapshot=on", _code_disk(Path(temporary)), *([disk] if disk else [])]
+        drives = [
+            f"{home}/root.img,snapshot=on",
+            _code_disk(Path(temporary)),
+            *([disk] if disk else []),
+        ]
         command = [
             "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-m", "1024", "-nic", "none",
             "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
@@ -52,5 +56,16 @@ def _code_disk(folder):
     shutil.copytree(Path(hostforensics.__file__).parent, content / "hostforensics", ignore=ignore)
     shutil.copytree(Path(__file__).parent / "scenarios", content / "scenarios", ignore=ignore)
     compileall.compile_dir(content, quiet=1, ddir="/mnt")
-    image.run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", content, folder / "code.img", "32M")
+    image.run(
+        "mke2fs",
+        "-q",
+        "-t",
+        "ext4",
+        "-O",
+        "^has_journal",
+        "-d",
+        content,
+        folder / "code.img",
+        "32M",
+    )
     return folder / "code.img"

@@ -66,10 +66,24 @@ def build():
     return home
 
 
+def recover(disk, name, target):
+    """Copy a file out of a disk whose machine lost power, after replaying its journal."""
+    subprocess.run(["e2fsck", "-y", "-E", "journal_only", disk], capture_output=True, check=False)
+    run("debugfs", "-R", f"dump {name} {target}", disk)
+
+
 def _root_file_system(work):
     root = work / "root"
     # In namespaces of its own, so that none of its mounts or processes can stay behind.
-    run("unshare", "-mpf", "debootstrap", "--variant=minbase", f"--include={PACKAGES}", "bookworm", root)
+    run(
+        "unshare",
+        "-mpf",
+        "debootstrap",
+        "--variant=minbase",
+        f"--include={PACKAGES}",
+        "bookworm",
+        root,
+    )
     shutil.rmtree(root / "var/cache/apt")
     run(
         sys.executable, "-m", "pip", "install", "--target", root / "opt/libraries", "--no-compile",
@@ -115,7 +129,11 @@ def _plain_kernel(image):
     setup_bytes = (image[0x1F1] + 1) * 512
     offset, length = struct.unpack_from("<II", image, 0x248)
     payload = image[setup_bytes + offset :][: length - 4]
-    return lzma.decompress(payload) if payload.startswith(b"\xfd7zXZ") else run("zstd", "-d", input=payload)
+    return (
+        lzma.decompress(payload)
+        if payload.startswith(b"\xfd7zXZ")
+        else run("zstd", "-d", input=payload)
+    )
 
 
 def _initramfs(root, release, folder):

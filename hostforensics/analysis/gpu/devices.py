@@ -36,7 +36,11 @@ class History:
 
 def used_bytes(device: gpu.Gpu) -> int | None:
     """Return a device's use. One with unified memory has no figure but its processes' sum."""
-    if device.unified and device.processes is not None and all(p.bytes is not None for p in device.processes):
+    if (
+        device.unified
+        and device.processes is not None
+        and all(p.bytes is not None for p in device.processes)
+    ):
         return sum(each.bytes or 0 for each in device.processes)
     return device.used_bytes
 
@@ -68,11 +72,13 @@ def is_orphan(context: Context, process: Known, poll: int) -> bool:
         return False
     named = owner(process.cgroup or "/")
     if named.kind == "container" or named.name.endswith(".service"):
-        # A service's or a container's first process, or a child of its init, was started on purpose.
+        # A service's or a container's first process, or a child of its init, was started on
+        # purpose.
         older = [
             each
             for each in context.processes.alive_at(poll)
-            if each.cgroup == process.cgroup and (each.start_ticks or 0) < (process.start_ticks or 0)
+            if each.cgroup == process.cgroup
+            and (each.start_ticks or 0) < (process.start_ticks or 0)
         ]
         return any(not each.name.startswith(_ADOPTERS) for each in older) and parent not in older
     return context.sees_host
@@ -89,7 +95,9 @@ def summary(context: Context, history: History) -> report.Gpu:
     masks = {each.throttle_mask for each in devices if each.throttle_mask is not None}
     parts: dict[tuple[int | None, str | None], report.MigInstance] = {}
     for part in (part for each in devices for part in each.mig):
-        known = parts.setdefault((part.id, part.uuid), report.MigInstance(part.id, part.uuid, part.total_bytes, None))
+        known = parts.setdefault(
+            (part.id, part.uuid), report.MigInstance(part.id, part.uuid, part.total_bytes, None)
+        )
         known.peak_used_bytes = _most([known.peak_used_bytes, part.used_bytes])
     return report.Gpu(
         last.uuid,
@@ -104,7 +112,11 @@ def summary(context: Context, history: History) -> report.Gpu:
         _most(each.utilization_percent for each in devices),
         _most(each.temperature_celsius for each in devices),
         _most(each.power_milliwatts for each in devices),
-        [name for bit, name in _THROTTLES.items() if any(mask & bit for mask in masks)] if masks else None,
+        (
+            [name for bit, name in _THROTTLES.items() if any(mask & bit for mask in masks)]
+            if masks
+            else None
+        ),
         _most(each.ecc_corrected for each in devices),
         _most(each.ecc_uncorrected for each in devices),
         list(parts.values()),
@@ -121,7 +133,9 @@ def _processes(context: Context, history: History) -> list[report.GpuProcess] | 
             key = user.pid, process.id if process else None
             each = found[key][0] if key in found else report.GpuProcess(user.pid, None, None)
             each.peak_bytes = _most([each.peak_bytes, user.bytes])
-            each.kinds = each.kinds if each.kinds == user.kinds else sorted({*each.kinds, *user.kinds})
+            each.kinds = (
+                each.kinds if each.kinds == user.kinds else sorted({*each.kinds, *user.kinds})
+            )
             each.mig_instance, each.deleted_executable = user.mig_instance, user.deleted_executable
             found[key] = each, process, poll
     for each, process, poll in found.values():

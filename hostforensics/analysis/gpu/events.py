@@ -15,19 +15,56 @@ _MOST_EVENTS, _MOST_FINDINGS = 200, 8
 _BURST_SECONDS = 10
 _NOT_THE_HOST = "This is no OOM kill, and says nothing about the host's RAM."
 _XID_ADVICE = {
-    "program": "This usually points at the program, not the hardware. Run it under compute-sanitizer.",
-    "hardware": "This points at the hardware. Drain the host and reset the GPU; if it recurs, have the card checked.",
-    "driver": "This points at the driver or the firmware. Reset the GPU or reboot, and upgrade the driver.",
+    "program": (
+        "This usually points at the program, not the hardware. Run it under compute-sanitizer."
+    ),
+    "hardware": (
+        "This points at the hardware. Drain the host and reset the GPU; if it recurs, have the card"
+        " checked."
+    ),
+    "driver": (
+        "This points at the driver or the firmware. Reset the GPU or reboot, and upgrade the"
+        " driver."
+    ),
     "secondary": "This follows from something else: look for an earlier Xid or a killed process.",
     "unknown": "Look the number up in NVIDIA's Xid catalogue.",
 }
 _OTHERS: dict[str, tuple[Severity, str, str]] = {
     "gpu-off-bus": ("critical", "A GPU has fallen off the bus.", _XID_ADVICE["hardware"]),
-    "gpu-mismatch": ("critical", "The NVIDIA driver and its library have different versions (a mismatch).", "Reload the nvidia kernel modules, or reboot."),
-    "gpu-driver-oom": ("info", "The NVIDIA driver failed to allocate memory.", "These lines come in bursts, in successful runs too. They matter if a program failed then, or on a GPU with unified memory."),
-    "cuda-segfault": ("warning", "A program crashed inside the CUDA driver's library.", "Check that the library matches the driver, and look for a use after free or after shutdown."),
-    "cuda-oom": ("warning", "A program ran out of GPU memory: the device, or its share of it, was full.", "Lower the batch size, or see what else holds the device: `hostforensics collect` names it."),
-    "vgpu-oom": ("warning", "A container hit its HAMi vGPU quota; the device itself may have had room.", "Raise the container's nvidia.com/gpumem, or make it use less."),
+    "gpu-mismatch": (
+        "critical",
+        "The NVIDIA driver and its library have different versions (a mismatch).",
+        "Reload the nvidia kernel modules, or reboot.",
+    ),
+    "gpu-driver-oom": (
+        "info",
+        "The NVIDIA driver failed to allocate memory.",
+        (
+            "These lines come in bursts, in successful runs too. They matter if a program failed"
+            " then, or on a GPU with unified memory."
+        ),
+    ),
+    "cuda-segfault": (
+        "warning",
+        "A program crashed inside the CUDA driver's library.",
+        (
+            "Check that the library matches the driver, and look for a use after free or after"
+            " shutdown."
+        ),
+    ),
+    "cuda-oom": (
+        "warning",
+        "A program ran out of GPU memory: the device, or its share of it, was full.",
+        (
+            "Lower the batch size, or see what else holds the device: `hostforensics collect`"
+            " names it."
+        ),
+    ),
+    "vgpu-oom": (
+        "warning",
+        "A container hit its HAMi vGPU quota; the device itself may have had room.",
+        "Raise the container's nvidia.com/gpumem, or make it use less.",
+    ),
 }
 
 
@@ -43,14 +80,22 @@ def events(recording: Recording) -> list[GpuEvent]:
             continue
         key = event.kind, event.xid, event.device
         before = latest.get(key)
-        if before and (len(found) >= _MOST_EVENTS or abs(line.stamp.seconds_after(before[0].stamp) or 0) <= _BURST_SECONDS):
+        if before and (
+            len(found) >= _MOST_EVENTS
+            or abs(line.stamp.seconds_after(before[0].stamp) or 0) <= _BURST_SECONDS
+        ):
             event = before[1]
             event.count += 1
         else:
             found.append(event)
         latest[key] = line, event
     faults = recording.all(GpuFault)[:_MOST_EVENTS]
-    return found + [GpuEvent(f"nvml-{each.kind}", recording.time(each.t), each.t, each.detail, device=each.device) for each in faults]
+    return found + [
+        GpuEvent(
+            f"nvml-{each.kind}", recording.time(each.t), each.t, each.detail, device=each.device
+        )
+        for each in faults
+    ]
 
 
 def _event(line: LogEvent, uuids: dict[str, str]) -> GpuEvent | None:
@@ -59,8 +104,13 @@ def _event(line: LogEvent, uuids: dict[str, str]) -> GpuEvent | None:
         kind = "cuda-segfault"
     if kind != "xid" and kind not in _OTHERS:
         return None
-    event = GpuEvent(kind, time_of(line.stamp), line.stamp.t, line.text[:300], name=fields.get("name"))
-    event.pid, event.name = int(fields["pid"]) if "pid" in fields else None, None if event.name == "<unknown>" else event.name
+    event = GpuEvent(
+        kind, time_of(line.stamp), line.stamp.t, line.text[:300], name=fields.get("name")
+    )
+    event.pid, event.name = (
+        int(fields["pid"]) if "pid" in fields else None,
+        None if event.name == "<unknown>" else event.name,
+    )
     event.device = uuids.get(fields.get("pci", ""), fields.get("pci") or fields.get("device"))
     if kind == "xid" and "switch" in fields:
         event.kind, event.xid, event.points_at = "sxid", int(fields["number"]), "unknown"
@@ -68,7 +118,9 @@ def _event(line: LogEvent, uuids: dict[str, str]) -> GpuEvent | None:
         event.xid = int(fields["number"])
         event.points_at = xid.meaning(event.xid).points_at
     elif kind == "vgpu-oom":
-        event.text = f"It wanted {size(int(fields['wanted']))} of a quota of {size(int(fields['limit']))}."
+        event.text = (
+            f"It wanted {size(int(fields['wanted']))} of a quota of {size(int(fields['limit']))}."
+        )
     return event
 
 
@@ -79,23 +131,46 @@ def findings(found: list[GpuEvent]) -> Iterator[Finding]:
         if not event.kind.startswith("nvml-"):
             kinds.setdefault((event.kind, event.xid), []).append(event)
     # A refused quota makes the program report a full device too, so the quota comes first.
-    ordered = sorted(kinds.values(), key=lambda each: (each[0].points_at != "hardware", each[0].kind != "vgpu-oom"))
+    ordered = sorted(
+        kinds.values(),
+        key=lambda each: (each[0].points_at != "hardware", each[0].kind != "vgpu-oom"),
+    )
     for same in ordered[:_MOST_FINDINGS]:
         last = same[-1]
         severity, title, advice = _OTHERS.get(last.kind) or _xid(last)
-        evidence = [f"{sum(each.count for each in same):,} in all{f', the last at {last.time}' if last.time else ''}: {last.text}"]
+        evidence = [
+            f"{sum(each.count for each in same):,} in"
+            f" all{f', the last at {last.time}' if last.time else ''}: {last.text}"
+        ]
         if last.kind.endswith("-oom") and last.kind != "gpu-driver-oom":
             evidence.append(_NOT_THE_HOST)
         if (last.seconds or 0) < 0:
-            severity, title = "warning" if severity == "critical" else "info", f"Before the recording: {title}"
-        yield Finding(last.kind if last.kind.startswith(("gpu", "vgpu", "cuda")) else f"gpu-{last.kind}", severity, title, evidence, advice)
+            severity, title = (
+                "warning" if severity == "critical" else "info",
+                f"Before the recording: {title}",
+            )
+        yield Finding(
+            last.kind if last.kind.startswith(("gpu", "vgpu", "cuda")) else f"gpu-{last.kind}",
+            severity,
+            title,
+            evidence,
+            advice,
+        )
 
 
 def _xid(event: GpuEvent) -> tuple[Severity, str, str]:
     if event.kind == "sxid":
-        return "warning", f"An NVSwitch reported SXid {event.xid}.", "Look the number up in NVIDIA's Fabric Manager guide."
+        return (
+            "warning",
+            f"An NVSwitch reported SXid {event.xid}.",
+            "Look the number up in NVIDIA's Fabric Manager guide.",
+        )
     meaning = xid.meaning(event.xid or 0)
     user = f" while {event.name or 'a process'} (pid {event.pid}) used it" if event.pid else ""
-    severities: dict[str, Severity] = {"hardware": "critical", "driver": "critical", "secondary": "info"}
+    severities: dict[str, Severity] = {
+        "hardware": "critical",
+        "driver": "critical",
+        "secondary": "info",
+    }
     title = sentence(f"GPU {event.device} reported Xid {event.xid}{user}: {meaning.text}")
     return severities.get(meaning.points_at, "warning"), title, _XID_ADVICE[meaning.points_at]

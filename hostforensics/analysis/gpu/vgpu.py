@@ -45,7 +45,10 @@ def _shown(context: Context, histories: list[History], t: float, region: VgpuReg
     for device in shown:
         history = next((each for each in histories if each.samples[0][1].uuid == device.uuid), None)
         device.nvml_bytes = _seen_by_nvml(context, history, t, region) if history else None
-    is_read, checked = region.layout is not None, [slot.alive for slot in region.slots if slot.alive is not None]
+    is_read, checked = (
+        region.layout is not None,
+        [slot.alive for slot in region.slots if slot.alive is not None],
+    )
     return report.Vgpu(
         region.pod, region.container, region.layout, len(region.slots) if is_read else None,
         region.exited_slots, region.error, shown, checked.count(False) if checked else None,
@@ -60,43 +63,118 @@ def _seen_by_nvml(context: Context, history: History, t: float, region: VgpuRegi
         return None
     known = [devices.process_of(context, user, at) for user in device.processes]
     # A process of the same container that has no slot has got round the quota.
-    homes = {each.cgroup for each in known if each and each.pid in pids and owner(each.cgroup or "/").pod}
-    own = [user for user, each in zip(device.processes, known, strict=True) if user.pid in pids or (each and each.cgroup in homes)]
+    homes = {
+        each.cgroup for each in known if each and each.pid in pids and owner(each.cgroup or "/").pod
+    }
+    own = [
+        user
+        for user, each in zip(device.processes, known, strict=True)
+        if user.pid in pids or (each and each.cgroup in homes)
+    ]
     return None if any(user.bytes is None for user in own) else sum(user.bytes or 0 for user in own)
 
 
 def findings(context: Context, found: list[Peak]) -> Iterator[Finding]:
     """Yield what stands out in each region."""
     for region, shown in found:
-        name = f"Container {region.container} of pod {region.pod}" if region.container else "The container"
+        name = (
+            f"Container {region.container} of pod {region.pod}"
+            if region.container
+            else "The container"
+        )
         if region.error:
-            context.miss(f"the vGPU region of {region.container or 'a container'} {region.pod or ''}".strip(), region.error)
+            context.miss(
+                f"the vGPU region of {name[0].lower()}{name[1:]}",
+                region.error,
+            )
         if region.bad_procnum is not None:
             evidence = ["The tenant can write this count, so it is clamped to between 0 and 1,024."]
-            title = f"{name} has an impossible slot count in its vGPU region: {region.bad_procnum:,}."
-            yield Finding("vgpu-bad-count", "warning", title, evidence, "Distrust the region's figures, and compare them with NVML's.")
+            title = (
+                f"{name} has an impossible slot count in its vGPU region: {region.bad_procnum:,}."
+            )
+            yield Finding(
+                "vgpu-bad-count",
+                "warning",
+                title,
+                evidence,
+                "Distrust the region's figures, and compare them with NVML's.",
+            )
         for device in shown.devices:
             yield from _of_device(name, device, shown)
 
 
 def _of_device(name: str, device: report.VgpuDevice, region: report.Vgpu) -> Iterator[Finding]:
     used, limit, place = device.used_bytes, device.limit_bytes, f"on device {device.index}"
-    seen = [f"NVML shows {size(device.nvml_bytes)} for its processes."] if device.nvml_bytes is not None else []
+    seen = (
+        [f"NVML shows {size(device.nvml_bytes)} for its processes."]
+        if device.nvml_bytes is not None
+        else []
+    )
     if limit and used >= _FULL_SHARE * limit:
-        title = f"{name} is {'over' if used > limit else 'at'} its vGPU quota {place}: it uses {size(used)} of {size(limit)}."
-        evidence = ["HAMi refuses allocations beyond the quota, however much of the device is free.", *seen]
-        yield Finding("vgpu-quota", "warning", title, evidence, "Raise its nvidia.com/gpumem, or make it use less.")
+        title = (
+            f"{name} is {'over' if used > limit else 'at'} its vGPU quota {place}: it uses"
+            f" {size(used)} of {size(limit)}."
+        )
+        evidence = [
+            "HAMi refuses allocations beyond the quota, however much of the device is free.",
+            *seen,
+        ]
+        yield Finding(
+            "vgpu-quota",
+            "warning",
+            title,
+            evidence,
+            "Raise its nvidia.com/gpumem, or make it use less.",
+        )
     if device.dead_bytes:
-        title = f"{name} has {plural(region.dead_slots or 0, 'vGPU slot')} marked live whose process is dead, showing {size(device.dead_bytes)} {place}."
-        advice = "HAMi clears such a slot when another process joins, or before it refuses an allocation."
-        yield Finding("vgpu-dead-slots", "info", title, ["A killed process cannot clear its slot. HAMi's metrics still count it.", *seen], advice)
+        title = (
+            f"{name} has {plural(region.dead_slots or 0, 'vGPU slot')} marked live whose process is"
+            f" dead, showing {size(device.dead_bytes)} {place}."
+        )
+        advice = (
+            "HAMi clears such a slot when another process joins, or before it refuses an"
+            " allocation."
+        )
+        yield Finding(
+            "vgpu-dead-slots",
+            "info",
+            title,
+            ["A killed process cannot clear its slot. HAMi's metrics still count it.", *seen],
+            advice,
+        )
     if device.stale_bytes:
-        title = f"{name} has exited vGPU slots that still show {size(device.stale_bytes)} {place}; they are not counted."
-        evidence = [f"A reader that ignores their status would say {size(used + device.stale_bytes)}, not {size(used)}."]
-        yield Finding("vgpu-exited-slots", "info", title, evidence, "HAMi's own metrics leave them out from 2.10 on.")
+        title = (
+            f"{name} has exited vGPU slots that still show {size(device.stale_bytes)} {place}; they"
+            " are not counted."
+        )
+        evidence = [
+            f"A reader that ignores their status would say {size(used + device.stale_bytes)}, not"
+            f" {size(used)}."
+        ]
+        yield Finding(
+            "vgpu-exited-slots",
+            "info",
+            title,
+            evidence,
+            "HAMi's own metrics leave them out from 2.10 on.",
+        )
     living = used - device.dead_bytes
-    if device.nvml_bytes is not None and abs(device.nvml_bytes - living) > max(512 * MIB, living / 5):
+    if device.nvml_bytes is not None and abs(device.nvml_bytes - living) > max(
+        512 * MIB, living / 5
+    ):
         is_over = bool(limit and device.nvml_bytes > limit)
-        title = f"{name} counts {size(living)} {place}, but NVML shows {size(device.nvml_bytes)}" + (f", over its quota of {size(limit)}." if is_over else ".")
-        advice = "Check that each of its processes loads HAMi's library, and that none writes to the region."
-        yield Finding("vgpu-differs", "warning" if is_over else "info", title, ["The region counts only the allocations that HAMi intercepts."], advice)
+        title = (
+            f"{name} counts {size(living)} {place}, but NVML shows {size(device.nvml_bytes)}"
+            + (f", over its quota of {size(limit)}." if is_over else ".")
+        )
+        advice = (
+            "Check that each of its processes loads HAMi's library, and that none writes to the"
+            " region."
+        )
+        yield Finding(
+            "vgpu-differs",
+            "warning" if is_over else "info",
+            title,
+            ["The region counts only the allocations that HAMi intercepts."],
+            advice,
+        )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hostforensics.analysis.kills.case import Case
 from hostforensics.analysis.kills.tally import Family
+from hostforensics.records.oom import UNNAMED
 from hostforensics.records.report import Cause, Certainty, Holder
 from hostforensics.units import size
 
@@ -12,6 +13,8 @@ from hostforensics.units import size
 _LIBRARIES_SHARE = 0.15
 # With this share of RAM free or in cache, there was no shortage.
 _SPARE_SHARE = 0.1
+# A process with this share of its family is named alone.
+_ALONE_SHARE = 0.85
 # A host has more processes than this, so a shorter table was trimmed by hand.
 _FEWEST_ROWS = 5
 
@@ -58,11 +61,17 @@ def judge(case: Case) -> Judgement:
 def _is_above_watermarks(case: Case) -> bool:
     """Say whether a zone had pages to spare, but no block of the wanted order."""
     dump = case.logged.dump
-    return bool(dump and any(
-        zone.name != "DMA" and zone.free_blocks and not any(zone.free_blocks[dump.order :])
-        and zone.bytes.get("free", 0) - zone.bytes.get("free_cma", 0) > 2 * zone.bytes.get("high", 2**62)
-        for zone in dump.zones
-    ))
+    return bool(
+        dump
+        and any(
+            zone.name != "DMA"
+            and zone.free_blocks
+            and not any(zone.free_blocks[dump.order :])
+            and zone.bytes.get("free", 0) - zone.bytes.get("free_cma", 0)
+            > 2 * zone.bytes.get("high", 2**62)
+            for zone in dump.zones
+        )
+    )
 
 
 def _kinds(case: Case, kinds: dict[Cause, tuple[str, ...]]) -> dict[Cause, int]:
@@ -79,7 +88,13 @@ def _in_cgroup(case: Case) -> Judgement:
     kinds, certainty = _kinds(case, _CGROUP_KINDS), _certainty(case)
     limit, rest = moment.total_bytes, moment.buckets.get("unaccounted", 0)
     # Where v2's keys have no `kernel`, pipes and the like show only as what is left over.
-    if dump and "anon" in dump.cgroup_stat and "kernel_other" not in moment.buckets and limit and 2 * rest > limit:
+    if (
+        dump
+        and "anon" in dump.cgroup_stat
+        and "kernel_other" not in moment.buckets
+        and limit
+        and 2 * rest > limit
+    ):
         kinds["slab"], certainty = kinds["slab"] + rest, "likely"
     kinds["shmem"] = kinds["shmem"] or case.logged.sizes.get("shmem-rss", 0)
     kind = max(kinds, key=lambda each: kinds[each])
@@ -88,7 +103,9 @@ def _in_cgroup(case: Case) -> Judgement:
     if limit and (rival is None or 2 * rest > limit):
         rival = limit // 2
     if rival is not None and kinds[kind] > max(rival, moment.buckets.get("page_cache", 0)):
-        return Judgement(kind, Holder(kind, None, case.logged.limited_cgroup, kinds[kind], certainty), [])
+        return Judgement(
+            kind, Holder(kind, None, case.logged.limited_cgroup, kinds[kind], certainty), []
+        )
     holder, notes = _largest_processes(case)
     if holder and holder.cgroup is None and (case.logged.cgroup == case.logged.limited_cgroup):
         holder.cgroup = case.logged.limited_cgroup
@@ -99,29 +116,52 @@ def _on_host(case: Case) -> Judgement:
     moment, tally, kill = case.moment, case.tally, case.logged
     total, anon = moment.total_bytes, moment.buckets.get("anon")
     holder, notes = _largest_processes(case)
-    if "host-total" in kill.sizes and anon is None and 2 * kill.sizes.get("rss", 0) > kill.sizes["host-total"]:
-        return Judgement("process", Holder("process", kill.name, None, kill.sizes["rss"], "likely", 1), [])
+    if (
+        "host-total" in kill.sizes
+        and anon is None
+        and 2 * kill.sizes.get("rss", 0) > kill.sizes["host-total"]
+    ):
+        return Judgement(
+            "process",
+            Holder("process", kill.name, None, kill.sizes["rss"], "likely", 1, kill.pid),
+            [],
+        )
     if anon is None or not total:
         if holder:
             holder.certainty = "likely"
-            notes.append("Without a whole Mem-Info, memory that no row shows may have been larger still.")
+            notes.append(
+                "Without a whole Mem-Info, memory that no row shows may have been larger still."
+            )
         return Judgement("unknown", holder, notes)
     kinds, certainty = _kinds(case, _HOST_KINDS), _certainty(case)
-    if tally and tally.table.complete and not case.from_poll and len(tally.table.rows) >= _FEWEST_ROWS:
+    if (
+        tally
+        and tally.table.complete
+        and not case.from_poll
+        and len(tally.table.rows) >= _FEWEST_ROWS
+    ):
         unmapped = anon - sum(row.own_bytes for row in tally.table.rows)
         if unmapped > anon / 4 and kill.scope == "global":
             notes.append(f"{size(unmapped)} of anonymous pages belong to no task in the table.")
             anon, kinds["unaccounted"] = anon - unmapped, kinds["unaccounted"] + unmapped
     kind = max(kinds, key=lambda each: kinds[each])
-    if kind == "unaccounted" and kinds[kind] - moment.buckets.get("unaccounted", 0) > kinds[kind] / 2:
+    if (
+        kind == "unaccounted"
+        and kinds[kind] - moment.buckets.get("unaccounted", 0) > kinds[kind] / 2
+    ):
         certainty = "likely"
     largest = max(anon, kinds[kind])
     unused = moment.buckets.get("free", 0) + moment.buckets.get("page_cache", 0)
-    if unused > largest and unused > 2 * _SPARE_SHARE * total:
+    # A killer in user space acts at a threshold of its own, long before memory is gone.
+    if kill.killer == "kernel" and unused > largest and unused > 2 * _SPARE_SHARE * total:
         when = "At the last poll before it" if case.from_poll else "In the report"
-        return Judgement("unknown", None, [f"{when}, {size(unused)} was free or cache, more than anything held."])
+        return Judgement(
+            "unknown", None, [f"{when}, {size(unused)} was free or cache, more than anything held."]
+        )
     if "unaccounted" not in moment.buckets and 2 * largest < total:
-        return Judgement("unknown", None, ["Mem-Info is cut, so the largest kind of memory may be missing."])
+        return Judgement(
+            "unknown", None, ["Mem-Info is cut, so the largest kind of memory may be missing."]
+        )
     if kinds[kind] > anon:
         return Judgement(kind, Holder(kind, None, None, kinds[kind], certainty), notes)
     return Judgement(_one_or_many(case, anon), holder, notes)
@@ -145,7 +185,11 @@ def _largest_processes(case: Case) -> tuple[Holder | None, list[str]]:
     kill, tally, anon = case.logged, case.tally, case.moment.buckets.get("anon")
     victim = kill.sizes.get("anon-rss", 0)
     whole = anon if anon is not None else case.moment.total_bytes
-    alone = Holder("process", kill.name, kill.cgroup, victim, "measured", 1) if whole and 2 * victim > whole else None
+    alone = (
+        Holder("process", kill.name, kill.cgroup, victim, "measured", 1, kill.pid)
+        if whole and 2 * victim > whole
+        else None
+    )
     if not tally or not tally.families:
         return alone, []
     pool = whole
@@ -153,13 +197,27 @@ def _largest_processes(case: Case) -> tuple[Holder | None, list[str]]:
         pool = anon + (case.moment.mapped_bytes or 0)
     families, notes = _without_sharing(tally.families, pool)
     top = max(families, key=lambda family: family.own_bytes)
-    certainty = "likely" if notes or (pool is None and top.size > 1) else _certainty(case)
+    if top.name == UNNAMED:
+        return alone, notes
+    plain = next(each for each in tally.families if each[:2] == top[:2])
+    # It is certain if it leads even when all the sharing is its own.
+    shared = sum(each.own_bytes for each in tally.families) - (pool or 0)
+    rival = max((each.own_bytes for each in tally.families if each is not plain), default=0)
+    certainty = (
+        _certainty(case)
+        if max(plain.own_bytes - shared, plain.largest_bytes) >= rival or not notes
+        else "likely"
+    )
+    if pool is None and top.size > 1:
+        certainty = "likely"
     if not tally.table.complete:
         unseen = None if pool is None else pool - sum(family.own_bytes for family in families)
         # The missing rows could all be one family.
         if unseen is None or unseen > top.own_bytes or victim > top.own_bytes:
             return alone, notes
         certainty = "likely"
+    # RSS includes libraries that are charged elsewhere.
+    most = min(filter(None, [pool, case.moment.total_bytes]), default=2**62)
     by_cgroup: collections.Counter[str | None] = collections.Counter()
     for family in families:
         by_cgroup[family.cgroup] += family.own_bytes
@@ -167,9 +225,28 @@ def _largest_processes(case: Case) -> tuple[Holder | None, list[str]]:
     if tally.table.has_cgroups and path not in (None, "/") and held > 1.2 * by_cgroup[top.cgroup]:
         inside = [family for family in families if family.cgroup == path]
         name = max(inside, key=lambda family: family.own_bytes).name
-        return Holder("cgroup", name, path, held, certainty, sum(each.size for each in inside)), notes
-    kind = "process" if top.size == 1 else "processes"
-    return Holder(kind, top.name, top.cgroup, top.own_bytes, certainty, top.size), notes
+        return (
+            Holder(
+                "cgroup", name, path, min(held, most), certainty, sum(each.size for each in inside)
+            ),
+            notes,
+        )
+    if plain.largest_bytes < _ALONE_SHARE * plain.own_bytes:
+        return (
+            Holder(
+                "processes", top.name, top.cgroup, min(top.own_bytes, most), certainty, top.size
+            ),
+            notes,
+        )
+    pid = next(
+        row.pid
+        for row in tally.table.rows
+        if (row.name, row.own_bytes) == (top.name, top.largest_bytes)
+    )
+    return (
+        Holder("process", top.name, top.cgroup, min(top.largest_bytes, most), certainty, 1, pid),
+        notes,
+    )
 
 
 def _without_sharing(families: list[Family], pool: int | None) -> tuple[list[Family], list[str]]:
@@ -179,18 +256,24 @@ def _without_sharing(families: list[Family], pool: int | None) -> tuple[list[Fam
         return families, []
     # A family holds at least what its largest member shows.
     room = {i: f.own_bytes - f.largest_bytes for i, f in enumerate(families) if f.size > 1}
-    families, notes = list(families), []
+    families, notes = list(families), list[str]()
     while room and excess > _LIBRARIES_SHARE * pool and len(notes) < 3:
         index = min(room, key=lambda each: abs(room[each] - excess))
         family, shared = families[index], min(room.pop(index), excess)
         if shared < _LIBRARIES_SHARE * pool / 2:
             break
-        families[index], excess = family._replace(own_bytes=family.own_bytes - shared), excess - shared
+        families[index], excess = (
+            family._replace(own_bytes=family.own_bytes - shared),
+            excess - shared,
+        )
         notes.append(
-            f"The {family.size} rows of {family.name} add up to {size(family.own_bytes)}, but there "
-            f"were not that many pages: they likely share most of it, and held about {size(family.own_bytes - shared)}."
+            f"The {family.size} rows of {family.name} add up to {size(family.own_bytes)}, but there"
+            " were not that many pages: they share some, and likely held about"
+            f" {size(family.own_bytes - shared)}."
         )
     share = min(excess / (sum(room.values()) or 1), 1)
     for index, each in room.items():
-        families[index] = families[index]._replace(own_bytes=families[index].own_bytes - int(each * share))
+        families[index] = families[index]._replace(
+            own_bytes=families[index].own_bytes - int(each * share)
+        )
     return families, notes

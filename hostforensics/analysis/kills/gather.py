@@ -39,6 +39,7 @@ def add_evidence(context: Context, found: list[Case]) -> None:
             case.moment = moment.of(dump, case.page_size or moment.USUAL_PAGE_SIZE)
             if dump.rows:
                 tables[key] = _table_of_report(context, case, dump)
+        case.moment.total_bytes = case.moment.total_bytes or case.logged.sizes.get("host-total")
         if case.poll is not None and not (case.moment.buckets or key in tables):
             case.from_poll, case.moment = True, _moment_of_poll(context, case, case.poll)
             key = case.poll, case.logged.limited_cgroup
@@ -57,9 +58,14 @@ def _set_page_sizes(context: Context, found: list[Case]) -> None:
         own = moment.page_size(case.logged, case.dump) if case.dump else None
         case.page_size = own or (None if case.t is None else recorded)
     shown = {case.logged.stamp.host: case.page_size for case in found if case.page_size}
+    counts_pages = {
+        case.logged.stamp.host
+        for case in found
+        if case.dump and (case.dump.rows or case.dump.pages)
+    }
     for case in found:
         case.page_size = case.page_size or shown.get(case.logged.stamp.host)
-        if case.page_size is None and case.dump and (case.dump.rows or case.dump.pages):
+        if case.page_size is None and case.logged.stamp.host in counts_pages:
             case.page_size, case.page_size_assumed = moment.USUAL_PAGE_SIZE, True
 
 
@@ -68,13 +74,21 @@ def _table_of_report(context: Context, case: Case, dump: Dump) -> Table:
     has_anon = all(row.anon_pages is not None for row in dump.rows)
     rows, joined = [], False
     for row in dump.rows:
-        process = None if case.poll is None else join.process_of_row(context, row.tgid, row.name, case.poll)
+        process = (
+            None
+            if case.poll is None
+            else join.process_of_row(context, row.tgid, row.name, case.poll)
+        )
         joined |= process is not None
         cgroup = process.cgroup if process else None
         if case.poll is not None and kill.pid in (row.pid, row.tgid):
             cgroup = kill.cgroup or cgroup
         own = row.anon_pages if has_anon and row.anon_pages is not None else row.rss_pages
-        rows.append(Row(row.pid, row.name, row.uid, cgroup, max(row.rss_pages, 0) * page, max(own, 0) * page))
+        rows.append(
+            Row(
+                row.pid, row.name, row.uid, cgroup, max(row.rss_pages, 0) * page, max(own, 0) * page
+            )
+        )
     lists_victim = kill.pid is None or any(kill.pid in (row.pid, row.tgid) for row in dump.rows)
     has_end = kill.pid is not None or dump.ending is not None
     complete = dump.table_has_head and not dump.table_has_holes and lists_victim and has_end
@@ -98,7 +112,14 @@ def _moment_of_poll(context: Context, case: Case, poll: int) -> Moment:
 def _table_of_poll(context: Context, poll: int, limited: str | None) -> Table:
     usage: Any = context.processes.usage_at(poll).itertuples()
     rows = [
-        Row(process.pid, process.name, process.uid or 0, process.cgroup, int(each.rss_bytes), int(each.anon_bytes))
+        Row(
+            process.pid,
+            process.name,
+            process.uid or 0,
+            process.cgroup,
+            int(each.rss_bytes),
+            int(each.anon_bytes),
+        )
         for each in usage
         for process in [context.processes.by_id[each.Index]]
         if limited is None or is_within(process.cgroup or "", limited)

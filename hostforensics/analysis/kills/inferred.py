@@ -19,7 +19,13 @@ _SIGKILL = 9
 def cases(context: Context, logged: list[Case]) -> Iterator[Case]:
     """Yield a likely kill for each rise of a counter that no logged kill explains."""
     recording, taken = context.recording, set[int]()
-    times = np.sort([each.t for each in logged if each.t is not None and each.poll is not None and each.logged.killer == "kernel"])
+    times = np.sort(
+        [
+            each.t
+            for each in logged
+            if each.t is not None and each.poll is not None and each.logged.killer == "kernel"
+        ]
+    )
     for poll, count in _rises(context).items():
         start, end = recording.t[poll - 1] - _NEAR_SECONDS, recording.t[poll] + _NEAR_SECONDS
         if np.searchsorted(times, start) < np.searchsorted(times, end):
@@ -28,8 +34,12 @@ def cases(context: Context, logged: list[Case]) -> Iterator[Case]:
         victims = _victims(context, poll, count, counted, taken)
         taken.update(each.id for each in victims)
         if not (victims or counted or context.sees_host):
-            why = "the host's counter of OOM kills rose, but no process or cgroup in our view was hit"
-            context.miss("a kill elsewhere on the host", why, "Read the host's kernel log: sudo dmesg")
+            why = (
+                "the host's counter of OOM kills rose, but no process or cgroup in our view was hit"
+            )
+            context.miss(
+                "a kill elsewhere on the host", why, "Read the host's kernel log: sudo dmesg"
+            )
             continue
         # A group kill counts its first victim twice, so a surplus over named victims is dropped.
         unnamed: list[Known | None] = [None] * min(count, _MOST_PER_POLL)
@@ -46,12 +56,17 @@ def _rises(context: Context) -> dict[int, int]:
     return {int(str(poll)): int(count) for poll, count in rises[rises > 0].items() if poll != 0}
 
 
-def _victims(context: Context, poll: int, count: int, counted: list[str], taken: set[int]) -> list[Known]:
+def _victims(
+    context: Context, poll: int, count: int, counted: list[str], taken: set[int]
+) -> list[Known]:
     """Return the processes that ended then and that the kernel would have picked."""
     processes, recording = context.processes, context.recording
     usage, total = processes.usage_at(poll - 1), context.ledger.total.max()
     sizes = (usage["rss_bytes"] + usage["swap_bytes"].fillna(0)).to_dict()
-    scores = {key: size + (processes.by_id[int(str(key))].oom_score_adj or 0) * total / 1000 for key, size in sizes.items()}
+    scores = {
+        key: size + (processes.by_id[int(str(key))].oom_score_adj or 0) * total / 1000
+        for key, size in sizes.items()
+    }
     start, end = recording.last(JobStart), recording.last(JobEnd)
     ended_then = end and recording.t[poll - 1] - 1 <= end.t <= recording.t[poll] + _NEAR_SECONDS
     root = processes.job_root if start and end and ended_then else None
@@ -82,15 +97,27 @@ def _case(context: Context, poll: int, victim: Known | None, cgroup: str | None)
     stamp = Stamp(t=t, has_year=True, has_zone=True)
     if recording.host:
         stamp.host, stamp.wall = recording.host.label, recording.host.started_unix_seconds + t
-    kill = LoggedKill(stamp, "kernel", scope, cgroup=cgroup, limited_cgroup=limited, confirmed=False)
-    kill.evidence = [f"The kernel's count of OOM kills rose between {recording.t[poll - 1]:.1f} s and {t:.1f} s."]
+    kill = LoggedKill(
+        stamp, "kernel", scope, cgroup=cgroup, limited_cgroup=limited, confirmed=False
+    )
+    kill.evidence = [
+        f"The kernel's count of OOM kills rose between {recording.t[poll - 1]:.1f} s and {t:.1f} s."
+    ]
     case = Case(kill, t, poll - 1, victim, victim.in_job if victim else None, inferred=True)
     end = recording.last(JobEnd)
     if victim:
-        kill.pid, kill.name, kill.uid, kill.oom_score_adj = victim.pid, victim.name, victim.uid, victim.oom_score_adj
+        kill.pid, kill.name, kill.uid, kill.oom_score_adj = (
+            victim.pid,
+            victim.name,
+            victim.uid,
+            victim.oom_score_adj,
+        )
         kill.evidence.append(f"{victim.name} (pid {victim.pid}) ended then.")
     elif end and end.exit_status and abs(end.t - t) <= _NEAR_SECONDS:
-        counts = [context.cgroups.had_kill(each.cgroup, poll, poll + 1) for each in context.processes.of_job]
+        counts = [
+            context.cgroups.had_kill(each.cgroup, poll, poll + 1)
+            for each in context.processes.of_job
+        ]
         if any(counts) or (cgroup is None and False not in counts):
             case.in_job = True
             kill.evidence.append("The job failed then.")
@@ -108,6 +135,8 @@ def _scope(context: Context, poll: int, cgroup: str | None) -> tuple[Scope, str 
         if path in hit:
             return "cgroup", path
     ledger = context.ledger
-    is_short = not ledger.total.empty and ledger.available[ledger.near(poll - 1)] < ledger.total.max() / 4
+    is_short = (
+        not ledger.total.empty and ledger.available[ledger.near(poll - 1)] < ledger.total.max() / 4
+    )
     no_limit = cgroup is not None and context.sees_host and cgroups.limiting(cgroup) is None
     return "global" if is_short or no_limit else "unknown", None

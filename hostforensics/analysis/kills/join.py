@@ -30,14 +30,23 @@ def logged_kills(context: Context) -> tuple[list[LoggedKill], list[LoggedKill]]:
     for kill in recording.other_log.kills if recording.other_log else []:
         t = next((t for t in _times(context, kill.stamp) if _agrees(context, kill, t)), None)
         if t is not None and recording.host:
-            stamp = replace(kill.stamp, t=t, host=recording.host.label, has_year=True, has_zone=True)
+            stamp = replace(
+                kill.stamp, t=t, host=recording.host.label, has_year=True, has_zone=True
+            )
             stamp.wall = recording.host.started_unix_seconds + t
             own.append(replace(kill, stamp=stamp))
         elif not any(_is_recorded_as(kill, each) for each in recording.log.kills):
             apart.append(replace(kill))
     if apart:
-        why = f"{plural(len(apart), 'kill')} in the other log could not be joined: the time or the task rows do not agree with the recording"
-        context.miss("how the other log relates to the recording", why, "Give a log of the same host and boot, with its times.")
+        why = (
+            f"{plural(len(apart), 'kill')} in the other log could not be joined: the time or the"
+            " task rows do not agree with the recording"
+        )
+        context.miss(
+            "how the other log relates to the recording",
+            why,
+            "Give a log of the same host and boot, with its times.",
+        )
     return (incidents.group([replace(kill) for kill in own]) if recording.other_log else own), apart
 
 
@@ -71,7 +80,12 @@ def _wall_times(host: Host, stamp: Stamp, end: float) -> Iterator[float]:
         year = datetime.datetime.fromtimestamp(max(host.started_unix_seconds, 0), utc).year
         moment = datetime.datetime.fromtimestamp(wall, utc)
         first = datetime.datetime(year, moment.month, 1, tzinfo=utc)
-        wall = first.timestamp() + (moment - moment.replace(day=1, hour=0, minute=0, second=0, microsecond=0)).total_seconds()
+        wall = (
+            first.timestamp()
+            + (
+                moment - moment.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+            ).total_seconds()
+        )
     zones = [0] if stamp.has_zone else range(-_FARTHEST_ZONE, _FARTHEST_ZONE + 1, _ZONE_STEP)
     for zone in sorted(zones, key=abs):
         if -300 <= (t := wall - zone - host.started_unix_seconds) <= end + 300:
@@ -86,19 +100,34 @@ def _agrees(context: Context, kill: LoggedKill, t: float) -> bool:
     recording = context.recording
     assert recording.host
     tolerance = _tolerance(recording.host)
-    first, last = recording.poll_at(t - tolerance), min(recording.poll_at(t + tolerance) + 1, len(recording.t) - 1)
+    first, last = (
+        recording.poll_at(t - tolerance),
+        min(recording.poll_at(t + tolerance) + 1, len(recording.t) - 1),
+    )
     counter = recording.vmstat.get("oom_kill")
     if kill.killer == "kernel" and counter is not None and counter[first] == counter[last]:
         return False
     middle, slack = (first + last) // 2, (last - first + 1) // 2
     victim = context.processes.find(kill.pid, middle, slack)
-    if victim and context.sees_host and (victim.name != kill.name or victim.end_poll > last + _SLACK_POLLS):
+    if (
+        victim
+        and context.sees_host
+        and (victim.name != kill.name or victim.end_poll > last + _SLACK_POLLS)
+    ):
         return False
     rows = kill.dump.rows if kill.dump else []
     if not rows or not context.sees_host:
-        return _victim(context, kill, middle, slack) is not None or (kill.pid is None and kill.cgroup in context.cgroups.at(first).index)
-    seen = [row for row in rows if (p := context.processes.find(row.tgid, middle, slack)) and p.name == row.name]
-    return 2 * len(seen) > len(rows) or 2 * sum(r.rss_pages for r in seen) > sum(r.rss_pages for r in rows)
+        return _victim(context, kill, middle, slack) is not None or (
+            kill.pid is None and kill.cgroup in context.cgroups.at(first).index
+        )
+    seen = [
+        row
+        for row in rows
+        if (p := context.processes.find(row.tgid, middle, slack)) and p.name == row.name
+    ]
+    return 2 * len(seen) > len(rows) or 2 * sum(r.rss_pages for r in seen) > sum(
+        r.rss_pages for r in rows
+    )
 
 
 def process_of_row(context: Context, pid: int, name: str, poll: int) -> Known | None:
@@ -116,7 +145,8 @@ def _victim(context: Context, kill: LoggedKill, poll: int, slack: int) -> Known 
     ended = [
         each
         for each in context.processes.ended(poll - slack + 1, poll + slack)
-        if each.name == kill.name and context.cgroups.had_kill(each.cgroup, poll - slack, poll + slack) is not False
+        if each.name == kill.name
+        and context.cgroups.had_kill(each.cgroup, poll - slack, poll + slack) is not False
     ]
     return min(ended, key=lambda each: abs(each.end_poll - poll - 1), default=None)
 
@@ -154,7 +184,15 @@ def _is_of_job(context: Context, kill: LoggedKill, t: float) -> bool | None:
     if start is None:
         return False if kill.cgroup else None
     cgroups = {each.cgroup for each in context.processes.of_job}
-    if kill.cgroup and context.sees_host and cgroups and not any(is_within(each or "", kill.cgroup) or is_within(kill.cgroup, each or "") for each in cgroups):
+    if (
+        kill.cgroup
+        and context.sees_host
+        and cgroups
+        and not any(
+            is_within(each or "", kill.cgroup) or is_within(kill.cgroup, each or "")
+            for each in cgroups
+        )
+    ):
         return False
     failed_then = bool(end and end.exit_status and -1 <= end.t - t <= _TOLERANCE_SECONDS)
     poll = recording.poll_at(t)

@@ -19,7 +19,9 @@ def victim_name(kill: Kill) -> str:
     victim = kill.victim
     if kill.killer == "systemd-oomd" and victim.cgroup:
         return f"Everything in {owner(victim.cgroup)}"
-    return victim.name or (f"Process {victim.pid}" if victim.pid else f"A process{where(victim.cgroup)}")
+    return victim.name or (
+        f"Process {victim.pid}" if victim.pid else f"A process{where(victim.cgroup)}"
+    )
 
 
 def describe(holder: Holder, inside: str | None = None) -> str:
@@ -41,6 +43,8 @@ def is_among_holders(kill: Kill) -> bool:
     holder, victim = kill.holder, kill.victim
     if holder is None or holder.count is None:
         return False
+    if holder.kind == "process":
+        return holder.pid == victim.pid
     same_place = None in (holder.cgroup, victim.cgroup) or holder.cgroup == victim.cgroup
     return same_place and (holder.name == victim.name or holder.kind == "cgroup")
 
@@ -53,17 +57,28 @@ def shortage(kill: Kill) -> str:
         return "by earlyoom as the host ran short"
     if kill.scope == "cgroup":
         limit = f"{size(kill.total_bytes)} " if kill.total_bytes else "memory "
-        return f"when {owner(kill.limited_cgroup) if kill.limited_cgroup else 'its cgroup'} reached its {limit}limit"
+        return (
+            f"when {owner(kill.limited_cgroup) if kill.limited_cgroup else 'its cgroup'} reached"
+            f" its {limit}limit"
+        )
     if kill.scope in ("cpuset", "mempolicy"):
-        return "when the allowed NUMA nodes ran out" + (" though the host had room" if kill.cause == "node-limit" else "")
+        return "when the allowed NUMA nodes ran out" + (
+            " though the host had room" if kill.cause == "node-limit" else ""
+        )
     return "in a host-wide shortage" if kill.scope == "global" else "for lack of memory"
 
 
 def held(kill: Kill, holder: Holder) -> str:
     """Return `12 cc1 processes held 600 MiB (64% of RAM)`."""
     of = "the limit" if kill.scope == "cgroup" else "RAM"
-    amount = share(holder.bytes, kill.total_bytes, of) if kill.total_bytes and kill.killer != "systemd-oomd" else size(holder.bytes)
-    verb = ("likely " if holder.certainty == "likely" else "") + ("held" if holder.count else "took")
+    amount = (
+        share(holder.bytes, kill.total_bytes, of)
+        if kill.total_bytes and kill.killer != "systemd-oomd"
+        else size(holder.bytes)
+    )
+    verb = ("likely " if holder.certainty == "likely" else "") + (
+        "held" if holder.count else "took"
+    )
     if is_among_holders(kill) and holder.kind == "process":
         return f"it {verb} the most itself, {amount}"
     if is_among_holders(kill) and holder.kind == "processes":
@@ -74,17 +89,25 @@ def held(kill: Kill, holder: Holder) -> str:
 def sentence(kill: Kill) -> str:
     """Return the verdict on one kill."""
     weight = f" ({size(kill.victim.rss_bytes)})" if kill.victim.rss_bytes else ""
-    killed = f"{victim_name(kill)}{weight} was {'likely ' if kill.certainty == 'likely' else ''}killed"
+    killed = (
+        f"{victim_name(kill)}{weight} was {'likely ' if kill.certainty == 'likely' else ''}killed"
+    )
     if kill.cause == "manual":
-        return f"{killed} on request, through SysRq; there was no shortage."
+        return f"{killed} on request, through SysRq, and not because memory ran out."
     if kill.cause == "fragmentation":
         return f"{killed} because memory was fragmented, not because it was short."
     if kill.holder is None:
         anon = (kill.buckets or {}).get("anon") or 0
         if kill.total_bytes and 2 * anon > kill.total_bytes:
-            return f"{killed} {shortage(kill)}. Processes held {size(anon)}, but the input does not show which."
+            return (
+                f"{killed} {shortage(kill)}. Processes held {size(anon)}, but the input does not"
+                " show which."
+            )
         return f"{killed} {shortage(kill)}. The input does not show who held the memory."
     is_named = kill.victim.name is not None and kill.cause != "unknown"
     # Inside a limit, the victim may well have made the files or the kernel objects itself.
     is_bystander = is_named and not is_among_holders(kill) and kill.scope != "cgroup"
-    return f"{killed} {'as a bystander ' if is_bystander else ''}{shortage(kill)}: {held(kill, kill.holder)}."
+    return (
+        f"{killed} {'as a bystander ' if is_bystander else ''}{shortage(kill)}:"
+        f" {held(kill, kill.holder)}."
+    )

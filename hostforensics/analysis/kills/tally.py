@@ -71,7 +71,10 @@ def tally(tables: list[Table]) -> list[Tally]:
             [TasksByUser(uid, n, int(rss)) for uid, n, rss, _ in by_user[index]],
             cgroups if table.has_cgroups else None,
         )
-        groups = [Family(name, text(path), n, int(own), int(top)) for name, path, n, own, top in families[index]]
+        groups = [
+            Family(name, text(path), n, int(own), int(top))
+            for name, path, n, own, top in families[index]
+        ]
         found.append(Tally(table, tasks, groups))
     return found
 
@@ -81,6 +84,8 @@ def _sums(frame: pd.DataFrame, keys: list[str], column: str) -> dict[int, list[A
     grouped = frame.groupby(["table", *keys], sort=False, dropna=False)[column]
     sums = grouped.agg(["size", "sum", "max"]).sort_values("sum", ascending=False, kind="stable")
     found = collections.defaultdict(list)
-    for table, *group in zip(*(values.tolist() for _, values in sums.reset_index().items()), strict=True):
+    for table, *group in zip(
+        *(values.tolist() for _, values in sums.reset_index().items()), strict=True
+    ):
         found[table].append(group)
     return found

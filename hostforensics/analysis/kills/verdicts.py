@@ -40,7 +40,9 @@ def verdicts(context: Context) -> list[Verdict]:
             reported[case.logged.incident] = case, judgement
         elif (before := reported.get(case.logged.incident)) and _follows(case, before[0]):
             holder = before[1].holder and replace(before[1].holder, certainty="likely")
-            judgement = Judgement(before[1].cause, holder, ["Its cause is that of the report just before it."])
+            judgement = Judgement(
+                before[1].cause, holder, ["Its cause is that of the report just before it."]
+            )
         memory, holder = None, judgement.holder
         if holder and holder.count is None:
             if case.poll is not None and not context.ledger.total.empty:
@@ -64,10 +66,16 @@ def _name_holder(context: Context, case: Case, holder: Holder, memory: Memory | 
         parts += [(each.bytes, each.name, None) for each in (memory.slab_caches if memory else [])]
     elif holder.kind in ("unaccounted", "slab"):
         hidden = memory.unaccounted_holders if memory else []
-        parts += [(each.bytes, each.name, each.cgroup) for each in hidden if not in_cgroup or each.cgroup == holder.cgroup]
+        parts += [
+            (each.bytes, each.name, each.cgroup)
+            for each in hidden
+            if not in_cgroup or each.cgroup == holder.cgroup
+        ]
         if dump and not in_cgroup:
             parts.append((sum(zone.bytes.get("zspages", 0) for zone in dump.zones), "zram", None))
-            parts.append((sum(node.get("Balloon", 0) for node in dump.node_bytes.values()), "balloon", None))
+            parts.append(
+                (sum(node.get("Balloon", 0) for node in dump.node_bytes.values()), "balloon", None)
+            )
     elif holder.kind == "shmem" and case.poll is not None:
         state = context.cgroups.at(case.poll)
         charged = next(iter(innermost(list(state.index[2 * state["shmem"] > holder.bytes]))), None)

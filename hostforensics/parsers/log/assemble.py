@@ -102,7 +102,9 @@ class Assembler:
         report.kinds.add(kind)
         if kind in lines.FILLERS:
             lines.FILLERS[kind][1](report.dump, {**fact.fields, "text": fact.line.text})
-        if kind in _EVIDENCE_KINDS and (len(report.dump.evidence) < _MAX_EVIDENCE or kind != "zone"):
+        if kind in _EVIDENCE_KINDS and (
+            len(report.dump.evidence) < _MAX_EVIDENCE or kind != "zone"
+        ):
             report.dump.evidence.append(fact.text)
         if kind == "head":
             report.dump.table_has_head = True
@@ -149,7 +151,11 @@ class Assembler:
                 return
         report = self._current(fact.line.stamp)
         report.dump.ending = (
-            "panic" if fact.kind == "panic" else "skipped" if fact.kind == "skipped" else "no-killable"
+            "panic"
+            if fact.kind == "panic"
+            else "skipped"
+            if fact.kind == "skipped"
+            else "no-killable"
         )
         report.dump.evidence.append(fact.text)
         report.chosen, report.reaped = None, []

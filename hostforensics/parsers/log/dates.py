@@ -34,7 +34,9 @@ def month_number(name: str) -> int | None:
 
 
 @functools.lru_cache(maxsize=256)
-def unix_seconds(year: str | None, month: int, day: str, clock: str, zone: str = "") -> float | None:
+def unix_seconds(
+    year: str | None, month: int, day: str, clock: str, zone: str = ""
+) -> float | None:
     """Return the time of `HH:MM[:SS]` on a date, or None if there is no such moment."""
     try:
         hour, minute, second = (*map(int, clock.split(":")), 0)[:3]

@@ -30,7 +30,9 @@ def summary_fields(text: str) -> Fields:
     """Return the fields of an `oom-kill:` line. Paths, names and node lists may hold commas."""
     marks = list(_SUMMARY_FIELD.finditer(text))
     ends = [mark.start() for mark in marks[1:]] + [len(text)]
-    fields = {mark[1]: text[mark.end() : end] for mark, end in zip(marks, ends, strict=False) if mark[1]}
+    fields = {
+        mark[1]: text[mark.end() : end] for mark, end in zip(marks, ends, strict=False) if mark[1]
+    }
     if marks and marks[-1][1] != "uid":
         fields.pop(marks[-1][1], None)  # The line was cut, perhaps inside this value.
     return fields
@@ -50,8 +52,12 @@ def _invoked(dump: Dump, fields: Fields) -> None:
 
 def _thread(dump: Dump, fields: Fields) -> None:
     # Every stack trace has this line. It is ours only if it names the trigger.
-    if dump.trigger_pid is None and dump.trigger_name and (
-        dump.trigger_name.endswith(fields["name"]) or fields["name"].endswith(dump.trigger_name)
+    if (
+        dump.trigger_pid is None
+        and dump.trigger_name
+        and (
+            dump.trigger_name.endswith(fields["name"]) or fields["name"].endswith(dump.trigger_name)
+        )
     ):
         dump.trigger_name, dump.trigger_pid = fields["name"], int(fields["pid"])
         dump.kernel = fields["kernel"]

@@ -1,5 +1,7 @@
 """Stage 6: put kills in time order, count each once, and number the shortages."""
 
+import itertools
+
 from hostforensics.records.oom import LoggedKill
 
 # Kills that follow each other within this time come from one shortage.
@@ -58,7 +60,7 @@ def _put_in_order(kills: list[LoggedKill]) -> None:
         # Without years, January comes after December if that is the shorter way round.
         year = 366 * 86400
         days = sorted(stamp.wall or 0 for stamp in stamps)
-        gaps = [(later - earlier, later) for earlier, later in zip(days, days[1:], strict=False)]
+        gaps = [(later - earlier, later) for earlier, later in itertools.pairwise(days)]
         widest, restart = max(gaps, default=(0, 0))
         turn = restart if widest > year / 2 else 0
         kills.sort(key=lambda kill: ((kill.stamp.wall or 0) < turn, kill.stamp.wall))

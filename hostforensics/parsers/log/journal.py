@@ -1,4 +1,4 @@
-"""The journal's structured forms (JSON, export, verbose), and other logs with a JSON object a line."""
+"""The journal's structured forms (JSON, export, verbose), and other logs in JSON Lines."""
 
 import json
 import re

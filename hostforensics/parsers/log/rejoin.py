@@ -5,6 +5,7 @@ continues the line above. Whether a space was lost at the break is judged from t
 """
 
 import collections
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -17,6 +18,8 @@ from hostforensics.records.oom import Line, Stamp
 # Nobody wraps text narrower than this.
 _NARROWEST = 40
 _NAME_BYTES = 15
+_MOST_PIECES = 8
+_ROW_START = re.compile(r"\[ *\d+\]")
 # Messages that are longer than any wrapping width, and how each ends when it is whole.
 _WHOLE = {
     "killed": re.compile(r"file-rss:\d+kB(?:, shmem-rss:\d+kB(?:,.*adj:-?\d+)?)?$|\)\.?$"),
@@ -34,6 +37,7 @@ _EXTENSIBLE = {
 class _Piece(msgspec.Struct, gc=False):
     """A physical line. `body` is the line without its quoting."""
 
+    raw: str
     width: int
     body: str
     line: Line
@@ -55,11 +59,15 @@ class _Wrapping(msgspec.Struct):
             return ""
         word = left.body.rpartition(" ")[2] + right.partition(" ")[0]
         inside_word = self.mid_word or len(word) > self.width - (left.width - len(left.body))
-        return "" if left.width >= self.width and inside_word else " "
+        # A line beyond the width is one long word that was left whole.
+        return "" if self.width <= left.width <= self.width + 2 and inside_word else " "
 
 
 def facts(physical_lines: list[str]) -> Iterator[Fact]:
-    """Yield the recognised messages of a run of lines. One without a prefix takes the last stamp."""
+    """Yield the recognised messages of a run of lines.
+
+    One without a prefix takes the last stamp.
+    """
     pieces = [piece for raw in physical_lines if (piece := _piece(raw))]
     wrapping = _wrapping(pieces)
     stamp, index = Stamp(), 0
@@ -71,9 +79,9 @@ def facts(physical_lines: list[str]) -> Iterator[Fact]:
             following = pieces[index]
             if not _may_continue(head, last, fact, following):
                 break
-            rest = following.body.removeprefix(indent)
-            longer = body + wrapping.glue(last, rest) + rest
-            joined = shapes.recognise(prefixes.strip(longer)[0])
+            # Under a line without quoting, what looks like a line number is part of the message.
+            rest = (following.raw if head.raw == head.body else following.body).removeprefix(indent)
+            longer, joined = _join(body, wrapping.glue(last, rest), rest)
             if (fact or following.fact) and not joined:
                 break
             if fact and joined and joined.kind == "row" and _name_is_overlong(joined):
@@ -88,12 +96,24 @@ def facts(physical_lines: list[str]) -> Iterator[Fact]:
             yield fact
 
 
+def _recognised(text: str) -> Fact | None:
+    return shapes.recognise(prefixes.strip(text)[0])
+
+
+def _join(body: str, glue: str, rest: str) -> tuple[str, Fact | None]:
+    """Join two parts. The judgement of the wrapping gives way if only the other one makes sense."""
+    for each in (glue, "" if glue else " "):
+        if fact := _recognised(body + each + rest):
+            return body + each + rest, fact
+    return body + glue + rest, None
+
+
 def _piece(raw: str) -> _Piece | None:
     body = prefixes.split_margin(raw)[1]
     if not body.strip():
         return None
     line, prefixed = prefixes.strip(body)
-    return _Piece(len(raw), body, line, prefixed, shapes.recognise(line))
+    return _Piece(raw, len(raw), body, line, prefixed, shapes.recognise(line))
 
 
 def _is_cut(fact: Fact | None) -> bool:
@@ -104,30 +124,64 @@ def _wrapping(pieces: list[_Piece]) -> _Wrapping | None:
     """Return how the text was wrapped, or None if no known message goes on in the next line."""
     breaks = [
         (left, right)
-        for left, right in zip(pieces, pieces[1:], strict=False)
+        for left, right in itertools.pairwise(pieces)
         if not right.prefixed and left.width >= _NARROWEST and not _starts_message(right)
     ]
-    if not any(_is_cut(left.fact) or _completes(left, right) for left, right in breaks):
+    if not (
+        any(_is_cut(left.fact) for left, _ in breaks) or (breaks and _joins_into_message(pieces))
+    ):
         return None
+    # Rows all have one shape, so they break at one column however the text was wrapped.
+    telling = [pair for pair in breaks if not _ROW_START.match(pair[0].line.text)]
+    breaks = telling if len(telling) > 2 else breaks
     widths = collections.Counter(left.width for left, _ in breaks if left.prefixed or left.fact)
     width = max(widths, key=lambda each: (widths[each] > 1, each), default=0)
+    width = max((each for each in widths if each <= width + 2), default=0)
     ends_in_space = sum(left.body.endswith(" ") for left, _ in breaks)
     # A terminal breaks at one column, and so falls short of it only where it drops a space.
     at_width = sum(left.width == width for left, _ in breaks)
     near_width = sum(width - 12 <= left.width <= width for left, _ in breaks)
+    # A message that makes sense with only one of the two glues settles it.
+    votes = sum(
+        bool(_recognised(left.body + right.body)) - bool(_recognised(f"{left.body} {right.body}"))
+        for left, right in breaks[:200]
+        if left.width == width
+    )
     return _Wrapping(
         width,
-        mid_word=at_width >= 0.6 * near_width,
+        mid_word=votes > 0
+        or (at_width >= 0.6 * near_width and (votes == 0 or at_width == near_width)),
         keeps_spaces=ends_in_space > 0,
     )
 
 
-def _completes(left: _Piece, right: _Piece) -> bool:
-    """Say whether a message shows only once two lines are joined."""
-    if left.fact and left.fact.kind != "stat":
-        return False
-    joined = (shapes.recognise(prefixes.strip(left.body + g + right.body)[0]) for g in ("", " "))
-    return any(fact and fact.kind in (*_WHOLE, "earlyoom", "oomd") for fact in joined)
+def _joins_into_message(pieces: list[_Piece]) -> bool:
+    """Say whether some message, or the rest of one, shows only once lines are joined."""
+    for index, head in enumerate(pieces):
+        run = list(
+            itertools.takewhile(
+                lambda each: not each.prefixed, pieces[index + 1 : index + _MOST_PIECES]
+            )
+        )
+        if not run or _starts_message(run[0]) or not (head.prefixed or head.width >= _NARROWEST):
+            continue
+        if head.fact and head.fact.kind != "stat":
+            if head.fact.kind == "killed" and run[0].body.lstrip().startswith("total-vm"):
+                return True
+            continue
+        for glue in ("", " "):
+            whole = glue.join(each.body for each in (head, *run))
+            fact = _recognised(whole)
+            is_new = fact and not any(
+                each.fact
+                and each.fact.kind == fact.kind
+                and not _is_cut(each.fact)
+                and not head.prefixed
+                for each in run
+            )
+            if fact and is_new and fact.kind in (*_WHOLE, "earlyoom", "oomd", "chosen", "group"):
+                return True
+    return False
 
 
 def _starts_message(piece: _Piece) -> bool:

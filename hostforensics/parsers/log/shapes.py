@@ -41,7 +41,7 @@ _SHAPES = [
         ("skipped", "already exiting", r"OOM victim \d+ \(.*\) is already exiting"),
         ("skipped", "OOM request", r"OOM request ignored"),
         ("no-killable", "no killable", r"Out of memory and no killable processes"),
-        ("panic", "Kernel panic", r"not syncing: (?:Out of memory|System is deadlocked on memory).*"),
+        ("panic", "Kernel panic", r"not syncing: (?:Out of memory|System is deadlocked on mem).*"),
         ("sysrq", "Manual OOM", r"Manual OOM execution"),
         (
             "allocation-failure", "page allocation",
@@ -92,7 +92,8 @@ _SHAPES = [
         ),
         (
             "earlyoom", "Killing process",
-            r"Killing process '(?P<name>.{0,64})' with signal \d+, pid: (?P<pid>\d{1,8})(?P<rest>.*)",
+            r"Killing process '(?P<name>.{0,64})' with signal \d+, "
+            r"pid: (?P<pid>\d{1,8})(?P<rest>.*)",
         ),
         ("earlyoom-state", "mem avail:", r"mem avail: +(?P<available>\d+) of +(?P<total>\d+) MiB"),
         ("earlyoom-dry-run", "dryrun", r"dryrun, not actually sending"),
@@ -102,23 +103,40 @@ _SHAPES = [
         ),
         (
             "xid", "Xid (",
-            r"(?:NVRM|nvidia-nvswitch\d*): (?P<switch>S)?Xid \((?:PCI:)?(?P<pci>[0-9a-fA-F:.]+)[^)]{0,40}\): "
-            r"(?P<number>\d{1,6}),(?: pid=(?:(?P<pid>\d{1,8})|'<unknown>'),)?(?: name=(?P<name>[^,]{0,32}),)?.*",
+            r"(?:NVRM|nvidia-nvswitch\d*): (?P<switch>S)?Xid "
+            r"\((?:PCI:)?(?P<pci>[0-9a-fA-F:.]+)[^)]{0,40}\): "
+            r"(?P<number>\d{1,6}),(?: pid=(?:(?P<pid>\d{1,8})|'<unknown>'),)?"
+            r"(?: name=(?P<name>[^,]{0,32}),)?.*",
         ),
-        ("gpu-uuid", "GPU at PCI", r"NVRM: GPU at PCI:(?P<pci>[0-9a-f:.]+): (?P<uuid>GPU-[0-9a-f-]+)"),
-        ("gpu-off-bus", "fallen off", r"(?:NVRM: )?(?:GPU (?:\S+ )?(?:GPU )?has )?fallen off the bus"),
-        ("gpu-mismatch", "API mismatch", r"NVRM: API mismatch: the client(?:.{0,80}?version [\d.]+\d)?"),
+        (
+            "gpu-uuid", "GPU at PCI",
+            r"NVRM: GPU at PCI:(?P<pci>[0-9a-f:.]+): (?P<uuid>GPU-[0-9a-f-]+)",
+        ),
+        (
+            "gpu-off-bus", "fallen off",
+            r"(?:NVRM: )?(?:GPU (?:\S+ )?(?:GPU )?has )?fallen off the bus",
+        ),
+        (
+            "gpu-mismatch", "API mismatch",
+            r"NVRM: API mismatch: the client(?:.{0,80}?version [\d.]+\d)?",
+        ),
         ("gpu-driver-oom", "NV_ERR_NO_MEMORY", r"NVRM: .{0,120}\[NV_ERR_NO_MEMORY\].{0,160}"),
         (
             "crash", "]: ",
             r"(?P<name>[^\[\]]{0,15})\[(?P<pid>\d{1,8})\]:? (?:segfault at|unhandled exception:)"
             r"(?:.{0,160}? in (?P<library>[^\s\[]{1,80})\[)?",
         ),
-        ("vgpu-oom", "HAMI-core", r"HAMI-core ERROR.{0,120}Device (?P<device>\d+) OOM (?P<wanted>\d{1,18}) / (?P<limit>\d{1,18})"),
+        (
+            "vgpu-oom", "HAMI-core",
+            r"HAMI-core ERROR.{0,120}Device (?P<device>\d+) "
+            r"OOM (?P<wanted>\d{1,18}) / (?P<limit>\d{1,18})",
+        ),
         (
             "cuda-oom", "ut of memory",
-            r"(?:CUDA|HIP) out of memory(?:\. Tried to allocate (?P<wanted>[\d.]+ (?:[KMGT]iB|bytes))"
-            r"(?:\.? \(?GPU (?P<device>\d+)(?: has a total capaci?ty of|;) (?P<total>[\d.]+ [KMGT]iB)"
+            r"(?:CUDA|HIP) out of memory"
+            r"(?:\. Tried to allocate (?P<wanted>[\d.]+ (?:[KMGT]iB|bytes))"
+            r"(?:\.? \(?GPU (?P<device>\d+)(?: has a total capaci?ty of|;) "
+            r"(?P<total>[\d.]+ [KMGT]iB)"
             r"(?:.{0,80}?(?:of which|;) (?P<free>[\d.]+ (?:[KMGT]iB|bytes))(?: is)? free)?)?)?"
             r"|(?:cudaMalloc failed|CUDA error|CUDA failed with error):? out of memory"
             r"|RESOURCE_EXHAUSTED: Out of memory",

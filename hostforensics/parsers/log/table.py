@@ -3,7 +3,7 @@
 import collections
 import re
 
-from hostforensics.records.oom import TaskRow
+from hostforensics.records.oom import UNNAMED, TaskRow
 
 _COMMON = ("uid", "tgid", "total_vm", "rss")
 _KNOWN = {
@@ -49,7 +49,7 @@ def rows(raw: list[tuple[str, str]], columns: tuple[str, ...] | None) -> list[Ta
         get = numbers.get
         tables = numbers["nr_ptes"] + get("nr_pmds", 0) if "nr_ptes" in numbers else None
         found[int(pid)] = TaskRow(
-            int(pid), numbers["uid"], numbers["tgid"], name or "?", numbers["total_vm"],
+            int(pid), numbers["uid"], numbers["tgid"], name or UNNAMED, numbers["total_vm"],
             numbers["rss"], get("rss_anon"), tables, get("pgtables_bytes"), get("swapents"),
             get("oom_score_adj"),
         )  # fmt: skip

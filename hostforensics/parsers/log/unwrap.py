@@ -10,8 +10,11 @@ _QUOTED_PRINTABLE = re.compile(
     rb"[a-z]=3D[\w(/]|(?i:Transfer-Encoding: quoted-printable)|^[^\n]{70,}[^=\n]=\r?\n[^\n]",
     re.MULTILINE,
 )
+_BARE_EQUALS = re.compile(rb"[a-z ]=(?:0x|[a-z(/ ]|\d\b)")
 # Colour and cursor sequences, also as rsyslog, `cat -v` and `gh` spell the escape byte.
-_TERMINAL = re.compile(r"(?:\x1b|#033|\^\[)\[[0-9;?]{0,30}[A-Za-z]|\x1b\][^\x07\n]{0,200}\x07|\x1b\(B")
+_TERMINAL = re.compile(
+    r"(?:\x1b|#033|\^\[)\[[0-9;?]{0,30}[A-Za-z]|\x1b\][^\x07\n]{0,200}\x07|\x1b\(B"
+)
 _MARKDOWN_ESCAPE = re.compile(r"\\([\[\]_*<>()#|.+-])")
 _LINE_END = re.compile(r"\r*\n\r?|\r|\x85|\u2028|<br ?/?>")
 _ENTITY = re.compile(r"&(?:gt|lt|amp|quot|nbsp|#\d{2,3}|#x[0-9a-fA-F]{2});")
@@ -21,7 +24,11 @@ _ODD_SPACE = re.compile(r"[\xa0\u2007\u202f]|\\xa0")
 
 def to_text(block: bytes) -> str:
     """Return a block of a log as text."""
-    if (b"=3D" in block or b"=\n" in block or b"=\r" in block) and _QUOTED_PRINTABLE.search(block):
+    # A wrapped line can end in `=` too, but quoted-printable text has no other bare one.
+    is_encoded = b"=3D" in block or (
+        (b"=\n" in block or b"=\r" in block) and not _BARE_EQUALS.search(block)
+    )
+    if is_encoded and _QUOTED_PRINTABLE.search(block):
         block = quopri.decodestring(block)
     return decode(block)
 

@@ -99,7 +99,11 @@ def end(pids):
 
 def job(name, code, adj=0):
     """Return a command that takes a name, and runs code with this module's names at hand."""
-    return [sys.executable, "-c", f"from scenarios.plant import *\nbecome({name!r}, adj={adj})\n{code}"]
+    return [
+        sys.executable,
+        "-c",
+        f"from scenarios.plant import *\nbecome({name!r}, adj={adj})\n{code}",
+    ]
 
 
 class Collect:
@@ -115,6 +119,7 @@ class Collect:
             cwd="/",
         )
         spool = Path(self.bundle + ".partial")
+        # The first poll alone is larger than this.
         while self.process.poll() is None and not (spool.exists() and spool.stat().st_size > 1500):
             time.sleep(0.1)
 

@@ -1,0 +1,154 @@
+"""However a log was printed, quoted, wrapped or saved, the answer is the same."""
+
+import bz2
+import gzip
+import json
+import lzma
+import quopri
+import struct
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hostforensics.inputs.streams import zstd
+from tests.support import logs
+from tests.support.run import MIB, report_of_text
+
+LINES = logs.report()
+PREFIXES = [
+    "", "[ 1003.500100] ", "<3>[ 1003.500100] ", "kern  :err   : [ 1003.500100] ",
+    "[Fri Dec 25 08:00:26 2026] ", "[ven. nov. 28 07:26:44 2025] ", "2026-12-25T08:00:26,500100+00:00 ",
+    "[   37.128158][ T9185] ", "3,812,1003500100,-;", "Jun 11 20:17:20 host kernel: ",
+    "апр 28 20:17:20 host kernel: [ 8523.347302] ", "12月 17 20:17:20 host kernel: ",
+    "2026-10-24T16:01:08+0300 host kernel: ", "[21161.093418] host kernel: ",
+    "2026-09-02T09:08:50.880492+00:00 host kernel: [ 8523.347302] ",
+    "<3>1 2026-09-02T09:08:50Z host kernel - - - ", "\x1b[32m[ 1003.500100] \x1b[0m\x1b[31m",
+]  # fmt: skip
+QUOTES = [
+    "", "> ", "> > ", "# ", "    ", "\t", "2024-04-14T22:05:23.8605906Z ", "{n}:", "kern.log:{n}:",
+    "/var/log/syslog.1-{n}-", "test\tRun dmesg\t2024-04-14T22:05:23.8605906Z ",
+]  # fmt: skip
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+PACKERS = [bytes, gzip.compress, lzma.compress, bz2.compress, zstd.compress]
+
+
+def assert_is_the_planted_kill(content):
+    (kill,) = report_of_text(content).kills
+    assert (kill.victim.pid, kill.victim.name, kill.victim.anon_rss_bytes) == (
+        500,
+        "unit-tests",
+        210 * MIB,
+    )
+    assert (kill.scope, kill.cause, kill.trigger.name, kill.victim.cgroup) == (
+        "global",
+        "many-processes",
+        "kworker/u4",
+        "/ci.slice",
+    )
+    assert (kill.holder.name, kill.holder.count, kill.holder.bytes) == ("cc1plus", 14, 630 * MIB)
+    assert (kill.tasks.count, kill.tasks.rss_bytes, kill.total_bytes) == (20, 850 * MIB, 884 * MIB)
+    assert {each.name for each in kill.tasks.by_name} == {task[1] for task in logs.NEIGHBOURS}
+
+
+@settings(max_examples=100)
+@given(
+    *map(
+        st.sampled_from,
+        (PREFIXES, QUOTES, ["\n", "\r\n", "\r", "\r\r\n", "\n\n"], ENCODINGS, PACKERS),
+    )
+)
+def test_prefixes_quoting_line_ends_and_encodings_never_change_the_answer(
+    prefix, quote, ending, encoding, pack
+):
+    text = "".join(quote.format(n=n) + prefix + line + ending for n, line in enumerate(LINES, 1200))
+    assert_is_the_planted_kill(pack(text.encode(encoding)))
+
+
+@pytest.mark.parametrize("prefix", ["[ 1003.500100] ", "Jun 11 20:17:20 host kernel: "])
+@pytest.mark.parametrize("width", [72, 80, 100, 132])
+@pytest.mark.parametrize("style", ["terminal", "words"])
+def test_wrapped(prefix, width, style):
+    def wrap(line):
+        if style == "words":
+            return textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+        return [line[start : start + width] for start in range(0, len(line), width)]
+
+    assert_is_the_planted_kill("\n".join(part for line in LINES for part in wrap(prefix + line)))
+
+
+def _entries():
+    return [
+        {
+            "__REALTIME_TIMESTAMP": str(1790000000_000000 + n),
+            "_TRANSPORT": "kernel",
+            "MESSAGE": line,
+        }
+        for n, line in enumerate(LINES)
+    ]
+
+
+def _export(entry):
+    message = entry.pop("MESSAGE").encode()
+    fields = "".join(f"{key}={value}\n" for key, value in entry.items()).encode()
+    return fields + b"MESSAGE\n" + struct.pack("<Q", len(message)) + message + b"\n\n"
+
+
+FORMS = {
+    "json": lambda: "\n".join(map(json.dumps, _entries())),
+    "json of bytes": lambda: "\n".join(
+        json.dumps({**each, "MESSAGE": list(each["MESSAGE"].encode())}) for each in _entries()
+    ),
+    "json-pretty": lambda: "\n".join(json.dumps(each, indent="\t") for each in _entries()),
+    "export": lambda: b"".join(map(_export, _entries())),
+    "reversed": lambda: logs.journal(LINES[::-1]),
+    "reversed json": lambda: "\n".join(map(json.dumps, _entries()[::-1])),
+    "markdown": lambda: f"It died again:\n\n```console\n$ dmesg\n{logs.dmesg(LINES)}```\nAny idea?",
+    "escaped markdown": lambda: (
+        logs.dmesg(LINES).replace("[", "\\[").replace("]", "\\]").replace("_", "\\_")
+    ),
+    "quoted-printable": lambda: quopri.encodestring(logs.dmesg(LINES).encode()),
+    "stray bytes": lambda: (
+        b"\xff\x00\x00\xc3\n" + logs.dmesg(LINES).encode().replace(b"Call Trace", b"\xfe\x80")
+    ),
+    "other lines between": lambda: "".join(
+        logs.journal([line]) + "2026-09-21T14:13:23+0000 runner-7 sshd[9]: opened 3\n"
+        for line in LINES
+    ),
+    "pasted twice": lambda: logs.dmesg(LINES) + logs.journal(LINES),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(form):
+    assert_is_the_planted_kill(FORMS[form]())
+
+
+@pytest.mark.parametrize("layout", logs.HEADS)
+@pytest.mark.parametrize("page", [4096, 16384, 65536])
+def test_layouts_and_page_sizes(layout, page):
+    assert_is_the_planted_kill(logs.dmesg(logs.report(layout=layout, page=page)))
+
+
+@given(st.integers(0, len(logs.dmesg(LINES))), st.booleans())
+def test_a_cut_log_says_less_and_nothing_wrong(place, keep_start):
+    text = logs.dmesg(LINES)
+    for kill in report_of_text("notes\n" + (text[:place] if keep_start else text[place:])).kills:
+        assert (kill.victim.pid, kill.victim.anon_rss_bytes) in ((500, 210 * MIB), (500, None))
+        assert kill.cause in ("many-processes", "unknown")
+        assert kill.holder is None or kill.holder.name == "cc1plus"
+
+
+@pytest.mark.parametrize("offset", [0, 3000, 250_000])
+def test_a_kill_deep_in_a_large_log(offset):
+    filler = "Jun 11 20:17:20 host sshd[4]: Accepted publickey for somebody from somewhere\n"
+    assert_is_the_planted_kill(
+        filler * 40_000 + "x" * offset + "\n" + logs.journal(LINES) + filler * 20_000
+    )
+
+
+def test_a_table_longer_than_any_window():
+    tasks = [(500, "unit-tests", 210), *((1000 + n, "worker", 1) for n in range(20_000))]
+    (kill,) = report_of_text(logs.dmesg(logs.report(tasks))).kills
+    assert (kill.tasks.count, kill.holder.name, kill.cause) == (20_001, "worker", "many-processes")

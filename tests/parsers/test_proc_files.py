@@ -1,0 +1,129 @@
+"""Each parser gives back what was written in the kernel's format, and survives anything else."""
+
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hostforensics import units
+from hostforensics.parsers import (
+    cgroup_path,
+    counters,
+    drm,
+    kernel_tables,
+    mountinfo,
+    process,
+    sos_commands,
+    swaps,
+)
+
+COUNTS = st.integers(0, 2**40)
+NAMES = st.binary(min_size=1, max_size=15).filter(lambda name: b"\0" not in name)
+KEYS = st.from_regex(r"[A-Za-z][A-Za-z_0-9]{0,14}(\(anon\))?", fullmatch=True)
+ID = "0123456789ab" + "f" * 52
+
+
+@given(st.dictionaries(KEYS, COUNTS), st.binary(max_size=30))
+def test_meminfo_keeps_every_key_beside_a_bad_line(values, noise):
+    lines = [f"{key}:{value:>9} kB".encode() for key, value in values.items()]
+    lines.insert(len(lines) // 2, b"?" + noise.replace(b"\n", b""))
+    assert counters.meminfo(b"\n".join(lines)) == {
+        key: value * 1024 for key, value in values.items()
+    }
+
+
+@given(NAMES, COUNTS, COUNTS)
+def test_any_name_leaves_status_and_stat_right(name, kib, ticks):
+    escaped = name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n")
+    status = process.status(
+        b"Name:\t%s\nState:\tS (sleeping)\nPPid:\t7\nUid:\t5\t6\t6\t6\nVmRSS:\t%d kB\n"
+        % (escaped, kib)
+    )
+    assert (status.name, status.ppid, status.uid) == (name.decode(errors="backslashreplace"), 7, 5)
+    assert (status.rss_bytes, status.swap_bytes) == (kib * 1024, None)
+    assert process.start_ticks(b"9 (%s) S %s%d 0 0\n" % (name, b"1 " * 18, ticks)) == ticks
+
+
+@given(st.binary(min_size=1, max_size=40).filter(lambda path: b"\0" not in path))
+def test_any_mount_point_can_be_opened_again(path):
+    escaped = b"".join(b"\\%03o" % byte if byte in b" \t\n\\" else bytes([byte]) for byte in path)
+    (mount,) = mountinfo.mounts(
+        b"36 1 0:27 / /%s rw shared:4 master:1 - tmpfs none rw,size=64k\n" % escaped
+    )
+    assert (os.fsencode(mount.point), mount.fstype, mount.device) == (
+        b"/" + path,
+        "tmpfs",
+        os.makedev(0, 27),
+    )
+
+
+@given(COUNTS, COUNTS)
+def test_swap_and_zram(size, used):
+    (area,) = swaps.swaps(
+        b"Filename\tType\tSize\tUsed\tPriority\n/my\\040swap   file\t\t%d\t\t%d\t\t-2\n"
+        % (size, used)
+    )
+    assert (area.name, area.size_bytes, area.used_bytes) == ("/my swap", size * 1024, used * 1024)
+    device = swaps.zram("zram0", b"%8d 5 %8d 0 0 0 0 0\n" % (size, used))
+    assert (device.stored_bytes, device.ram_bytes) == (size, used)
+
+
+PARSERS = [
+    counters.meminfo, counters.pairs, counters.number, counters.pressure, counters.loadavg,
+    counters.per_cpu_free_pages, process.status, process.start_ticks, process.memory_cgroup,
+    mountinfo.mounts, swaps.swaps, drm.client, kernel_tables.sysv_segments, sos_commands.df,
+    sos_commands.processes, sos_commands.names,
+]  # fmt: skip
+
+
+@given(
+    st.binary(max_size=200),
+    st.sampled_from([b"", b"Name:\t", b"1 (", b"PID RSS COMMAND\n", b"0::"]),
+)
+def test_rubbish_is_no_error(raw, start):
+    for parse in PARSERS:
+        assert parse(start + raw) == parse(start + raw)
+
+
+@pytest.mark.parametrize(
+    "text", [b"max\n", b"9223372036854771712\n", b"18446744073709551615", b"", None]
+)
+def test_no_limit_is_none(text):
+    assert counters.number(text) is None
+
+
+def test_the_memory_hierarchy_wins_on_a_hybrid_host():
+    assert process.memory_cgroup(b"0::/unified\n4:cpu,memory:/a:b\n1:name=systemd:/x\n") == "/a:b"
+
+
+@pytest.mark.parametrize(
+    ("path", "owner"),
+    [
+        (f"/docker/{ID}", "container 0123456789ab"),
+        (f"/system.slice/docker-{ID}.scope/init.scope", "container 0123456789ab"),
+        (f"/machine.slice/libpod-conmon-{ID}.scope", "container monitor 0123456789ab"),
+        (
+            f"/kubepods.slice/kubepods-pod11111111_2222_4333_8444_555555555555.slice/crio-{ID}.scope",
+            "container 0123456789ab of pod 11111111-2222-4333-8444-555555555555",
+        ),
+        (
+            "/kubepods/burstable/pod11111111-2222-4333-8444-555555555555",
+            "pod 11111111-2222-4333-8444-555555555555",
+        ),
+        ("/slurm/uid_1000/job_42/step_0", "Slurm job 42"),
+        ("/system.slice/slurmstepd.scope/job_7/step_batch", "Slurm job 7"),
+        ("/lxc.payload.web/system.slice", "container web"),
+        ("/system.slice/my\\x2dapp.service", "unit my-app.service"),
+        ("/plain", "cgroup /plain"),
+    ],
+)
+def test_owners(path, owner):
+    assert str(cgroup_path.owner(path)) == owner
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("0.5", 0.5), ("500ms", 0.5), ("10m", 600), ("24h", 86400)]
+)
+def test_durations(text, seconds):
+    assert units.parse_duration(text) == seconds
