@@ -1,7 +1,9 @@
 """Writing a file so that it appears whole or not at all."""
 
+import codecs
 import contextlib
 import os
+import stat
 import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -50,3 +52,13 @@ def sync_folder_of(path: str) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def read_text(path: str) -> str:
+    """Return a small text file, however it was saved. A pipe or a device is refused."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise OSError("it is not a regular file")
+        raw = file.read()
+    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return raw.decode("utf-16" if is_wide else "utf-8-sig", "replace")

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from hostforensics.parsers.log import shapes, victims
 from hostforensics.records.base import Missing
+from hostforensics.records.gate import HostState
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.poll import Poll, SwapDevice
 from hostforensics.records.scan import DescriptorScan, TmpfsScan
@@ -108,6 +109,13 @@ class Privacy:
             return replace(record, objects=objects)
         if isinstance(record, Host):
             return replace(record, job_cgroups=list(map(self._path, record.job_cgroups)))
+        if isinstance(record, HostState):
+            # Any program can have written the file, so only its figures and names are kept.
+            refusals = [replace(each, text="") for each in record.precheck.refusals]
+            reaped = [replace(each, reason="", matched_by=[]) for each in record.precheck.reaped]
+            return replace(
+                record, precheck=replace(record.precheck, refusals=refusals, reaped=reaped)
+            )
         if isinstance(record, Missing):
             return replace(record, why=self._without_names(record.why))
         return record

@@ -18,6 +18,14 @@ def parse_duration(text: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
+def parse_size(text: str) -> int:
+    """Return the bytes in `512M` or `8GiB`. Units are binary. Raises ValueError."""
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d*)?) ?(?:([KMGT])i?)?B?", text.strip(), re.IGNORECASE)
+    if not match:
+        raise ValueError(f"{text!r} is not a size, such as 512M or 8GiB")
+    return int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
+
+
 def size(count: float | None) -> str:
     """Return bytes in binary units, to about three digits."""
     if count is None:

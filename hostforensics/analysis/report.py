@@ -8,6 +8,7 @@ from hostforensics.analysis import (
     job,
     memory,
     memory_findings,
+    quiet,
     shmem,
     timeline,
 )
@@ -39,6 +40,7 @@ def analyse(recording: Recording) -> Report:
     histories, gpu_events = devices.histories(context), events.events(recording)
     gpus = [devices.summary(context, each) for each in histories]
     regions = vgpu.peaks(context, histories)
+    calm = quiet.of(context)
     findings: list[Finding] = [
         *kill_findings.findings(context, judged),
         *job.findings(context, command, kills),
@@ -49,6 +51,7 @@ def analyse(recording: Recording) -> Report:
         *(memory_findings.findings(context, host, kills) if host else []),
         *cgroup_findings.findings(cgroups, kills, host),
         *growth.findings(context, grown, last_poll),
+        *quiet.findings(calm),
     ]
     report = Report(
         schema_version=SCHEMA_VERSION,
@@ -59,6 +62,7 @@ def analyse(recording: Recording) -> Report:
         poll_count=len(recording.polls),
         longest_gap_seconds=coverage.longest_gap(recording),
         command=command,
+        quiet=calm,
         memory=host,
         kills=kills,
         processes=context.processes.singles(),

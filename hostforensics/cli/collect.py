@@ -67,6 +67,24 @@ def collect(
         str | None,
         Option(metavar="DIR", help="HAMi's folder of containers, if it is not in the usual place."),
     ] = None,
+    job: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Give the command a token, by which `precheck` and `reap` find its processes.",
+        ),
+    ] = None,
+    pid_file: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Append the job's processes here, for `precheck` and `reap`."),
+    ] = None,
+    host_state: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="Embed the --state of `precheck`, and measure the load around the job.",
+        ),
+    ] = None,
 ) -> None:
     """Record this host into a zip that is safe to attach to a public issue.
 
@@ -98,6 +116,9 @@ def collect(
             gpu=not no_gpu,
             vgpu_dir=vgpu_dir,
             job_cgroups=job_cgroup or [],
+            job=job,
+            pid_file=pid_file,
+            host_state=host_state,
             command=command or [],
         )
     )

@@ -6,7 +6,7 @@ import re
 import zlib
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import mountinfo, process
+from hostforensics.parsers import counters, mountinfo, process
 from hostforensics.parsers.text import decode
 from hostforensics.records.session import Emulation, Host, View
 
@@ -21,7 +21,7 @@ def describe(source: Source, host: Host) -> None:
     """Fill in what the host says of itself. Its name is never read."""
     host.kernel = _text(source, "/proc/sys/kernel/osrelease")
     host.boot_id = _text(source, "/proc/sys/kernel/random/boot_id")
-    host.cpus = len(re.findall(rb"^cpu\d", source.read("/proc/stat") or b"", re.MULTILINE)) or None
+    host.cpus = counters.cpus(source.read("/proc/stat") or b"")
     for name in _SETTINGS:
         if value := _text(source, f"/proc/sys/{name}"):
             host.settings[name.replace("/", ".")] = value

@@ -36,7 +36,7 @@ def records(files: dict[str, bytes]) -> tuple[Host, list[Observation]]:
     poll = Poll(0, 0, True, counters.meminfo(files.get("proc/meminfo", b"")))
     host = Host(0, (date and date.wall) or 0, 0, _page_size(files, poll))
     host.kernel = decode(files.get("proc/sys/kernel/osrelease", b"")).strip() or None
-    host.cpus = len(re.findall(rb"\ncpu\d", files.get("proc/stat", b""))) or None
+    host.cpus = counters.cpus(files.get("proc/stat", b""))
     if not poll.meminfo:
         return host, [
             Missing(

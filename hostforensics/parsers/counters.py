@@ -52,3 +52,8 @@ def loadavg(raw: bytes) -> tuple[int, int] | None:
     """Return the runnable count and the newest pid."""
     match = _LOADAVG.search(raw)
     return (int(match[1]), int(match[2])) if match else None
+
+
+def cpus(raw_stat: bytes) -> int | None:
+    """Return the number of CPUs that /proc/stat lists."""
+    return len(re.findall(rb"^cpu\d", raw_stat, re.MULTILINE)) or None

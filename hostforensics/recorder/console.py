@@ -3,12 +3,17 @@
 import contextlib
 import os
 
-from hostforensics.plain import printable
+from hostforensics.plain import for_log, printable
 
 
 def say(text: str) -> None:
     """Print a line of ours."""
-    _write(f"hostforensics: {printable(text)}\n")
+    _write(f"hostforensics: {for_log(printable(text))}\n")
+
+
+def result(text: str) -> None:
+    """Print a line of a command's result, on standard output."""
+    _write(for_log(printable(text)) + "\n", 1)
 
 
 def warn(text: str) -> None:
@@ -23,6 +28,6 @@ def progress(text: str) -> None:
         _write(f"\x1b[K{text}\r")
 
 
-def _write(text: str) -> None:
+def _write(text: str, fd: int = 2) -> None:
     with contextlib.suppress(OSError):
-        os.write(2, text.encode(errors="backslashreplace"))
+        os.write(fd, text.encode(errors="backslashreplace"))

@@ -18,17 +18,15 @@ from hostforensics.errors import reason
 from hostforensics.recorder import console
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.helper import wait_for_any
-from hostforensics.recorder.options import original_environment
 from hostforensics.records.session import JobEnd
 
 _SHELLS = rb"Name:\t(?:ba|da|a|z|k|mk)?sh\n"
 
 
-def become(command: list[str], ignore_sigpipe: bool) -> NoReturn:
+def become(command: list[str], environment: dict[bytes, bytes], ignore_sigpipe: bool) -> NoReturn:
     """Replace this process by the command, or exit as a shell would."""
     signal.signal(signal.SIGPIPE, signal.SIG_IGN if ignore_sigpipe else signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    environment = original_environment()
     try:
         try:
             if not command[0]:
@@ -59,7 +57,9 @@ def caller_ignores_sigpipe() -> bool:
 class Job:
     """The command's process, from the gate to its end."""
 
-    def __init__(self, command: list[str], children: Children) -> None:
+    def __init__(
+        self, command: list[str], environment: dict[bytes, bytes], children: Children
+    ) -> None:
         self.command = command
         self.started = False
         gate, self._gate = os.pipe()
@@ -72,7 +72,7 @@ class Job:
                 signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             os.read(gate, 1)
-            become(command, ignore_sigpipe)
+            become(command, environment, ignore_sigpipe)
 
         self.child = children.fork(wait_at_gate)
         # The kernel's mark for the child includes its time as a copy of us.

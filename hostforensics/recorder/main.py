@@ -8,6 +8,7 @@ from typing import NoReturn
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import console, job, linux, options, output, sealing
 from hostforensics.recorder.children import Children, close_all_but
+from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.recording import Recorder
 from hostforensics.recorder.signals import Signals
@@ -42,7 +43,9 @@ def _alone(asked: Options, on_first_poll: Callable[[output.Output], None]) -> No
     children = Children()
     signals = Signals(None, children)
     claimed = output.claim(asked)
-    Recorder(asked, claimed, None, children, signals).run(lambda: on_first_poll(claimed))
+    Recorder(asked, claimed, None, children, signals, Marks(asked)).run(
+        lambda: on_first_poll(claimed)
+    )
     console.progress("")
     sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
 
@@ -73,18 +76,20 @@ def _detached(asked: Options) -> None:
 
 
 def _around_command(asked: Options) -> int:
-    children = Children()
+    children, marks = Children(), Marks(asked)
     try:
         claimed = output.claim(asked)
-        wrapped = job.Job(asked.command, children)
+        wrapped = job.Job(asked.command, marks.environment(), children)
     except (HostforensicsError, OSError) as error:
         console.warn(f"{reason(error)}; the command runs unrecorded")
-        job.become(asked.command, job.caller_ignores_sigpipe())
+        marks.note_root(os.getpid())
+        job.become(asked.command, marks.environment(), job.caller_ignores_sigpipe())
+    marks.note_root(wrapped.child.pid)
     signals = None
     try:
         signals = Signals(wrapped, children)
         linux.adopt_orphans()
-        Recorder(asked, claimed, wrapped, children, signals).run(lambda: None)
+        Recorder(asked, claimed, wrapped, children, signals, marks).run(lambda: None)
     except Exception as error:
         console.warn(
             f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on"

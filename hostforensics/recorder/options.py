@@ -24,6 +24,9 @@ class Options:
     gpu: bool = True
     vgpu_dir: str | None = None
     job_cgroups: list[str] = dataclasses.field(default_factory=list)
+    job: str | None = None
+    pid_file: str | None = None
+    host_state: str | None = None
     command: list[str] = dataclasses.field(default_factory=list)
 
 
@@ -38,14 +41,18 @@ def original_environment() -> dict[bytes, bytes]:
     }
 
 
-def exec_module(module: str, arguments: list[str]) -> NoReturn:
+def exec_module(
+    module: str, arguments: list[str], extra: dict[bytes, bytes] | None = None
+) -> NoReturn:
     """Replace this process by a fresh Python that runs a module's `main`, with our import path."""
     # The current folder is the job's, and may hold a file named like a module that we need.
     home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     path = [entry for entry in sys.path if entry not in ("", _current_folder())]
     program = f"import sys; sys.path[:] = {[*path, home]!a}; from {module} import main; main()"
     os.execve(
-        sys.executable, [sys.executable, "-S", "-c", program, *arguments], original_environment()
+        sys.executable,
+        [sys.executable, "-S", "-c", program, *arguments],
+        original_environment() | (extra or {}),
     )
 
 

@@ -17,11 +17,12 @@ from hostforensics.parsers import xid
 from hostforensics.parsers.log import shapes
 from hostforensics.parsers.text import decode
 from hostforensics.privacy import Privacy, login_names
-from hostforensics.recorder import console, protect
+from hostforensics.recorder import console, protect, surroundings
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.helper import wait_for_any
 from hostforensics.recorder.helpers import Helpers
 from hostforensics.recorder.job import Job
+from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.output import Output
 from hostforensics.recorder.pace import Pace
@@ -52,9 +53,10 @@ class Recorder:
         job: Job | None,
         children: Children,
         signals: Signals,
+        marks: Marks,
     ) -> None:
         self._options, self._output, self._job = options, output, job
-        self._children, self._signals = children, signals
+        self._children, self._signals, self._marks = children, signals, marks
         self._stop_requested = self._warned_of_disk = False
         self._source = source = Source(options.root)
         self._poller = Poller(
@@ -84,6 +86,7 @@ class Recorder:
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(output.fd, self._request_stop)
         self._inherited: set[int] = set()
+        self._meter = surroundings.Meter(source)
 
     def run(self, on_first_poll: Callable[[], None]) -> None:
         """Record until the end. Whatever goes wrong, what was written stays in the spool."""
@@ -95,10 +98,17 @@ class Recorder:
             if found.reason != "done" or self._options.count is None:
                 self._poll(last=True)
             self._helpers.finish(self._write, self._last_poll_t)
+            if self._options.host_state:
+                self._write(
+                    self._meter.after(
+                        self._now(), found.reason == "job" and not self._options.job_cgroups
+                    )
+                )
             self._read_kernel_log()
             self._write_missing()
             ending = found
         finally:
+            self._marks.close()
             ending.t = self._now()
             self._write(ending)
             if not self._spool.close(_CLOSE_SECONDS):
@@ -134,6 +144,8 @@ class Recorder:
         self._write(self._host)  # And again with each full poll, so that no one copy is vital.
         self._poll()
         self._read_kernel_log()
+        if self._options.host_state:
+            self._write(surroundings.before(self._options.host_state))
         if denied := protect.protect():
             text = f"the recorder may not {' or '.join(denied)}"
             console.warn(f"{text}, so it can stall or be killed in a shortage")
@@ -200,6 +212,7 @@ class Recorder:
             self._write(self._host)
         self._write(poll)
         self._write_missing()
+        self._marks.note(poll.processes)
         self._last_poll_t = poll.t
         if poller.saw_kill:
             self._spool.sync()

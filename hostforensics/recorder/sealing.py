@@ -15,6 +15,7 @@ from hostforensics.recorder import console, protect
 from hostforensics.recorder.children import Children, reset_signals
 from hostforensics.recorder.options import exec_module
 from hostforensics.recorder.output import Output
+from hostforensics.recorder.signals import HELPER_VARIABLE
 from hostforensics.units import size
 
 _RENDER_SECONDS = 600
@@ -55,7 +56,7 @@ def _render(bundle: str, children: Children, verdict_fd: int | None) -> bool:
             os.dup2(2, 1)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         reset_signals()
-        exec_module("hostforensics.render.embed", [bundle])
+        exec_module("hostforensics.render.embed", [bundle], {HELPER_VARIABLE.encode(): b"1"})
 
     try:
         child = children.fork_own(render, () if verdict_fd is None else (verdict_fd,))

@@ -16,6 +16,8 @@ from hostforensics.collectors.source import Source
 from hostforensics.recorder.children import Child, Children
 from hostforensics.recorder.job import Job
 
+# Marks the witness and the renderer, so that `reap` knows them for ours.
+HELPER_VARIABLE = "HOSTFORENSICS_HELPER"
 _PASSED_ON = (
     signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2,
     signal.SIGALRM,
@@ -96,7 +98,11 @@ class Signals:
 
             def watch() -> None:
                 os.dup2(reader, 0)
-                os.execvpe("cat", ["cat"], {"PATH": os.defpath + ":" + os.environ.get("PATH", "")})
+                os.execvpe(
+                    "cat",
+                    ["cat"],
+                    {"PATH": os.defpath + ":" + os.environ.get("PATH", ""), HELPER_VARIABLE: "1"},
+                )
 
             self._witness = self._children.fork_own(watch, (reader,))
             os.close(reader)

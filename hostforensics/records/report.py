@@ -65,6 +65,22 @@ class Command(Struct):
     duration_seconds: float | None = None
 
 
+class Quiet(Struct):
+    """Whether the host was quiet around the job: each figure is held against `max_runnable`."""
+
+    max_runnable: float
+    precheck_passed: bool | None = None
+    refusals: list[str] = []
+    reaped: list[str] = []
+    before: bool | None = None
+    during: bool | None = None
+    after: bool | None = None
+    runnable_before: float | None = None
+    other_cpus_during: float | None = None
+    runnable_after: float | None = None
+    compilers_during: list[str] = []
+
+
 class HiddenHolder(Struct):
     """A part of the unaccounted remainder. `overlaps` says where else some of it is counted."""
 
@@ -449,6 +465,7 @@ class Report(Struct, kw_only=True):
     poll_count: int
     longest_gap_seconds: float | None
     command: Command | None
+    quiet: Quiet | None
     memory: Memory | None
     kills: list[Kill]
     processes: list[Process]

@@ -1,6 +1,7 @@
 """The records that a recording is made of."""
 
 from hostforensics.records.base import Missing
+from hostforensics.records.gate import HostState, LoadAfter
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
 from hostforensics.records.poll import Poll
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
@@ -15,7 +16,19 @@ from hostforensics.records.session import (
     KernelLine,
 )
 
-EventRecord = Host | Missing | JobStart | JobSignal | JobEnd | ClockStep | Damage | End | KernelLine
+EventRecord = (
+    Host
+    | Missing
+    | JobStart
+    | JobSignal
+    | JobEnd
+    | ClockStep
+    | Damage
+    | End
+    | KernelLine
+    | HostState
+    | LoadAfter
+)
 ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan
 GpuRecord = GpuPoll | GpuFault | VgpuPoll
 Observation = Poll | EventRecord | ScanRecord | GpuRecord

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from hostforensics.plain import printable
+from hostforensics.plain import for_log, printable
 from hostforensics.records.report import Finding, Report
 from hostforensics.render import sections
 from hostforensics.render.table import Table
@@ -83,11 +83,9 @@ class Page:
             self.say(f"and {more:,} more, in the HTML and JSON reports", "dim", lead="  ")
 
     def text(self) -> str:
-        """Return the page. A line that starts with `::` would be a command to a CI runner."""
-        lines = (line.rstrip() for line in self._buffer.getvalue().splitlines())
+        """Return the page."""
         return "".join(
-            line.replace("::", ": :", line.lstrip().startswith("::")).replace("##[", "# #[") + "\n"
-            for line in lines
+            for_log(line.rstrip()) + "\n" for line in self._buffer.getvalue().splitlines()
         )
 
 

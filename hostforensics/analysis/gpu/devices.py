@@ -3,18 +3,11 @@
 import dataclasses
 from collections.abc import Iterable
 
+from hostforensics import kinds
 from hostforensics.analysis.context import Context
 from hostforensics.analysis.processes import Known
-from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records import gpu, report
 
-# Programs that keep a GPU open on purpose, and that init starts.
-DAEMONS = (
-    "nvidia-persiste", "nvidia-cuda-mps", "nv-hostengine", "nv-fabricmanage", "nvidia-powerd",
-    "nvidia-gridd", "nvidia-imex", "nvidia-smi", "nvidia-device-p", "dcgm", "Xorg", "Xwayland",
-    "gnome-shell", "kwin", "nvtop", "nvitop", "vGPUmonitor", "hf-", "hostforensics",
-)  # fmt: skip
-_ADOPTERS = ("systemd", "init", "tini", "dumb-init", "docker-init", "containerd-shim", "conmon")
 _THROTTLES = {
     0x4: "power cap", 0x8: "hardware slowdown", 0x20: "software thermal",
     0x40: "hardware thermal", 0x80: "power brake",
@@ -62,26 +55,25 @@ def process_of(context: Context, user: gpu.GpuProcess, poll: int) -> Known | Non
 
 
 def is_orphan(context: Context, process: Known, poll: int) -> bool:
-    """Init and container shims adopt orphans, but they also start healthy services."""
-    parent = context.processes.find(process.ppid, poll)
-    if process.name.startswith(DAEMONS) or process.in_job:
+    """Say whether a process has lost its parent."""
+    if process.name.startswith(kinds.GPU_DAEMONS) or process.in_job:
         return False
     if process.first_ppid != process.ppid:
         return True
-    if not (process.ppid == 1 or (parent and parent.name.startswith(_ADOPTERS))):
+    # In a container, pid 1 is often the program that starts all the others.
+    parent = context.processes.find(process.ppid, poll)
+    if not (context.sees_host or (parent and kinds.adopts(parent.name))):
         return False
-    named = owner(process.cgroup or "/")
-    if named.kind == "container" or named.name.endswith(".service"):
-        # A service's or a container's first process, or a child of its init, was started on
-        # purpose.
-        older = [
-            each
-            for each in context.processes.alive_at(poll)
-            if each.cgroup == process.cgroup
-            and (each.start_ticks or 0) < (process.start_ticks or 0)
-        ]
-        return any(not each.name.startswith(_ADOPTERS) for each in older) and parent not in older
-    return context.sees_host
+    elders = (
+        each.name
+        for each in context.processes.by_id.values()
+        if each.cgroup == process.cgroup
+        and each.first_poll <= poll < each.end_poll
+        and (each.start_ticks or 0) < (process.start_ticks or 0)
+    )
+    return kinds.looks_orphaned(
+        process.ppid, parent.name if parent else None, process.cgroup, elders
+    )
 
 
 def _most(values: Iterable[int | None]) -> int | None:

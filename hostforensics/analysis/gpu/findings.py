@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from hostforensics import kinds
 from hostforensics.analysis import remedies
 from hostforensics.analysis.context import Context
 from hostforensics.analysis.gpu import devices
@@ -167,7 +168,7 @@ def _full(context: Context, poll: int, device: gpu.Gpu, name: str) -> Iterator[F
 def _leaks(history: History, device: report.Gpu, name: str) -> Iterator[Finding]:
     still_there = {each.pid for each in history.samples[-1][1].processes or []}
     for each in device.processes or []:
-        if each.pid not in still_there or (each.name or "").startswith(devices.DAEMONS):
+        if each.pid not in still_there or (each.name or "").startswith(kinds.GPU_DAEMONS):
             continue
         signs = ["is orphaned"] if each.orphaned else []
         signs += ["runs from a deleted executable"] if each.deleted_executable else []
@@ -254,7 +255,7 @@ def _unlisted(context: Context, histories: list[History]) -> Iterator[Finding]:
         if counts.nvidia_devices
         and counts.pid not in listed
         and (process := context.processes.find(counts.pid, poll))
-        and not process.name.startswith(devices.DAEMONS)
+        and not process.name.startswith(kinds.GPU_DAEMONS)
     ]
     if evidence:
         title = (

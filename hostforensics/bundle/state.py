@@ -1,0 +1,21 @@
+"""The state file of `precheck` and `reap`."""
+
+import msgspec
+
+from hostforensics.errors import HostforensicsError, reason
+from hostforensics.files import atomic_write, read_text
+from hostforensics.records.gate import State
+
+
+def read(path: str) -> State:
+    """Return a state file's content."""
+    try:
+        return msgspec.json.decode(read_text(path), type=State)
+    except (OSError, msgspec.DecodeError, RecursionError) as error:
+        raise HostforensicsError(f"cannot read the state file {path}: {reason(error)}") from error
+
+
+def write(path: str, state: State) -> None:
+    """Replace a state file."""
+    with atomic_write(path) as file:
+        file.write(msgspec.json.format(msgspec.json.encode(state)) + b"\n")

@@ -1,0 +1,52 @@
+"""How busy the host's CPUs are. Load averages lag, so verdicts use the runnable count."""
+
+import os
+import re
+import time
+
+from hostforensics import kinds
+from hostforensics.collectors import memory
+from hostforensics.collectors.source import Source
+from hostforensics.parsers import counters, process
+from hostforensics.parsers.text import decode
+from hostforensics.records.gate import Named, Snapshot
+
+_MOST_COMPILERS = 50
+
+
+def runnable(source: Source) -> int | None:
+    """Return the host's runnable tasks, less the one that asks."""
+    found = counters.loadavg(source.read("/proc/loadavg") or b"")
+    return max(found[0] - 1, 0) if found else None
+
+
+def busy_seconds(source: Source) -> float | None:
+    """Return the CPU time that the whole host has used since boot."""
+    match = re.match(
+        rb"cpu +(\d+) (\d+) (\d+) \d+ \d+ (\d+) (\d+)", source.read("/proc/stat") or b""
+    )
+    return sum(map(int, match.groups())) / os.sysconf("SC_CLK_TCK") if match else None
+
+
+def snapshot(source: Source, samples: int = 1) -> Snapshot:
+    """Return the load now. The runnable count is the mean of samples 50 ms apart."""
+    counts = []
+    for number in range(samples):
+        time.sleep(0.05 if number else 0)
+        if (count := runnable(source)) is not None:
+            counts.append(count)
+    names = (
+        (pid, decode(source.read(f"/proc/{pid}/comm") or b"").strip()) for pid in source.pids()
+    )
+    own = process.memory_cgroup(source.read("/proc/self/cgroup") or b"") or ""
+    quota = re.match(rb"\w+ \d+", source.read(f"/sys/fs/cgroup{own}/cpu.max") or b"")
+    return Snapshot(
+        round(time.time(), 3),
+        [float(each) for each in re.findall(rb"\d+\.\d+", source.read("/proc/loadavg") or b"")],
+        sum(counts) / len(counts) if counts else None,
+        counters.cpus(source.read("/proc/stat") or b"") or os.cpu_count() or 1,
+        [Named(pid, name) for pid, name in names if kinds.is_compiler(name)][:_MOST_COMPILERS],
+        memory.available_bytes(source),
+        len(os.sched_getaffinity(0)),
+        quota[0].decode() if quota else None,
+    )

@@ -1,0 +1,103 @@
+"""`precheck` and `reap`. Each returns whether all was well."""
+
+import contextlib
+import dataclasses
+import math
+import os
+import signal
+
+from hostforensics.bundle import state
+from hostforensics.collectors import load
+from hostforensics.collectors.source import Source
+from hostforensics.errors import HostforensicsError
+from hostforensics.gate import gpus, quiet
+from hostforensics.gate.sweep import Job, Sweep
+from hostforensics.recorder import console, linux
+from hostforensics.records.gate import Named, Precheck, Reap, Refusal, State
+from hostforensics.units import plural
+
+_FINE = ("stopped", "would stop")
+
+
+@dataclasses.dataclass
+class Calm:
+    """What counts as a quiet host."""
+
+    window_seconds: float
+    timeout_seconds: float
+    max_runnable: float | None
+    min_available_bytes: int | None
+
+
+def precheck(job: Job, gpu: gpus.Wanted | None, calm: Calm, state_path: str | None) -> bool:
+    """Stop leaks, check the GPUs, and wait for quiet. The state is written however it ends."""
+    linux.set_name("hostforensics")
+    start = load.snapshot(Source())
+    allowed = start.cpus / 4 if calm.max_runnable is None else calm.max_runnable
+    unfinished = Refusal("interrupted", "precheck did not finish")
+    result = Precheck(
+        False, start, allowed, max(math.ceil(calm.window_seconds), 1), [], [], [unfinished]
+    )
+
+    def save() -> None:
+        if state_path:
+            state.write(state_path, State(1, result))
+
+    save()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        result.refusals = _checks(result, Sweep(job, "precheck"), gpu, calm)
+    except HostforensicsError:
+        result.refusals = [Refusal("usage", "the options were refused")]
+        raise
+    except KeyboardInterrupt:
+        pass
+    finally:
+        result.passed, result.end = not result.refusals, load.snapshot(Source())
+        save()
+    for refusal in result.refusals:
+        console.result(f"refused: {refusal.text}")
+    console.result(f"precheck {'passed' if result.passed else 'failed'}")
+    return result.passed
+
+
+def _checks(result: Precheck, sweep: Sweep, gpu: gpus.Wanted | None, calm: Calm) -> list[Refusal]:
+    result.reaped = sweep.run()
+    refusals = [
+        Refusal("pid-file" if sweep.is_pid_file_bad else "leftovers", each)
+        for each in sweep.problems
+    ]
+    if left := [Named(each.pid, each.name) for each in result.reaped if each.outcome not in _FINE]:
+        refusals.append(
+            Refusal("leftovers", f"still running: {plural(len(left), 'process')} of the job", left)
+        )
+    stopped, doomed = (
+        {each.pid for each in result.reaped if each.outcome == name} for name in _FINE
+    )
+    refusals += gpus.check(gpu, sweep, stopped, doomed) if gpu else []
+    refusals = refusals or quiet.wait(result, calm.timeout_seconds, calm.min_available_bytes, sweep)
+    return refusals or (gpus.check(gpu, sweep, set(), doomed) if gpu else [])
+
+
+def reap(job: Job, state_path: str | None) -> bool:
+    """Stop all that is left of the job."""
+    linux.set_name("hostforensics")
+    sweep = Sweep(job, "reap")
+    decisions = sweep.run()
+    left = [each for each in decisions if each.outcome in ("spared", "survived")]
+    for problem in sweep.problems:
+        console.result(f"problem: {problem}")
+    done = sum(each.outcome in _FINE for each in decisions)
+    counts = f"{'would stop' if job.dry_run else 'stopped'} {plural(done, 'process')}" + (
+        f", and {len(left)} remain" if left else ""
+    )
+    console.result(f"reap {counts}" if decisions else "reap found nothing of the job")
+    passed = not (left or sweep.problems)
+    if state_path:
+        is_new = True
+        with contextlib.suppress(OSError):
+            is_new = os.path.getsize(state_path) == 0
+        found = State(1) if is_new else state.read(state_path)
+        found.reap = Reap(passed, decisions, sweep.problems)
+        state.write(state_path, found)
+    return passed

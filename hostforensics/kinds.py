@@ -1,0 +1,44 @@
+"""Kinds of process that are told by their names, and the signs of an orphan."""
+
+from collections.abc import Iterable
+
+from hostforensics.parsers.cgroup_path import owner
+
+OURS = frozenset(
+    {"hostforensics", "hf-scan", "hf-log", "hf-nvml", "hf-drm", "hf-vgpu", "hf-gate", "hf-seal"}
+)
+# Programs that keep a GPU open on purpose. These are prefixes: the kernel cuts names at 15 bytes.
+GPU_DAEMONS = (
+    "nvidia-persiste", "nvidia-cuda-mps", "nv-hostengine", "nv-fabricmanage", "nvidia-powerd",
+    "nvidia-gridd", "nvidia-imex", "nvidia-smi", "nvidia-device-p", "dcgm", "Xorg", "Xwayland",
+    "gnome-shell", "kwin", "nvtop", "nvitop", "vGPUmonitor", *OURS,
+)  # fmt: skip
+_ADOPTERS = ("systemd", "init", "tini", "dumb-init", "docker-init", "catatonit", "conmon")
+_COMPILERS = frozenset({
+    "cc1", "cc1plus", "cc", "c++", "gcc", "g++", "clang", "clang++", "f951", "as", "ld", "ld.bfd",
+    "ld.gold", "ld.lld", "lld", "rust-lld", "mold", "collect2", "lto1", "lto1-ltrans", "rustc",
+    "compile", "link", "javac", "nvcc", "cicc", "ptxas", "swiftc", "ghc", "zig",
+})  # fmt: skip
+
+
+def is_compiler(name: str) -> bool:
+    """Say whether a name is that of a compiler or a linker, with or without a version."""
+    return name.rstrip("0123456789").removesuffix("-") in _COMPILERS or name in _COMPILERS
+
+
+def adopts(name: str | None) -> bool:
+    """Say whether a program is one that takes in orphans."""
+    return name in _ADOPTERS or (name or "").startswith("containerd-shim")
+
+
+def looks_orphaned(
+    ppid: int | None, parent: str | None, cgroup: str | None, elders: Iterable[str]
+) -> bool:
+    """Init adopts orphans, but also starts services. `elders` are older processes in the cgroup."""
+    if ppid != 1 and not adopts(parent):
+        return False
+    named = owner(cgroup or "/")
+    if named.kind == "container" or named.name.endswith(".service"):
+        # The first process of a service or of a container was started on purpose.
+        return not all(map(adopts, elders))
+    return True
