@@ -5,7 +5,17 @@ from collections.abc import Iterable
 from hostforensics.parsers.cgroup_path import owner
 
 OURS = frozenset(
-    {"hostforensics", "hf-scan", "hf-log", "hf-nvml", "hf-drm", "hf-vgpu", "hf-gate", "hf-seal"}
+    {
+        "hostforensics",
+        "hf-scan",
+        "hf-log",
+        "hf-nvml",
+        "hf-drm",
+        "hf-vgpu",
+        "hf-gate",
+        "hf-tests",
+        "hf-seal",
+    }
 )
 # Programs that keep a GPU open on purpose. These are prefixes: the kernel cuts names at 15 bytes.
 GPU_DAEMONS = (

@@ -22,6 +22,7 @@ class Limit(NamedTuple):
 
 UNPACKED_BYTES = Limit("unpacked size", 16 * GIB, in_bytes=True)
 LINE_BYTES = Limit("line length", 16 * MIB, in_bytes=True)
+REPORT_BYTES = Limit("JSON report size", 128 * MIB, in_bytes=True)
 ZIP_MEMBERS = Limit("members", 10_000)
 TAR_MEMBERS = Limit("members", 2_000_000)
 NESTING = Limit("nesting", 4)

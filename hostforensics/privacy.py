@@ -19,6 +19,7 @@ from hostforensics.records.poll import Poll, SwapDevice
 from hostforensics.records.scan import DescriptorScan, TmpfsScan
 from hostforensics.records.session import Host, JobStart, KernelLine
 from hostforensics.records.stream import Observation
+from hostforensics.records.tests import TestRun
 
 MASK = "***"
 _SECRET_NAME = (
@@ -109,6 +110,14 @@ class Privacy:
             return replace(record, objects=objects)
         if isinstance(record, Host):
             return replace(record, job_cgroups=list(map(self._path, record.job_cgroups)))
+        if isinstance(record, TestRun):
+            # Only its parameters can hold a value. In `auth::login`, the colons are no assignment.
+            name, bracket, parameters = record.name.partition("[")
+            return replace(
+                record,
+                name=self._without_names(name) + bracket + self._own_text(parameters),
+                suite=record.suite and self._path(record.suite),
+            )
         if isinstance(record, HostState):
             # Any program can have written the file, so only its figures and names are kept.
             refusals = [replace(each, text="") for each in record.precheck.refusals]
@@ -123,6 +132,12 @@ class Privacy:
     def _without_names(self, text: str) -> str:
         text = _ADDRESS.sub("ADDRESS", _SOCKET_UNIT.sub(lambda m: m[0].partition("-")[0], text))
         return self._names.sub(lambda match: self._stand_ins[match[0]], text)
+
+    def _own_text(self, text: str) -> str:
+        """Return the job's own text without what looks like a secret."""
+        for pattern in _SECRETS:
+            text = pattern.sub(lambda match: match[1] + MASK, text)
+        return self._without_names(text)
 
     def _poll(self, poll: Poll) -> Poll:
         poll = copy.copy(poll)
@@ -152,9 +167,7 @@ class Privacy:
                 masked and masked[-1] != "-c" and (whole := _SECRET_ASSIGNMENT.fullmatch(argument))
             ):
                 argument = whole[1] + MASK
-            for pattern in _SECRETS:
-                argument = pattern.sub(lambda match: match[1] + MASK, argument)
-            masked.append(self._without_names(argument))
+            masked.append(self._own_text(argument))
         return masked
 
     def _kernel_line(self, line: KernelLine) -> KernelLine | None:

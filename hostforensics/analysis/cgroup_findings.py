@@ -1,8 +1,14 @@
 """Which cgroups are at their limit, and is it their processes that fill them?"""
 
 from hostforensics.analysis import remedies
-from hostforensics.analysis.memory_findings import describe_shmem, largest_buckets
-from hostforensics.analysis.words import BUCKETS, RECLAIMABLE, listing, sentence
+from hostforensics.analysis.words import (
+    BUCKETS,
+    RECLAIMABLE,
+    describe_shmem,
+    largest_buckets,
+    listing,
+    sentence,
+)
 from hostforensics.records.report import Cgroup, Finding, Kill, Memory
 from hostforensics.units import percent, size
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hostforensics.analysis import changes
-from hostforensics.analysis.words import BUCKETS, integer
+from hostforensics.analysis.changes import integer
+from hostforensics.analysis.words import BUCKETS
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.cgroup_path import is_within, owner

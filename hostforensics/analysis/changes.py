@@ -53,3 +53,13 @@ def nearest(
         return (abs(then - now) // 2**20 if known else 0), abs(record.t - t)
 
     return min(before + after, key=distance, default=None)
+
+
+def integer(value: Any) -> int | None:
+    """Return a frame's cell as an int, or None for NaN."""
+    return None if value is None or value is pd.NA or value != value else int(value)
+
+
+def text(value: Any) -> str | None:
+    """Return a frame's cell as a string, or None for NaN."""
+    return value if isinstance(value, str) else None

@@ -7,8 +7,7 @@ import numpy as np
 from hostforensics.analysis import memory as host_memory
 from hostforensics.analysis import remedies
 from hostforensics.analysis.context import Context
-from hostforensics.analysis.memory_findings import largest_buckets
-from hostforensics.analysis.words import listing, share
+from hostforensics.analysis.words import largest_buckets, listing, share
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Missing
 from hostforensics.records.report import Finding, Gap

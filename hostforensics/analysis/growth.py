@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hostforensics.analysis import remedies
-from hostforensics.analysis.changes import Array
+from hostforensics.analysis.changes import Array, integer
 from hostforensics.analysis.context import Context
-from hostforensics.analysis.words import BUCKETS, RECLAIMABLE, integer
+from hostforensics.analysis.words import BUCKETS, RECLAIMABLE
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.report import Finding, Growth
 from hostforensics.units import MIB, duration, size

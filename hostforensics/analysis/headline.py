@@ -1,8 +1,7 @@
 """The verdict in a sentence or two. Only a host that was measured is called healthy."""
 
-from hostforensics.analysis import job
-from hostforensics.analysis.memory_findings import largest_buckets
-from hostforensics.analysis.words import listing, share
+from hostforensics.analysis import job, tests
+from hostforensics.analysis.words import largest_buckets, listing, share
 from hostforensics.records.report import Report
 from hostforensics.units import plural, size
 
@@ -11,6 +10,7 @@ def of(report: Report) -> str:
     """Return the headline of a report that is otherwise complete."""
     lead = next((each for each in report.findings if each.severity != "info"), None)
     parts = [lead.title] if lead else [_all_is_well(report)]
+    parts += filter(None, [tests.cut_off(report.tests)])
     if report.command and not (lead and lead.id.startswith("job-")):
         parts.append(job.outcome(report.command))
         if (

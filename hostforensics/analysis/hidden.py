@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from hostforensics.analysis import cgroups, changes
+from hostforensics.analysis.changes import integer
 from hostforensics.analysis.context import Context
-from hostforensics.analysis.words import integer
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.gpu import GpuPoll
 from hostforensics.records.report import HiddenHolder

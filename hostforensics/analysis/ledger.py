@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hostforensics.analysis.words import BUCKETS, integer
+from hostforensics.analysis.changes import integer
+from hostforensics.analysis.words import BUCKETS
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Buckets
 from hostforensics.records.scan import KernelScan

@@ -1,8 +1,8 @@
 """The host at one poll: its ledger, and what is known to be inside each opaque bucket."""
 
 from hostforensics.analysis import changes, hidden, shmem, slab
+from hostforensics.analysis.changes import integer
 from hostforensics.analysis.context import Context
-from hostforensics.analysis.words import integer
 from hostforensics.records.report import Memory, Part, Swap
 from hostforensics.records.scan import KernelScan, ProcessScan, TmpfsScan
 

@@ -6,52 +6,18 @@ from hostforensics.analysis import remedies
 from hostforensics.analysis.context import Context
 from hostforensics.analysis.words import (
     BUCKETS,
-    HOLDERS,
-    RECLAIMABLE,
+    describe_hidden,
+    describe_shmem,
+    largest_buckets,
     listing,
     sentence,
     share,
-    where,
 )
-from hostforensics.records.report import Finding, HiddenHolder, Kill, Memory, Severity, ShmemHolder
+from hostforensics.records.report import Finding, Kill, Memory, Severity
 from hostforensics.units import MIB, duration, plural, size
 
 _LOW_SHARE, _TIGHT_SHARE = 0.05, 0.25
 _MANY_DYING_CGROUPS = 1000
-
-
-def largest_buckets(buckets: dict[str, int | None], most: int = 3) -> list[str]:
-    """Return the largest buckets that the kernel could not simply take back, with their sizes."""
-    held = [(count, name) for name, count in buckets.items() if count and name not in RECLAIMABLE]
-    held.sort(reverse=True)
-    return [
-        f"{BUCKETS[name].label} ({size(count)})"
-        for count, name in held[:most]
-        if count * 20 >= held[0][0] > 0
-    ]
-
-
-def describe_hidden(holder: HiddenHolder) -> str:
-    """Return `pipe buffers of relay (pid 7) in unit relay.service`."""
-    process = f" of {holder.process or 'a process'} (pid {holder.pid})" if holder.pid else ""
-    return HOLDERS[holder.name] + process + where(holder.cgroup)
-
-
-def describe_shmem(holder: ShmemHolder) -> str:
-    """Return `the tmpfs at /dev/shm`, or the like."""
-    process = f"{holder.process or 'a process'} (pid {holder.pid})"
-    if holder.kind == "tmpfs":
-        deleted = holder.deleted_open and holder.pid == holder.deleted_open[0].pid
-        owner = (
-            f" (a deleted file that {process} holds open)"
-            if deleted
-            else f" in the mount namespace of {process}"
-        )
-        return f"the tmpfs at {holder.name}" + (owner if holder.pid else "")
-    if holder.abandoned:
-        return f"an abandoned SysV segment ({holder.name})"
-    kind = {"sysv": "a SysV segment", "memfd": "a memfd"}.get(holder.kind, "a shared mapping")
-    return kind + (f" of {process}" if holder.pid else "")
 
 
 class _Host:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hostforensics.analysis import changes
-from hostforensics.analysis.words import integer, text
+from hostforensics.analysis.changes import integer, text
 from hostforensics.inputs.recording import Recording
 from hostforensics.records import report
 from hostforensics.records.scan import ProcessScan

@@ -10,6 +10,7 @@ from hostforensics.analysis import (
     memory_findings,
     quiet,
     shmem,
+    tests,
     timeline,
 )
 from hostforensics.analysis.context import Context
@@ -40,7 +41,7 @@ def analyse(recording: Recording) -> Report:
     histories, gpu_events = devices.histories(context), events.events(recording)
     gpus = [devices.summary(context, each) for each in histories]
     regions = vgpu.peaks(context, histories)
-    calm = quiet.of(context)
+    calm, ran = quiet.of(context), tests.table(context, kills, histories)
     findings: list[Finding] = [
         *kill_findings.findings(context, judged),
         *job.findings(context, command, kills),
@@ -75,8 +76,10 @@ def analyse(recording: Recording) -> Report:
         gpus=gpus,
         gpu_events=gpu_events,
         vgpu=[each.shown for each in regions],
+        tests=ran,
         timeline=timeline.of(context, kills, histories, gpu_events),
     )
+    report.timeline.tests = tests.spans(ran)
     report.headline = headline.of(report)
     return report
 

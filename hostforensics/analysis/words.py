@@ -1,11 +1,10 @@
 """The report's terms, and small pieces of its sentences."""
 
 import math
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import NamedTuple
 
 from hostforensics.parsers.cgroup_path import owner
+from hostforensics.records.report import HiddenHolder, ShmemHolder
 from hostforensics.units import MIB, percent, size
 
 
@@ -86,11 +85,35 @@ def setting(count: float, round_up: bool = False) -> str:
     return f"{(math.ceil if round_up else math.floor)(value / step) * step}{unit}"
 
 
-def integer(value: Any) -> int | None:
-    """Return a frame's cell as an int, or None for NaN."""
-    return None if value is None or value is pd.NA or value != value else int(value)
+def largest_buckets(buckets: dict[str, int | None], most: int = 3) -> list[str]:
+    """Return the largest buckets that the kernel could not simply take back, with their sizes."""
+    held = [(count, name) for name, count in buckets.items() if count and name not in RECLAIMABLE]
+    held.sort(reverse=True)
+    return [
+        f"{BUCKETS[name].label} ({size(count)})"
+        for count, name in held[:most]
+        if count * 20 >= held[0][0] > 0
+    ]
 
 
-def text(value: Any) -> str | None:
-    """Return a frame's cell as a string, or None for NaN."""
-    return value if isinstance(value, str) else None
+def describe_hidden(holder: HiddenHolder) -> str:
+    """Return `pipe buffers of relay (pid 7) in unit relay.service`."""
+    process = f" of {holder.process or 'a process'} (pid {holder.pid})" if holder.pid else ""
+    return HOLDERS[holder.name] + process + where(holder.cgroup)
+
+
+def describe_shmem(holder: ShmemHolder) -> str:
+    """Return `the tmpfs at /dev/shm`, or the like."""
+    process = f"{holder.process or 'a process'} (pid {holder.pid})"
+    if holder.kind == "tmpfs":
+        deleted = holder.deleted_open and holder.pid == holder.deleted_open[0].pid
+        owner = (
+            f" (a deleted file that {process} holds open)"
+            if deleted
+            else f" in the mount namespace of {process}"
+        )
+        return f"the tmpfs at {holder.name}" + (owner if holder.pid else "")
+    if holder.abandoned:
+        return f"an abandoned SysV segment ({holder.name})"
+    kind = {"sysv": "a SysV segment", "memfd": "a memfd"}.get(holder.kind, "a shared mapping")
+    return kind + (f" of {process}" if holder.pid else "")

@@ -85,6 +85,29 @@ def collect(
             help="Embed the --state of `precheck`, and measure the load around the job.",
         ),
     ] = None,
+    tests: Annotated[
+        bool, Option("--tests", help="Follow the test runner's output, and measure each test.")
+    ] = False,
+    tests_log: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Like --tests, but follow this log in place of the output."),
+    ] = None,
+    test_start: Annotated[
+        str | None,
+        Option(
+            parser=common.pattern,
+            metavar="REGEX",
+            help="For any other runner: the line that starts a test. Its first group is the name.",
+        ),
+    ] = None,
+    test_end: Annotated[
+        str | None,
+        Option(
+            parser=common.pattern,
+            metavar="REGEX",
+            help="The line that ends one. It may have the groups `name` and `outcome`.",
+        ),
+    ] = None,
 ) -> None:
     """Record this host into a zip that is safe to attach to a public issue.
 
@@ -97,6 +120,10 @@ def collect(
         raise BadParameter("give --count or --duration, not both")
     if detach and command:
         raise BadParameter("--detach takes no command: run the job yourself, then `finish`")
+    if (tests or test_start) and not (command or tests_log):
+        raise BadParameter("--tests needs a command, or --tests-log")
+    if bool(test_start) != bool(test_end):
+        raise BadParameter("give both --test-start and --test-end")
     if interval < _SHORTEST_INTERVAL:
         raise BadParameter("the shortest is 1ms", param_hint="--interval")
     if not os.path.isdir(os.path.join(root, "proc")):
@@ -119,6 +146,10 @@ def collect(
             job=job,
             pid_file=pid_file,
             host_state=host_state,
+            tests=bool(tests or tests_log or test_start),
+            tests_log=tests_log,
+            test_start=test_start,
+            test_end=test_end,
             command=command or [],
         )
     )

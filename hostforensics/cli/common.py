@@ -1,10 +1,65 @@
 """Option types that several commands share."""
 
+import enum
+import os
 import re
+from typing import Annotated
 
 import typer
 
 from hostforensics.units import parse_duration, parse_size
+
+_BY_ENDING = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", ".json": "json"}
+
+
+class Format(str, enum.Enum):
+    """The forms of a report."""
+
+    text = "text"
+    md = "md"
+    html = "html"
+    json = "json"
+
+
+FormatOption = Annotated[
+    Format | None, typer.Option("--format", help="Default: by the ending of -o, else text.")
+]
+OutputOption = Annotated[
+    str | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
+]
+
+
+def destination(
+    form: Format | None, output: str | None, inputs: list[str]
+) -> tuple[str, str | None]:
+    """Return the format's name, and the file to write or None for standard output."""
+    path = None if output == "-" else output
+    if (
+        path
+        and os.path.exists(path)
+        and any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs)
+    ):
+        raise typer.BadParameter(f"{path} is also an input, and would be lost", param_hint="-o")
+    return form.value if form else _BY_ENDING.get(
+        os.path.splitext(path or "")[1].lower(), "text"
+    ), path
+
+
+def share(text: str | float) -> float:
+    """Parse `20%` or `0.2`."""
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d*)?|\.\d+) ?(%?)", str(text))
+    if not match:
+        raise typer.BadParameter(f"{text!r} is not a share, such as 20% or 0.2")
+    return float(match[1]) / (100 if match[2] else 1)
+
+
+def pattern(text: str) -> str:
+    """Check a regular expression."""
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise typer.BadParameter(f"{text!r} is not a regular expression: {error}") from error
 
 
 def duration(text: str | float) -> float:

@@ -1,22 +1,10 @@
 """`hostforensics report`."""
 
-import enum
-import os
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument
 
-
-class Format(str, enum.Enum):
-    """The forms of a report."""
-
-    text = "text"
-    md = "md"
-    html = "html"
-    json = "json"
-
-
-_BY_ENDING = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", ".json": "json"}
+from hostforensics.cli import common
 
 
 def report(
@@ -30,13 +18,8 @@ def report(
             ),
         ),
     ],
-    form: Annotated[
-        Format | None, Option("--format", help="Default: by the ending of -o, else text.")
-    ] = None,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
-    ] = None,
+    form: common.FormatOption = None,
+    output: common.OutputOption = None,
 ) -> None:
     """Say who was killed, who held the memory, what is unaccounted and what to do.
 
@@ -47,15 +30,7 @@ def report(
     from hostforensics.inputs import progress
     from hostforensics.render import output as destination
 
-    if output == "-":
-        output = None
-    if (
-        output
-        and os.path.exists(output)
-        and any(os.path.exists(each) and os.path.samefile(each, output) for each in inputs)
-    ):
-        raise BadParameter(f"{output} is also an input, and would be lost", param_hint="-o")
-    name = form.value if form else _BY_ENDING.get(os.path.splitext(output or "")[1].lower(), "text")
+    name, path = common.destination(form, output, inputs)
     with progress.on_terminal() as tracker:
         recording = api.load(*inputs, tracker=tracker)
-    destination.write(api.analyse(recording), name, output)
+    destination.write(api.analyse(recording), name, path)

@@ -58,7 +58,11 @@ class Job:
     """The command's process, from the gate to its end."""
 
     def __init__(
-        self, command: list[str], environment: dict[bytes, bytes], children: Children
+        self,
+        command: list[str],
+        environment: dict[bytes, bytes],
+        outputs: dict[int, int],
+        children: Children,
     ) -> None:
         self.command = command
         self.started = False
@@ -68,6 +72,8 @@ class Job:
 
         def wait_at_gate(mask: set[int | signal.Signals]) -> None:
             os.close(self._gate)
+            for number, fd in outputs.items():
+                os.dup2(fd, number)
             if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
                 signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)

@@ -1,6 +1,7 @@
 """The recorder's process. Around a command, nothing that goes wrong here fails or stops it."""
 
 import contextlib
+import math
 import os
 from collections.abc import Callable
 from typing import NoReturn
@@ -12,6 +13,7 @@ from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.recording import Recorder
 from hostforensics.recorder.signals import Signals
+from hostforensics.recorder.tests.follower import Follower
 
 
 def main() -> NoReturn:
@@ -43,7 +45,8 @@ def _alone(asked: Options, on_first_poll: Callable[[output.Output], None]) -> No
     children = Children()
     signals = Signals(None, children)
     claimed = output.claim(asked)
-    Recorder(asked, claimed, None, children, signals, Marks(asked)).run(
+    follower = Follower(asked, children) if asked.tests else None
+    Recorder(asked, claimed, None, children, signals, Marks(asked), follower).run(
         lambda: on_first_poll(claimed)
     )
     console.progress("")
@@ -79,17 +82,22 @@ def _around_command(asked: Options) -> int:
     children, marks = Children(), Marks(asked)
     try:
         claimed = output.claim(asked)
-        wrapped = job.Job(asked.command, marks.environment(), children)
+        follower = Follower(asked, children) if asked.tests else None
+        wrapped = job.Job(
+            asked.command, marks.environment(), follower.job_fds if follower else {}, children
+        )
     except (HostforensicsError, OSError) as error:
         console.warn(f"{reason(error)}; the command runs unrecorded")
         marks.note_root(os.getpid())
         job.become(asked.command, marks.environment(), job.caller_ignores_sigpipe())
     marks.note_root(wrapped.child.pid)
+    if follower:
+        follower.let_go()
     signals = None
     try:
         signals = Signals(wrapped, children)
         linux.adopt_orphans()
-        Recorder(asked, claimed, wrapped, children, signals, marks).run(lambda: None)
+        Recorder(asked, claimed, wrapped, children, signals, marks, follower).run(lambda: None)
     except Exception as error:
         console.warn(
             f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on"
@@ -101,6 +109,8 @@ def _around_command(asked: Options) -> int:
         console.warn(reason(error))
     os.close(claimed.fd)
     children.wait(wrapped.child)
+    if follower:
+        follower.finish(lambda _: None, 0, math.inf)
     if signals:
         signals.close()
     ending = wrapped.ending(0)

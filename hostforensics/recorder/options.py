@@ -27,6 +27,10 @@ class Options:
     job: str | None = None
     pid_file: str | None = None
     host_state: str | None = None
+    tests: bool = False
+    tests_log: str | None = None
+    test_start: str | None = None
+    test_end: str | None = None
     command: list[str] = dataclasses.field(default_factory=list)
 
 

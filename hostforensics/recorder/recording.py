@@ -28,6 +28,7 @@ from hostforensics.recorder.output import Output
 from hostforensics.recorder.pace import Pace
 from hostforensics.recorder.poller import Poller
 from hostforensics.recorder.signals import Signals
+from hostforensics.recorder.tests.follower import Follower
 from hostforensics.records.base import Missing
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
@@ -35,7 +36,7 @@ from hostforensics.records.stream import Observation
 from hostforensics.units import duration, plural, size
 from hostforensics.version import __version__
 
-_CLOSE_SECONDS = 30
+_CLOSE_SECONDS, _FOLLOWER_SECONDS = 30, 10
 _PRIVILEGE = "Run collect as root, or with CAP_IPC_LOCK and CAP_SYS_RESOURCE."
 
 
@@ -54,9 +55,11 @@ class Recorder:
         children: Children,
         signals: Signals,
         marks: Marks,
+        follower: Follower | None,
     ) -> None:
         self._options, self._output, self._job = options, output, job
         self._children, self._signals, self._marks = children, signals, marks
+        self._follower = follower
         self._stop_requested = self._warned_of_disk = False
         self._source = source = Source(options.root)
         self._poller = Poller(
@@ -67,6 +70,7 @@ class Recorder:
         host_facts.describe(source, host)
         host.label = options.label and _text(options.label)
         host.job_cgroups = list(map(_text, options.job_cgroups))
+        host.follows_tests = options.tests
         host.cgroup_version = tree.version if tree else None
         logins = login_names(
             (source.read("/etc/passwd") or b"") + (Source().read("/etc/passwd") or b"")
@@ -97,6 +101,8 @@ class Recorder:
                 pass
             if found.reason != "done" or self._options.count is None:
                 self._poll(last=True)
+            if self._follower:
+                self._follower.finish(self._write, self._origin, _FOLLOWER_SECONDS)
             self._helpers.finish(self._write, self._last_poll_t)
             if self._options.host_state:
                 self._write(
@@ -172,11 +178,14 @@ class Recorder:
         fds = [self._signals.wake_fd, *(helper.answers for helper in waiting)]
         if self._kmsg.can_wake and self._kmsg.fd is not None:
             fds.append(self._kmsg.fd)
+        if self._follower and self._follower.fd >= 0:
+            fds.append(self._follower.fd)
         seconds = min(pace.next_poll, pace.next_glance, options.duration or math.inf) - self._now()
         ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
         if self._kmsg.fd in ready:
             self._read_kernel_log()
-        for record in self._helpers.collect():
+        followed = self._follower.collect(self._origin) if self._follower else []
+        for record in (*followed, *self._helpers.collect()):
             self._write(record)
             if isinstance(record, KernelLine):
                 self._react_to(record)

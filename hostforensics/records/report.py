@@ -237,6 +237,7 @@ class Holder(Struct):
     certainty: Certainty
     count: int | None = None
     pid: int | None = None
+    in_job: bool | None = None
 
 
 class TasksByName(Struct):
@@ -394,6 +395,27 @@ class Vgpu(Struct):
     dead_slots: int | None = None
 
 
+class Test(Struct):
+    """One test. Its figures are the RSS of its process and that one's children.
+
+    They are null where `unmeasured` says why. Growth is the peak less the start.
+    """
+
+    name: str
+    peak_bytes: int | None
+    growth_bytes: int | None
+    outcome: str = "unknown"
+    runner: str | None = None
+    suite: str | None = None
+    start_seconds: float | None = None
+    duration_seconds: float | None = None
+    start_bytes: int | None = None
+    left_bytes: int | None = None
+    gpu_peak_bytes: int | None = None
+    unmeasured: str | None = None
+    peak_is_lower_bound: bool = False
+
+
 class Series(Struct):
     """One line of a chart, with a value for each of the timeline's times."""
 
@@ -478,4 +500,5 @@ class Report(Struct, kw_only=True):
     gpus: list[Gpu]
     gpu_events: list[GpuEvent]
     vgpu: list[Vgpu]
+    tests: list[Test]
     timeline: Timeline

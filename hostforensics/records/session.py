@@ -30,6 +30,7 @@ class Host(Record, tag="host"):
     vmap_stack: bool | None = None
     balloon_inside_total: bool | None = None
     job_cgroups: list[str] = []
+    follows_tests: bool = False
 
 
 class JobStart(Record, tag="job_start"):

@@ -15,6 +15,7 @@ from hostforensics.records.session import (
     JobStart,
     KernelLine,
 )
+from hostforensics.records.tests import TestRun
 
 EventRecord = (
     Host
@@ -28,6 +29,7 @@ EventRecord = (
     | KernelLine
     | HostState
     | LoadAfter
+    | TestRun
 )
 ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan
 GpuRecord = GpuPoll | GpuFault | VgpuPoll

@@ -6,7 +6,8 @@ import sys
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.files import atomic_write
 from hostforensics.records.report import Report
-from hostforensics.render import html, json, markdown, terminal
+from hostforensics.render import digest, html, json, markdown, terminal
+from hostforensics.render.digest import Digest
 
 FORMATS = ("text", "md", "html", "json")
 
@@ -20,9 +21,14 @@ def render(report: Report, format: str = "text", colour: bool = False) -> str:
     return {"md": markdown.render, "html": html.render, "json": json.render}[format](report)
 
 
-def write(report: Report, format: str, path: str | None) -> None:
+def write(report: Report | Digest, format: str, path: str | None) -> None:
     """Write a report to a file, whole or not at all, or else to standard output."""
-    text = render(report, format, colour=path is None and terminal.wants_colour(sys.stdout))
+    colour = path is None and terminal.wants_colour(sys.stdout)
+    text = (
+        digest.render(report, format, colour)
+        if isinstance(report, Digest)
+        else render(report, format, colour)
+    )
     if path is None:
         show(text, for_reading=format == "text")
         return

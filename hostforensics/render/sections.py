@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.kills import summary
-from hostforensics.analysis.memory_findings import describe_hidden, describe_shmem, largest_buckets
-from hostforensics.analysis.words import BUCKETS
+from hostforensics.analysis.words import BUCKETS, describe_hidden, describe_shmem, largest_buckets
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.report import Growth, Kill, Memory, Report
-from hostforensics.render.table import Cell, Table, counted, shared, sized, table
+from hostforensics.render.table import Cell, Table, bounded, counted, shared, sized, table
 from hostforensics.units import duration, plural, size
 
 _RSS = (
@@ -202,7 +201,36 @@ def tallies(kill: Kill) -> list[Table]:
 
 def details(report: Report) -> list[Table]:
     """Return the tables of processes, cgroups, tmpfs, swap, growth and GPUs."""
-    return [each for each in (*_gpus(report), *_processes(report), *_stores(report)) if each.rows]
+    return [
+        each
+        for each in (_tests(report), *_gpus(report), *_processes(report), *_stores(report))
+        if each.rows
+    ]
+
+
+def _tests(report: Report) -> Table:
+    return table(
+        "tests",
+        "Tests",
+        "Growth is the peak RSS less that at the test's start. Left is what it had not given back"
+        " by its end.",
+        "Test|Outcome|Time|Growth|Peak|Left|GPU",
+        [
+            [
+                Cell(each.name, detail=each.suite),
+                each.outcome + (f", {each.unmeasured}" if each.unmeasured else ""),
+                Cell(
+                    "" if each.duration_seconds is None else f"{each.duration_seconds:.2f} s",
+                    each.duration_seconds,
+                ),
+                bounded(each.growth_bytes, each.peak_is_lower_bound),
+                bounded(each.peak_bytes, each.peak_is_lower_bound),
+                sized(each.left_bytes),
+                sized(each.gpu_peak_bytes),
+            ]
+            for each in report.tests
+        ],
+    )
 
 
 def _processes(report: Report) -> Iterator[Table]:

@@ -56,3 +56,8 @@ def counted(count: int | None) -> Cell:
 def shared(part: int | None, whole: int | None) -> Cell:
     """Return a cell of a percentage."""
     return Cell(percent(part, whole), part / whole) if part is not None and whole else Cell("")
+
+
+def bounded(count: int | None, is_lower_bound: bool) -> Cell:
+    """Return a cell of bytes that may have been more."""
+    return Cell(f"≥ {size(count)}", count) if is_lower_bound and count is not None else sized(count)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.hosts import docker
-from tests.support.run import MIB, ids, missing
+from tests.support.run import MIB, cli, ids, missing
 
 pytestmark = pytest.mark.slow
 
@@ -139,3 +139,17 @@ def test_earlyoom_through_the_journal(boot):
         ], name
     holder = guest.report("earlyoom.zip").kills[0].holder
     assert (holder.name, holder.cgroup) == ("leaker", "/app")
+
+
+def test_both_endings_of_the_ticket(boot):
+    guest = boot("kills.ticket")
+    assert guest.truth == [137, 137]
+    bystander, culprit = (
+        cli("compare", guest.work / "baseline.zip", guest.work / name, "--format", "json")
+        for name in ("bystander.zip", "culprit.zip")
+    )
+    assert (bystander.returncode, culprit.returncode) == (0, 1)
+    assert "index::rebuild was within its baseline" in bystander.stdout
+    assert "a neighbour took the memory" in bystander.stdout
+    assert "index::rebuild itself grew" in culprit.stdout
+    assert "The test index::rebuild was running" in guest.report("culprit.zip").headline

@@ -7,8 +7,7 @@ from hostforensics.analysis.context import Context
 from hostforensics.analysis.kills import advice, cause, gather, summary
 from hostforensics.analysis.kills.case import Case
 from hostforensics.analysis.kills.verdicts import Verdict
-from hostforensics.analysis.memory_findings import largest_buckets
-from hostforensics.analysis.words import listing, where
+from hostforensics.analysis.words import largest_buckets, listing, where
 from hostforensics.records.oom import Dump, LoggedKill
 from hostforensics.records.report import Finding, Kill, Severity
 from hostforensics.units import plural, size

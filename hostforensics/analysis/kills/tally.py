@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from hostforensics.analysis.words import text
+from hostforensics.analysis.changes import text
 from hostforensics.records.report import Tasks, TasksByCgroup, TasksByName, TasksByUser
 
 

@@ -48,6 +48,14 @@ def verdicts(context: Context) -> list[Verdict]:
             if case.poll is not None and not context.ledger.total.empty:
                 memory = memory_at(case.poll)
             _name_holder(context, case, holder, memory)
+        elif holder and case.poll is not None and context.processes.of_job:
+            job = context.processes.of_job
+            holder.in_job = any(
+                each.pid == holder.pid
+                if holder.pid
+                else each.name == holder.name and holder.cgroup in (None, each.cgroup)
+                for each in job
+            ) or (holder.pid == case.logged.pid and case.in_job)
         found.append(Verdict(_kill(case, judgement), case, judgement.notes, memory))
     return found
 

@@ -128,7 +128,7 @@ _SHAPES = [
         ),
         (
             "vgpu-oom", "HAMI-core",
-            r"HAMI-core ERROR.{0,120}Device (?P<device>\d+) "
+            r"HAMI-core ERROR.{0,120}?Device (?P<device>\d+) "
             r"OOM (?P<wanted>\d{1,18}) / (?P<limit>\d{1,18})",
         ),
         (

@@ -203,3 +203,23 @@ def user_space():
         sh(f"journalctl --no-pager -o {form} > /work/journal-{form}.log")
     end([earlyoom.pid, journald.pid])
     return {"victim": victim.pid, "status": status}
+
+
+def ticket():
+    """A baseline, and the two endings: a neighbour takes the memory, or the test itself does."""
+
+    def suite(name, size, then="time.sleep(1)"):
+        code = (
+            "print('running 2 tests\\ntest small ... ', end='', flush=True); touch(20); time.sleep(0.3)\n"
+            "print('ok\\ntest index::rebuild ... ', end='', flush=True); time.sleep(0.1)\n"
+            f"kept = [touch(20) for _ in range({size // 20})]; {READY}; {then}; del kept\n"
+            "print('ok\\ntest result: ok.')"
+        )
+        return Collect(name, "--tests", command=job("unit-tests", code), group=container("a"))
+
+    suite("baseline", 200).finish()
+    _job_pid()
+    recorder = suite("bystander", 200, "signal.pause()")
+    victim = _job_pid()
+    end(_fill("cc1plus", 70, container("b"), lambda: _is_gone(victim)))
+    return [recorder.finish(), suite("culprit", 2000).finish()]

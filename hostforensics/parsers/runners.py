@@ -1,0 +1,220 @@
+"""The lines with which test runners begin and end a test. Some begin one with half a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from hostforensics.parsers.log import shapes
+from hostforensics.parsers.text import decode
+from hostforensics.records.oom import Line, Stamp
+from hostforensics.records.tests import Outcome
+
+# Of a longer line, the middle is dropped.
+_HEAD_BYTES, _TAIL_BYTES = 4096, 256
+_COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)|\x0f")
+_HINT = re.compile(
+    rb"test |::|=== |--- |\[  ?(?:RUN|FAILED|SKIPPED)|OK \]|\"Action\"|s\]"
+    rb" |ok\r?$|FAILED|PASSED|ERROR"
+    rb"|SKIPPED|XFAIL|XPASS|ignored|running \d|ut of memory|OOM|cudaError|CUBLAS",
+    re.MULTILINE,
+)
+_OUTCOMES: dict[str, Outcome] = {
+    **dict.fromkeys(("ok", "pass", "passed", "xfail", "xpass", "leak", "success"), "passed"),
+    **dict.fromkeys(("skip", "skipped", "ignored"), "skipped"),
+    **dict.fromkeys(("sigkill", "timeout"), "killed"),
+}
+_PYTEST_VERDICT = r"(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b"
+_NODE = r"[^\s:\[]{1,300}\.\w+::[^\s\[]+"
+_PYTEST_START = [
+    re.compile(rf"({_NODE}(?:\[.*\])?) (?=$|<- |{_PYTEST_VERDICT})"),
+    re.compile(rf"({_NODE}(?:\[.*?\])?) "),
+]
+_PYTEST_END = re.compile(rf"{_PYTEST_VERDICT}(?: \(.*\))?(?: +\[[ \d/%]+\])? *$")
+_XDIST_END = re.compile(rf"\[gw\d+\] (?:\[[ \d/%]+\] )?{_PYTEST_VERDICT} (.*?) *$")
+_LIBTEST_START = re.compile(r"test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. ")
+_LIBTEST_END = re.compile(r"(ok|FAILED|ignored)(?:, .*| <[\d.]+s>| \(.*\))?$")
+_NEXTEST_END = re.compile(
+    r" *(?:TRY \d+ )?(PASS|FAIL|LEAK|TIMEOUT|ABORT|SIG[A-Z]+) \[ *([\d.]+)s\] (?:\([ \d/─]+\)"
+    r" )?(\S+) +(\S.*)"
+)
+_GO_MOVE = re.compile(r"=== (RUN|PAUSE|CONT) +(\S+)$")
+_GO_END = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \(([\d.]+)s\)$")
+_GTEST_START = re.compile(r"\[ RUN      \] (\S+)$")
+_GTEST_END = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] ([^\s,]+)(?:, where .*)? \((\d{1,12}) ms\)$")
+_SUMMARY = re.compile(r"test result: |running \d+ tests?$|={3,} .* ={3,}$")
+
+
+class Event(NamedTuple):
+    """An `end` without a name is that of the runner's latest test.
+
+    `summary` ends a binary's run.
+    """
+
+    kind: Literal["start", "end", "pause", "resume", "summary", "gpu-oom"]
+    runner: str
+    name: str | None = None
+    outcome: Outcome = "unknown"
+    seconds: float | None = None
+    suite: str | None = None
+
+
+class Patterns(NamedTuple):
+    """A user's own. The name is the group `name`, or else the first one."""
+
+    start: re.Pattern[str]
+    end: re.Pattern[str]
+
+
+def _outcome(word: str) -> Outcome:
+    return _OUTCOMES.get(word.lower(), "failed")
+
+
+def _seconds(text: object) -> float | None:
+    return float(str(text)) if re.fullmatch(r"\d{1,9}(?:\.\d+)?", str(text)) else None
+
+
+class Reader:
+    """Turns one stream's chunks into events, wherever the chunks are cut."""
+
+    def __init__(self, patterns: Patterns | None = None) -> None:
+        self._patterns = patterns
+        self._rest = b""
+        # The open line's start has been announced.
+        self._has_started = False
+        self._awaits: str | None = None
+
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        """Yield what a chunk completes."""
+        data = self._rest + chunk
+        whole, _, self._rest = (_COLOUR.sub(b"", data) if b"\x1b" in data else data).rpartition(
+            b"\n"
+        )
+        self._rest = _shortened(self._rest)
+        if b"\n" in chunk and (self._patterns or self._has_started or _HINT.search(whole)):
+            for raw in whole.split(b"\n"):
+                if self._patterns or _HINT.search(raw):
+                    yield from self._line(_text(raw))
+                self._has_started = False
+        if (
+            self._rest
+            and not self._has_started
+            and (start := self._start(_text(self._rest), False))
+        ):
+            self._has_started = True
+            yield start[0]
+
+    def _start(self, text: str, is_whole: bool) -> tuple[Event, str] | None:
+        """Return a start that can stand at the head of a line, and what follows it."""
+        if self._patterns:
+            match = self._patterns.start.search(text)
+            name = _named(match) or match[0] if match else ""
+            # A name at the very end of half a line may go on.
+            is_sure = match and (is_whole or not text.endswith(name))
+            return (
+                (Event("start", "custom", name), text[match.end() :]) if match and is_sure else None
+            )
+        for runner, pattern in (
+            ("libtest", _LIBTEST_START),
+            *(("pytest", each) for each in _PYTEST_START),
+        ):
+            if match := pattern.match(text):
+                self._awaits = runner
+                return Event("start", runner, match[1]), text[match.end() :]
+        return None
+
+    def _line(self, text: str) -> Iterator[Event]:
+        if start := self._start(text, True):
+            text = start[1]
+            if not self._has_started:
+                yield start[0]
+        if self._patterns:
+            if match := self._patterns.end.search(text):
+                word = match.groupdict().get("outcome")
+                yield Event("end", "custom", _named(match), _outcome(word) if word else "unknown")
+        elif event := self._verdict(text) or _framed(text):
+            yield event
+        fact = (
+            shapes.recognise(Line(text, Stamp(source="job")))
+            if "OOM" in text or "emory" in text or "CU" in text
+            else None
+        )
+        if fact and fact.kind in ("cuda-oom", "vgpu-oom"):
+            yield Event("gpu-oom", "", fact.text)
+
+    def _verdict(self, text: str) -> Event | None:
+        """Return the end of a test whose verdict does not repeat its name."""
+        if _SUMMARY.match(text):
+            self._awaits = None
+            return Event("summary", "pytest" if text[0] == "=" else "libtest")
+        if match := _XDIST_END.match(text):
+            return Event("end", "pytest", match[2], _outcome(match[1]))
+        if self._awaits == "pytest" and (match := _PYTEST_END.search(text)):
+            return Event("end", "pytest", None, _outcome(match[1]))
+        if self._awaits == "libtest" and (match := _LIBTEST_END.match(text)):
+            return Event("end", "libtest", None, _outcome(match[1]))
+        return None
+
+
+def _framed(text: str) -> Event | None:
+    """Return the event of a line that names its test."""
+    if text.startswith("{"):
+        return _go_json(text)
+    if match := _GO_MOVE.search(text):
+        return Event(_GO_KINDS[match[1].lower()], "go", match[2])
+    if match := _GO_END.search(text):
+        return Event("end", "go", match[2], _outcome(match[1]), _seconds(match[3]))
+    if match := _GTEST_START.search(text):
+        return Event("start", "gtest", match[1])
+    if match := _GTEST_END.search(text):
+        return Event("end", "gtest", match[2], _outcome(match[1]), int(match[3]) / 1000)
+    if match := _NEXTEST_END.match(text):
+        return Event("end", "nextest", match[4], _outcome(match[1]), _seconds(match[2]), match[3])
+    return None
+
+
+_GO_KINDS: dict[str, Literal["start", "pause", "resume", "end"]] = {
+    "run": "start",
+    "pause": "pause",
+    "cont": "resume",
+    "pass": "end",
+    "fail": "end",
+    "skip": "end",
+}
+
+
+def _go_json(text: str) -> Event | None:
+    try:
+        entry = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    action, name, package = (entry.get(key) for key in ("Action", "Test", "Package"))
+    if not (isinstance(action, str) and action in _GO_KINDS and isinstance(name, str)):
+        return None
+    name, suite = (str(each).encode(errors="replace").decode() for each in (name, package or ""))
+    return Event(
+        _GO_KINDS[action],
+        "go",
+        name,
+        _outcome(action),
+        _seconds(entry.get("Elapsed")),
+        suite or None,
+    )
+
+
+def _named(match: re.Match[str]) -> str | None:
+    groups = match.groupdict()
+    if "name" in groups:
+        return groups["name"]
+    return match[1] if match.re.groups and match.re.groupindex.get("outcome") != 1 else None
+
+
+def _shortened(line: bytes) -> bytes:
+    return (
+        line if len(line) <= _HEAD_BYTES + _TAIL_BYTES else line[:_HEAD_BYTES] + line[-_TAIL_BYTES:]
+    )
+
+
+def _text(raw: bytes) -> str:
+    """A progress bar draws over itself, so only what follows the last return counts."""
+    return decode(_shortened(raw).rstrip(b"\r").rpartition(b"\r")[2])

@@ -1,0 +1,1 @@
+"""`collect --tests`: a process that follows the runner's output and samples the tests' memory."""

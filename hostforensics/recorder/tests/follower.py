@@ -1,0 +1,213 @@
+"""The follower's process, and the recorder's side of it.
+
+The job writes to it, so unlike a helper it does not die with the recorder: it goes on copying for
+as long as anything holds the job's output open.
+"""
+
+import contextlib
+import os
+import re
+import select
+import signal
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from hostforensics.parsers.runners import Patterns, Reader
+from hostforensics.recorder import linux, protect
+from hostforensics.recorder.children import Children, close_all_but
+from hostforensics.recorder.helper import wait_for_any
+from hostforensics.recorder.options import Options
+from hostforensics.recorder.tests import streams
+from hostforensics.recorder.tests.family import Family
+from hostforensics.recorder.tests.tracker import Tracker
+from hostforensics.records.base import Missing
+from hostforensics.records.session import KernelLine
+from hostforensics.records.tests import TestRun
+
+_BUSY_SECONDS, _IDLE_SECONDS = 0.002, 0.01
+_SEND_SECONDS = 0.1
+_HELD_UP_SECONDS = 0.05
+_MOST_GPU_LINES = 100
+_Message = TestRun | KernelLine | Missing
+_DECODER: msgspec.json.Decoder[_Message] = msgspec.json.Decoder(_Message)
+
+
+class Follower:
+    """Started before the job. Its records are dated on the boot clock until they are collected."""
+
+    def __init__(self, options: Options, children: Children) -> None:
+        tail = streams.Tail(options.tests_log) if options.tests_log else None
+        relays = {} if tail else streams.relays()
+        self.job_fds = {fd: relay.job_fd for fd, relay in relays.items()}
+        self.fd, answers = os.pipe()
+        control, self._control = os.pipe()
+        self._buffer, recorder = b"", os.getpid()
+        sources = [*{*relays.values()}]
+        kept = (answers, control, *(fd for each in sources for fd in (each.fd, each.target)))
+
+        def follow(_: object) -> None:
+            signal.set_wakeup_fd(-1)
+            close_all_but((*kept, *([tail.fd] if tail and tail.fd >= 0 else [])))
+            family = Family(
+                recorder if options.command else None,
+                options.job_cgroups,
+                tail.path if tail else None,
+            )
+            _Loop(options, sources, tail, Tracker(family), control, answers).run()
+
+        children.fork(follow)
+        for fd in (answers, control, *(each.fd for each in sources)):
+            os.close(fd)
+        os.set_blocking(self.fd, False)
+
+    def let_go(self) -> None:
+        """Close our copies of the job's ends, once the job has them."""
+        for fd in set(self.job_fds.values()):
+            os.close(fd)
+        self.job_fds = {}
+
+    def collect(self, origin: float) -> list[_Message]:
+        """Return what has arrived, dated from `origin`. `fd` is negative once all has."""
+        while self.fd >= 0:
+            try:
+                data = os.read(self.fd, 1 << 16)
+            except BlockingIOError:
+                break
+            self._buffer += data
+            if not data:
+                os.close(self.fd)
+                self.fd = -1
+        *lines, self._buffer = self._buffer.split(b"\n")
+        found = list(map(_DECODER.decode, lines))
+        for each in found:
+            each.t = round(max(each.t - origin, 0), 4)
+        return found
+
+    def finish(self, write: Callable[[_Message], object], origin: float, seconds: float) -> None:
+        """Have all that the job wrote passed on, and take the last records."""
+        if self._control >= 0:
+            os.close(self._control)
+            self._control = -1
+        deadline = time.monotonic() + seconds
+        while self.fd >= 0 and time.monotonic() < deadline:
+            wait_for_any([self.fd], deadline - time.monotonic())
+            for record in self.collect(origin):
+                write(record)
+
+
+def _now() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class _Loop:
+    def __init__(
+        self,
+        options: Options,
+        relays: list[streams.Relay],
+        tail: streams.Tail | None,
+        tracker: Tracker,
+        control: int,
+        answers: int,
+    ) -> None:
+        self._relays, self._tail, self._control, self._answers = relays, tail, control, answers
+        self._tracker: Tracker | None = tracker
+        patterns = None
+        if options.test_start and options.test_end:
+            patterns = Patterns(re.compile(options.test_start), re.compile(options.test_end))
+        self._readers = {source: Reader(patterns) for source in (*relays, tail)}
+        self._unsent = bytearray()
+        self._gpu_lines, self._is_late = 0, False
+
+    def run(self) -> None:
+        linux.set_name("hf-tests")
+        # Signals stay blocked: what is sent to the job's group must not cut its output off.
+        signal.signal(signal.SIGWINCH, self._resize)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGWINCH])
+        protect.protect()
+        with contextlib.suppress(OSError):
+            os.nice(-10)  # A boundary has to be seen before the next test has done much.
+        os.set_blocking(self._answers, False)
+        sent_at = 0.0
+        while self._control not in self._wait([self._control]):
+            self._copy()
+            self._guarded(lambda tracker: tracker.sample(_now()))
+            if _now() - sent_at >= _SEND_SECONDS:
+                sent_at = _now()
+                self._send()
+        # A leftover of the job may write for ever, so the draining has a bound.
+        for _ in range(100_000 if self._tail else 32):
+            if not self._copy():
+                break
+        self._guarded(lambda tracker: tracker.finish(_now()))
+        os.set_blocking(self._answers, True)
+        self._send()
+        os.close(self._answers)
+        self._tracker = self._tail = None
+        while any(each.is_open for each in self._relays):
+            self._wait([])
+            self._copy()
+
+    def _resize(self, *_: object) -> None:
+        for relay in self._relays:
+            if relay.is_open:
+                relay.copy_size()
+
+    def _wait(self, more: list[int]) -> list[int]:
+        is_busy = self._tracker and (self._tracker.is_busy or self._tail)
+        seconds = _BUSY_SECONDS if is_busy else _IDLE_SECONDS if self._tracker else None
+        return select.select(
+            [*more, *(each.fd for each in self._relays if each.is_open)], [], [], seconds
+        )[0]
+
+    def _copy(self) -> bool:
+        """Read, note and pass on one chunk from each source, and say whether there was any."""
+        any_data, was_late, self._is_late = False, self._is_late, False
+        for source in (*self._relays, self._tail):
+            if source and (data := source.read()):
+                any_data = True
+                self._note(self._readers[source], data)
+                start = _now()
+                if isinstance(source, streams.Relay):
+                    source.write(data)
+                self._is_late |= _now() - start > _HELD_UP_SECONDS
+        if was_late and any_data:
+            self._guarded(Tracker.distrust)
+        return any_data
+
+    def _note(self, reader: Reader, data: bytes) -> None:
+        def note(tracker: Tracker) -> None:
+            now = _now()
+            for event in reader.feed(data):
+                if event.kind != "gpu-oom":
+                    tracker.handle(event, now)
+                elif self._gpu_lines < _MOST_GPU_LINES:
+                    self._gpu_lines += 1
+                    self._queue(KernelLine(now, event.name or "", "job"))
+
+        self._guarded(note)
+
+    def _guarded(self, work: Callable[[Tracker], object]) -> None:
+        """A fault of ours ends the measuring, and never the copying."""
+        if self._tracker:
+            try:
+                work(self._tracker)
+            except Exception as error:
+                self._queue(
+                    Missing(0, "later tests", f"{type(error).__name__} while following them")
+                )
+                self._send()
+                self._tracker = None
+
+    def _queue(self, record: _Message) -> None:
+        self._unsent += msgspec.json.encode(record) + b"\n"
+
+    def _send(self) -> None:
+        if self._tracker:
+            for record in self._tracker.records:
+                self._queue(record)
+            self._tracker.records.clear()
+        with contextlib.suppress(OSError):
+            while self._unsent:
+                del self._unsent[: os.write(self._answers, self._unsent)]

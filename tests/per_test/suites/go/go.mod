@@ -1,0 +1,3 @@
+module example.invalid/planted
+
+go 1.19

@@ -1,0 +1,147 @@
+"""Real suites under real runners. Growth has to be right within 10% or 10 MiB."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.run import MIB, cli, missing, need, report_of, shell
+
+pytestmark = pytest.mark.slow
+PYTEST = "$PY -m pytest -p no:cacheprovider planted.py"
+
+
+@pytest.fixture(autouse=True)
+def _suites(_in_a_folder_of_its_own):
+    shutil.copytree(Path(__file__).parent / "suites", ".", dirs_exist_ok=True)
+
+
+def record(command, options="--tests", name="out.zip", folder=".", **environment):
+    done = shell(
+        f"top=$PWD; cd {folder}; $HF collect --force -o $top/{name} {options} -- {command}",
+        env=environment,
+    )
+    report = report_of(name)
+    return done.returncode, report, {each.name: each for each in report.tests}
+
+
+def assert_growth(tests, planted):
+    found = {name: tests[name].growth_bytes for name in planted}
+    assert found == {
+        name: pytest.approx(mib * MIB, rel=0.1, abs=10 * MIB) for name, mib in planted.items()
+    }
+
+
+@pytest.mark.parametrize("flags", ["-v", "-v -s --color=yes"])
+def test_pytest(flags):
+    status, report, tests = record(f"{PYTEST} {flags}")
+    planted = {"large": 300, "small": 30, "leak": 50, "child": 107, "fork": 40, "many[case 5]": 50}
+    assert_growth(tests, {f"planted.py::test_{name}": mib for name, mib in planted.items()})
+    assert (status, len(tests), {each.outcome for each in tests.values()}) == (0, 26, {"passed"})
+    assert report.tests[0].name == "planted.py::test_large"
+    left = [tests[f"planted.py::test_{name}"].left_bytes / MIB for name in ("leak", "large")]
+    assert left == [pytest.approx(50, abs=10), pytest.approx(0, abs=10)]
+    assert len(report.timeline.tests) == 26
+
+
+def test_pytest_killed_silent_and_parallel():
+    status, report, tests = record(f"{PYTEST} -v -k 'small or killed'", PLANTED="killed=1")
+    assert (status, tests["planted.py::test_killed"].outcome) == (137, "killed")
+    assert (
+        "The test planted.py::test_killed was running, and had grown by at least 8"
+        in report.headline
+    )
+    assert "Run pytest with -v" in missing(record(f"{PYTEST} -q -k small")[1])
+    tests = record(f"{PYTEST} -v -n 2 -k many")[2]
+    assert (len(tests), {each.outcome for each in tests.values()}) == (20, {"passed"})
+    assert (
+        sum(each.unmeasured == "overlapped" and each.peak_bytes is None for each in tests.values())
+        >= 18
+    )
+
+
+def test_one_grown_test_is_flagged_and_reruns_flag_nothing():
+    command = f"{PYTEST} -v -k 'leak or many'"
+    record(command, name="baseline.zip")
+    assert cli("report", "baseline.zip", "-o", "baseline.json").returncode == 0
+
+    def flagged(planted):
+        record(command, PLANTED=planted)
+        done = cli("compare", "baseline.json", "out.zip", "--format", "json")
+        return done.returncode, [
+            each["name"] for each in json.loads(done.stdout)["tests"] if each["verdict"] != "same"
+        ]
+
+    assert flagged("10=90") == (1, ["planted.py::test_many[case 10]"])
+    assert flagged("leak=250") == (1, ["planted.py::test_leak"])
+    assert [flagged("") for _ in range(10)] == [(0, [])] * 10
+
+
+RUST = {"planted::a_large": 300, "planted::b_small": 40, "planted::c_killed": 80}
+
+
+def test_cargo():
+    need("cargo")
+    assert_growth(record("cargo test -- --test-threads 1", folder="rust")[2], RUST)
+    logged = "sh -c 'cargo test -- --test-threads 1 --nocapture > log'"
+    status, report, tests = record(logged, "--tests-log log", folder="rust", PLANTED_KILL="1")
+    assert_growth(tests, RUST)
+    assert (status, "The test planted::c_killed was running" in report.headline) == (101, True)
+    _, report, tests = record("cargo test -- --test-threads 3", folder="rust")
+    assert {(each.unmeasured, each.growth_bytes) for each in tests.values()} == {
+        ("overlapped", None)
+    }
+    assert "--test-threads 1" in missing(report)
+    assert (
+        "planted::c_kill…"
+        in record("cargo test -- --test-threads 3", folder="rust", PLANTED_KILL="1")[1].headline
+    )
+
+
+def test_nextest():
+    need("cargo", "cargo-nextest")
+    status, _, tests = record(
+        "cargo nextest run --no-fail-fast -j 3", folder="rust", PLANTED_KILL="1"
+    )
+    assert_growth(tests, RUST)
+    assert (status, [tests[name].outcome for name in RUST], len(tests)) == (
+        100,
+        ["passed", "passed", "killed"],
+        3,
+    )
+
+
+@pytest.mark.parametrize("flag", ["-v", "-json"])
+def test_go(flag):
+    need("go")
+    tests = record(f"go test -count=1 -parallel 2 {flag}", folder="go")[2]
+    assert_growth(
+        tests,
+        {
+            "TestLarge": 300,
+            "TestSmall": 40,
+            "TestTable": 120,
+            "TestTable/first": 120,
+            "TestTable/second": 60,
+        },
+    )
+    assert [tests[name].unmeasured for name in ("TestLeft", "TestRight")] == ["overlapped"] * 2
+    assert {each.outcome for each in tests.values()} == {"passed"}
+
+
+def test_googletest():
+    need("g++")
+    if not Path("/usr/include/gtest").exists():
+        pytest.skip("GoogleTest is not installed")
+    subprocess.run(
+        ["g++", "planted.cc", "-o", "planted", "-lgtest", "-lgtest_main", "-pthread"], check=True
+    )
+    status, _, tests = record("./planted --gtest_color=yes")
+    assert_growth(tests, {"Planted.Large": 300, "Planted.Small": 40, "Planted.Fails": 80})
+    assert (status, tests["Planted.Fails"].outcome, len(tests)) == (1, "failed", 4)
+    assert (tests["Planted.Instant"].unmeasured, tests["Planted.Instant"].peak_bytes) == (
+        "too-short",
+        None,
+    )
