@@ -1,5 +1,6 @@
 """Kinds of process that are told by their names, and the signs of an orphan."""
 
+import re
 from collections.abc import Iterable
 
 from hostforensics.parsers.cgroup_path import owner
@@ -23,6 +24,13 @@ GPU_DAEMONS = (
     "nvidia-gridd", "nvidia-imex", "nvidia-smi", "nvidia-device-p", "dcgm", "Xorg", "Xwayland",
     "gnome-shell", "kwin", "nvtop", "nvitop", "vGPUmonitor", *OURS,
 )  # fmt: skip
+# Programs that only ask a daemon to run the work.
+CLIENTS = frozenset({
+    "docker", "docker-compose", "podman", "podman-remote", "nerdctl", "ctr", "crictl", "kubectl",
+    "lxc", "incus", "machinectl", "srun", "sbatch",
+})  # fmt: skip
+# How a compiler's pseudonym starts.
+PRIVATE_COMPILER = "build-"
 _ADOPTERS = ("systemd", "init", "tini", "dumb-init", "docker-init", "catatonit", "conmon")
 _COMPILERS = frozenset({
     "cc1", "cc1plus", "cc", "c++", "gcc", "g++", "clang", "clang++", "f951", "as", "ld", "ld.bfd",
@@ -33,7 +41,17 @@ _COMPILERS = frozenset({
 
 def is_compiler(name: str) -> bool:
     """Say whether a name is that of a compiler or a linker, with or without a version."""
-    return name.rstrip("0123456789").removesuffix("-") in _COMPILERS or name in _COMPILERS
+    plain = name.rstrip("0123456789").removesuffix("-")
+    return (
+        name in _COMPILERS
+        or plain in _COMPILERS
+        or bool(re.fullmatch(PRIVATE_COMPILER + "[0-9a-f]{8}", name))
+    )
+
+
+def is_infrastructure(name: str) -> bool:
+    """Say whether a verdict turns on this name, which every host of its kind has."""
+    return name in CLIENTS or name == "timeout" or adopts(name) or name.startswith(GPU_DAEMONS)
 
 
 def adopts(name: str | None) -> bool:

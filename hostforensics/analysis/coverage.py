@@ -12,7 +12,7 @@ from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Missing
 from hostforensics.records.report import Finding, Gap
 from hostforensics.records.scan import DescriptorScan
-from hostforensics.records.session import ClockStep, Damage, End
+from hostforensics.records.session import Altered, ClockStep, Damage, End, Thinned
 from hostforensics.units import duration, percent, plural, size
 
 _VIEWS = {
@@ -34,7 +34,8 @@ def longest_gap(recording: Recording) -> float | None:
     """Return the longest time between two polls."""
     if len(recording.polls) < 2 or not recording.timed:
         return None
-    return round(float(np.diff(recording.t).max()), 3)
+    steps = np.diff(recording.t)[recording.polls["skipped"].to_numpy()[1:] == 0]
+    return round(float(steps.max()), 3) if len(steps) else None
 
 
 def gaps(recording: Recording) -> list[Gap]:
@@ -42,8 +43,9 @@ def gaps(recording: Recording) -> list[Gap]:
     if not (recording.is_recorded and recording.host):
         return []
     t, interval = recording.t, recording.host.interval_seconds
-    late = np.diff(t) > max(2 * interval, interval + 0.5)
-    lost = np.diff(recording.polls["n"].to_numpy()) > 1
+    skipped = recording.polls["skipped"].to_numpy()[1:]
+    late = (np.diff(t) > max(2 * interval, interval + 0.5)) & (skipped == 0)
+    lost = np.diff(recording.polls["n"].to_numpy()) > 1 + skipped
     return [Gap(float(t[i]), float(t[i + 1])) for i in np.flatnonzero(late | lost)]
 
 
@@ -100,7 +102,11 @@ def findings(context: Context) -> Iterator[Finding]:
     elif end is None or end.reason == "error":
         yield _abrupt_end(context, failed=end is not None)
     numbers = recording.polls["n"].to_numpy()
-    lost_polls = int(numbers[-1]) + 1 - len(numbers) if len(numbers) else 0
+    lost_polls = (
+        int(numbers[-1] + 1 - len(numbers) - recording.polls["skipped"].sum())
+        if len(numbers)
+        else 0
+    )
     lost_bytes = sum(each.lost_bytes for each in recording.all(Damage))
     holes = gaps(recording)
     spans = [
@@ -137,6 +143,34 @@ def findings(context: Context) -> Iterator[Finding]:
             " itself in RAM."
         )
         yield Finding("gaps", "info", title, spans, advice)
+    if thinned := recording.last(Thinned):
+        why = (
+            f"the bundle was thinned to fit --max-size: {thinned.polls_kept:,} of"
+            f" {plural(thinned.polls_recorded, 'poll')} are kept, with full detail around kills and"
+            " peaks"
+        )
+        dropped = [
+            f"{count:,} {what}"
+            for count, what in (
+                (thinned.lines_dropped, "log lines"),
+                (thinned.tests_dropped, "tests"),
+            )
+            if count
+        ]
+        context.miss(
+            "the quiet stretches in full",
+            why + (f"; {listing(dropped)} from its middle are left out" if dropped else ""),
+            "Record with a larger --max-size.",
+        )
+    if altered := [each.member for each in recording.all(Altered)]:
+        evidence = ["This report is made afresh from the observations, which pass their checksums."]
+        yield Finding(
+            "altered-report",
+            "warning",
+            f"The bundle's own {listing(altered)} failed the checksum.",
+            evidence,
+            "Do not open or trust the reports inside this bundle.",
+        )
     if steps := recording.all(ClockStep):
         evidence = [
             f"At {step.t:.1f} s it came to differ by {step.offset_seconds:+.1f} s."

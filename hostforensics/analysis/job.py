@@ -3,18 +3,14 @@
 import os
 import signal
 
+from hostforensics import kinds
 from hostforensics.analysis.context import Context
 from hostforensics.analysis.words import where
-from hostforensics.parsers.cgroup_path import matches_glob, owner
+from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.report import Command, Finding, Kill
 from hostforensics.records.session import JobEnd, JobSignal, JobStart
 from hostforensics.units import MIB, duration, size
 
-# Programs that only ask a daemon to run the work.
-_CLIENTS = {
-    "docker", "docker-compose", "podman-remote", "nerdctl", "ctr", "crictl", "kubectl", "lxc",
-    "incus", "machinectl", "srun", "sbatch",
-}  # fmt: skip
 _LARGEST_CLIENT_BYTES = 256 * MIB
 _TIMEOUT_STATUS = 124
 _WITH_THE_JOB_SECONDS = 5
@@ -61,7 +57,7 @@ def _timed_out(context: Context, end: JobEnd) -> bool:
 
 
 def _measured_peak(context: Context, kills: list[Kill]) -> int | None:
-    recording, job = context.recording, context.processes.of_job
+    recording = context.recording
     end, globs = recording.last(JobEnd), recording.host.job_cgroups if recording.host else []
     marks = [kill.victim.rss_bytes for kill in kills if kill.victim.in_job]
     peak = max(
@@ -69,7 +65,7 @@ def _measured_peak(context: Context, kills: list[Kill]) -> int | None:
         default=None,
     )
     if globs:
-        if any(each.cgroup and matches_glob(globs, each.cgroup) for each in job):
+        if context.processes.job_cgroups:
             return peak
         context.miss(
             "the job's memory",
@@ -100,7 +96,7 @@ def _runs_elsewhere(context: Context, small_peak: int | None) -> str | None:
     names = {each.name for each in processes.of_job}
     names.update(map(os.path.basename, start.command[:1] if start else []))
     # Podman's containers are the job's own descendants, through their monitor.
-    if clients := names & (_CLIENTS if "conmon" in names else {*_CLIENTS, "podman"}):
+    if clients := names & (kinds.CLIENTS - ({"podman"} if "conmon" in names else set())):
         return f"{min(clients)} only asks a daemon to run it"
     if small_peak is None or recording.polls.empty:
         return None

@@ -87,6 +87,11 @@ class Processes:
         return [each for each in self.by_id.values() if each.in_job]
 
     @functools.cached_property
+    def job_cgroups(self) -> set[str]:
+        """The cgroups that `--job-cgroup` named, and that had a process."""
+        return set(self.table["cgroup"][self.table["in_job_cgroup"]].dropna())
+
+    @functools.cached_property
     def job_root(self) -> Known | None:
         """The wrapped command's own process, if a poll saw it."""
         start = self._recording.last(JobStart)

@@ -24,8 +24,8 @@ from hostforensics.records.report import SCHEMA_VERSION, Finding, Report, Source
 _SEVERITIES = ("critical", "warning", "info")
 
 
-def analyse(recording: Recording) -> Report:
-    """Return everything that can be concluded from a recording."""
+def analyse(recording: Recording, brief: bool = False) -> Report:
+    """Return all that can be concluded. A brief report has no timeline or tables of processes."""
     context = Context(recording)
     coverage.note_missing(context)
     judged = verdicts.verdicts(context)
@@ -66,9 +66,6 @@ def analyse(recording: Recording) -> Report:
         quiet=calm,
         memory=host,
         kills=kills,
-        processes=context.processes.singles(),
-        processes_by_name=context.processes.groups("name"),
-        processes_by_cgroup=context.processes.groups("cgroup"),
         cgroups=cgroups,
         tmpfs=shmem.mounts(context),
         swap=memory.swap(context),
@@ -77,9 +74,14 @@ def analyse(recording: Recording) -> Report:
         gpu_events=gpu_events,
         vgpu=[each.shown for each in regions],
         tests=ran,
-        timeline=timeline.of(context, kills, histories, gpu_events),
     )
-    report.timeline.tests = tests.spans(ran)
+    if not brief:
+        report.processes = context.processes.singles()
+        report.processes_by_name, report.processes_by_cgroup = map(
+            context.processes.groups, ("name", "cgroup")
+        )
+        report.timeline = timeline.of(context, kills, histories, gpu_events)
+        report.timeline.tests = tests.spans(ran)
     report.headline = headline.of(report)
     return report
 

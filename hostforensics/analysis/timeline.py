@@ -66,7 +66,7 @@ def of(
         list(map(recording.time, seconds)),
         seconds,
         recording.timed,
-        len(kept) < len(every),
+        len(kept) < len(every) or bool(recording.polls["skipped"].any()),
         {
             name: _integers(values[kept])
             for name, values in buckets.items()

@@ -1,86 +1,100 @@
-"""The bundle: an ordinary zip of JSON Lines, with a manifest of checksums."""
+"""Writing the bundle: an ordinary zip of JSON Lines, with a manifest of checksums."""
 
 import hashlib
+import io
+import itertools
+import math
+import os
 import time
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 import msgspec
 
-from hostforensics.bundle import frames
-from hostforensics.bundle.frames import Kind
+from hostforensics.bundle import frames, reading
+from hostforensics.bundle.manifest import (
+    FORMAT,
+    MANIFEST,
+    OBSERVATIONS,
+    Manifest,
+    Member,
+    member_of,
+)
+from hostforensics.bundle.thinning import Thinner
 from hostforensics.errors import HostforensicsError
 from hostforensics.files import atomic_write
 from hostforensics.records.base import FORMAT_VERSION
-from hostforensics.records.stream import Observation
+from hostforensics.records.session import Host
+from hostforensics.units import MIB
 from hostforensics.version import __version__
 
-MANIFEST = "manifest.json"
-_FORMAT = "hostforensics-bundle"
-# Events come first: they hold the host record, which the rest is read against.
-_OBSERVATIONS = {
-    "events.jsonl": (Kind.EVENT,),
-    "polls.jsonl": frames.POLL_KINDS,
-    "scans.jsonl": (Kind.SCAN,),
-    "gpus.jsonl": (Kind.GPU,),
-}
-_BROKEN_ZIP = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    NotImplementedError,
-    RuntimeError,
-    ValueError,
-)
-_DECODER: msgspec.json.Decoder[Observation] = msgspec.json.Decoder(Observation)
-
-
-class Member(msgspec.Struct):
-    """A file in the bundle, unpacked."""
-
-    bytes: int
-    sha256: str
-
-
-class _Identity(msgspec.Struct):
-    """The part of the manifest that every format version has."""
-
-    format: str
-    format_version: int
-
-
-class Manifest(_Identity):
-    """What a bundle is, and what it holds."""
-
-    written_by: str
-    members: dict[str, Member]
+# The page, most of which is its chart library, and the other reports.
+_REPORTS_BYTES = 2 * MIB
+_LARGEST_STRIDE = 1 << 16
 
 
 def seal(spool: BinaryIO, path: str) -> None:
     """Write the spool's records to a bundle, which appears whole or not at all."""
-    if next(frames.lines(spool, (Kind.FULL_POLL,)), None) is None:
+    if next(frames.lines(spool, (frames.Kind.FULL_POLL,)), None) is None:
         raise HostforensicsError("the spool holds no whole poll")
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    most = _most_bytes(spool)
+    room = most - min(_REPORTS_BYTES, most // 2)
+    with atomic_write(path) as file:
+        _write(file, ((name, frames.lines(spool, kinds)) for name, kinds in OBSERVATIONS.items()))
+        thinner = Thinner(lambda: reading.read_spool(spool)) if file.tell() > room else None
+        stride = 1
+        while thinner and file.tell() > room and stride < _LARGEST_STRIDE:
+            stride = math.ceil(stride * max(1.2 * file.tell() / room, 1.5))
+            # The records come in the order of the members.
+            groups = itertools.groupby(thinner.thinned(stride), key=member_of)
+            file.seek(0)
+            file.truncate()
+            _write(file, ((name, map(msgspec.json.encode, group)) for name, group in groups))
+
+
+def _most_bytes(spool: BinaryIO) -> int:
+    host = next((each for each in reading.read_spool(spool) if isinstance(each, Host)), None)
+    if host is None:
+        raise HostforensicsError("the spool holds no whole host record")
+    return host.max_bundle_bytes or 2**62
+
+
+def _write(file: BinaryIO, lines: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
         members = {
-            name: _add(archive, name, (line + b"\n" for line in frames.lines(spool, kinds)))
-            for name, kinds in _OBSERVATIONS.items()
+            name: _add(archive, name, (line + b"\n" for line in each)) for name, each in lines
         }
+        members.update(
+            (name, _add(archive, name, [])) for name in OBSERVATIONS if name not in members
+        )
         _add_manifest(archive, members)
 
 
-def add_reports(path: str, reports: Mapping[str, bytes]) -> None:
-    """Replace a bundle by one that holds these reports too."""
+def add_reports(path: str, reports: Mapping[str, bytes], most_bytes: int | None) -> None:
+    """Replace a bundle by one that holds these reports too, or the first of them that fit."""
+    room = (most_bytes or 2**62) - os.path.getsize(path)
     with (
         zipfile.ZipFile(path) as old,
         atomic_write(path) as file,
         zipfile.ZipFile(file, "w") as new,
     ):
-        members = {name: _add(new, name, [content]) for name, content in reports.items()}
-        for name in _OBSERVATIONS:
+        members = {}
+        # Packing twice is slow, so sizes are tried only where the fit is in doubt.
+        all_fit = sum(map(len, reports.values())) + 4096 < room
+        for name, content in reports.items():
+            needed = 0 if all_fit else _packed_size(name, content) + 256
+            if needed <= room:
+                members[name], room = _add(new, name, [content]), room - needed
+        for name in OBSERVATIONS:
             members[name] = _add(new, name, _parts(old, name))
         _add_manifest(new, members)
+
+
+def _packed_size(name: str, content: bytes) -> int:
+    with zipfile.ZipFile(trial := io.BytesIO(), "w") as archive:
+        _add(archive, name, [content])
+    return trial.tell()
 
 
 def _add(archive: zipfile.ZipFile, name: str, parts: Iterable[bytes]) -> Member:
@@ -103,59 +117,5 @@ def _parts(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
 
 
 def _add_manifest(archive: zipfile.ZipFile, members: dict[str, Member]) -> None:
-    manifest = Manifest(_FORMAT, FORMAT_VERSION, f"hostforensics {__version__}", members)
+    manifest = Manifest(FORMAT, FORMAT_VERSION, f"hostforensics {__version__}", members)
     _add(archive, MANIFEST, [msgspec.json.format(msgspec.json.encode(manifest)), b"\n"])
-
-
-def read_spool(spool: BinaryIO) -> Iterator[Observation]:
-    """Yield every record that a spool still holds whole."""
-    for kinds in _OBSERVATIONS.values():
-        for line in frames.lines(spool, kinds):
-            yield _decode(line, "the spool")
-
-
-def read_bundle(file: BinaryIO) -> Iterator[Observation]:
-    """Yield a bundle's records. Nothing is extracted, and the reports inside are never read."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            manifest = _read_manifest(archive)
-            for name in _OBSERVATIONS:
-                if name not in manifest.members or name not in archive.namelist():
-                    raise HostforensicsError(f"the bundle is damaged: {name} is missing")
-                _verify(archive, name, manifest.members[name])
-                with archive.open(name) as member:
-                    while line := member.readline(frames.MAX_RECORD_BYTES):
-                        yield _decode(line, name)
-    except _BROKEN_ZIP as error:
-        raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
-
-
-def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
-    foreign = "it is a zip, but not a hostforensics bundle"
-    if MANIFEST not in archive.namelist():
-        raise HostforensicsError(f"{foreign}: it has no {MANIFEST}")
-    with archive.open(MANIFEST) as member:
-        raw = member.read(1 << 20)
-    try:
-        identity = msgspec.json.decode(raw, type=_Identity)
-        if identity.format != _FORMAT:
-            raise HostforensicsError(f"{foreign}: its {MANIFEST} is of another format")
-        frames.refuse_newer(identity.format_version)
-        return msgspec.json.decode(raw, type=Manifest)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise HostforensicsError(f"{foreign}, or its {MANIFEST} is damaged ({error})") from error
-
-
-def _verify(archive: zipfile.ZipFile, name: str, expected: Member) -> None:
-    digest = hashlib.sha256()
-    for part in _parts(archive, name):
-        digest.update(part)
-    if digest.hexdigest() != expected.sha256:
-        raise HostforensicsError(f"the bundle was changed or damaged: {name} fails its checksum")
-
-
-def _decode(line: bytes, place: str) -> Observation:
-    try:
-        return _DECODER.decode(line)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise HostforensicsError(f"{place} holds a record that cannot be read ({error})") from error

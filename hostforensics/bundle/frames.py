@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 
+from hostforensics import limits
 from hostforensics.errors import HostforensicsError
 from hostforensics.records.base import FORMAT_VERSION
 from hostforensics.records.poll import Poll
@@ -24,7 +25,7 @@ MAGIC = b"\x89HFs"
 _LEAD = struct.Struct("<4sI")
 _HEAD = struct.Struct("<BBII")
 _OVERHEAD = _LEAD.size + _HEAD.size
-MAX_RECORD_BYTES = 64 << 20
+MAX_RECORD_BYTES = limits.LINE_BYTES.most
 # Every flush ends with these bytes, so they are not stored.
 _FLUSH_MARK = b"\0\0\xff\xff"
 
@@ -57,6 +58,19 @@ def refuse_newer(version: int) -> None:
         )
 
 
+def kind_of(record: Observation) -> Kind:
+    """Return the kind of frame that holds a record."""
+    if isinstance(record, Poll):
+        return Kind.FULL_POLL if record.full else Kind.NEXT_POLL
+    return (
+        Kind.SCAN
+        if isinstance(record, ScanRecord)
+        else Kind.GPU
+        if isinstance(record, GpuRecord)
+        else Kind.EVENT
+    )
+
+
 class Encoder:
     """Turns records into frames, in the order in which they will be stored."""
 
@@ -66,16 +80,10 @@ class Encoder:
 
     def frame(self, record: Observation) -> bytes:
         """Return the frame of one record."""
-        number = 0
-        if isinstance(record, Poll):
-            kind, number = Kind.FULL_POLL if record.full else Kind.NEXT_POLL, record.n % 2**32
-            if record.full:
-                self._polls = zlib.compressobj(wbits=-15)
-            stream = self._polls
-        else:
-            kind = Kind.SCAN if isinstance(record, ScanRecord) else Kind.EVENT
-            kind = Kind.GPU if isinstance(record, GpuRecord) else kind
-            stream = zlib.compressobj(wbits=-15)
+        kind, number = kind_of(record), record.n % 2**32 if isinstance(record, Poll) else 0
+        stream = self._polls if kind == Kind.NEXT_POLL else zlib.compressobj(wbits=-15)
+        if kind == Kind.FULL_POLL:
+            self._polls = stream
         payload = stream.compress(self._json.encode(record)) + stream.flush(zlib.Z_SYNC_FLUSH)
         payload = payload.removesuffix(_FLUSH_MARK)
         body = _HEAD.pack(FORMAT_VERSION, kind, number, len(payload)) + payload
@@ -105,8 +113,7 @@ def lines(spool: BinaryIO, kinds: tuple[Kind, ...]) -> Iterator[bytes]:
             line = stream.decompress(frame.payload + _FLUSH_MARK, MAX_RECORD_BYTES)
         except zlib.error as error:
             raise HostforensicsError(f"a record cannot be unpacked: {error}") from error
-        if stream.unconsumed_tail:
-            raise HostforensicsError("a record is over the line length limit of 64 MiB")
+        limits.LINE_BYTES.check(len(line) + len(stream.unconsumed_tail))
         yield line
     if lost and Kind.EVENT in kinds:
         yield msgspec.json.encode(Damage(0, lost))

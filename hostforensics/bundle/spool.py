@@ -12,6 +12,8 @@ from hostforensics.records.poll import Poll
 from hostforensics.records.stream import Observation
 
 SUFFIX = ".partial"
+# The folder, inside a flight recorder's, that holds its spools.
+SEGMENTS = ".segments"
 _SYNC_SECONDS = 3.0
 _STOP_CHECK_SECONDS = 0.5
 # What may wait in memory for a stalled disk. Beyond it, records are dropped.

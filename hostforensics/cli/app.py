@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hostforensics.cli import collect, compare, finish, gate, report
+from hostforensics.cli import collect, compare, export, finish, gate, report
 from hostforensics.errors import HostforensicsError
 from hostforensics.plain import printable
 from hostforensics.version import __version__
@@ -22,6 +22,7 @@ app.command(context_settings={"allow_interspersed_args": False})(collect.collect
 app.command()(finish.finish)
 app.command()(report.report)
 app.command()(compare.compare)
+app.command()(export.export)
 app.command()(gate.precheck)
 app.command()(gate.reap)
 

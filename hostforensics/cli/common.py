@@ -3,10 +3,13 @@
 import enum
 import os
 import re
+import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
+from hostforensics.plain import for_log, printable
 from hostforensics.units import parse_duration, parse_size
 
 _BY_ENDING = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", ".json": "json"}
@@ -28,6 +31,20 @@ OutputOption = Annotated[
     str | None,
     typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
 ]
+
+
+PrivateOption = Annotated[
+    bool,
+    typer.Option(
+        "--private", help="Give pseudonyms to processes, containers, pods, mounts and tests."
+    ),
+]
+
+
+def warn(texts: Iterable[str]) -> None:
+    """Print warnings."""
+    for text in texts:
+        print(f"hostforensics: warning: {for_log(printable(text))}", file=sys.stderr)
 
 
 def destination(

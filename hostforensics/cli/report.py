@@ -20,11 +20,12 @@ def report(
     ],
     form: common.FormatOption = None,
     output: common.OutputOption = None,
+    private: common.PrivateOption = False,
 ) -> None:
     """Say who was killed, who held the memory, what is unaccounted and what to do.
 
     Inputs are recognised by their content, plain or compressed. A log given beside a bundle is
-    joined to it where the two agree.
+    joined to it where the two agree. Many bundles, or a folder of them, give one overview.
     """
     from hostforensics import api
     from hostforensics.inputs import progress
@@ -32,5 +33,5 @@ def report(
 
     name, path = common.destination(form, output, inputs)
     with progress.on_terminal() as tracker:
-        recording = api.load(*inputs, tracker=tracker)
-    destination.write(api.analyse(recording), name, path)
+        found = api.report(*inputs, private=private, tracker=tracker)
+    destination.write(found, name, path)

@@ -185,7 +185,7 @@ class Processes:
         )
         new = Process(
             old.id, old.pid, status.name, status.ppid, status.uid, old.start_ticks, state,
-            old.cgroup, old.oom_score_adj, in_job,
+            old.cgroup, old.oom_score_adj, in_job, old.in_job_cgroup,
         )  # fmt: skip
         grown = memory.rss_bytes - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
         if full or grown or new.name != old.name:
@@ -207,13 +207,15 @@ class Processes:
             start_ticks = parse.start_ticks(_read(folder + "stat") or b"")
         path = parse.memory_cgroup(_read(folder + "cgroup") or b"")
         cgroup = self._locate_cgroup(path) if path else process.cgroup
+        is_named = bool(cgroup and self._is_job_cgroup(cgroup))
         score = (_read(folder + "oom_score_adj") or b"").strip()
         return msgspec.structs.replace(
             process,
             start_ticks=start_ticks,
             cgroup=cgroup,
             oom_score_adj=int(score) if score.lstrip(b"-").isdigit() else process.oom_score_adj,
-            in_job=process.in_job or bool(cgroup and self._is_job_cgroup(cgroup)),
+            in_job=process.in_job or is_named,
+            in_job_cgroup=process.in_job_cgroup or is_named,
         )
 
     def _usage(self, tracked: _Tracked, memory: parse.Status, rss_bytes: int) -> Usage:

@@ -8,12 +8,17 @@ from hostforensics.records.gpu import VgpuPoll
 from hostforensics.records.oom import Log
 
 
+def has_polls(recording: Recording) -> bool:
+    """Say whether an input shows a host's memory, and is more than a log or a region."""
+    return recording.is_recorded or len(recording.polls) > 0
+
+
 def combine(recordings: list[Recording]) -> Recording:
     """Return the input with polls, with the others' logs beside its own."""
-    polled = [each for each in recordings if each.is_recorded or len(each.polls)]
+    polled = [each for each in recordings if has_polls(each)]
     if len(polled) > 1:
         raise HostforensicsError(
-            "more than one input is a recording or a meminfo paste; report on one at a time. "
+            "more than one input is a recording or a meminfo paste; give one at a time. "
             "For a timeline of pastes, put them in one file"
         )
     main = (polled or recordings)[0]

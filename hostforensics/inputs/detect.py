@@ -1,20 +1,20 @@
 """Opening an input by its content, never by its name."""
 
-import contextlib
+import functools
+import io
 import os
 import re
-import shutil
 import stat
 import sys
 import tarfile
-import tempfile
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, NamedTuple, cast
 
-from hostforensics.bundle import archive, locks, spool
+from hostforensics import limits
 from hostforensics.bundle import frames as spool_frames
+from hostforensics.bundle import locks, reading, spool
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.inputs import frames, sos, streams, text, windows
+from hostforensics.inputs import containers, frames, sos, streams, text, windows
 from hostforensics.inputs.progress import Tracker
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import vgpu
@@ -27,74 +27,156 @@ _OUR_REPORT = re.compile(
 )
 
 
+class Found(NamedTuple):
+    """One recording, or the reason that it could not be read."""
+
+    name: str
+    content: Recording | HostforensicsError
+
+    def recording(self) -> Recording:
+        """Return the recording, or raise the error."""
+        if isinstance(self.content, HostforensicsError):
+            raise self.content
+        return self.content
+
+
 def open_input(name: str, tracker: Tracker | None = None) -> Recording:
-    """Return the Recording in a file or a folder, or on standard input if the name is `-`."""
+    """Return the one Recording in a file or a folder, or on standard input if the name is `-`."""
+    found = find(name, tracker)
+    recording = next(found).recording()
+    if next(found, None):
+        raise HostforensicsError(
+            f"cannot read {name}: it holds several recordings, and one is wanted"
+        )
+    return recording
+
+
+def find(name: str, tracker: Tracker | None = None) -> Iterator[Found]:
+    """Yield each recording in an input, one at a time. It yields at least one, or one error."""
+    if name == "-":
+        return _guarded("standard input", lambda: _from_stdin(tracker))
+    return _guarded(
+        name, lambda: _in_folder(name) if os.path.isdir(name) else _in_path(name, tracker)
+    )
+
+
+def _guarded(name: str, read: Callable[[], Iterator[Found]]) -> Iterator[Found]:
     try:
-        if name == "-":
-            if sys.stdin is None:
-                raise HostforensicsError("it is closed")
-            return _open_file(sys.stdin.buffer, name, tracker)
-        if os.path.isdir(name):
-            return _open_folder(name)
-        if not os.path.lexists(name) and os.path.exists(name + spool.SUFFIX):
-            raise HostforensicsError(f"it is not sealed yet: report on {name}{spool.SUFFIX}")
-        with open(name, "rb") as file:
-            return _open_file(file, name, tracker)
+        yield from read()
+        return
     except (*streams.UNPACKING_ERRORS, tarfile.TarError) as error:
         cause = f"the compressed file or archive is truncated or damaged ({error})"
     except (HostforensicsError, OSError) as error:
         cause = reason(error)
-    raise HostforensicsError(f"cannot read {'standard input' if name == '-' else name}: {cause}")
+    yield Found(name, HostforensicsError(f"cannot read {name}: {cause}"))
 
 
-def _open_folder(folder: str) -> Recording:
-    # Unpacking often leaves the content one folder down.
-    inner = [each.path for each in os.scandir(folder) if each.is_dir(follow_symlinks=False)]
-    if reports := [each for each in (folder, *inner) if sos.is_report(each)]:
-        return sos.open_folder(reports[0])
-    raise HostforensicsError("it is a folder, and holds no sos report")
+def _from_stdin(tracker: Tracker | None) -> Iterator[Found]:
+    if sys.stdin is None:
+        raise HostforensicsError("it is closed")
+    return _in_file(sys.stdin.buffer, "standard input", tracker)
 
 
-def _open_file(file: BinaryIO, name: str, tracker: Tracker | None) -> Recording:
+def _in_path(name: str, tracker: Tracker | None) -> Iterator[Found]:
+    if not os.path.lexists(name) and os.path.exists(name + spool.SUFFIX):
+        raise HostforensicsError(f"it is not sealed yet: report on {name}{spool.SUFFIX}")
+    with open(name, "rb") as file:
+        yield from _in_file(file, name, tracker)
+
+
+def _in_folder(top: str) -> Iterator[Found]:
+    if members := containers.unpacked_bundle(top):
+        yield from _bundle(top, members)
+    elif sos.is_report(top):
+        yield Found(top, sos.open_folder(top))
+    elif paths := list(containers.paths_in(top)):
+        for path in paths:
+            yield from find(path)
+    else:
+        is_flight = os.path.isdir(os.path.join(top, spool.SEGMENTS))
+        hint = (
+            f"; cut one with: hostforensics finish {top} --last 30m"
+            if is_flight
+            else " or sos report"
+        )
+        raise HostforensicsError(f"it is a folder, and holds no bundle{hint}")
+
+
+def _bundle(name: str, members: reading.Opener) -> Iterator[Found]:
+    try:
+        yield Found(name, frames.build("bundle", reading.read_bundle(members)))
+    except containers.ZIP_ERRORS as error:
+        raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
+
+
+def _in_zip(file: BinaryIO, name: str, depth: int) -> Iterator[Found]:
+    limits.NESTING.check(depth)
+    count = 0
+    try:
+        with containers.open_zip(file) as archive:
+            for folder, members in containers.bundles_in(archive):
+                count += 1
+                inner = f"{name}/{folder}" if folder else name
+                yield from _guarded(inner, functools.partial(_bundle, inner, members))
+            for member, packed in () if count else containers.packed_in(archive):
+                count += 1
+                inner = f"{name}/{member}"
+                yield from _guarded(
+                    inner,
+                    functools.partial(
+                        _in_stream, streams.Stream(cast(BinaryIO, packed)), inner, None, depth + 1
+                    ),
+                )
+    except (*containers.ZIP_ERRORS, ValueError) as error:
+        raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
+    if not count:
+        raise HostforensicsError(
+            "it is a zip, but not a hostforensics bundle: it has no manifest of ours, and no bundle"
+            " inside"
+        )
+
+
+def _in_file(file: BinaryIO, name: str, tracker: Tracker | None) -> Iterator[Found]:
     found = os.fstat(file.fileno())
     size = found.st_size if stat.S_ISREG(found.st_mode) else None
     raw = streams.Stream(file, tracker(name, size) if tracker else None)
     stream = streams.unpacked(raw)
-    head, in_place = stream.head, file if stream is raw and size else None
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with _seekable(stream, in_place) as seekable:
-            return frames.build("bundle", archive.read_bundle(seekable))
-    if head[257:262] == b"ustar":
-        return sos.open_archive(stream)
-    if head.startswith(spool_frames.MAGIC) or spool_frames.has_frame(head):
-        is_live = bool(in_place and locks.is_owned(file.fileno()))
-        with _seekable(stream, in_place) as seekable:
-            recording = frames.build("spool", archive.read_spool(seekable))
+    return _in_stream(stream, name, file if stream is raw and size else None, 1)
+
+
+def _in_stream(
+    stream: streams.Stream, name: str, in_place: BinaryIO | None, depth: int
+) -> Iterator[Found]:
+    head = stream.head
+    if head.startswith(containers.ZIP_MAGIC):
+        yield from _in_zip(in_place or io.BytesIO(containers.in_memory(stream)), name, depth)
+    elif head[257:262] == b"ustar":
+        yield Found(name, sos.open_archive(stream))
+    elif head.startswith(spool_frames.MAGIC) or spool_frames.has_frame(head):
+        is_live = bool(in_place and locks.is_owned(in_place.fileno()))
+        recording = frames.build(
+            "spool", reading.read_spool(in_place or io.BytesIO(containers.in_memory(stream)))
+        )
         recording.is_live = is_live
-        return recording
-    is_binary = _is_binary(head)
+        yield Found(name, recording)
+    else:
+        yield Found(name, _open_plain(stream))
+
+
+def _open_plain(stream: streams.Stream) -> Recording:
+    head = stream.head
     sized_like_region = (
         stream.is_all_head and vgpu.has_region_size(len(head)) and b"\0" * 999 in head
     )
     if head.startswith(vgpu.MAGIC) or sized_like_region:
-        return _open_region(stream)
+        return _open_region(head)
     if not head.strip(b" \t\r\n\xef\xbb\xbf\xff\xfe") and stream.is_all_head:
         raise HostforensicsError("it is empty")
-    if is_binary:
+    if _is_binary(head):
         raise HostforensicsError(f"it is binary data, and not {_KNOWN}")
     if _OUR_REPORT.match(head):
         raise HostforensicsError(f"it is a finished report; give {_KNOWN}")
     return text.open_text(stream)
-
-
-@contextlib.contextmanager
-def _seekable(stream: streams.Stream, in_place: BinaryIO | None) -> Iterator[BinaryIO]:
-    if in_place:
-        yield in_place
-        return
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        yield copy
 
 
 def _is_binary(head: bytes) -> bool:
@@ -108,8 +190,7 @@ def _is_binary(head: bytes) -> bool:
     return not sample or controls > 0.04 * len(sample)
 
 
-def _open_region(stream: streams.Stream) -> Recording:
-    content = stream.head
+def _open_region(content: bytes) -> Recording:
     try:
         taken = vgpu.snapshot(
             len(content), lambda length, offset: content[offset : offset + length]

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from hostforensics import limits
 from hostforensics.errors import HostforensicsError
 from hostforensics.inputs.recording import Kind, Recording
 from hostforensics.parsers import cgroup_stat
@@ -43,7 +44,7 @@ def build(kind: Kind, observations: Iterable[Observation]) -> Recording:
     return Recording(
         kind,
         host,
-        _frame(polls.scalars, ["t", "n", "per_cpu_free_bytes", "runnable"]),
+        _frame(polls.scalars, ["t", "n", "skipped", "per_cpu_free_bytes", "runnable"]),
         _frame(polls.meminfo, ["MemTotal"]).clip(0, _LARGEST),
         _frame(polls.vmstat, []),
         polls.process_frame(),
@@ -66,6 +67,7 @@ def _line(line: KernelLine, host: Host | None) -> Line:
 
 
 def _frame(rows: list[dict[str, Any]], always: list[str]) -> pd.DataFrame:
+    limits.KEYS.check(len(set().union(*rows)))
     frame = pd.DataFrame(rows, index=range(len(rows)), dtype=float)
     return frame.reindex(columns=list(dict.fromkeys([*always, *frame.columns])))
 
@@ -99,6 +101,7 @@ class _Polls:
                 **poll.pressure,
                 "t": poll.t,
                 "n": poll.n,
+                "skipped": poll.skipped,
                 "per_cpu_free_bytes": poll.per_cpu_free_bytes,
                 "runnable": poll.runnable,
             }
@@ -167,7 +170,9 @@ class _Polls:
             ("ppid", "uid", "start_ticks", "oom_score_adj", "first_ppid"), float
         )
         whole = dict.fromkeys(("id", "pid", "first_poll", "end_poll"), "int64")
-        return frame.astype({**numbers, **whole, "in_job": bool}).set_index("id")
+        return frame.astype({**numbers, **whole, "in_job": bool, "in_job_cgroup": bool}).set_index(
+            "id"
+        )
 
     def usage_frame(self) -> pd.DataFrame:
         """A row for each change, and a row of zeros for each exit."""

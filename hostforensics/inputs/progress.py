@@ -1,12 +1,13 @@
-"""A progress bar for reading a large input."""
+"""A progress bar for reading a large input, or many."""
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 
-# Given an input's name and size, returns what to call with each number of bytes read.
+# Given a name and a total, returns what to call with each step: bytes, or recordings.
 Tracker = Callable[[str, int | None], Callable[[int], None]]
-_WORTH_A_BAR_BYTES = 32 << 20
+_PATIENCE_SECONDS = 0.1
 
 
 @contextlib.contextmanager
@@ -21,20 +22,18 @@ def on_terminal() -> Iterator[Tracker | None]:
     bar = progress.Progress(
         progress.TextColumn("Reading"),
         progress.BarColumn(),
-        progress.DownloadColumn(binary_units=True),
+        progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
     )
 
-    def track(name: str, size: int | None) -> Callable[[int], None]:
-        task, done = bar.add_task(name, total=size), 0
+    def track(name: str, total: int | None) -> Callable[[int], None]:
+        task, started = bar.add_task(name, total=total), time.monotonic()
 
         def advance(count: int) -> None:
-            nonlocal done
-            done += count
-            bar.update(task, completed=done)
-            if done >= _WORTH_A_BAR_BYTES or (size or 0) >= _WORTH_A_BAR_BYTES // 8:
+            bar.advance(task, count)
+            if time.monotonic() - started > _PATIENCE_SECONDS:
                 bar.start()
 
         return advance

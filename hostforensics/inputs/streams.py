@@ -4,13 +4,14 @@ import bz2
 import codecs
 import gzip
 import io
+import itertools
 import lzma
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, cast
 
-from hostforensics.errors import HostforensicsError
+from hostforensics import limits
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -20,7 +21,8 @@ else:
 # More than the largest vGPU region, which is recognised by its size.
 HEAD_BYTES = 2 << 20
 CHUNK_BYTES = 256 << 10
-_MOST_LAYERS = 4
+# A log of one repeated line packs as well as a bomb does, and up to this size is let through.
+_REPETITIVE_LOG_BYTES = 2 << 30
 _UNPACKERS: list[tuple[tuple[bytes, ...], Callable[[Any], Any]]] = [
     ((b"\x1f\x8b",), lambda file: gzip.GzipFile(fileobj=file)),
     ((b"\xfd7zXZ\0",), lzma.LZMAFile),
@@ -40,7 +42,7 @@ class Stream(io.RawIOBase):
     """A stream whose `head` can be looked at, and is still there to be read."""
 
     def __init__(self, file: BinaryIO, on_read: Callable[[int], None] | None = None) -> None:
-        self._file, self._on_read = file, on_read
+        self._file, self._on_read, self.bytes_read = file, on_read, 0
         parts: list[bytes] = []
         while (missing := HEAD_BYTES - sum(map(len, parts))) and (part := self._next(missing)):
             parts.append(part)
@@ -68,6 +70,7 @@ class Stream(io.RawIOBase):
 
     def _next(self, size: int) -> bytes:
         part = self._file.read(size)
+        self.bytes_read += len(part)
         if self._on_read:
             self._on_read(len(part))
         return part
@@ -75,14 +78,20 @@ class Stream(io.RawIOBase):
 
 def unpacked(stream: Stream) -> Stream:
     """Return the stream without any layers of gzip, xz, bzip2 or zstd."""
-    for _ in range(_MOST_LAYERS + 1):
+    packed, unpacked_bytes = stream, 0
+
+    def count(step: int) -> None:
+        nonlocal unpacked_bytes
+        unpacked_bytes += step
+        limits.check_unpacked(unpacked_bytes, packed.bytes_read, _REPETITIVE_LOG_BYTES)
+
+    for depth in itertools.count(1):
         unpack = next((how for magic, how in _UNPACKERS if stream.head.startswith(magic)), None)
         if unpack is None:
-            return stream
-        stream = Stream(cast(BinaryIO, unpack(stream)))
-    raise HostforensicsError(
-        f"it is over the nesting limit of {_MOST_LAYERS} layers of compression"
-    )
+            break
+        limits.NESTING.check(depth)
+        stream = Stream(cast(BinaryIO, unpack(stream)), count)
+    return stream
 
 
 def wide_encoding(head: bytes) -> str | None:

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
+from hostforensics import limits
+
 ANCHORS = [
     b"oom-kill", b"oom_reaper", b"illed process", b"ill process", b"illing process",
     b"SIGTERM to process", b"SIGKILL to process", b"due to memory", b"due to swap",
@@ -61,7 +63,10 @@ def _wanted_pages(chunks: Iterable[bytes]) -> Iterator[bytes | None]:
     """Yield the pages around anchors, and None where something was left out between them."""
     skipped: collections.deque[bytes] = collections.deque()
     skipped_bytes, pages_to_go, tail, is_first = 0, 0, b"", True
+    line_bytes = 0
     for chunk in chunks:
+        line_bytes = 0 if b"\n" in chunk or b"\r" in chunk else line_bytes + len(chunk)
+        limits.LINE_BYTES.check(line_bytes)
         is_quiet = not (pages_to_go or has_anchor(chunk) or has_anchor(tail + chunk[:_OVERLAP]))
         for page in [chunk] if is_quiet else _pages(chunk):
             is_hot = not is_quiet and has_anchor(tail + page)

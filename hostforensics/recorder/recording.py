@@ -16,7 +16,7 @@ from hostforensics.errors import reason
 from hostforensics.parsers import xid
 from hostforensics.parsers.log import shapes
 from hostforensics.parsers.text import decode
-from hostforensics.privacy import Privacy, login_names
+from hostforensics.privacy.rules import Privacy, login_names
 from hostforensics.recorder import console, protect, surroundings
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.helper import wait_for_any

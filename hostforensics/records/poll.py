@@ -18,6 +18,7 @@ class Process(Item):
     cgroup: str | None = None
     oom_score_adj: Count | None = None
     in_job: bool = False
+    in_job_cgroup: bool = False
 
 
 class Usage(NamedTuple):
@@ -81,3 +82,5 @@ class Poll(Record, tag="poll"):
     exited: list[Count] = []
     cgroups: list[Cgroup] = []
     removed_cgroups: list[str] = []
+    # The polls just before this one that thinning left out.
+    skipped: Count = 0

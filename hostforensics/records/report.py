@@ -5,7 +5,7 @@ Sizes are bytes, times are UTC ISO 8601, unknown is null, and holders are sorted
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hostforensics.records.oom import Killer, Scope
 
@@ -476,6 +476,29 @@ class Timeline(Struct):
     tests: list[Span] = []
 
 
+class HostSummary(Struct):
+    """One host of a fleet. The headline is that of its worst recording."""
+
+    label: str
+    headline: str
+    total_bytes: int | None
+    least_available_bytes: int | None
+    kill_count: int
+    recording_count: int = 0
+    worst_recording: str | None = None
+
+
+class Recurring(Struct):
+    """A `victim` of several kills, or the `holder` in several incidents."""
+
+    role: str
+    name: str
+    count: int
+    hosts: list[str]
+    first: str | None
+    last: str | None
+
+
 class Report(Struct, kw_only=True):
     """Everything that hostforensics concludes from one input."""
 
@@ -485,20 +508,23 @@ class Report(Struct, kw_only=True):
     not_measured: list[NotMeasured]
     source: Source
     poll_count: int
-    longest_gap_seconds: float | None
-    command: Command | None
-    quiet: Quiet | None
-    memory: Memory | None
-    kills: list[Kill]
-    processes: list[Process]
-    processes_by_name: list[ProcessGroup]
-    processes_by_cgroup: list[ProcessGroup]
-    cgroups: list[Cgroup]
-    tmpfs: list[Tmpfs]
-    swap: list[Swap]
-    growth: list[Growth]
-    gpus: list[Gpu]
-    gpu_events: list[GpuEvent]
-    vgpu: list[Vgpu]
-    tests: list[Test]
-    timeline: Timeline
+    longest_gap_seconds: float | None = None
+    command: Command | None = None
+    quiet: Quiet | None = None
+    memory: Memory | None = None
+    kills: list[Kill] = []
+    processes: list[Process] = []
+    processes_by_name: list[ProcessGroup] = []
+    processes_by_cgroup: list[ProcessGroup] = []
+    cgroups: list[Cgroup] = []
+    tmpfs: list[Tmpfs] = []
+    swap: list[Swap] = []
+    growth: list[Growth] = []
+    gpus: list[Gpu] = []
+    gpu_events: list[GpuEvent] = []
+    vgpu: list[Vgpu] = []
+    tests: list[Test] = []
+    # These two are for an overview of several recordings.
+    hosts: list[HostSummary] = []
+    recurring: list[Recurring] = []
+    timeline: Timeline = field(default_factory=Timeline)

@@ -31,6 +31,8 @@ class Host(Record, tag="host"):
     balloon_inside_total: bool | None = None
     job_cgroups: list[str] = []
     follows_tests: bool = False
+    is_private: bool = False
+    max_bundle_bytes: Count | None = None
 
 
 class JobStart(Record, tag="job_start"):
@@ -64,6 +66,21 @@ class Damage(Record, tag="damage"):
     """Part of the spool could not be read back. Holes in the polls' numbers show where."""
 
     lost_bytes: Count
+
+
+class Thinned(Record, tag="thinned"):
+    """What was left out to keep the bundle under its size."""
+
+    polls_recorded: Count
+    polls_kept: Count
+    lines_dropped: Count = 0
+    tests_dropped: Count = 0
+
+
+class Altered(Record, tag="altered"):
+    """A ready-made report that fails its checksum. Only a reader makes this record."""
+
+    member: str
 
 
 class End(Record, tag="end"):

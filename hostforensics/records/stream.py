@@ -6,6 +6,7 @@ from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
 from hostforensics.records.poll import Poll
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
 from hostforensics.records.session import (
+    Altered,
     ClockStep,
     Damage,
     End,
@@ -14,6 +15,7 @@ from hostforensics.records.session import (
     JobSignal,
     JobStart,
     KernelLine,
+    Thinned,
 )
 from hostforensics.records.tests import TestRun
 
@@ -25,6 +27,8 @@ EventRecord = (
     | JobEnd
     | ClockStep
     | Damage
+    | Thinned
+    | Altered
     | End
     | KernelLine
     | HostState

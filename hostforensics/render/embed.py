@@ -7,20 +7,21 @@ from typing import NoReturn
 
 from hostforensics.analysis.report import analyse
 from hostforensics.bundle import archive
+from hostforensics.bundle.manifest import REPORTS
 from hostforensics.errors import HostforensicsError
 from hostforensics.inputs.detect import open_input
 from hostforensics.render import output, terminal
-
-_MEMBERS = {"summary.md": "md", "report.json": "json", "report.html": "html"}
 
 
 def main() -> NoReturn:
     """Take the bundle's path from the command line."""
     bundle = os.path.abspath(sys.argv[1])
-    report = analyse(open_input(bundle))
+    recording = open_input(bundle)
+    report = analyse(recording)
     with contextlib.suppress(HostforensicsError):
         output.show(terminal.verdict(report))
+    reports = {name: output.render(report, form).encode() for name, form in REPORTS.items()}
     archive.add_reports(
-        bundle, {name: output.render(report, form).encode() for name, form in _MEMBERS.items()}
+        bundle, reports, recording.host.max_bundle_bytes if recording.host else None
     )
     os._exit(0)

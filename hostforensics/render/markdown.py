@@ -88,7 +88,7 @@ def render(report: Report) -> str:
         ]
         spark = sparkline(used, memory.total_bytes)
     tallied = next((kill for kill in report.kills if kill.tasks and not kill.earlier), None)
-    tables = [sections.kills(report)] if report.kills else []
+    tables = [*sections.fleet(report), *([sections.kills(report)] if report.kills else [])]
     tables += [
         *sections.ledger(memory),
         *(sections.tallies(tallied) if tallied else []),

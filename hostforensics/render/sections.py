@@ -19,6 +19,8 @@ _MOST_KILLS = 1000
 def about(report: Report) -> str:
     """Return one line on what the report was made from."""
     source = report.source
+    if report.hosts:
+        return f"An overview of {plural(len(report.hosts), 'host')}."
     kinds = {
         "meminfo": "a pasted /proc/meminfo",
         "sos": "an sos report",
@@ -35,6 +37,48 @@ def about(report: Report) -> str:
         report.memory and f"{size(report.memory.total_bytes)} of RAM",
     ]
     return ", ".join(str(part) for part in parts if part) + "."
+
+
+def fleet(report: Report) -> list[Table]:
+    """Return the tables of an overview."""
+    hosts = table(
+        "hosts",
+        "Hosts",
+        "One row for each --label, or for each boot where there is none.",
+        "Host|Kills|RAM|Least available|Verdict on its worst recording",
+        [
+            [
+                each.label,
+                counted(each.kill_count),
+                sized(each.total_bytes),
+                sized(each.least_available_bytes),
+                Cell(each.headline, detail=each.worst_recording),
+            ]
+            for each in report.hosts
+        ],
+    )
+    recurring = table(
+        "recurring",
+        "What recurs",
+        "A victim counts for each kill, and a holder for each incident.",
+        "Name|Role|Times|Hosts|First|Last",
+        [
+            [
+                each.name,
+                each.role,
+                counted(each.count),
+                counted(len(each.hosts)),
+                _minute(each.first),
+                _minute(each.last),
+            ]
+            for each in report.recurring
+        ],
+    )
+    return [each for each in (hosts, recurring) if each.rows]
+
+
+def _minute(time: str | None) -> str | None:
+    return time and time[:16].replace("T", " ")
 
 
 def ledger(memory: Memory | None) -> list[Table]:
@@ -126,15 +170,17 @@ def when(kill: Kill) -> str:
 
 def kills(report: Report) -> Table:
     """Return a row for each kill."""
+    has_hosts = len({each.host for each in report.kills}) > 1 or bool(report.hosts)
     return table(
         "kills",
         "Kills",
         "The victim died, the trigger made the request that failed, and the holder had the most"
         " memory.",
-        "When|Victim|RSS|Trigger|Holder|Cause",
+        "When|Host|Victim|RSS|Trigger|Holder|Cause",
         [
             [
                 when(each),
+                each.host if has_hosts else None,
                 summary.victim_name(each),
                 sized(each.victim.rss_bytes),
                 each.trigger.name if each.trigger else None,

@@ -106,7 +106,7 @@ def render(report: Report, colour: bool = False) -> str:
     """Return the whole report."""
     page = Page(colour)
     _verdict(page, report, report.findings)
-    for table in sections.ledger(report.memory):
+    for table in (*sections.fleet(report), *sections.ledger(report.memory)):
         page.table(table, len(table.rows) if table.id == "ledger" else _MOST_ROWS)
     if report.kills:
         page.table(sections.kills(report))

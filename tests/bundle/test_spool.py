@@ -6,7 +6,7 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hostforensics.bundle import archive, frames
+from hostforensics.bundle import frames, reading
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import ClockStep
 from tests.support.hosts import Story
@@ -33,7 +33,7 @@ PLACES = st.integers(0, len(SPOOL) - 1)
 
 
 def polls_in(content):
-    return [each for each in archive.read_spool(io.BytesIO(content)) if isinstance(each, Poll)]
+    return [each for each in reading.read_spool(io.BytesIO(content)) if isinstance(each, Poll)]
 
 
 def test_a_cut_at_any_byte_keeps_every_whole_poll():

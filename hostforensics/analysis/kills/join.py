@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hostforensics.analysis.context import Context
 from hostforensics.analysis.kills.case import Case
 from hostforensics.analysis.processes import Known
-from hostforensics.parsers.cgroup_path import is_within, matches_glob
+from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.parsers.log import incidents
 from hostforensics.records.oom import LoggedKill, Stamp
 from hostforensics.records.session import Host, JobEnd, JobStart
@@ -179,7 +179,7 @@ def _is_of_job(context: Context, kill: LoggedKill, t: float) -> bool | None:
     start, end = recording.last(JobStart), recording.last(JobEnd)
     if start and start.pid == kill.pid and context.sees_host:
         return True
-    if kill.cgroup and recording.host and matches_glob(recording.host.job_cgroups, kill.cgroup):
+    if kill.cgroup in context.processes.job_cgroups:
         return True
     if start is None:
         return False if kill.cgroup else None

@@ -188,3 +188,12 @@ def recognise(line: Line) -> Fact | None:
                 return Fact(kind, fields, match[0], line)
             return Fact("echo", {}, match[0], line) if kind == "killed" else None
     return None
+
+
+def spans(fact: Fact) -> dict[str, tuple[int, int]]:
+    """Return where each field stands in a fact's text."""
+    matches = (pattern.search(fact.text) for kind, _, pattern in _SHAPES if kind == fact.kind)
+    match = next(filter(None, matches), None)
+    return (
+        {key: match.span(key) for key in fact.fields if key in match.re.groupindex} if match else {}
+    )

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from hostforensics.parsers.log import shapes, victims
+from hostforensics.privacy.pseudonyms import Pseudonyms
 from hostforensics.records.base import Missing
 from hostforensics.records.gate import HostState
 from hostforensics.records.oom import Line, Stamp
@@ -73,7 +74,11 @@ class Privacy:
     """Decides for one recording, so that a name is replaced in the same way throughout."""
 
     def __init__(
-        self, logins: dict[str, str], host_names: Iterable[str], job_pids: Callable[[], set[int]]
+        self,
+        logins: dict[str, str],
+        host_names: Iterable[str],
+        job_pids: Callable[[], set[int]],
+        private: bool = False,
     ) -> None:
         names = {part: "HOST" for name in host_names for part in (name, name.partition(".")[0])}
         self._stand_ins = {name: new for name, new in (names | logins).items() if name}
@@ -84,13 +89,17 @@ class Privacy:
         }
         words = "|".join(map(re.escape, sorted(self._stand_ins, key=len, reverse=True))) or "(?!)"
         self._names = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\x2d))(?:{words})(?![A-Za-z0-9])")
-        self._job_pids = job_pids
+        self._job_pids, self._pseudonyms = job_pids, Pseudonyms() if private else None
         self._in_report = False
         self._swap_files: dict[str, str] = {}
         self._path = functools.lru_cache(maxsize=4096)(self._without_names)
 
     def filter(self, record: Observation) -> Observation | None:
         """Return a record as it may be stored, or None. The record itself is left as it is."""
+        allowed = self._allowed(record)
+        return self._pseudonyms.record(allowed) if allowed and self._pseudonyms else allowed
+
+    def _allowed(self, record: Observation) -> Observation | None:
         if isinstance(record, Poll):
             return self._poll(record)
         if isinstance(record, KernelLine):
@@ -182,6 +191,8 @@ class Privacy:
         text = fact.text
         if fact.kind in ("pages", "stat"):  # One record of many lines.
             text = " ".join(re.findall(r"\b[A-Za-z_]\w*[: ]\d+(?=\s|$)", line.text))
+        elif fact.kind == "hole":
+            text = "[...]"
         elif fact.kind == "cpuset":
             text = "-" + text  # The shape starts after the trigger's name, at a space.
         elif (

@@ -1,0 +1,199 @@
+"""Many recordings in one overview. Each is summed up and let go, so memory does not grow."""
+
+import collections
+import datetime
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from hostforensics.analysis.kills import summary
+from hostforensics.analysis.words import listing
+from hostforensics.records.report import (
+    SCHEMA_VERSION,
+    Finding,
+    HostSummary,
+    Kill,
+    NotMeasured,
+    Recurring,
+    Report,
+    Source,
+)
+from hostforensics.units import plural
+
+_MOST_KILLS, _MOST_RECURRING = 1000, 25
+# An earlier kill is dated by the kernel's clock, which drifts.
+_SAME_KILL_SECONDS = 120
+_RANKS = {"critical": 2, "warning": 1, "info": 0}
+
+
+def host_name(source: Source, otherwise: str) -> str:
+    """Return the label. Without one, all that tells hosts apart is the boot id."""
+    return source.label or (f"boot {source.boot_id[:8]}" if source.boot_id else otherwise)
+
+
+class Seen:
+    """Remembers kills, so that one in two overlapping recordings counts once."""
+
+    def __init__(self) -> None:
+        self._kills: dict[tuple[object, ...], list[tuple[str | None, float]]] = (
+            collections.defaultdict(list)
+        )
+
+    def new_kills(self, host: str, report: Report) -> list[Kill]:
+        """Return the kills of a report that no earlier one had."""
+        found = []
+        for kill in report.kills:
+            victim = kill.victim
+            key = host, report.source.boot_id, victim.pid, victim.name or victim.cgroup
+            moment = (
+                datetime.datetime.fromisoformat(kill.time[:-1])
+                .replace(tzinfo=datetime.timezone.utc)
+                .timestamp()
+                if kill.time
+                else 0
+            )
+            near = _SAME_KILL_SECONDS if victim.pid else 2
+            if not any(
+                (logged and logged == kill.logged_time) or abs(moment - then) <= near
+                for logged, then in self._kills[key]
+            ):
+                found.append((key, kill, moment))
+        for key, kill, moment in found:
+            self._kills[key].append((kill.logged_time, moment))
+        return [kill for _, kill, _ in found]
+
+
+class Fleet:
+    """Takes reports one at a time."""
+
+    def __init__(self) -> None:
+        self._hosts: dict[str, tuple[tuple[int, str], HostSummary]] = {}
+        self._recurring: dict[tuple[str, str], Recurring] = {}
+        self._kills: list[Kill] = []
+        self._seen, self._unreadable = Seen(), list[str]()
+        self._polls = self._incidents = 0
+
+    def add_unreadable(self, message: str) -> None:
+        """Note an input that could not be read."""
+        self._unreadable.append(message)
+
+    def add(self, name: str, report: Report) -> None:
+        """Sum up one recording."""
+        label, memory = host_name(report.source, name), report.memory
+        rank = (
+            max((_RANKS[each.severity] for each in report.findings), default=0),
+            report.source.started or "",
+        )
+        worst, host = self._hosts.get(label) or (
+            rank,
+            HostSummary(label, report.headline, None, None, 0),
+        )
+        if rank >= worst:
+            host.headline, host.worst_recording = report.headline, name
+        self._hosts[label] = max(rank, worst), host
+        host.recording_count += 1
+        self._polls += report.poll_count
+        if memory:
+            host.total_bytes = max(host.total_bytes or 0, memory.total_bytes)
+            host.least_available_bytes = min(
+                (
+                    each
+                    for each in (host.least_available_bytes, memory.available_bytes)
+                    if each is not None
+                ),
+                default=None,
+            )
+        incidents: dict[int, int] = {}
+        for kill in self._seen.new_kills(label, report):
+            host.kill_count += 1
+            is_first = kill.incident not in incidents
+            self._incidents += is_first
+            self._note(label, kill, is_first)
+            self._kills.append(
+                replace(
+                    kill,
+                    host=label,
+                    incident=incidents.setdefault(kill.incident, self._incidents),
+                    tasks=None,
+                    evidence=[],
+                    seconds=None,
+                )
+            )
+        self._kills = sorted(self._kills, key=lambda kill: kill.time or "")[-_MOST_KILLS:]
+
+    def _note(self, host: str, kill: Kill, is_first: bool) -> None:
+        """A victim counts for each kill, and a holder once for each incident."""
+        names = [("victim", summary.victim_name(kill))]
+        if kill.holder and is_first:
+            names.append(("holder", kill.holder.name or kill.holder.kind))
+        for role, name in names:
+            each = self._recurring.setdefault(
+                (role, name), Recurring(role, name, 0, [], kill.time, kill.time)
+            )
+            each.count, each.hosts = each.count + 1, sorted({*each.hosts, host})
+            times = sorted(filter(None, (each.first, each.last, kill.time)))
+            each.first, each.last = (times[0], times[-1]) if times else (None, None)
+
+    def report(self) -> Report:
+        """Return the overview, the worst hosts first."""
+        ranked = sorted(
+            self._hosts.values(), key=lambda each: (-each[1].kill_count, -each[0][0], each[1].label)
+        )
+        hosts = [host for _, host in ranked]
+        recurring = sorted(
+            (each for each in self._recurring.values() if each.count > 1),
+            key=lambda each: -each.count,
+        )[:_MOST_RECURRING]
+        kills, hit = (
+            sum(each.kill_count for each in hosts),
+            sum(bool(each.kill_count) for each in hosts),
+        )
+        troubled = sum(rank[0] > 0 for rank, _ in ranked)
+        headline = (
+            f"{plural(sum(each.recording_count for each in hosts), 'recording')} of"
+            f" {plural(len(hosts), 'host')}: "
+        )
+        headline += (
+            f"{plural(kills, 'OOM kill')} on {plural(hit, 'host')}."
+            if kills
+            else f"no OOM kill, and {plural(troubled, 'host')} with a warning."
+        )
+        if top := next((each for each in recurring if each.role == "holder"), None):
+            headline += f" {top.name} held the memory in {top.count} incidents."
+        if self._unreadable:
+            headline += f" {plural(len(self._unreadable), 'input')} could not be read."
+        return Report(
+            schema_version=SCHEMA_VERSION,
+            headline=headline,
+            findings=list(self._findings(recurring)),
+            not_measured=[NotMeasured("an input", each) for each in self._unreadable],
+            source=Source("fleet"),
+            poll_count=self._polls,
+            kills=self._kills,
+            hosts=hosts,
+            recurring=recurring,
+        )
+
+    def _findings(self, recurring: list[Recurring]) -> Iterator[Finding]:
+        for role, noun, advice in (
+            ("holder", "incident", "Cap it on every host that runs it."),
+            ("victim", "kill", "See who held the memory: a victim is often a bystander."),
+        ):
+            for each in [each for each in recurring if each.role == role][:3]:
+                title = (
+                    f"{each.name} is a recurring {role}: {plural(each.count, noun)} on"
+                    f" {plural(len(each.hosts), 'host')}."
+                )
+                evidence = [
+                    f"On {listing(each.hosts[:10])}.",
+                    *([f"First at {each.first}, last at {each.last}."] if each.first else []),
+                ]
+                yield Finding(f"recurring-{role}", "warning", title, evidence, advice)
+        if self._unreadable:
+            yield Finding(
+                "unreadable-input",
+                "warning",
+                f"{plural(len(self._unreadable), 'input')} could not be read.",
+                self._unreadable[:20],
+                "The overview leaves them out.",
+            )

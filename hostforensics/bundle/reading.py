@@ -1,0 +1,104 @@
+"""Reading records from a spool or a bundle. A bundle is a stranger's file."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import IO, BinaryIO
+
+import msgspec
+
+from hostforensics import limits
+from hostforensics.bundle import frames
+from hostforensics.bundle.manifest import (
+    FORMAT,
+    MANIFEST,
+    OBSERVATIONS,
+    REPORTS,
+    Identity,
+    Manifest,
+)
+from hostforensics.errors import HostforensicsError
+from hostforensics.records.session import Altered
+from hostforensics.records.stream import Observation
+from hostforensics.units import MIB
+
+# Returns a bundle's member, or None if it has none of that name.
+Opener = Callable[[str], IO[bytes] | None]
+
+_DECODER: msgspec.json.Decoder[Observation] = msgspec.json.Decoder(Observation)
+# Up to this size, a member that cannot be read is first checked against its checksum.
+_QUICKLY_CHECKED_BYTES = 256 * MIB
+
+
+def read_spool(spool: BinaryIO) -> Iterator[Observation]:
+    """Yield every record that a spool still holds whole."""
+    unpacked, packed = 0, spool.seek(0, 2)
+    for kinds in OBSERVATIONS.values():
+        for line in frames.lines(spool, kinds):
+            limits.check_unpacked(unpacked := unpacked + len(line), packed)
+            yield decode(line, "the spool")
+
+
+def is_manifest(raw: bytes) -> bool:
+    """Say whether the start of a manifest.json is ours, even if the rest is damaged."""
+    return FORMAT.encode() in raw
+
+
+def read_bundle(open_member: Opener) -> Iterator[Observation]:
+    """Yield a bundle's records. The reports inside are only checked, and never used."""
+    manifest = _read_manifest(open_member)
+    for name in OBSERVATIONS:
+        if name not in manifest.members or (member := open_member(name)) is None:
+            raise HostforensicsError(f"the bundle is damaged: {name} is missing")
+        with member:
+            yield from _records(member, name, manifest.members[name].sha256)
+    for name in REPORTS:
+        if member := open_member(name):
+            with member:
+                listed = manifest.members.get(name)
+                if (
+                    listed is None
+                    or hashlib.sha256(member.read(_QUICKLY_CHECKED_BYTES)).hexdigest()
+                    != listed.sha256
+                ):
+                    yield Altered(0, name)
+
+
+def _records(member: IO[bytes], name: str, checksum: str) -> Iterator[Observation]:
+    digest = hashlib.sha256()
+    try:
+        while line := member.readline(limits.LINE_BYTES.most + 1):
+            digest.update(line)
+            limits.LINE_BYTES.check(len(line))
+            yield decode(line, name)
+    except _Unreadable:
+        digest.update(member.read(_QUICKLY_CHECKED_BYTES))
+        if member.read(1) or digest.hexdigest() == checksum:
+            raise
+    if digest.hexdigest() != checksum:
+        raise HostforensicsError(f"the bundle was changed or damaged: {name} fails its checksum")
+
+
+def _read_manifest(open_member: Opener) -> Manifest:
+    if (member := open_member(MANIFEST)) is None:
+        raise HostforensicsError(f"it is not a hostforensics bundle: it has no {MANIFEST}")
+    with member:
+        raw = member.read(MIB).removeprefix(b"\xef\xbb\xbf")
+    try:
+        frames.refuse_newer(msgspec.json.decode(raw, type=Identity).format_version)
+        return msgspec.json.decode(raw, type=Manifest)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise HostforensicsError(f"the bundle's {MANIFEST} is damaged ({error})") from error
+
+
+class _Unreadable(HostforensicsError):
+    pass
+
+
+def decode(line: bytes, place: str) -> Observation:
+    """Return the record of one line."""
+    try:
+        return _DECODER.decode(line)
+    except RecursionError as error:
+        raise _Unreadable(f"{place} holds a record that is over the nesting limit") from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise _Unreadable(f"{place} holds a record that cannot be read ({error})") from error

@@ -1,0 +1,1 @@
+"""What may be written down. `rules` decides it, and calls on `pseudonyms` for `--private`."""
