@@ -1,27 +1,17 @@
-"""Where is the RAM? Disjoint buckets that sum to MemTotal, at every poll.
+"""Where is the RAM? The ledger at every poll, and which of its buckets are unknown."""
 
-docs/accounting.md gives the formulas and their reasons.
-"""
-
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
+from hostforensics import accounting
 from hostforensics.analysis.changes import integer
 from hostforensics.analysis.words import BUCKETS
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Buckets
 from hostforensics.records.scan import KernelScan
-
-# The lines without which a bucket is unknown rather than zero.
-_NEEDS = {
-    "free": "MemFree", "anon": "AnonPages", "page_cache": "Cached", "slab": "Slab",
-    "slab_unreclaimable": "Slab", "page_tables": "PageTables",
-}  # fmt: skip
-# Every kernel prints this after the lines that the ledger cannot do without.
-_LAST_COMMON_LINE = "VmallocUsed"
 
 
 class Ledger(NamedTuple):
@@ -59,65 +49,29 @@ class Ledger(NamedTuple):
 def of(recording: Recording) -> Ledger:
     """Return the ledger of a recording."""
     info = recording.meminfo[recording.meminfo["MemTotal"] > 0]
-    host = recording.host
-    lines = dict(
-        zip(info.columns, np.nan_to_num(info.to_numpy(dtype=float)).astype("int64").T, strict=True)
-    )
-    zeros = np.zeros(len(info), dtype="int64")
-
-    def has(key: str) -> "pd.Series[bool]":
-        return info[key].notna() if key in info else pd.Series(False, index=info.index)
-
-    def get(*keys: str) -> "pd.Series[int]":
-        return pd.Series(sum((lines[key] for key in keys if key in lines), zeros), index=info.index)
-
-    per_cpu = (
-        recording.polls["per_cpu_free_bytes"]
-        .loc[info.index]
-        .fillna(0)
-        .clip(0, 2**55)
-        .astype("int64")
-    )
-    unmapped = get("Active", "Inactive", "Unevictable") - get("AnonPages", "Cached", "Buffers")
-    unmapped = unmapped.clip(lower=0).where(has("AnonPages") & has("Cached"), 0)
-    stacks = get("KernelStack", "ShadowCallStack")
-    # Before Linux 4.4 VmallocUsed is address space, which a non-zero VmallocChunk gives away.
-    vmalloc = get("VmallocUsed").where(has("VmallocChunk") & (get("VmallocChunk") == 0), 0)
-    stacks_inside = vmalloc >= stacks if not host or host.vmap_stack is None else host.vmap_stack
-    split_slab = bool(has("SReclaimable").any())
-    columns = {
-        "free": get("MemFree") + per_cpu,
-        "anon": get("AnonPages"),
-        "shmem": get("Shmem"),
-        "page_cache": (get("Cached", "Buffers") - get("Shmem")).clip(lower=0),
-        "swap_cache": unmapped.clip(upper=get("SwapCached")),
-        "slab_unreclaimable" if split_slab else "slab": get("Slab") - get("SReclaimable"),
-        **({"slab_reclaimable": get("SReclaimable")} if split_slab else {}),
-        "kernel_stack": stacks,
-        "page_tables": get("PageTables", "SecPageTables", "Quicklists"),
-        "vmalloc": (vmalloc - stacks * stacks_inside).clip(lower=0),
-        "percpu": get("Percpu"),
-        "hugetlb": get("Hugetlb").where(has("Hugetlb"), _huge_pools(recording, get)),
-        "zswap": get("Zswap"),
-        "gpu": get("GPUActive", "GPUReclaim"),
-        "kernel_other": (
-            (get("KReclaimable") - get("SReclaimable")).clip(lower=0)
-            + get("HardwareCorrupted", "Bounce", "WritebackTmp")
-        ),
+    present = {key: column.to_numpy() for key, column in info.notna().items() if column.any()}
+    values = np.nan_to_num(info.to_numpy(dtype=float)).astype("int64").T
+    lines = {
+        key: column
+        for key, column in zip(info.columns, values, strict=True)
+        if key in present or key == "MemTotal"
     }
-    total = get("MemTotal")
-    rest = total - pd.DataFrame(columns).sum(axis=1).astype("int64")
-    inside = host.balloon_inside_total if host else None
-    columns["balloon"] = get("Balloon") * (
-        get("Balloon") <= rest + total // 200 if inside is None else inside
+
+    def has(key: str) -> "npt.NDArray[np.bool_]":
+        return present.get(key, np.zeros(len(info), dtype=bool))
+
+    per_cpu = recording.polls["per_cpu_free_bytes"].loc[info.index].fillna(0).clip(0, 2**55)
+    found = accounting.account(
+        lines, has, per_cpu.to_numpy("int64"), _huge_pools(recording, info), recording.host
     )
-    columns["unaccounted"] = rest - columns["balloon"]
     buckets = pd.DataFrame(
-        {name: columns[name] for name in BUCKETS if name in columns}, dtype="Int64"
+        {name: found.buckets[name] for name in BUCKETS if name in found.buckets},
+        index=info.index,
+        dtype="Int64",
     )
 
-    whole = has(_LAST_COMMON_LINE)
-    for name, line in _NEEDS.items():
+    whole = has(accounting.LAST_COMMON_LINE).copy()
+    for name, line in accounting.NEEDED_LINES.items():
         if name in buckets:
             buckets[name] = buckets[name].where(has(line))
             whole &= has(line)
@@ -135,25 +89,22 @@ def of(recording: Recording) -> Ledger:
     no_remainder = _why_no_remainder(recording, info, bool(whole.all()))
     buckets["unaccounted"] = buckets["unaccounted"].where(whole & (not _emulation(recording, info)))
 
-    estimate = columns["free"] + columns["page_cache"] + get("SReclaimable")
-    # Pages on the per-CPU lists are free, though MemAvailable leaves them out.
-    available = (
-        (get("MemAvailable") + per_cpu).where(has("MemAvailable"), estimate).clip(upper=total)
-    )
     known = has("MemAvailable") | (has("MemFree") & has("Cached"))
     return Ledger(
         buckets,
-        total,
-        available.where(known).astype(float),
-        unmapped - columns["swap_cache"],
+        pd.Series(lines["MemTotal"], info.index),
+        pd.Series(found.available, info.index, dtype=float).where(known),
+        pd.Series(found.orphaned, info.index, dtype=int),
         no_remainder,
     )
 
 
-def _huge_pools(recording: Recording, get: "Callable[[str], pd.Series[int]]") -> "pd.Series[int]":
+def _huge_pools(recording: Recording, info: pd.DataFrame) -> "npt.NDArray[np.int64]":
     """Without a Hugetlb line, meminfo counts only the pages of the default size."""
-    default = get("Hugepagesize")
-    pools = default.astype(float).mul(get("HugePages_Total")).clip(upper=2**55).astype("int64")
+    default, count = (
+        info.reindex(columns=["Hugepagesize", "HugePages_Total"]).fillna(0).to_numpy().T
+    )
+    pools: npt.NDArray[np.int64] = (default * count).clip(max=2**55).astype("int64")
     scan = recording.last(KernelScan)
     for pool in scan.huge_pages if scan else []:
         pools += (default != pool.page_bytes) * min(max(pool.page_bytes * pool.total, 0), 2**50)

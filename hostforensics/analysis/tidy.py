@@ -232,7 +232,7 @@ def _kill(kill: Kill) -> dict[str, object]:
 def _gpus(context: Context) -> dict[str, pd.DataFrame]:
     samples = [sample for history in devices.histories(context) for sample in history.samples]
     gpus = (
-        {**msgspec.structs.asdict(gpu), "poll": poll, "used_bytes": devices.used_bytes(gpu)}
+        {**msgspec.structs.asdict(gpu), "poll": poll, "used_bytes": gpu.bytes_in_use}
         for poll, gpu in samples
     )
     users = (

@@ -149,7 +149,7 @@ def _gpu_lines(context: Context, histories: list[History]) -> dict[str, list[_Li
         used, nobody = np.full(count, np.nan), np.full(count, np.nan)
         peaks: dict[int, tuple[int, int]] = {}
         for poll, device in history.samples:
-            used[poll] = np.nan if (value := devices.used_bytes(device)) is None else value
+            used[poll] = np.nan if (value := device.bytes_in_use) is None else value
             nobody[poll] = np.nan if device.processes is None else 0
             for user in device.processes or []:
                 peaks[user.pid] = max(peaks.get(user.pid, (0, 0)), (user.bytes or 0, poll))

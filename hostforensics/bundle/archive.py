@@ -7,8 +7,8 @@ import math
 import os
 import time
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
-from typing import BinaryIO
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import BinaryIO, cast
 
 import msgspec
 
@@ -26,6 +26,7 @@ from hostforensics.errors import HostforensicsError
 from hostforensics.files import atomic_write
 from hostforensics.records.base import FORMAT_VERSION
 from hostforensics.records.session import Host
+from hostforensics.records.stream import Observation
 from hostforensics.units import MIB
 from hostforensics.version import __version__
 
@@ -34,33 +35,71 @@ _REPORTS_BYTES = 2 * MIB
 _LARGEST_STRIDE = 1 << 16
 
 
+_Lines = Iterable[tuple[str, Iterable[bytes]]]
+_Records = Callable[[], Iterable[Observation]]
+
+
 def seal(spool: BinaryIO, path: str) -> None:
     """Write the spool's records to a bundle, which appears whole or not at all."""
     if next(frames.lines(spool, (frames.Kind.FULL_POLL,)), None) is None:
         raise HostforensicsError("the spool holds no whole poll")
-    most = _most_bytes(spool)
-    room = most - min(_REPORTS_BYTES, most // 2)
-    with atomic_write(path) as file:
-        _write(file, ((name, frames.lines(spool, kinds)) for name, kinds in OBSERVATIONS.items()))
-        thinner = Thinner(lambda: reading.read_spool(spool)) if file.tell() > room else None
-        stride = 1
-        while thinner and file.tell() > room and stride < _LARGEST_STRIDE:
-            stride = math.ceil(stride * max(1.2 * file.tell() / room, 1.5))
-            # The records come in the order of the members.
-            groups = itertools.groupby(thinner.thinned(stride), key=member_of)
-            file.seek(0)
-            file.truncate()
-            _write(file, ((name, map(msgspec.json.encode, group)) for name, group in groups))
-
-
-def _most_bytes(spool: BinaryIO) -> int:
     host = next((each for each in reading.read_spool(spool) if isinstance(each, Host)), None)
     if host is None:
         raise HostforensicsError("the spool holds no whole host record")
-    return host.max_bundle_bytes or 2**62
+    lines = ((name, frames.lines(spool, kinds)) for name, kinds in OBSERVATIONS.items())
+    _seal(lines, lambda: reading.read_spool(spool), host, path)
 
 
-def _write(file: BinaryIO, lines: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+def seal_records(records: _Records, host: Host, path: str) -> None:
+    """Like `seal`, for records that come in the order of the members, as often as asked."""
+    _seal(_encoded(records()), records, host, path)
+
+
+def _encoded(records: Iterable[Observation]) -> _Lines:
+    groups = itertools.groupby(records, key=member_of)
+    return ((name, map(msgspec.json.encode, group)) for name, group in groups)
+
+
+def _seal(lines: _Lines, records: _Records, host: Host, path: str) -> None:
+    most = host.max_bundle_bytes or 2**62
+    room = most - min(_REPORTS_BYTES, most // 2)
+    with atomic_write(path) as file:
+        written, stride = _try(file, lines, room), 1
+        thinner = Thinner(records) if written > room else None
+        while thinner and written > room:
+            stride = math.ceil(stride * max(1.2 * written / room, 1.5))
+            # What cannot be thinned any further is kept, even over the size.
+            room = room if stride < _LARGEST_STRIDE else 2**62
+            written = _try(file, _encoded(thinner.thinned(min(stride, _LARGEST_STRIDE))), room)
+
+
+def _try(file: BinaryIO, lines: _Lines, room: int) -> int:
+    """Write a bundle, and return its size. What is beyond the room never reaches the disk."""
+    file.truncate(0)
+    bounded = _Bounded(file, room)
+    _write(cast(BinaryIO, bounded), lines)
+    return bounded.tell()
+
+
+class _Bounded:
+    def __init__(self, file: BinaryIO, room: int) -> None:
+        self._file, self._room, self._position = file, room, file.seek(0)
+        self.flush = file.flush
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int) -> None:
+        self._position = position
+        self._file.seek(min(position, self._room))
+
+    def write(self, data: bytes) -> None:
+        self._position += len(data)
+        if self._position <= self._room:
+            self._file.write(data)
+
+
+def _write(file: BinaryIO, lines: _Lines) -> None:
     with zipfile.ZipFile(file, "w") as archive:
         members = {
             name: _add(archive, name, (line + b"\n" for line in each)) for name, each in lines

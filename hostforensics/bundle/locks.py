@@ -8,6 +8,7 @@ so a holder must use one descriptor throughout.
 import contextlib
 import errno
 import fcntl
+import time
 
 _OWNER, _STOP = 0, 1
 
@@ -32,6 +33,15 @@ def _is_held(fd: int, byte: int) -> bool:
 def own(fd: int) -> bool:
     """Become the spool's owner, unless it has one."""
     return _try(fd, fcntl.LOCK_EX, _OWNER)
+
+
+def own_soon(fd: int) -> bool:
+    """Like `own`, but outlasts a reader that is testing the lock at this very moment."""
+    for _ in range(100):
+        if own(fd):
+            return True
+        time.sleep(0.01)
+    return False
 
 
 def is_owned(fd: int) -> bool:

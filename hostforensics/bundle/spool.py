@@ -23,14 +23,17 @@ _MOST_PENDING_BYTES = 8 << 20
 class SpoolWriter:
     """`error` holds the first failure to write. Later records are still tried."""
 
-    def __init__(self, fd: int, on_stop_request: Callable[[], None]) -> None:
-        self._fd, self._on_stop_request = fd, on_stop_request
+    def __init__(self, fd: int, lock_fd: int, on_stop_request: Callable[[], None]) -> None:
+        self._fd, self._lock_fd, self._on_stop_request = fd, lock_fd, on_stop_request
         self._encoder = frames.Encoder()
-        self._pending: queue.SimpleQueue[bytes | threading.Event] = queue.SimpleQueue()
-        self._queued_bytes = self._handled_bytes = self._written_bytes = 0
+        self._pending: queue.SimpleQueue[bytes | threading.Event | Callable[[], int]] = (
+            queue.SimpleQueue()
+        )
+        self.queued_bytes = self._handled_bytes = self._written_bytes = self._file_start = 0
         self._sync_requests: queue.SimpleQueue[threading.Event] = queue.SimpleQueue()
         self._closed = False
         self.error: OSError | None = None
+        self.failures = 0
         # Polls hold changes, so after a loss the next one has to be full.
         self.needs_full_poll = True
         for job in (self._write_loop, self._sync_loop):
@@ -41,11 +44,16 @@ class SpoolWriter:
         if isinstance(record, Poll) and record.full:
             self.needs_full_poll = False
         frame = self._encoder.frame(record)
-        if self._queued_bytes - self._handled_bytes > _MOST_PENDING_BYTES:
+        if self.queued_bytes - self._handled_bytes > _MOST_PENDING_BYTES:
             self._fail(TimeoutError("the disk does not keep up"))
             return
-        self._queued_bytes += len(frame)
+        self.queued_bytes += len(frame)
         self._pending.put(frame)
+
+    def switch(self, open_next: Callable[[], int]) -> None:
+        """Write what follows to another file, which the writing thread opens."""
+        self.needs_full_poll = True
+        self._pending.put(open_next)
 
     def sync(self) -> threading.Event:
         """Have all that is queued put on the disk now. The event is set once it is there."""
@@ -61,12 +69,16 @@ class SpoolWriter:
 
     def _fail(self, error: OSError) -> None:
         self.error, self.needs_full_poll = self.error or error, True
+        self.failures += 1
 
     def _write_loop(self) -> None:
         while True:
             item = self._pending.get()
             if isinstance(item, threading.Event):
                 self._sync_requests.put(item)
+                continue
+            if callable(item):
+                self._switch(item)
                 continue
             try:
                 rest = memoryview(item)
@@ -77,8 +89,20 @@ class SpoolWriter:
                 self._fail(error)
                 # Take a torn frame back, so that a disk that stays full gathers no rubbish.
                 with contextlib.suppress(OSError):
-                    os.ftruncate(self._fd, self._written_bytes)
+                    os.ftruncate(self._fd, self._written_bytes - self._file_start)
             self._handled_bytes += len(item)
+
+    def _switch(self, open_next: Callable[[], int]) -> None:
+        try:
+            with contextlib.suppress(OSError):
+                os.fdatasync(self._fd)
+            following = open_next()
+            # The number stays valid throughout, since the other thread uses it too.
+            os.dup2(following, self._fd, inheritable=False)
+            os.close(following)
+            self._file_start = self._written_bytes
+        except OSError as error:
+            self._fail(error)
 
     def _sync_loop(self) -> None:
         synced_bytes, due = 0, time.monotonic() + _SYNC_SECONDS
@@ -95,5 +119,5 @@ class SpoolWriter:
                     self._fail(error)
             if request:
                 request.set()
-            elif not self._closed and locks.stop_requested(self._fd):
+            elif not self._closed and locks.stop_requested(self._lock_fd):
                 self._on_stop_request()

@@ -110,6 +110,7 @@ class Thinner:
         moments = sorted(set(map(self._index, self._moments)))
         centres = [
             *_ends(moments, _MOST_MOMENTS // squeeze + 2),
+            every[-1],
             min(every, key=self._available.__getitem__),
         ]
         around = _AROUND_POLLS // squeeze + 1

@@ -6,9 +6,13 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from hostforensics.cli import common
+from hostforensics.units import KIB, MIB
 
 _PLAIN_POLLS = 3
 _SHORTEST_INTERVAL = 0.001
+_SMALLEST_BUNDLE_BYTES, _SMALLEST_FOLDER_BYTES = 32 * KIB, MIB
+# No bundle takes more than this part of a flight recorder's folder.
+_BUNDLES_IN_FOLDER = 8
 
 
 def collect(
@@ -45,12 +49,46 @@ def collect(
     duration: Annotated[
         float | None,
         Option(
-            parser=common.duration, metavar="DURATION", help="Stop after this long, such as 10m."
+            "--duration",
+            parser=common.duration,
+            metavar="DURATION",
+            help="Stop after this long, such as 10m.",
         ),
     ] = None,
     detach: Annotated[
         bool, Option("--detach", help="Record in the background until `finish`.")
     ] = False,
+    keep: Annotated[
+        float | None,
+        Option(
+            parser=common.duration,
+            metavar="DURATION",
+            help="Record for ever into the folder -o, keep this much, and seal each incident.",
+        ),
+    ] = None,
+    keep_size: Annotated[
+        int,
+        Option(
+            parser=common.size,
+            metavar="SIZE",
+            help="The most that --keep takes on the disk. Default: 200M.",
+            show_default=False,
+        ),
+    ] = 200 * MIB,
+    textfile: Annotated[
+        str | None,
+        Option(metavar="FILE.prom", help="Keep metrics for node_exporter in this file."),
+    ] = None,
+    private: common.PrivateOption = False,
+    max_size: Annotated[
+        int,
+        Option(
+            parser=common.size,
+            metavar="SIZE",
+            help="Thin the quiet stretches to keep a bundle under this. Default: 10M.",
+            show_default=False,
+        ),
+    ] = 10 * MIB,
     root: Annotated[
         str, Option(metavar="DIR", help="Where the host's /proc and /sys are mounted.")
     ] = "/",
@@ -124,11 +162,23 @@ def collect(
         raise BadParameter("--tests needs a command, or --tests-log")
     if bool(test_start) != bool(test_end):
         raise BadParameter("give both --test-start and --test-end")
+    if keep and (command or not output):
+        raise BadParameter("--keep needs a folder, given with -o, and takes no command")
+    if max_size < _SMALLEST_BUNDLE_BYTES:
+        raise BadParameter("the smallest is 32K", param_hint="--max-size")
+    if keep_size < _SMALLEST_FOLDER_BYTES:
+        raise BadParameter("the smallest is 1M", param_hint="--keep-size")
+    if (
+        textfile
+        and not command
+        and (os.path.isdir(textfile) or not os.access(os.path.dirname(textfile) or ".", os.W_OK))
+    ):
+        raise BadParameter(f"cannot write a file at {textfile}", param_hint="--textfile")
     if interval < _SHORTEST_INTERVAL:
         raise BadParameter("the shortest is 1ms", param_hint="--interval")
     if not os.path.isdir(os.path.join(root, "proc")):
         raise BadParameter(f"{root} is not a folder with proc in it", param_hint="--root")
-    if count is None and not (command or detach or duration):
+    if count is None and not (command or detach or duration or keep):
         count = _PLAIN_POLLS
     hand_over(
         Options(
@@ -139,7 +189,12 @@ def collect(
             count=count,
             duration=duration,
             root=root,
+            private=private,
+            max_size=min(max_size, keep_size // _BUNDLES_IN_FOLDER) if keep else max_size,
             detach=detach,
+            keep=keep,
+            keep_size=keep_size,
+            textfile=textfile,
             gpu=not no_gpu,
             vgpu_dir=vgpu_dir,
             job_cgroups=job_cgroup or [],

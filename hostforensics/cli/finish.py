@@ -1,19 +1,49 @@
 """`hostforensics finish`."""
 
+import os
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, BadParameter, Option
+
+from hostforensics.cli import common
 
 
 def finish(
-    bundle: Annotated[str, Argument(metavar="FILE.zip", help="The bundle that is being recorded.")],
+    target: Annotated[
+        str,
+        Argument(
+            metavar="FILE.zip|DIR",
+            help="The bundle that is being recorded, or the folder of --keep.",
+        ),
+    ],
+    last: Annotated[
+        float | None,
+        Option(
+            parser=common.duration,
+            metavar="DURATION",
+            help="Cut this much from a --keep recorder, and leave it running.",
+        ),
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="FILE.zip", help="Put a folder's bundle here."),
+    ] = None,
 ) -> None:
     """Stop a recorder if it still runs, seal its bundle, and print the verdict."""
     from hostforensics.bundle.spool import SUFFIX
     from hostforensics.recorder import sealing
+    from hostforensics.recorder.flight import cutting
 
-    if not sealing.finish(bundle):
+    if os.path.isdir(target):
+        cutting.finish(target, last, output)
+    elif last or output:
+        raise BadParameter(
+            f"--last and -o need the folder of `collect --keep`, and {target} is no folder"
+        )
+    elif not sealing.finish(target):
         from hostforensics import api
-        from hostforensics.render import output, terminal
+        from hostforensics.render import output as destination
+        from hostforensics.render import terminal
 
-        output.show(terminal.verdict(api.analyse(api.load(bundle.removesuffix(SUFFIX)))))
+        destination.show(terminal.verdict(api.report(target.removesuffix(SUFFIX))))
+        sealing.describe(target.removesuffix(SUFFIX), in_full=True)

@@ -4,6 +4,7 @@ Both can block, so this runs in a helper.
 """
 
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -58,6 +59,17 @@ class SystemLog:
             if source and wanted and shapes.recognise(line):
                 yield self._dated(line, source, t, first)
 
+    def of_whole_boot(self) -> list[KernelLine] | None:
+        """Return the journal's last lines of the host's boot, or None if it has not that boot."""
+        if not (self._host.boot_id and self._journal_is_readable()):
+            return None
+        lines = self._from_journal()
+        return [
+            self._dated(each, each.stamp.source or "", math.inf, True)
+            for each in lines
+            if each.stamp.source in (*_KILLERS, "kernel")
+        ]
+
     def _dated(self, line: Line, source: str, t: float, first: bool) -> KernelLine:
         stamp, when = line.stamp, None
         if stamp.wall is not None:
@@ -86,7 +98,9 @@ class SystemLog:
 
     def _ask_journal(self, *arguments: str) -> Iterator[dict[str, object]]:
         if command := self._journalctl():
-            with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE) as child:
+            with subprocess.Popen(
+                [*command, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            ) as child:
                 for raw in child.stdout or ():
                     try:
                         yield json.loads(raw)

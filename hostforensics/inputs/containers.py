@@ -33,8 +33,9 @@ def open_zip(file: BinaryIO) -> zipfile.ZipFile:
     """Return a zip that is within the limits, going by its own table of contents."""
     size = file.seek(0, os.SEEK_END)
     file.seek(max(size - 70_000, 0))
-    end = file.read().rpartition(ZIP_MAGIC[1])[2]
-    limits.ZIP_MEMBERS.check(int.from_bytes(end[8:12], "little") // _ENTRY_BYTES)
+    _, has_end, end = file.read().rpartition(ZIP_MAGIC[1])
+    if has_end:
+        limits.ZIP_MEMBERS.check(int.from_bytes(end[8:12], "little") // _ENTRY_BYTES)
     archive = zipfile.ZipFile(file)
     limits.ZIP_MEMBERS.check(len(archive.filelist))
     limits.check_unpacked(sum(each.file_size for each in archive.filelist), size)

@@ -28,7 +28,8 @@ _PYTEST_VERDICT = r"(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b"
 _NODE = r"[^\s:\[]{1,300}\.\w+::[^\s\[]+"
 _PYTEST_START = [
     re.compile(rf"({_NODE}(?:\[.*\])?) (?=$|<- |{_PYTEST_VERDICT})"),
-    re.compile(rf"({_NODE}(?:\[.*?\])?) "),
+    # Output follows the id. Its parameters end at the first `] `, unless a lone `] ` comes later.
+    re.compile(rf"({_NODE}(?:\[.*?\](?![^\[]*\] ))?) "),
 ]
 _PYTEST_END = re.compile(rf"{_PYTEST_VERDICT}(?: \(.*\))?(?: +\[[ \d/%]+\])? *$")
 _XDIST_END = re.compile(rf"\[gw\d+\] (?:\[[ \d/%]+\] )?{_PYTEST_VERDICT} (.*?) *$")

@@ -25,6 +25,10 @@ class Child:
             with contextlib.suppress(OSError):
                 os.kill(self.pid, number)
 
+    def kill(self) -> None:
+        """End it at once."""
+        self.send(signal.SIGKILL)
+
 
 class Children:
     """Starts children, and collects their ends."""

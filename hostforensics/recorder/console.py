@@ -11,6 +11,11 @@ def say(text: str) -> None:
     _write(f"hostforensics: {for_log(printable(text))}\n")
 
 
+def note(lines: str) -> None:
+    """Print lines that hold nobody else's text."""
+    _write(lines)
+
+
 def result(text: str) -> None:
     """Print a line of a command's result, on standard output."""
     _write(for_log(printable(text)) + "\n", 1)

@@ -140,7 +140,7 @@ class Helper:
 
     def _kill(self) -> None:
         if self._child and self._child.status is None:
-            self._child.send(signal.SIGKILL)
+            self._child.kill()
             with contextlib.suppress(OSError):
                 os.killpg(self._child.pid, signal.SIGKILL)  # Its own children, such as journalctl.
         for fd in (self._requests, self.answers):

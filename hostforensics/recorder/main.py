@@ -9,6 +9,7 @@ from typing import NoReturn
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import console, job, linux, options, output, sealing
 from hostforensics.recorder.children import Children, close_all_but
+from hostforensics.recorder.flight.keeper import Keeper
 from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.recording import Recorder
@@ -44,13 +45,15 @@ def _fill_closed_standard_descriptors() -> None:
 def _alone(asked: Options, on_first_poll: Callable[[output.Output], None]) -> None:
     children = Children()
     signals = Signals(None, children)
-    claimed = output.claim(asked)
+    keeper = Keeper(asked, asked.keep, children) if asked.keep else None
+    claimed = keeper.output if keeper else output.claim(asked)
     follower = Follower(asked, children) if asked.tests else None
-    Recorder(asked, claimed, None, children, signals, Marks(asked), follower).run(
+    Recorder(asked, claimed, None, children, signals, Marks(asked), follower, keeper).run(
         lambda: on_first_poll(claimed)
     )
     console.progress("")
-    sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
+    if not keeper:
+        sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
 
 
 def _detached(asked: Options) -> None:

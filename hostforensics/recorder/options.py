@@ -7,6 +7,7 @@ import sys
 from typing import NoReturn
 
 from hostforensics.collectors.source import read_file
+from hostforensics.units import MIB
 
 
 @dataclasses.dataclass
@@ -20,7 +21,12 @@ class Options:
     count: int | None = None
     duration: float | None = None
     root: str = "/"
+    private: bool = False
+    max_size: int = 10 * MIB
     detach: bool = False
+    keep: float | None = None
+    keep_size: int = 200 * MIB
+    textfile: str | None = None
     gpu: bool = True
     vgpu_dir: str | None = None
     job_cgroups: list[str] = dataclasses.field(default_factory=list)

@@ -17,15 +17,11 @@ from hostforensics.recorder.options import Options
 
 
 class Output(NamedTuple):
-    """A bundle that is yet to be sealed. `fd` is its spool, locked."""
+    """A bundle that is yet to be sealed, or a flight recorder's folder. `fd` is the spool."""
 
     bundle: str
     fd: int
-
-    @property
-    def spool(self) -> str:
-        """The spool's path."""
-        return self.bundle + spool.SUFFIX
+    spool: str
 
 
 class _Taken(HostforensicsError):
@@ -52,10 +48,7 @@ def claim(options: Options) -> Output:
             raise HostforensicsError(f"cannot write {bundle}: {reason(error)}") from error
     if bundle != wanted and not dated:
         console.warn(f"{wanted} exists or is being recorded; writing {bundle} instead")
-    if _is_in_memory(output.fd):
-        console.warn(
-            f"{output.spool} is on tmpfs: it takes RAM, and will not survive a crash of this host"
-        )
+    warn_if_in_memory(output)
     return output
 
 
@@ -78,13 +71,9 @@ def _create(bundle: str, force: bool) -> Output:
         fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o666)
     except FileExistsError:
         raise _Taken(f"another recorder has just begun to write {bundle}") from None
-    # A reader may be testing the lock at this very moment.
-    for _ in range(100):
-        if locks.own(fd):
-            break
-        time.sleep(0.01)
+    locks.own_soon(fd)
     sync_folder_of(path)
-    return Output(bundle, fd)
+    return Output(bundle, fd, path)
 
 
 def _is_being_recorded(path: str) -> bool:
@@ -95,7 +84,11 @@ def _is_being_recorded(path: str) -> bool:
     return False
 
 
-def _is_in_memory(fd: int) -> bool:
+def warn_if_in_memory(output: Output) -> None:
+    """Warn if the spool is on tmpfs."""
     mounts = mountinfo.mounts(Source().read("/proc/self/mountinfo") or b"")
-    device = os.fstat(fd).st_dev
-    return any(m.device == device and m.fstype in ("tmpfs", "ramfs", "devtmpfs") for m in mounts)
+    device = os.fstat(output.fd).st_dev
+    if any(m.device == device and m.fstype in ("tmpfs", "ramfs", "devtmpfs") for m in mounts):
+        console.warn(
+            f"{output.spool} is on tmpfs: it takes RAM, and will not survive a crash of this host"
+        )

@@ -16,17 +16,19 @@ from hostforensics.errors import reason
 from hostforensics.parsers import xid
 from hostforensics.parsers.log import shapes
 from hostforensics.parsers.text import decode
-from hostforensics.privacy.rules import Privacy, login_names
 from hostforensics.recorder import console, protect, surroundings
 from hostforensics.recorder.children import Children
+from hostforensics.recorder.flight.keeper import Keeper
 from hostforensics.recorder.helper import wait_for_any
 from hostforensics.recorder.helpers import Helpers
 from hostforensics.recorder.job import Job
 from hostforensics.recorder.marks import Marks
+from hostforensics.recorder.metrics.textfile import Textfile
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.output import Output
 from hostforensics.recorder.pace import Pace
 from hostforensics.recorder.poller import Poller
+from hostforensics.recorder.private import privacy_of
 from hostforensics.recorder.signals import Signals
 from hostforensics.recorder.tests.follower import Follower
 from hostforensics.records.base import Missing
@@ -56,10 +58,11 @@ class Recorder:
         signals: Signals,
         marks: Marks,
         follower: Follower | None,
+        keeper: Keeper | None = None,
     ) -> None:
         self._options, self._output, self._job = options, output, job
         self._children, self._signals, self._marks = children, signals, marks
-        self._follower = follower
+        self._follower, self._keeper = follower, keeper
         self._stop_requested = self._warned_of_disk = False
         self._source = source = Source(options.root)
         self._poller = Poller(
@@ -72,12 +75,11 @@ class Recorder:
         host.job_cgroups = list(map(_text, options.job_cgroups))
         host.follows_tests = options.tests
         host.cgroup_version = tree.version if tree else None
-        logins = login_names(
-            (source.read("/etc/passwd") or b"") + (Source().read("/etc/passwd") or b"")
+        host.max_bundle_bytes, host.keep_bytes = (
+            options.max_size,
+            options.keep_size if keeper else None,
         )
-        names = [source.read("/etc/hostname"), source.read("/proc/sys/kernel/hostname")]
-        host_names = [os.uname().nodename, *(decode(name).strip() for name in names if name)]
-        self._privacy = Privacy(logins, host_names, self._poller.processes.job_pids)
+        self._privacy = privacy_of(source, self._poller.processes.job_pids, options.private)
         # This clock goes on through a suspend, which then shows as a gap.
         self._origin = time.clock_gettime(time.CLOCK_BOOTTIME)
         host.started_unix_seconds, host.monotonic_seconds = time.time(), time.monotonic()
@@ -88,7 +90,14 @@ class Recorder:
             options, source, host, children, log, tree and tree.folder, self._now
         )
         self._pace = Pace(options.interval, adaptive=options.count is None)
-        self._spool = SpoolWriter(output.fd, self._request_stop)
+        self._spool = SpoolWriter(
+            output.fd, keeper.lock if keeper else output.fd, self._request_stop
+        )
+        self._listeners: list[Keeper | Textfile] = [keeper] if keeper else []
+        if options.textfile:
+            self._listeners.append(
+                Textfile(options.textfile, children, lambda: self._spool.failures)
+            )
         self._inherited: set[int] = set()
         self._meter = surroundings.Meter(source)
 
@@ -120,6 +129,8 @@ class Recorder:
             if not self._spool.close(_CLOSE_SECONDS):
                 console.warn("the disk is not answering; the last polls may be missing")
             self._warn_of_disk()
+            for listener in self._listeners:
+                listener.close()
 
     def _now(self) -> float:
         return round(time.clock_gettime(time.CLOCK_BOOTTIME) - self._origin, 3)
@@ -139,6 +150,8 @@ class Recorder:
     def _write(self, record: Observation) -> None:
         if allowed := self._privacy.filter(record):
             self._spool.append(allowed)
+            for listener in self._listeners:
+                listener.see(allowed)
 
     def _write_missing(self) -> None:
         for missing in self._source.take_missing():
@@ -215,8 +228,10 @@ class Recorder:
         return End(0, "finish") if self._stop_requested else None
 
     def _poll(self, last: bool = False) -> None:
-        poller = self._poller
-        poll = poller.poll(self._now(), self._spool.needs_full_poll, last)
+        poller, t = self._poller, self._now()
+        if self._keeper:
+            self._keeper.turn(self._spool, t)
+        poll = poller.poll(t, self._spool.needs_full_poll, last)
         if poll.full:
             self._write(self._host)
         self._write(poll)

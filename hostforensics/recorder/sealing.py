@@ -5,21 +5,24 @@ Sealing comes first; the reports are added by a process that may die.
 
 import contextlib
 import os
-import signal
 import time
 
 from hostforensics.bundle import archive, locks, spool
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.files import discard_draft
-from hostforensics.recorder import console, protect
-from hostforensics.recorder.children import Children, reset_signals
-from hostforensics.recorder.options import exec_module
+from hostforensics.recorder import console, expendable
+from hostforensics.recorder.children import Children
 from hostforensics.recorder.output import Output
-from hostforensics.recorder.signals import HELPER_VARIABLE
 from hostforensics.units import size
 
 _RENDER_SECONDS = 600
 _STOP_SECONDS = 90
+_CONTENTS = """\
+  It holds memory figures, the names of processes, cgroups and tests, the job's
+  command with secrets masked, and the kernel's OOM and GPU lines. It holds no
+  environment, no host name, and no other process's arguments. To attach it to an
+  issue, drag it into the comment box. `hostforensics report` shows all of it.
+"""
 
 
 def seal(output: Output, children: Children, verdict_fd: int | None) -> None:
@@ -39,31 +42,40 @@ def seal(output: Output, children: Children, verdict_fd: int | None) -> None:
         ) from error
     with contextlib.suppress(OSError):
         os.unlink(output.spool)
-    if not _render(output.bundle, children, verdict_fd):
+    add_reports(output.bundle, children, verdict_fd)
+
+
+def add_reports(bundle: str, children: Children, verdict_fd: int | None) -> None:
+    """Add the reports to a sealed bundle, print the verdict, and say where the bundle is."""
+    if not _render(bundle, children, verdict_fd):
         console.warn(
             "the reports could not be added. The bundle is valid without them: "
-            f"hostforensics report {output.bundle}"
+            f"hostforensics report {bundle}"
         )
+    describe(bundle, in_full=verdict_fd is not None)
+
+
+def describe(bundle: str, in_full: bool) -> None:
+    """Say where a bundle is and how large; in full, also what it holds and how to attach it."""
     with contextlib.suppress(OSError):
-        console.say(f"wrote {output.bundle} ({size(os.path.getsize(output.bundle))})")
+        console.say(f"wrote {bundle} ({size(os.path.getsize(bundle))})")
+        if in_full:
+            console.note(_CONTENTS)
 
 
 def _render(bundle: str, children: Children, verdict_fd: int | None) -> bool:
     def render() -> None:
-        with contextlib.suppress(OSError):
-            protect.set_oom_score_adj(1000)
         if verdict_fd == 2:
             os.dup2(2, 1)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        reset_signals()
-        exec_module("hostforensics.render.embed", [bundle], {HELPER_VARIABLE.encode(): b"1"})
+        expendable.become("hostforensics.render.embed", [bundle])
 
     try:
         child = children.fork_own(render, () if verdict_fd is None else (verdict_fd,))
     except OSError:
         return False
     if not children.wait(child, _RENDER_SECONDS):
-        child.send(signal.SIGKILL)
+        child.kill()
         children.wait(child, 1.0)
     discard_draft(bundle, child.pid)
     return child.status == 0
@@ -75,16 +87,15 @@ def finish(path: str) -> bool:
     Returns True if the verdict has been printed, and False if another process did the sealing.
     """
     bundle = path.removesuffix(spool.SUFFIX)
-    if os.path.isdir(bundle):
-        raise HostforensicsError(f"{bundle} is a folder; name the bundle that is being recorded")
+    partial = bundle + spool.SUFFIX
     try:
-        output = Output(bundle, os.open(bundle + spool.SUFFIX, os.O_RDWR))
+        output = Output(bundle, os.open(partial, os.O_RDWR), partial)
     except FileNotFoundError:
         if os.path.exists(bundle):
             return False
         raise HostforensicsError(f"neither {bundle} nor its {spool.SUFFIX} file exists") from None
     except OSError as error:
-        raise HostforensicsError(f"cannot open {bundle}{spool.SUFFIX}: {reason(error)}") from error
+        raise HostforensicsError(f"cannot open {partial}: {reason(error)}") from error
     deadline = time.monotonic() + _STOP_SECONDS
     while not (owned := locks.own(output.fd)):
         locks.request_stop(output.fd)

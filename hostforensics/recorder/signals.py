@@ -62,7 +62,7 @@ class Signals:
     def close(self) -> None:
         """End the witness."""
         if self._witness:
-            self._witness.send(signal.SIGKILL)
+            self._witness.kill()
             self._children.wait(self._witness, 1.0)
 
     def _handle(self, number: int, _: object) -> None:
@@ -85,7 +85,7 @@ class Signals:
         if not (pending and int(pending[1], 16) >> (number - 1) & 1):
             return False
         self._new_witness()
-        witness.send(signal.SIGKILL)
+        witness.kill()
         try:
             return os.getpgid(self._job.child.pid) == os.getpgrp()
         except OSError:

@@ -49,6 +49,14 @@ class Gpu(Item):
     # False if the driver may have left processes out of the list.
     processes_complete: bool = True
 
+    @property
+    def bytes_in_use(self) -> int | None:
+        """A device with unified memory has no figure but its processes' sum."""
+        users = self.processes
+        if self.unified and users is not None and all(each.bytes is not None for each in users):
+            return sum(each.bytes or 0 for each in users)
+        return self.used_bytes
+
 
 class GpuPoll(Record, tag="gpu"):
     """All the devices that one interface shows."""

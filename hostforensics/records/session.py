@@ -33,6 +33,8 @@ class Host(Record, tag="host"):
     follows_tests: bool = False
     is_private: bool = False
     max_bundle_bytes: Count | None = None
+    # The bound on a flight recorder's folder.
+    keep_bytes: Count | None = None
 
 
 class JobStart(Record, tag="job_start"):
@@ -86,7 +88,7 @@ class Altered(Record, tag="altered"):
 class End(Record, tag="end"):
     """The recorder stopped in good order. A recording without this record ended abruptly."""
 
-    reason: Literal["done", "job", "signal", "finish", "error"]
+    reason: Literal["done", "job", "signal", "finish", "cut", "error"]
 
 
 class KernelLine(Record, tag="kernel_line"):

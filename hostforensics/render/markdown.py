@@ -12,7 +12,7 @@ MOST_CHARACTERS = 65_536
 _BARS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH, _LONGEST_CELL = 60, 200
 # GitHub finds these after Markdown's escapes are gone, but not inside code.
-_ACTIVE = re.compile(r"(?i)@|#\d|GH-\d|://|www\.|mailto:|xmpp:|:[\w+-]+:|\$")
+_ACTIVE = re.compile(r"(?i)@|#\d|GH-\d|://|www\.|mailto:|xmpp:|:(?!\d\d:)[\w+-]+:|\$")
 _MARKUP = re.compile(r"[\\`*\[\]<>&~!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?!\d)")
 
 

@@ -55,6 +55,7 @@ def _code_disk(folder):
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(hostforensics.__file__).parent, content / "hostforensics", ignore=ignore)
     shutil.copytree(Path(__file__).parent / "scenarios", content / "scenarios", ignore=ignore)
+    shutil.copytree(Path(__file__).parents[2] / "deploy", content / "deploy")
     compileall.compile_dir(content, quiet=1, ddir="/mnt")
     image.run(
         "mke2fs",

@@ -24,18 +24,7 @@ class History:
     @property
     def fullest(self) -> tuple[int, gpu.Gpu]:
         """The last sample with the most memory in use."""
-        return max(reversed(self.samples), key=lambda sample: used_bytes(sample[1]) or 0)
-
-
-def used_bytes(device: gpu.Gpu) -> int | None:
-    """Return a device's use. One with unified memory has no figure but its processes' sum."""
-    if (
-        device.unified
-        and device.processes is not None
-        and all(p.bytes is not None for p in device.processes)
-    ):
-        return sum(each.bytes or 0 for each in device.processes)
-    return device.used_bytes
+        return max(reversed(self.samples), key=lambda sample: sample[1].bytes_in_use or 0)
 
 
 def histories(context: Context) -> list[History]:
@@ -95,7 +84,7 @@ def summary(context: Context, history: History) -> report.Gpu:
         last.uuid,
         last.name,
         _most(each.total_bytes for each in devices),
-        _most(map(used_bytes, devices)),
+        _most(each.bytes_in_use for each in devices),
         _processes(context, history),
         last.index,
         history.driver,

@@ -11,7 +11,9 @@ mount -t devpts none /dev/pts
 mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000 work /work
 busybox hostname -F /etc/hostname
 busybox ip link set lo up
-if [ "$cgroups" = v1 ]; then
+if [ "$cgroups" = systemd ]; then
+    . /mnt/scenarios/systemd.sh
+elif [ "$cgroups" = v1 ]; then
     mount -t tmpfs none /sys/fs/cgroup
     mkdir /sys/fs/cgroup/memory
     mount -t cgroup -o memory none /sys/fs/cgroup/memory

@@ -1,0 +1,33 @@
+"""The records that stay true until they are replaced, and that a later stretch needs again."""
+
+from collections.abc import Hashable
+
+from hostforensics.records.base import Missing
+from hostforensics.records.gate import HostState
+from hostforensics.records.gpu import VgpuPoll
+from hostforensics.records.session import ClockStep
+from hostforensics.records.stream import Observation, ScanRecord
+
+
+def key(record: Observation) -> Hashable:
+    """Return what a standing record is about, and None for any other record."""
+    if isinstance(record, Missing):
+        return record.what
+    is_standing = isinstance(record, ScanRecord | VgpuPoll | ClockStep | HostState)
+    return type(record) if is_standing else None
+
+
+class Standing:
+    """Keeps the latest of each."""
+
+    def __init__(self) -> None:
+        self._latest: dict[Hashable, Observation] = {}
+
+    def see(self, record: Observation) -> None:
+        """Keep a record, if it is a standing one."""
+        if (about := key(record)) is not None:
+            self._latest[about] = record
+
+    def records(self) -> list[Observation]:
+        """Return those that stand."""
+        return list(self._latest.values())

@@ -1,0 +1,1 @@
+"""`collect --keep`: a recording without end, from which incidents seal bundles of their own."""

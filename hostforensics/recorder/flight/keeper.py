@@ -1,0 +1,157 @@
+"""The flight recorder's part in the poll loop: it turns the ring, and starts the sealing."""
+
+import functools
+import os
+from collections.abc import Callable
+
+from hostforensics.bundle import locks
+from hostforensics.bundle.cut import Cut
+from hostforensics.bundle.segments import Folder
+from hostforensics.bundle.spool import SpoolWriter
+from hostforensics.bundle.standing import Standing
+from hostforensics.errors import HostforensicsError, reason
+from hostforensics.files import sync_folder_of
+from hostforensics.recorder import console, linux, output, sealing
+from hostforensics.recorder.children import Child, Children, reset_signals
+from hostforensics.recorder.flight import cutting
+from hostforensics.recorder.flight.incidents import Incident, Incidents
+from hostforensics.recorder.options import Options
+from hostforensics.recorder.trouble import Trouble
+from hostforensics.records.poll import Poll
+from hostforensics.records.session import ClockStep, Host
+from hostforensics.records.stream import Observation
+
+_LONGEST_SEGMENT_SECONDS = 600
+# Half of --keep-size is for the ring, which has about this many segments when it is full.
+_SEGMENTS = 10
+_SEAL_SECONDS, _PARTING_SECONDS = 1800, 60
+
+
+class Keeper:
+    """Owns the folder from its creation. One sealer at a time runs, in a process of its own."""
+
+    def __init__(self, options: Options, keep: float, children: Children) -> None:
+        self._options, self._keep, self._children = options, keep, children
+        self._folder = folder = Folder(options.output or ".")
+        try:
+            os.makedirs(folder.ring, exist_ok=True)
+            self.lock = os.open(folder.lock, os.O_RDWR | os.O_CREAT, 0o666)
+            if not locks.own_soon(self.lock):
+                raise HostforensicsError(
+                    f"another recorder is using {folder.path}; end it with: hostforensics finish"
+                    f" {folder.path}"
+                )
+            folder.discard_drafts()
+            self._earlier_runs = folder.runs()
+            self._run = max(self._earlier_runs, default=0) + 1
+            self.output = output.Output(folder.path, self._create(0), folder.ring)
+        except OSError as error:
+            raise HostforensicsError(f"cannot write {folder.path}: {reason(error)}") from error
+        output.warn_if_in_memory(self.output)
+        self._segment_bytes = options.keep_size // 2 // _SEGMENTS
+        self._turned_at, self._turned_bytes = 0.0, 0
+        self._standing, self._trouble, self._incidents = Standing(), Trouble(), Incidents(keep)
+        self._t = self._started = self._clock_offset = 0.0
+        self._sealer: tuple[Child, Incident | None, float] | None = None
+
+    def _create(self, t: float) -> int:
+        fd = self._folder.create(self._run, t)
+        sync_folder_of(self._folder.lock)
+        return fd
+
+    def turn(self, spool: SpoolWriter, t: float) -> None:
+        """Begin a new segment before a poll, if it is time."""
+        is_old = t - self._turned_at >= min(self._keep / _SEGMENTS, _LONGEST_SEGMENT_SECONDS)
+        if not (is_old or spool.queued_bytes - self._turned_bytes >= self._segment_bytes):
+            return
+        self._turned_at, self._turned_bytes = t, spool.queued_bytes
+        needed_from = min(t - self._keep, self._incidents.needed_from())
+        # Room for the new segment, for its last poll, and for the first of the next run.
+        most = (_SEGMENTS - 3) * self._segment_bytes
+
+        def next_segment() -> int:
+            self._folder.trim_segments(self._run, needed_from, most)
+            return self._create(t)
+
+        spool.switch(next_segment)
+        for record in self._standing.records():
+            spool.append(record)
+
+    def see(self, record: Observation) -> None:
+        """Take each record as it is written."""
+        self._standing.see(record)
+        if why := self._trouble.of(record):
+            self._incidents.trigger(record.t, why)
+        if isinstance(record, Host):
+            self._started = record.started_unix_seconds
+        elif isinstance(record, ClockStep):
+            self._clock_offset = record.offset_seconds
+        elif isinstance(record, Poll):
+            self._t = record.t
+            self._incidents.polled(record)
+            self._seal_what_is_due()
+
+    def close(self) -> None:
+        """Seal what an incident still lacks. The ring stays, for `finish` or the next start."""
+        self._wait()
+        for incident in self._incidents.unsealed():
+            self._seal(incident, with_reports=True)
+            self._wait()
+
+    def _wait(self) -> None:
+        if self._sealer and not self._children.wait(self._sealer[0], _PARTING_SECONDS):
+            self._sealer[0].kill()
+        self._sealer = None
+
+    def _seal_what_is_due(self) -> None:
+        if self._sealer:
+            child, incident, since = self._sealer
+            if child.status is None:
+                if self._t - since > _SEAL_SECONDS:
+                    child.kill()
+                return
+            if child.status and incident:
+                self._incidents.failed(incident, self._t)
+            self._sealer = None
+        if self._earlier_runs:
+            self._start(functools.partial(self._seal_run, self._earlier_runs.pop(0)), None)
+        elif incident := self._incidents.due(self._t):
+            # The reports need far more memory than sealing, so they wait until it is over.
+            self._seal(incident, self._incidents.is_over(incident, self._t))
+
+    def _seal(self, incident: Incident, with_reports: bool) -> None:
+        self._incidents.sealing(incident, self._t)
+        when = self._started + self._clock_offset + incident.first
+        incident.bundle = bundle = incident.bundle or self._folder.new_bundle(when, incident.reason)
+
+        def seal() -> None:
+            with Cut(self._folder.segments(self._run), True, incident.start) as cut:
+                if cut.start > incident.first and os.path.exists(bundle):
+                    return  # The ring has lost the trigger, which the earlier bundle has.
+                cutting.seal(self._folder, cut, bundle)
+            if with_reports:
+                sealing.add_reports(bundle, Children(), None)
+
+        self._start(seal, incident)
+
+    def _seal_run(self, run: int) -> None:
+        if bundle := cutting.seal_run(self._folder, run, self._options.root):
+            sealing.add_reports(bundle, Children(), None)
+
+    def _start(self, work: Callable[[], None], incident: Incident | None) -> None:
+        def guarded() -> None:
+            os.setsid()
+            reset_signals()
+            linux.set_name("hf-seal")
+            try:
+                work()
+            except Exception as error:
+                console.warn(f"a bundle could not be sealed: {reason(error)}")
+                raise
+
+        try:
+            self._sealer = self._children.fork_own(guarded, (2,)), incident, self._t
+        except OSError as error:
+            console.warn(f"a bundle could not be sealed: {reason(error)}")
+            if incident:
+                self._incidents.failed(incident, self._t)

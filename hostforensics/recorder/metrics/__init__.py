@@ -1,0 +1,1 @@
+"""`collect --textfile`: metrics for node_exporter. docs/fleet.md lists them."""

@@ -1,0 +1,11 @@
+"""What the analysis hands back to a running recorder, for its metrics."""
+
+from msgspec import Struct
+
+
+class Conclusions(Struct):
+    """The kills of a stretch by cause, and the holders' bytes by kind at its end."""
+
+    kills: dict[str, int] = {}
+    unaccounted: dict[str, int] = {}
+    shmem: dict[str, int] = {}
