@@ -1,0 +1,1 @@
+"""Measures the targets in docs/performance.md. Run as root: `python -m benchmarks [NAME ...]`."""

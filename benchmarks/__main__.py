@@ -1,0 +1,38 @@
+"""Runs each benchmark in a pid namespace and a folder of its own, and prints a Markdown table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+from benchmarks import hosts, recorder, reports
+from tests.support.run import REPOSITORY, namespace
+
+ALL = {
+    each.__name__: each
+    for each in (
+        recorder.start_up, recorder.beside_atop, recorder.memory, recorder.processes,
+        recorder.cgroups, recorder.flight, hosts.descriptors, hosts.gpus, hosts.sweep, hosts.tests,
+        reports.long_recordings, reports.large_log, reports.many_kills, reports.comparison,
+        reports.fleet,
+    )
+}  # fmt: skip
+
+
+def main(names):
+    if os.getpid() == 1:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            rows = list(ALL[names[0]]())
+        for row in rows:
+            verdict = {True: "met", False: "**missed**", None: ""}[row.is_met]
+            print(f"| {row.measure} | {row.value} | {row.target} | {verdict} |", flush=True)
+        return any(row.is_met is False for row in rows)
+    if unknown := set(names) - set(ALL):
+        sys.exit(f"unknown: {', '.join(unknown)}. There are: {', '.join(ALL)}")
+    print("| Measure | Result | Target | |\n|---|---|---|---|", flush=True)
+    command = [*namespace(), sys.executable, "-m", "benchmarks"]
+    return max(subprocess.call([*command, name], cwd=REPOSITORY) for name in names or ALL)
+
+
+sys.exit(main(sys.argv[1:]))
