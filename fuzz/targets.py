@@ -164,7 +164,12 @@ _OUTPUT = (
     b'[ RUN      ] S.A\n[       OK ] S.A (4 ms)\n{"Action":"fail","Test":"B","Elapsed":1}\n'
     b"        PASS [   0.406s] (1/3) demo m::c\n"
 )
-_MARKS = [b"12 34 ab-cd owner=1:2:ab:4\n", b"job@1:2:ab:4", docker("a").encode(), b"drm-driver: x\n"]
+_MARKS = [
+    b"12 34 ab-cd owner=1:2:ab:4\n",
+    b"job@1:2:ab:4",
+    docker("a").encode(),
+    b"drm-driver: x\n",
+]
 TARGETS = {
     "log": (lambda data: read.parse_blocks([data]), _logs),
     "text": (functools.partial(_open, analyse=True), _logs),

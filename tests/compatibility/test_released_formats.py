@@ -9,10 +9,10 @@ import pytest
 
 from hostforensics import api
 from hostforensics.bundle import archive, frames, manifest, reading, state
+from hostforensics.bundle.segments import Folder
 from hostforensics.compare import runs, verdicts
 from hostforensics.parsers import run_marks
 from hostforensics.recorder.flight import cutting
-from hostforensics.bundle.segments import Folder
 from hostforensics.records.base import FORMAT_VERSION
 from tests.support.run import MIB
 
@@ -23,7 +23,11 @@ def shape(node, path=""):
     """Return the path of every key in a JSON value."""
     if isinstance(node, list):
         return {each for item in node for each in shape(item, path)}
-    return {each for key, item in node.items() for each in shape(item, f"{path}.{key}")} if isinstance(node, dict) and node else {path}
+    return (
+        {each for key, item in node.items() for each in shape(item, f"{path}.{key}")}
+        if isinstance(node, dict) and node
+        else {path}
+    )
 
 
 def test_the_current_version_has_fixtures():
@@ -42,17 +46,37 @@ def test_recordings(route):
         path = cutting.seal_run(Folder("flight"), 1, "flight")
     report = api.report(path)
     (kill,) = report.kills
-    assert (report.poll_count, report.source.label, report.command.exit_status) == (6, "fixture", 137)
-    assert (kill.victim.name, kill.holder.name, kill.holder.bytes) == ("unit-tests", "hog", 3072 * MIB)
-    assert {each.name: each.bytes for each in report.memory.unaccounted_holders} == {"sockets": 300 * MIB, "zram": 30 * MIB}
-    assert {each.kind: each.bytes for each in report.memory.shmem_holders} == {"tmpfs": 100 * MIB, "memfd": 60 * MIB, "sysv": 40 * MIB}
-    assert (report.gpus[0].peak_used_bytes, report.vgpu[0].devices[0].used_bytes) == (2048 * MIB, 1024 * MIB)
+    assert (report.poll_count, report.source.label, report.command.exit_status) == (
+        6,
+        "fixture",
+        137,
+    )
+    assert (kill.victim.name, kill.holder.name, kill.holder.bytes) == (
+        "unit-tests",
+        "hog",
+        3072 * MIB,
+    )
+    assert {each.name: each.bytes for each in report.memory.unaccounted_holders} == {
+        "sockets": 300 * MIB,
+        "zram": 30 * MIB,
+    }
+    assert {each.kind: each.bytes for each in report.memory.shmem_holders} == {
+        "tmpfs": 100 * MIB,
+        "memfd": 60 * MIB,
+        "sysv": 40 * MIB,
+    }
+    assert (report.gpus[0].peak_used_bytes, report.vgpu[0].devices[0].used_bytes) == (
+        2048 * MIB,
+        1024 * MIB,
+    )
     assert (report.tests[0].growth_bytes, report.quiet.precheck_passed) == (100 * MIB, True)
 
 
 def test_no_field_of_a_record_is_dropped():
     with open(V1 / "spool.partial", "rb") as spool:
-        lines = [line for kinds in manifest.OBSERVATIONS.values() for line in frames.lines(spool, kinds)]
+        lines = [
+            line for kinds in manifest.OBSERVATIONS.values() for line in frames.lines(spool, kinds)
+        ]
     assert len({json.loads(line)["type"] for line in lines}) == 20
     for line in lines:
         assert json.loads(msgspec.json.encode(reading.decode(line, ""))) == json.loads(line)
@@ -61,11 +85,18 @@ def test_no_field_of_a_record_is_dropped():
 def test_the_json_report_keeps_its_keys_and_serves_as_a_baseline():
     now = json.loads(api.render(api.report(V1 / "bundle.zip"), "json"))
     assert shape(json.loads((V1 / "report.json").read_text())) <= shape(now)
-    found = verdicts.compare([runs.load(str(V1 / "report.json"))], runs.load(str(V1 / "bundle.zip")), verdicts.Tolerance(0.2, MIB))
+    found = verdicts.compare(
+        [runs.load(str(V1 / "report.json"))],
+        runs.load(str(V1 / "bundle.zip")),
+        verdicts.Tolerance(0.2, MIB),
+    )
     assert [(each.name, each.verdict) for each in found.tests] == [("test_big", "same")]
 
 
 def test_the_files_of_the_gate():
     boot = "11111111-2222-3333-4444-555555555555"
-    assert run_marks.entries((V1 / "job.pids").read_text()) == ([((41, 900, boot), ((40, 890, boot), 4026531836)), ((42, 901, boot), None)], [])
+    assert run_marks.entries((V1 / "job.pids").read_text()) == (
+        [((41, 900, boot), ((40, 890, boot), 4026531836)), ((42, 901, boot), None)],
+        [],
+    )
     assert state.read(str(V1 / "state.json")).precheck.reaped[0].name == "server"

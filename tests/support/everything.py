@@ -10,8 +10,17 @@ from tests.support.run import GIB, MIB
 
 
 def story():
-    made = Story(label="fixture", kernel="6.1.0", cpus=4, boot_id="b" * 32, cgroup_version="v2", follows_tests=True)
-    load = gate.Snapshot(made.host.started_unix_seconds, [0.1, 0.1, 0.1], 0.2, 4, [gate.Named(9, "cc1")])
+    made = Story(
+        label="fixture",
+        kernel="6.1.0",
+        cpus=4,
+        boot_id="b" * 32,
+        cgroup_version="v2",
+        follows_tests=True,
+    )
+    load = gate.Snapshot(
+        made.host.started_unix_seconds, [0.1, 0.1, 0.1], 0.2, 4, [gate.Named(9, "cc1")]
+    )
     reaped = gate.Handled(8, "server", [], "stopped", "")
     made.add(
         gate.HostState(0, gate.Precheck(True, load, 1.0, 2, [0, 0], [reaped], [], load)),
@@ -31,10 +40,31 @@ def story():
             [cgroup(docker("a"), 210 * MIB, limit=GIB), cgroup(docker("b"), 3 * GIB)],
             oom_kill=int(n == 5), total=5 * GIB, shmem=200 * MIB, hidden=400 * MIB,
         )  # fmt: skip
-        poll.swap, poll.compressed = [SwapDevice("/dev/zram0", GIB, 90 * MIB)], [Compressed("zram0", 90 * MIB, 30 * MIB)]
+        poll.swap, poll.compressed = (
+            [SwapDevice("/dev/zram0", GIB, 90 * MIB)],
+            [Compressed("zram0", 90 * MIB, 30 * MIB)],
+        )
         poll.pressure = {"memory_some": 1000 * n, "memory_full": 500 * n}
         user = gpu.GpuProcess(600, True, ["compute"], GIB)
-        made.add(gpu.GpuPoll(n, "nvml", [gpu.Gpu("GPU-1", 0, "Card", "0000:01:00", 16 * GIB, 2 * GIB, mig=[gpu.MigInstance(1)], processes=[user])], "580"))
+        made.add(
+            gpu.GpuPoll(
+                n,
+                "nvml",
+                [
+                    gpu.Gpu(
+                        "GPU-1",
+                        0,
+                        "Card",
+                        "0000:01:00",
+                        16 * GIB,
+                        2 * GIB,
+                        mig=[gpu.MigInstance(1)],
+                        processes=[user],
+                    )
+                ],
+                "580",
+            )
+        )
     lines = logs.report([(500, "unit-tests", 210), (600, "hog", 3072), *logs.DAEMONS])
     return made.add(
         session.ClockStep(2, 5),
