@@ -1,6 +1,7 @@
 """The `--job-dir` globs. They match by whole path components, and never too widely."""
 
 import fnmatch
+import functools
 import os
 import pwd
 import re
@@ -22,6 +23,8 @@ class Folders:
 
     def __init__(self, globs: list[str]) -> None:
         self._patterns: list[list[re.Pattern[str]]] = []
+        # Most processes share a few paths.
+        self.top_of = functools.cache(self._top_of)
         for glob in globs:
             if not glob.strip():
                 raise HostforensicsError("--job-dir is empty; is a variable unset?")
@@ -43,7 +46,7 @@ class Folders:
                     " job uses"
                 )
 
-    def top_of(self, path: str | None) -> str | None:
+    def _top_of(self, path: str | None) -> str | None:
         """Return the folder that a glob names and that `path` lies in, or None."""
         parts = (
             os.path.normpath(path).lstrip("/").split("/") if path and path.startswith("/") else None

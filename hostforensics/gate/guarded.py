@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import struct
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -14,6 +15,8 @@ from hostforensics.recorder.helper import wait_for_any
 
 _T = TypeVar("_T")
 _LENGTH = struct.Struct("<I")
+# Waking for each item would slow the child down.
+_GATHER_SECONDS = 0.002
 
 
 class Stalled(Exception):
@@ -49,6 +52,7 @@ def items(produce: Callable[[], Iterable[_T]], patience_seconds: float) -> Itera
                 yield pickle.loads(rest[start + _LENGTH.size : end])
                 start = end
             rest = rest[start:]
+            time.sleep(_GATHER_SECONDS)
         raise Stalled
     finally:
         with contextlib.suppress(OSError):

@@ -101,9 +101,10 @@ def survey(source: Source, folders: Folders, stuck: list[int]) -> Survey:
             for pid in new:
                 done.add(pid)
                 yield result, pid
-                seen = look(source, pid)
-                ended_meanwhile = listing > 0 or not source.exists(f"/proc/{pid}")
-                result = _with_private(source, seen, folders, outputs) if seen else ended_meanwhile
+                if seen := look(source, pid):
+                    result = _with_private(source, seen, folders, outputs)
+                else:  # True if it ended meanwhile.
+                    result = listing > 0 or not source.exists(f"/proc/{pid}")
             if not new:
                 break
         yield result, None

@@ -8,19 +8,21 @@ _ID = r"([0-9a-f]{12})[0-9a-f]{52}"
 _UID = r"pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12})"
 # The first that matches wins, so the more specific come first.
 _OWNERS = [
-    (kind, re.compile(pattern))
+    (kind, re.compile(pattern, re.DOTALL))
     for kind, pattern in (
         ("container monitor", rf"(?:crio|libpod)-conmon-{_ID}"),
-        ("container", rf".*[/:-]{_ID}(?:\.scope)?(?:/|$)"),
+        ("container", rf"^.*[/:-]{_ID}(?:\.scope)?(?:/|$)"),
         ("container", r"/lxc(?:\.payload[./]|/)([^/]+)"),
         ("pod", _UID),
         ("Slurm job", r"slurm[^/]*/(?:.*/)?job_([^/]+)"),
         ("Slurm job", r"slurmstepd\.scope/(?!system)([^/]+)"),
         ("machine", r"/machine-([^/]+)\.scope"),
-        ("unit", r".*/([^/]+\.(?:service|scope))(?:/|$)"),
-        ("slice", r".*/([^/]+\.slice)$"),
+        ("unit", r"^.*/([^/]+\.(?:service|scope))(?:/|$)"),
+        ("slice", r"^.*/([^/]+\.slice)$"),
     )
 ]
+# PATH_MAX. Only a forged bundle has a longer one.
+_LONGEST_PATH = 4096
 _SYSTEMD_ESCAPE = re.compile(r"\\x([2-7][0-9a-f])")
 
 
@@ -44,7 +46,7 @@ def owner(path: str) -> Owner:
     pod = re.search(_UID, path)
     pod_uid = pod[1].replace("_", "-") if pod else None
     for kind, pattern in _OWNERS:
-        if match := pattern.search(path):
+        if match := pattern.search(path, 0, _LONGEST_PATH):
             name = _SYSTEMD_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), match[1])
             return Owner(kind, pod_uid if kind == "pod" and pod_uid else name, pod_uid)
     return Owner("cgroup", path)

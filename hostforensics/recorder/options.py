@@ -58,7 +58,11 @@ def exec_module(
     # The current folder is the job's, and may hold a file named like a module that we need.
     home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     path = [entry for entry in sys.path if entry not in ("", _current_folder())]
-    program = f"import sys; sys.path[:] = {[*path, home]!a}; from {module} import main; main()"
+    # Imports make no garbage, and looking for it would take a sixth of their time.
+    program = (
+        f"import gc, sys; gc.disable(); sys.path[:] = {[*path, home]!a}; from {module} import main;"
+        " gc.freeze(); gc.enable(); main()"
+    )
     os.execve(
         sys.executable,
         [sys.executable, "-S", "-c", program, *arguments],

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hostforensics.parsers.cgroup_path import owner
 from hostforensics.units import percent, size
 
 
@@ -14,7 +15,7 @@ class Cell(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`note` explains the table's terms. A column is numeric if its first cell has a value."""
+    """`note` explains the table's terms."""
 
     id: str
     title: str
@@ -61,3 +62,11 @@ def shared(part: int | None, whole: int | None) -> Cell:
 def bounded(count: int | None, is_lower_bound: bool) -> Cell:
     """Return a cell of bytes that may have been more."""
     return Cell(f"≥ {size(count)}", count) if is_lower_bound and count is not None else sized(count)
+
+
+def place(cgroup: str | None) -> Cell:
+    """Return a cell that names a cgroup's owner."""
+    return Cell(
+        "" if cgroup in (None, "/") else str(owner(cgroup or "")).removeprefix("cgroup "),
+        detail=cgroup,
+    )

@@ -127,3 +127,7 @@ def test_owners(path, owner):
 )
 def test_durations(text, seconds):
     assert units.parse_duration(text) == seconds
+
+
+def test_a_forged_path_of_megabytes_names_only_a_cgroup():
+    assert cgroup_path.owner("/slurm" * 500_000).kind == "cgroup"

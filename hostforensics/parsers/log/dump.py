@@ -8,8 +8,8 @@ from hostforensics.records.oom import Counter, Dump, Scope, Zone
 
 Fields = dict[str, str]
 
-_KIB_VALUES = re.compile(r"([\w()]+): ?(\d{1,15})[kK]B")
-_PAGE_VALUES = re.compile(r"(\w+):(\d{1,15})\b")
+_KIB_VALUES = re.compile(r"(?<![\w()])([\w()]+): ?(\d{1,15})[kK]B")
+_PAGE_VALUES = re.compile(r"\b(\w+):(\d{1,15})\b")
 _STAT_VALUES = re.compile(r"\b([a-z][a-z_0-9]+) (\d{1,18})\b")
 _SUMMARY_KEYS = "constraint|nodemask|cpuset|mems_allowed|oom_memcg|task_memcg|task|pid|uid"
 _SUMMARY_FIELD = re.compile(rf"(?:^|, ?)(?:({_SUMMARY_KEYS})=|global_oom(?=,|$))")

@@ -24,7 +24,7 @@ _SHAPES = [
     for kind, hint, pattern in (
         ("row", "]", r"\[ *(?P<pid>\d{1,8})\]\s+(?P<columns>(?:-?\d{1,20}\s+){4,}.*)"),
         ("head", "total_vm", r"\[ *pid *\]\s+uid\s+tgid\s+total_vm(?P<columns>.*)"),
-        ("invoked", "invoked oom", r"(?P<name>.*?) ?invoked oom-killer(?P<rest>.*)"),
+        ("invoked", "invoked oom", r"^(?P<name>.*?) ?invoked oom-killer(?P<rest>.*)"),
         ("summary", "oom-kill:", r"oom-kill: ?(?P<rest>(?:constraint|nodemask)=.*)"),
         (
             "killed", "Killed process",
