@@ -123,7 +123,8 @@ def small_files(data):
         counters.meminfo, counters.pairs, counters.number, counters.pressure, counters.loadavg,
         counters.per_cpu_free_pages, counters.cpus, drm.client, kernel_tables.colon_values,
         kernel_tables.sysv_segments, mountinfo.mounts, process.status, process.innermost_pid,
-        process.start_ticks, process.shared_pages, process.memory_cgroup, sos_commands.processes,
+        process.start_ticks, process.shared_pages, process.memory_cgroup, process.sizes,
+        sos_commands.processes,
         sos_commands.names, sos_commands.df, swaps.swaps,
     ):  # fmt: skip
         parse(data)

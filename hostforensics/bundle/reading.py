@@ -1,8 +1,9 @@
 """Reading records from a spool or a bundle. A bundle is a stranger's file."""
 
 import hashlib
+import io
 from collections.abc import Callable, Iterator
-from typing import IO, BinaryIO
+from typing import IO, BinaryIO, cast
 
 import msgspec
 
@@ -49,8 +50,9 @@ def read_bundle(open_member: Opener) -> Iterator[Observation]:
     for name in OBSERVATIONS:
         if name not in manifest.members or (member := open_member(name)) is None:
             raise HostforensicsError(f"the bundle is damaged: {name} is missing")
-        with member:
-            yield from _records(member, name, manifest.members[name].sha256)
+        # A zip member's own `readline` goes 512 bytes at a time.
+        with io.BufferedReader(cast(io.RawIOBase, member), MIB) as buffered:
+            yield from _records(buffered, name, manifest.members[name].sha256)
     for name in REPORTS:
         if member := open_member(name):
             with member:

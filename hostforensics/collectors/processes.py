@@ -25,13 +25,22 @@ _ADMISSION_SECONDS = 0.4
 
 
 class _Tracked:
-    __slots__ = ("born", "fd", "folder", "process", "settled_bytes", "statm", "usage")
+    __slots__ = (
+        "born", "fd", "folder", "identity", "process", "settled_bytes", "statm", "status_fd",
+        "usage",
+    )  # fmt: skip
 
     def __init__(self, process: Process, folder: str, fd: int, statm: bytes, born: int) -> None:
         self.process, self.folder, self.fd, self.statm, self.born = process, folder, fd, statm, born
         self.usage: Usage | None = None
+        self.status_fd, self.identity = -1, b""
         # Its size when its cgroup and score were last read.
         self.settled_bytes = 0
+
+    def use(self, usage: Usage, poll: Poll) -> None:
+        if usage != self.usage:
+            self.usage = usage
+            poll.usage.append(usage)
 
 
 def _read(path: str) -> bytes | None:
@@ -89,7 +98,9 @@ class Processes:
             if full or statm != tracked.statm:
                 tracked.statm = statm
                 due.append((tracked, full))
-        gone += [each.process.pid for each, full in due if not self._refresh(each, poll, full)]
+        for tracked, full in due:
+            if (full or not self._resize(tracked, poll)) and not self._refresh(tracked, poll, full):
+                gone.append(tracked.process.pid)
         if gone:
             self._forget(gone, poll)
         # The newest pid counts in the reader's own namespace, whichever /proc it is read from.
@@ -114,6 +125,7 @@ class Processes:
             tracked = self._tracked.pop(pid)
             poll.exited.append(tracked.process.id)
             self._release(tracked.fd)
+            self._release(tracked.status_fd)
         self._newest_pid = None  # One of the pids may be in use again already.
         parents = set(pids)
         for tracked in self._tracked.values():
@@ -160,6 +172,27 @@ class Processes:
             os.close(fd)
         return -1, statm
 
+    def _resize(self, tracked: _Tracked, poll: Poll) -> bool:
+        """Add a process's new size to the poll. Return False if more than that may have changed."""
+        try:
+            if tracked.status_fd < 0:
+                if self._spare_descriptors <= 0:
+                    return False
+                tracked.status_fd = os.open(tracked.folder + "status", os.O_RDONLY)
+                self._spare_descriptors -= 1
+            raw = os.pread(tracked.status_fd, 16384, 0)
+        except OSError:
+            return False
+        sizes = parse.sizes(raw)
+        if (
+            sizes is None
+            or sum(sizes[:3]) - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
+            or parse.identity(raw) != tracked.identity
+        ):
+            return False
+        tracked.use(Usage(tracked.process.id, *sizes), poll)
+        return True
+
     def _refresh(self, tracked: _Tracked, poll: Poll, full: bool) -> bool:
         """Read a process's status into the poll. Return False if it is not there to be tracked."""
         old = tracked.process
@@ -194,10 +227,8 @@ class Processes:
         if new != old:
             tracked.process = new
             poll.processes.append(new)
-        usage = self._usage(tracked, memory, memory.rss_bytes)
-        if usage != tracked.usage:
-            tracked.usage = usage
-            poll.usage.append(usage)
+        tracked.identity = parse.identity(raw)
+        tracked.use(self._usage(tracked, memory, memory.rss_bytes), poll)
         return True
 
     def _with_details(self, process: Process, folder: str) -> Process:

@@ -1,6 +1,7 @@
 """From a stream of records to a Recording. Changes stay changes: no table of polls by processes."""
 
 import collections
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -128,7 +129,9 @@ class _Polls:
         rows = poll.usage + [Usage(each, 0, 0, 0, 0, None) for each in gone]
         self._usage_counts.append(len(rows))
         if rows:
-            self._usage.append(np.array(rows, dtype=float))
+            # numpy takes a flat list three times as fast as a list of named tuples.
+            flat = np.array(list(itertools.chain.from_iterable(rows)), dtype=float)
+            self._usage.append(flat.reshape(len(rows), -1))
 
     def _add_cgroups(self, poll: Poll, index: int) -> None:
         gone = self._stats.keys() & set(poll.removed_cgroups)

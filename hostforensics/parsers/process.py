@@ -9,6 +9,10 @@ _NAME_ESCAPE = re.compile(rb"\\([n\\])")
 _FIELDS = re.compile(
     rb"\n(State|PPid|Uid|Threads|Kthread|Vm(?:HWM|RSS|Swap|PTE|Pin)|Rss\w+):[ \t]*(\w{1,15})"
 )
+_SIZES = re.compile(
+    rb"\nVmHWM:\s*(\d{1,15}) kB\nVmRSS:.*\nRssAnon:\s*(\d{1,15}) kB\nRssFile:\s*(\d{1,15}) kB\n"
+    rb"RssShmem:\s*(\d{1,15}) kB\n(?:.*\n){5,6}VmSwap:\s*(\d{1,15}) kB"
+)
 _INNERMOST_PID = re.compile(rb"\nNSpid:[^\n]*\t(\d{1,9})\n")
 
 
@@ -40,15 +44,28 @@ def status(raw: bytes) -> Status | None:
     fields = dict(_FIELDS.findall(raw))
     state = fields.pop(b"State", None)
     get = {key: int(value) for key, value in fields.items() if value.isdigit()}.get
-    sizes = [
+    amounts = [
         None if (kib := get(key)) is None else kib << 10
         for key in (
             b"VmRSS", b"RssAnon", b"RssFile", b"RssShmem", b"VmSwap", b"VmHWM", b"VmPTE", b"VmPin",
         )
     ]  # fmt: skip
     return Status(
-        decode(name), state and state.decode(), get(b"PPid"), get(b"Uid"), get(b"Threads"), *sizes
+        decode(name), state and state.decode(), get(b"PPid"), get(b"Uid"), get(b"Threads"), *amounts
     )
+
+
+def identity(raw_status: bytes) -> bytes:
+    """Return the lines with the name, state, parent and uid. Running counts as sleeping."""
+    return raw_status[: raw_status.find(b"\nGid:")].replace(b"\tR (running)", b"\tS (sleeping)")
+
+
+def sizes(raw_status: bytes) -> tuple[int, int, int, int, int] | None:
+    """Return anon, file, shmem, swap and the high-water mark, quickly, from the usual layout."""
+    if match := _SIZES.search(raw_status):
+        peak, anon, file, shmem, swap = map(int, match.groups())
+        return anon << 10, file << 10, shmem << 10, swap << 10, peak << 10
+    return None
 
 
 def innermost_pid(raw_status: bytes) -> int | None:

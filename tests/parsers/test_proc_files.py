@@ -1,6 +1,7 @@
 """Each parser gives back what was written in the kernel's format, and survives anything else."""
 
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -131,3 +132,18 @@ def test_durations(text, seconds):
 
 def test_a_forged_path_of_megabytes_names_only_a_cgroup():
     assert cgroup_path.owner("/slurm" * 500_000).kind == "cgroup"
+
+
+def test_the_quick_reading_of_a_status_agrees_with_the_full_one():
+    raw = Path("/proc/self/status").read_bytes()
+    full = process.status(raw)
+    assert process.sizes(raw) == (
+        full.anon_bytes,
+        full.file_bytes,
+        full.shmem_bytes,
+        full.swap_bytes,
+        full.hwm_bytes,
+    )
+    assert process.identity(raw) == process.identity(raw.replace(b"R (running)", b"S (sleeping)"))
+    for key in (b"Name", b"State", b"PPid", b"Uid"):
+        assert process.identity(raw) != process.identity(raw.replace(key + b":\t", key + b":\t9"))
