@@ -8,6 +8,8 @@ from hostforensics.units import MIB
 _FAST_SECONDS = 0.2
 _FALL_BYTES, _FALL_SHARE = 32 * MIB, 0.05
 _STALL_SHARE = 0.1
+# Two glances between polls. Each costs a twentieth of a poll at 1,000 processes, just to wake.
+_GLANCE_SHARE = 0.4
 # However urgent things are, polls take no more than about this share of the time.
 _DUTY = 0.2
 
@@ -39,7 +41,7 @@ class Pace:
 
     def glanced(self, now: float, available_bytes: int | None) -> None:
         """Plan from a reading between polls."""
-        self.next_glance = now + max(_FAST_SECONDS, self._interval / 4)
+        self.next_glance = now + max(_FAST_SECONDS, self._interval * _GLANCE_SHARE)
         before = self._last.meminfo.get("MemAvailable") if self._last else None
         fall = before - available_bytes if before and available_bytes is not None else 0
         if fall >= max(_FALL_BYTES, _FALL_SHARE * (before or 0)):
