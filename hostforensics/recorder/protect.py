@@ -10,8 +10,9 @@ from hostforensics.recorder import linux
 _CAP_IPC_LOCK = 14
 # Under a smaller limit, locking would make a later allocation fail.
 _ENOUGH_LOCKABLE_BYTES = 1 << 30
-# Each descriptor held on a file in /proc costs about 6.4 KiB of kernel memory.
-_MOST_HELD = 6000
+# Each descriptor held on a file in /proc costs about 6.4 KiB of kernel memory. Two thirds of these
+# are for processes. One beyond them costs four times as much to poll.
+_MOST_HELD = 18_000
 _RESERVED_DESCRIPTORS = 128
 
 

@@ -11,6 +11,8 @@ from tests.support import logs
 from tests.support.hosts import Story, cgroup
 from tests.support.run import GIB, MIB, SAMPLES, need, report_of
 
+pytestmark = pytest.mark.slow
+
 NASTY = "<img src=x onerror=alert(1)></script><b>&amp;%{y}"
 
 
