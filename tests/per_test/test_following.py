@@ -100,6 +100,8 @@ def test_a_log_that_appears_late_and_is_rotated(way):
 for name, mib, after in ((b"late", 60, lambda: os.rename("log", "log.1")), (b"rotated", 90, lambda: os.truncate("log", 0)), (b"emptied", 30, int)):
     time.sleep(0.2)
     os.dup2(os.open("log", os.O_WRONLY | os.O_CREAT | os.O_APPEND), 1)
+    os.write(1, b"collecting\\n")
+    time.sleep(0.2)
     test(name, mib, lambda data: os.write(1, data))
     after()
 """

@@ -68,7 +68,7 @@ class Family:
         self.members: dict[int, Member] = {}
         self._others: set[int] = set()
         self._newest: int | None = None
-        self._due = self._unsettled_until = 0.0
+        self._due = self._adoption_due = self._unsettled_until = 0.0
 
     def look(self, at_once: bool = False) -> None:
         """Take in new processes, and the new names of those that may have called exec."""
@@ -199,7 +199,7 @@ class Family:
         """Return the one process that a runner's tests run in, or None if that is not clear."""
         self.look(at_once=True)
         found = self._candidates(runner, suite)
-        if not found and (self._recorder is None or self._job_cgroups):
+        if self._recorder is None or (not found and self._job_cgroups):
             self._adopt(runner)
             found = self._candidates(runner, suite)
         if len(found) > 1:
@@ -215,13 +215,25 @@ class Family:
             ]
         return found[0] if len(found) == 1 else None
 
-    def _candidates(self, runner: str, suite: str | None) -> list[Member]:
-        workers = [
+    def workers(self) -> list[Member]:
+        """Return the processes that could run tests, oldest first."""
+        return [
             each
             for each in self.members.values()
             if each.inherited_bytes is None
             and not (_LAUNCHERS.fullmatch(each.name) or kinds.is_compiler(each.name))
         ]
+
+    def expect_tests(self) -> None:
+        """Output has come. Without a job, look for its writer now: at a test it would be late."""
+        start = time.monotonic()
+        if self._recorder is None and start >= self._adoption_due and not self.workers():
+            self.look(at_once=True)
+            self._adopt("custom")
+            self._adoption_due = start + (time.monotonic() - start) / _LOOK_SHARE
+
+    def _candidates(self, runner: str, suite: str | None) -> list[Member]:
+        workers = self.workers()
         known = [
             each
             for each in workers

@@ -185,6 +185,7 @@ class _Loop:
                 elif self._gpu_lines < _MOST_GPU_LINES:
                     self._gpu_lines += 1
                     self._queue(KernelLine(now, event.name or "", "job"))
+            tracker.family.expect_tests()
 
         self._guarded(note)
 

@@ -16,7 +16,7 @@ _FIRST_NOTE_SECONDS, _NOTE_SECONDS = 0.2, 2.0
 # These run one test at a time in a process, and a verdict without a name may be a test's own print.
 _SERIAL = ("libtest", "gtest")
 _LONGEST_NAME = 1000
-_MOST_OPEN = 5000
+_MOST_OPEN, _MOST_WAITING = 5000, 8
 
 
 @dataclasses.dataclass(eq=False)
@@ -37,7 +37,7 @@ class Tracker:
     """Times are seconds of the recording. Finished records gather in `records`."""
 
     def __init__(self, family: Family) -> None:
-        self._family, self._ids = family, itertools.count()
+        self.family, self._ids = family, itertools.count()
         self.records: list[TestRun] = []
         self._open: dict[tuple[str | None, str], _Test] = {}
         # The latest test of a runner whose verdicts have no names, until the next one starts.
@@ -53,30 +53,30 @@ class Tracker:
     def is_busy(self) -> bool:
         """Whether samples are wanted often."""
         return bool(self._open) or any(
-            "nextest" in each.name for each in self._family.members.values()
+            "nextest" in each.name for each in self.family.members.values()
         )
 
     def _root(self, runner: str, suite: str | None, now: float) -> Member | None:
         root = self._roots.get((runner, suite))
-        is_gone = root is None or self._family.held_bytes(root) is None
+        is_gone = root is None or self.family.held_bytes(root) is None
         # A replayed or buffered log names thousands of tests whose process is long gone.
         if is_gone and (
             root or (runner, suite) not in self._roots or now - self._sought_at > SHORTEST_SECONDS
         ):
-            root = self._roots[runner, suite] = self._family.find(runner, suite)
+            root = self._roots[runner, suite] = self.family.find(runner, suite)
             self._sought_at = now
             if runner == "libtest" and root:
-                self._is_threaded = self._family.runs_in_threads(root)
+                self._is_threaded = self.family.runs_in_threads(root)
         return root
 
     def _settled_bytes(self, root: Member) -> int | None:
         """By the time that a boundary is read the next test has begun, so look just before too."""
-        now = self._family.held_bytes(root)
+        now = self.family.held_bytes(root)
         return now and min(now, self._held.get(root, now))
 
     def handle(self, event: Event, now: float) -> None:
         """Take an event that has just been read."""
-        is_nextest = any("nextest" in each.name for each in self._family.members.values())
+        is_nextest = any("nextest" in each.name for each in self.family.members.values())
         name = (event.name or "")[:_LONGEST_NAME]
         if is_nextest and event.runner == "libtest":
             return  # It is the output of a test that has a process of its own.
@@ -134,7 +134,7 @@ class Tracker:
             test.unmeasured = "no-process"
             return
         test.start = test.peak = start
-        test.start_mark = self._family.mark_bytes(test.root)
+        test.start_mark = self.family.mark_bytes(test.root)
         for other in self._open.values():
             if (
                 other is not test
@@ -156,7 +156,7 @@ class Tracker:
             )
 
     def _take_mark(self, test: _Test) -> None:
-        if test.root and (mark := self._family.mark_bytes(test.root)) > test.start_mark:
+        if test.root and (mark := self.family.mark_bytes(test.root)) > test.start_mark:
             test.peak = max(test.peak, mark)
 
     def _end(self, event: Event, name: str, now: float) -> None:
@@ -236,8 +236,8 @@ class Tracker:
 
     def sample(self, now: float) -> None:
         """Look at the memory of every test that is running."""
-        self._family.look()
-        for member in self._family.members.values():
+        self.family.look()
+        for member in self.family.members.values():
             if (
                 not member.has_test
                 and member.inherited_bytes is None
@@ -261,8 +261,10 @@ class Tracker:
             each for each in (*self._open.values(), *self._processes.values()) if each.is_active
         ]
         roots = {each.root for each in tests}.union(self._roots.values())
+        if not tests:  # A process's first test needs a sample from before its start, too.
+            roots.update(self.family.workers()[-_MOST_WAITING:])
         self._held = {
-            root: held for root in roots if root and (held := self._family.held_bytes(root))
+            root: held for root in roots if root and (held := self.family.held_bytes(root))
         }
         wants_marks = now >= self._marks_due
         for test in tests:
@@ -282,7 +284,7 @@ class Tracker:
                 and (root := self._roots.get(("libtest", None)))
                 and root in self._held
             ):
-                self._threads = self._family.thread_names(root)
+                self._threads = self.family.thread_names(root)
 
     def distrust(self) -> None:
         """The output was held up, so the boundaries of the tests that are open came too late."""
@@ -297,7 +299,7 @@ class Tracker:
         for test in [*self._open.values(), *self._processes.values()]:
             self._close(test, now)
         root = self._roots.get(("libtest", None))
-        if root and self._is_threaded and self._family.held_bytes(root) is None:
+        if root and self._is_threaded and self.family.held_bytes(root) is None:
             for name in sorted(self._threads):
                 cut = "…" if len(name) == 15 else ""
                 self.records.append(
