@@ -156,7 +156,7 @@ class Processes:
                 if (
                     process
                     and detail.pss_bytes is not None
-                    and detail.rss_bytes >= 0.9 * peaks.get(process.id, 0)
+                    and detail.rss_bytes >= 0.95 * peaks.get(process.id, 0)
                 ):
                     found[process.id] = max(detail.pss_bytes, found.get(process.id, 0))
         return found

@@ -13,120 +13,41 @@ from hostforensics.records.report import Kill, Test
 
 TEXT = "string"
 _TEXTS = {
-    "host",
-    "recording",
-    "name",
-    "cgroup",
-    "path",
-    "uuid",
-    "killer",
-    "scope",
-    "cause",
-    "certainty",
-    "suite",
-    "runner",
-    "outcome",
-    "unmeasured",
-    "kind",
-    "victim",
-    "trigger",
-    "holder",
-}
+    "host", "recording", "name", "cgroup", "path", "uuid", "killer", "scope", "cause", "certainty",
+    "suite", "runner", "outcome", "unmeasured", "kind", "victim", "trigger", "holder",
+}  # fmt: skip
 _FLAGS = {"in_job", "earlier", "peak_is_lower_bound", "alive"}
 _COLUMNS = {
     "polls": [
-        "total_bytes",
-        "available_bytes",
-        *(f"{name}_bytes" for name in BUCKETS),
-        "swap_used_bytes",
-        "runnable",
-        "memory_stalled_microseconds",
+        "total_bytes", "available_bytes", *(f"{name}_bytes" for name in BUCKETS), "swap_used_bytes",
+        "runnable", "memory_stalled_microseconds",
     ],
-    "processes": (
-        [
-            "process_id",
-            "pid",
-            "ppid",
-            "uid",
-            "name",
-            "cgroup",
-            "in_job",
-            "end_seconds",
-            "peak_rss_bytes",
-            "peak_anon_bytes",
-            "peak_swap_bytes",
-        ]
-    ),
+    "processes": [
+        "process_id", "pid", "ppid", "uid", "name", "cgroup", "in_job", "end_seconds",
+        "peak_rss_bytes", "peak_anon_bytes", "peak_swap_bytes",
+    ],
     "process_samples": [
-        "process_id",
-        "rss_bytes",
-        "anon_bytes",
-        "file_bytes",
-        "shmem_bytes",
-        "swap_bytes",
+        "process_id", "rss_bytes", "anon_bytes", "file_bytes", "shmem_bytes", "swap_bytes",
     ],
-    "cgroups": (
-        [
-            "path",
-            "alive",
-            "usage_bytes",
-            "limit_bytes",
-            "anon_bytes",
-            "file_bytes",
-            "shmem_bytes",
-            "swap_bytes",
-            "oom_kills",
-        ]
-    ),
-    "kills": (
-        [
-            "incident",
-            "killer",
-            "scope",
-            "cause",
-            "certainty",
-            "earlier",
-            "victim",
-            "victim_pid",
-            "victim_rss_bytes",
-            "victim_cgroup",
-            "trigger",
-            "holder",
-            "holder_kind",
-            "holder_cgroup",
-            "holder_bytes",
-        ]
-    ),
-    "gpus": (
-        [
-            "uuid",
-            "index",
-            "name",
-            "total_bytes",
-            "used_bytes",
-            "utilization_percent",
-            "temperature_celsius",
-            "power_milliwatts",
-        ]
-    ),
+    "cgroups": [
+        "path", "alive", "usage_bytes", "limit_bytes", "anon_bytes", "file_bytes", "shmem_bytes",
+        "swap_bytes", "oom_kills",
+    ],
+    "kills": [
+        "incident", "killer", "scope", "cause", "certainty", "earlier", "victim", "victim_pid",
+        "victim_rss_bytes", "victim_cgroup", "trigger", "holder", "holder_kind", "holder_cgroup",
+        "holder_bytes",
+    ],
+    "gpus": [
+        "uuid", "index", "name", "total_bytes", "used_bytes", "utilization_percent",
+        "temperature_celsius", "power_milliwatts",
+    ],
     "gpu_processes": ["uuid", "pid", "name", "cgroup", "used_bytes"],
-    "tests": (
-        [
-            "name",
-            "suite",
-            "runner",
-            "outcome",
-            "duration_seconds",
-            "start_bytes",
-            "peak_bytes",
-            "growth_bytes",
-            "left_bytes",
-            "gpu_peak_bytes",
-            "unmeasured",
-            "peak_is_lower_bound",
-        ]
-    ),
-}
+    "tests": [
+        "name", "suite", "runner", "outcome", "duration_seconds", "start_bytes", "peak_bytes",
+        "growth_bytes", "left_bytes", "gpu_peak_bytes", "unmeasured", "peak_is_lower_bound",
+    ],
+}  # fmt: skip
 
 
 def tables(
@@ -179,15 +100,12 @@ def tables(
 
 
 def _type(column: str) -> Any:
-    if column in _TEXTS or column.rpartition("_")[2] in ("cgroup", "kind"):
+    ending = column.rpartition("_")[2]
+    if column in _TEXTS or ending in ("cgroup", "kind"):
         return TEXT
-    return (
-        "boolean"
-        if column in _FLAGS
-        else "float64"
-        if column.rpartition("_")[2] == "seconds"
-        else "Int64"
-    )
+    if column in _FLAGS:
+        return "boolean"
+    return "float64" if ending == "seconds" else "Int64"
 
 
 def _polls(context: Context) -> pd.DataFrame:

@@ -62,13 +62,9 @@ def kind_of(record: Observation) -> Kind:
     """Return the kind of frame that holds a record."""
     if isinstance(record, Poll):
         return Kind.FULL_POLL if record.full else Kind.NEXT_POLL
-    return (
-        Kind.SCAN
-        if isinstance(record, ScanRecord)
-        else Kind.GPU
-        if isinstance(record, GpuRecord)
-        else Kind.EVENT
-    )
+    if isinstance(record, ScanRecord):
+        return Kind.SCAN
+    return Kind.GPU if isinstance(record, GpuRecord) else Kind.EVENT
 
 
 class Encoder:

@@ -69,7 +69,9 @@ class ScanSchedule:
         rising = {
             usage.id
             for usage in poll.usage
-            if usage.anon_bytes > 1.05 * self._anon_at_scan.get(usage.id, 0) + 2 * _LARGE_MOVE_BYTES
+            if usage.anon_bytes > 2 * _LARGE_MOVE_BYTES
+            and usage.anon_bytes > (then := self._anon_at_scan.get(usage.id, 0)) + _LARGE_MOVE_BYTES
+            and usage.anon_bytes > 1.04 * then
             and usage.anon_bytes > 1.02 * self._outgrown.get(usage.id, 0)
         }
         self._outgrown = {
