@@ -152,11 +152,12 @@ class Processes:
             poll = self._recording.poll_at(scan.t)
             for detail in scan.processes:
                 process = self.find(detail.pid, poll)
-                # Beside a peak, the PSS of a smaller moment would look like sharing.
+                # Beside a peak, the PSS of a smaller moment would look like sharing. A larger
+                # moment is from before an exec.
                 if (
                     process
                     and detail.pss_bytes is not None
-                    and detail.rss_bytes >= 0.95 * peaks.get(process.id, 0)
+                    and 0.95 <= detail.rss_bytes / (peaks.get(process.id) or 1) <= 1.05
                 ):
                     found[process.id] = max(detail.pss_bytes, found.get(process.id, 0))
         return found

@@ -5,7 +5,8 @@ import os
 import sys
 from typing import TextIO
 
-from rich.console import Console
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
 from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -18,6 +19,7 @@ from hostforensics.render.table import Table
 _WIDTH = 80
 _MOST_ROWS = 10
 _MOST_COLUMNS = 7
+_LONGEST_WORD = 16
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "bold"}
 
 
@@ -72,12 +74,13 @@ class Page:
                 )
         else:
             grid = RichTable(box=None, pad_edge=False, header_style="underline")
-            for name, numeric in zip(table.columns, table.numeric, strict=True):
-                grid.add_column(
-                    name, justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
-                )
-            for row in rows:
-                grid.add_row(*(Text(printable(cell.text)) for cell in row))
+            texts = [[printable(cell.text) for cell in row] for row in rows]
+            widths = _widths([table.columns, *texts], table.numeric)
+            for name, numeric, width in zip(table.columns, table.numeric, widths, strict=True):
+                justify: JustifyMethod = "right" if numeric else "left"
+                grid.add_column(name, justify=justify, overflow="fold", width=width)
+            for line in texts:
+                grid.add_row(*map(Text, line))
             self._console.print(Padding(grid, (0, 0, 0, 2), expand=False))
         if more := len(table.rows) - len(rows):
             self.say(f"and {more:,} more, in the HTML and JSON reports", "dim", lead="  ")
@@ -87,6 +90,20 @@ class Page:
         return "".join(
             for_log(line.rstrip()) + "\n" for line in self._buffer.getvalue().splitlines()
         )
+
+
+def _widths(lines: list[list[str]], numeric: list[bool]) -> list[int]:
+    """Narrow the widest columns until all fit: between words while that is possible."""
+    columns = list(zip(*lines, strict=True))
+    widths = [min(max(map(cell_len, column)), _WIDTH) for column in columns]
+    words = [
+        width if is_figure else max(cell_len(word) for text in column for word in text.split(" "))
+        for column, width, is_figure in zip(columns, widths, numeric, strict=True)
+    ]
+    while sum(widths) + 2 * len(widths) > _WIDTH:
+        loose = [i for i, width in enumerate(widths) if width > min(words[i], _LONGEST_WORD)]
+        widths[max(loose or range(len(widths)), key=widths.__getitem__)] -= 1
+    return widths
 
 
 def wants_colour(stream: TextIO | None) -> bool:

@@ -143,3 +143,14 @@ def test_thinning_keeps_peaks_and_kills(spikes, kill):
     assert len(kept) < 1500
     assert kill in kept
     assert all(spiky[kept[abs(kept - spike) < 72]].max() > 100 for spike in spikes)
+
+
+def test_a_narrow_table_breaks_between_words():
+    kills = api.render(report_of(SAMPLES / "neighbour.log")).partition("\nKills\n")[2]
+    assert "many-processes" in kills.split()
+
+
+def test_no_pss_is_shown_from_before_an_exec():
+    shown = [each for each in report_of(SAMPLES / "limit.zip").processes if each.pss_bytes]
+    assert shown
+    assert all(each.pss_bytes <= 1.05 * each.peak_rss_bytes for each in shown)

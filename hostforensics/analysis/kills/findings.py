@@ -93,8 +93,9 @@ def _incident(context: Context, verdicts: list[Verdict]) -> Finding:
     if kill.victim.pid:
         evidence.append(f"The victim was pid {kill.victim.pid}{where(kill.victim.cgroup)}.")
     if kill.trigger and kill.cause != "manual":
+        how = "also" if kill.trigger.name == kill.victim.name else "only"
         evidence.append(
-            f"The trigger was {kill.trigger.name}: it only made the request that failed."
+            f"The trigger was {kill.trigger.name}: it {how} made the request that failed."
         )
     if kill.buckets and (largest := largest_buckets(kill.buckets)):
         source = "At the last poll before it" if lead.case.from_poll else "At that moment"
