@@ -8,6 +8,7 @@ import os
 import re
 import time
 
+from hostforensics import linux
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
 from hostforensics.collectors.tmpfs import Tmpfs
 from hostforensics.parsers import kernel_tables
@@ -193,8 +194,8 @@ def _weight(counts: OpenCounts) -> tuple[bool, int]:
 def _internal_shmem_device() -> int | None:
     """Return the hidden mount of memfds, SysV segments and shared anonymous mappings."""
     try:
-        fd = os.memfd_create("probe")
-    except (OSError, AttributeError):
+        fd = linux.memfd("probe")
+    except OSError:
         return None
     try:
         return os.fstat(fd).st_dev

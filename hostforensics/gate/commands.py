@@ -6,13 +6,14 @@ import math
 import os
 import signal
 
+from hostforensics import linux
 from hostforensics.bundle import state
 from hostforensics.collectors import load
 from hostforensics.collectors.source import Source
 from hostforensics.errors import HostforensicsError
 from hostforensics.gate import gpus, quiet
 from hostforensics.gate.sweep import Job, Sweep
-from hostforensics.recorder import console, linux
+from hostforensics.recorder import console
 from hostforensics.records.gate import Named, Precheck, Reap, Refusal, State
 from hostforensics.units import plural
 
@@ -89,7 +90,7 @@ def reap(job: Job, state_path: str | None) -> bool:
         console.result(f"problem: {problem}")
     done = sum(each.outcome in _FINE for each in decisions)
     counts = f"{'would stop' if job.dry_run else 'stopped'} {plural(done, 'process')}" + (
-        f", and {len(left)} remain" if left else ""
+        f", and left {len(left)}" if left else ""
     )
     console.result(f"reap {counts}" if decisions else "reap found nothing of the job")
     passed = not (left or sweep.problems)

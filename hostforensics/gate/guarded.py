@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from hostforensics.recorder import linux
+from hostforensics import linux
 from hostforensics.recorder.children import Children, reset_signals
 from hostforensics.recorder.helper import wait_for_any
 

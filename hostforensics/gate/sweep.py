@@ -6,6 +6,7 @@ import signal
 import time
 from typing import Literal
 
+from hostforensics import linux
 from hostforensics.collectors.source import Source
 from hostforensics.errors import reason
 from hostforensics.files import read_text
@@ -200,10 +201,10 @@ def send(source: Source, process: Seen, number: int) -> str | None:
     Return the reason if that was not possible.
     """
     try:
-        fd = os.pidfd_open(process.pid)
+        fd = linux.pidfd(process.pid)
     except ProcessLookupError:
         return None
-    except (OSError, AttributeError) as error:
+    except OSError as error:
         return f"it was not signalled, because pidfd is not available here ({reason(error)})"
     try:
         # The descriptor is tied to whoever had the pid when it was opened, so check after that.
@@ -212,12 +213,12 @@ def send(source: Source, process: Seen, number: int) -> str | None:
             return None
         if why := decide.forbidden(now, os.geteuid()):
             return why
-        signal.pidfd_send_signal(fd, number)
+        linux.send_signal(fd, number)
         if now.state == "T" and number == signal.SIGTERM:
-            signal.pidfd_send_signal(fd, signal.SIGCONT)
+            linux.send_signal(fd, signal.SIGCONT)
     except ProcessLookupError:
         pass
-    except (OSError, AttributeError) as error:
+    except OSError as error:
         return f"it could not be signalled ({reason(error)})"
     finally:
         os.close(fd)

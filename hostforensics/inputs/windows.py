@@ -8,8 +8,6 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
-
 from hostforensics import limits
 
 ANCHORS = [
@@ -19,7 +17,12 @@ ANCHORS = [
     b"Xid (", b"fallen off the bus", b"API mismatch", b"NV_ERR_NO_MEMORY", b" in libcuda",
     b"HAMI-core ERROR", b"OUT_OF_MEMORY", b"cudaErrorMemory", b"STATUS_ALLOC_FAILED", b"OOM when",
 ]  # fmt: skip
-_SEARCH = BytesAhoCorasick(ANCHORS, matchkind=MatchKind.LeftmostFirst)
+try:
+    from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+    _SEARCH: BytesAhoCorasick | None = BytesAhoCorasick(ANCHORS, matchkind=MatchKind.LeftmostFirst)
+except ImportError:
+    _SEARCH = None
 _OVERLAP = max(map(len, ANCHORS))
 # A task table has no anchor in it and can be of any length, so its rows keep a window open.
 _ROW = re.compile(rb"\d\] +-?\d+ +\d+ +\d+ +\d+ ")
@@ -35,6 +38,8 @@ _SMALL_BYTES = 1 << 20
 
 def has_anchor(text: bytes) -> bool:
     """Say whether a text holds any anchor."""
+    if _SEARCH is None:
+        return any(anchor in text for anchor in ANCHORS)
     return bool(_SEARCH.find_matches_as_indexes(text))
 
 

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 
-from hostforensics.recorder import linux
+from hostforensics import linux
 
 
 @dataclasses.dataclass

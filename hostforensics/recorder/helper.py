@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
+from hostforensics import linux
 from hostforensics.collectors.source import Retire, Source
 from hostforensics.errors import reason
-from hostforensics.recorder import linux
 from hostforensics.recorder.children import Child, Children, reset_signals
 from hostforensics.records.base import Missing
 from hostforensics.records.stream import Observation

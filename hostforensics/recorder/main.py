@@ -6,8 +6,9 @@ import os
 from collections.abc import Callable
 from typing import NoReturn
 
+from hostforensics import linux
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.recorder import console, job, linux, options, output, sealing
+from hostforensics.recorder import console, job, options, output, sealing
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.flight.keeper import Keeper
 from hostforensics.recorder.marks import Marks

@@ -4,8 +4,8 @@ import contextlib
 import re
 import resource
 
+from hostforensics import linux
 from hostforensics.collectors.source import Source
-from hostforensics.recorder import linux
 
 _CAP_IPC_LOCK = 14
 # Under a smaller limit, locking would make a later allocation fail.

@@ -20,8 +20,8 @@ _STOP_SECONDS = 90
 _CONTENTS = """\
   It holds memory figures, the names of processes, cgroups and tests, the job's
   command with secrets masked, and the kernel's OOM and GPU lines. It holds no
-  environment, no host name, and no other process's arguments. To attach it to an
-  issue, drag it into the comment box. `hostforensics report` shows all of it.
+  environment, no host name, and no other process's arguments. To attach it to
+  an issue, drag it into the comment box. `hostforensics report` shows it all.
 """
 
 

@@ -10,7 +10,7 @@ from hostforensics.render.table import Table
 # GitHub refuses a longer comment.
 MOST_CHARACTERS = 65_536
 _BARS = "▁▂▃▄▅▆▇█"
-_SPARK_WIDTH, _LONGEST_CELL = 60, 200
+_SPARK_WIDTH, _LONGEST_CELL = 60, 300
 # GitHub finds these after Markdown's escapes are gone, but not inside code.
 _ACTIVE = re.compile(r"(?i)@|#\d|GH-\d|://|www\.|mailto:|xmpp:|:(?!\d\d:)[\w+-]+:|\$")
 _MARKUP = re.compile(r"[\\`*\[\]<>&~!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?!\d)")
@@ -39,7 +39,8 @@ def with_code(text: str) -> str:
 
 def cell(text: str) -> str:
     """Like `escaped`, for a table, which takes its bars and their escapes before all else."""
-    return escaped(text[:_LONGEST_CELL]).replace("|", "\\|")
+    cut = text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+    return escaped(cut).replace("|", "\\|")
 
 
 def grid(table: Table, most_rows: int) -> str:

@@ -129,13 +129,29 @@ def test_another_uid():
     assert "another uid (4242)" in said()
 
 
-def test_without_pidfd_nothing_is_signalled():
-    Path("old").mkdir()
-    Path("old/sitecustomize.py").write_text("import os; del os.pidfd_open")
-    assert run(
-        "(cd job; exec sleep 101) & started 101; PYTHONPATH=old gate reap --job-dir $JOB"
-    ) == ["1 [101]"]
-    assert "pidfd is not available" in said()
+# A seccomp filter that answers pidfd_open with ENOSYS, as a kernel before 5.3 does.
+OLD_KERNEL = """
+import ctypes, struct
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 434), (6, 0, 0, 0x50000 + 38), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+libc = ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code))) == 0
+"""
+
+
+def test_without_pidfd_nothing_is_signalled_and_a_python_without_it_still_has_it():
+    for name, code in (
+        ("old", OLD_KERNEL),
+        ("conda", "import os, signal; del os.pidfd_open, signal.pidfd_send_signal"),
+    ):
+        Path(name).mkdir()
+        Path(name, "sitecustomize.py").write_text(code)
+    assert run("""
+        (cd job; exec sleep 101) & started 101
+        PYTHONPATH=old gate reap --job-dir $JOB; cp said refused
+        PYTHONPATH=conda gate reap --job-dir $JOB
+    """) == ["1 [101]", "0 []"]
+    assert "pidfd is not available" in Path("refused").read_text()
 
 
 def test_a_name_cannot_forge_a_line():

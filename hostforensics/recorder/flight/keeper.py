@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 
+from hostforensics import linux
 from hostforensics.bundle import locks
 from hostforensics.bundle.cut import Cut
 from hostforensics.bundle.segments import Folder
@@ -11,7 +12,7 @@ from hostforensics.bundle.spool import SpoolWriter
 from hostforensics.bundle.standing import Standing
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.files import sync_folder_of
-from hostforensics.recorder import console, linux, output, sealing
+from hostforensics.recorder import console, output, sealing
 from hostforensics.recorder.children import Child, Children, reset_signals
 from hostforensics.recorder.flight import cutting
 from hostforensics.recorder.flight.incidents import Incident, Incidents

@@ -7,6 +7,7 @@ import os
 
 import msgspec
 
+from hostforensics import linux
 from hostforensics.bundle import standing
 from hostforensics.recorder import expendable
 from hostforensics.recorder.children import Child, Children
@@ -88,7 +89,7 @@ class Analyst:
         self._asked_at, self._has_new_scan, host = self._t, False, self._host
 
         def analyse() -> None:
-            with open(os.memfd_create("records"), "w+b", closefd=False) as records:
+            with open(linux.memfd("records"), "w+b", closefd=False) as records:
                 records.writelines([_line(host), *self._stretches])
                 records.seek(0)
                 os.dup2(records.fileno(), 0)
@@ -98,7 +99,7 @@ class Analyst:
 
         answer = -1
         try:
-            answer = os.memfd_create("conclusions")
+            answer = linux.memfd("conclusions")
             self._running = self._children.fork_own(analyse, (answer,)), answer, until
         except OSError:
             self.failures += 1

@@ -14,8 +14,9 @@ from collections.abc import Callable
 
 import msgspec
 
+from hostforensics import linux
 from hostforensics.parsers.runners import Patterns, Reader
-from hostforensics.recorder import linux, protect
+from hostforensics.recorder import protect
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.helper import wait_for_any
 from hostforensics.recorder.options import Options

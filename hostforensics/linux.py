@@ -1,0 +1,60 @@
+"""The few system calls that Python lacks. conda's builds lack memfds and pidfds too."""
+
+import ctypes
+import errno
+import os
+import signal
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
+_MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = (
+    (0x2000, 0x4000, 0x8000) if os.uname().machine.startswith(("ppc", "sparc")) else (1, 2, 4)
+)
+# Calls this new have one number on x86, Arm, POWER, s390 and RISC-V alike.
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434
+_MFD_CLOEXEC = 1
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def set_name(name: str) -> None:
+    """Set the name that ps and the kernel's task table show."""
+    _libc.prctl(_PR_SET_NAME, name.encode(), 0, 0, 0)
+
+
+def die_with_parent(parent: int) -> None:
+    """Have the kernel kill this process when `parent`, which forked it, ends."""
+    _libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL), 0, 0, 0)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def adopt_orphans() -> None:
+    """Become the parent of any descendant whose own parent ends."""
+    _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+
+
+def lock_pages() -> None:
+    """Keep every page that we have touched, or will touch, in RAM."""
+    _checked(_libc.mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT))
+
+
+def memfd(name: str) -> int:
+    """Return a descriptor of a new file in memory."""
+    if not hasattr(_libc, "memfd_create"):
+        raise OSError(errno.ENOSYS, "the C library has no memfd_create")
+    return _checked(_libc.memfd_create(name.encode(), _MFD_CLOEXEC))
+
+
+def pidfd(pid: int) -> int:
+    """Return a descriptor that stays tied to the process that has this pid now."""
+    return _checked(_libc.syscall(*map(ctypes.c_long, (_PIDFD_OPEN, pid, 0))))
+
+
+def send_signal(process_fd: int, number: int) -> None:
+    """Signal the process of a pidfd."""
+    _checked(_libc.syscall(*map(ctypes.c_long, (_PIDFD_SEND_SIGNAL, process_fd, number, 0, 0))))
