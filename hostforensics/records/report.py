@@ -102,7 +102,7 @@ class ShmemHolder(Struct):
     pid: int | None = None
     process: str | None = None
     abandoned: bool = False
-    deleted_open: list["ShmemHolder"] = []
+    deleted_open: "list[ShmemHolder]" = []
 
 
 class Part(Struct):

@@ -32,8 +32,8 @@ def leaks(texts, pattern=r"(?i)zq[a-z]+zq|198\.51\.100\.7"):
 
 
 STRANGER = """
-import os, time
-held = [os.memfd_create("zqmemfdzq"), os.open("ram/zqopenzq", os.O_CREAT | os.O_RDWR)]
+import ctypes, os, time
+held = [ctypes.CDLL(None).memfd_create(b"zqmemfdzq", 0), os.open("ram/zqopenzq", os.O_CREAT | os.O_RDWR)]
 for fd in held:
     os.write(fd, bytes(30 << 20))
 os.unlink("ram/zqopenzq")
@@ -52,13 +52,13 @@ def test_a_live_host():
         mount -t tmpfs none ram; mount -t tmpfs none home/zqloginzq/cache; head -c 9M /dev/zero > home/zqloginzq/cache/a
         cp /bin/sleep zqexezq/sleep; zqexezq/sleep 60 &
         ZQENVZQ=zqvaluezq $PY stranger.py zqargumentzq &
-        until [ -e ready ]; do sleep 0.05; done
+        await '[ -e ready ]'
         $HF precheck --no-gpu --job-dir $PWD/zqexezq --dry-run --state state.json --quiet-window 1s --quiet-timeout 0 > /dev/null
         sed -i 's/live process/zqstatezq/; s/still running/zqstatezq/' state.json
         ZQOWNZQ=zqownzq $HF collect -o out.zip --host-state state.json -- sh -c 'ln out.zip.partial spool; sleep 1' \\
             --token zqtokenzq PASSWORD=zqpasswordzq https://me:zqurlzq@198.51.100.7/x ghp_zqshapezq012345678901234 /home/zqloginzq/a
     """)
-    done = shell("export HF PY; unshare --uts bash inner.sh")
+    done = shell("export HF PY; export -f await; unshare --uts bash inner.sh")
     assert done.returncode == 0, done.stderr
     assert Path("state.json").read_text().count("zqstatezq") == 2
     texts = everything("out.zip", "spool")
