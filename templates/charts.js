@@ -217,13 +217,16 @@
     for (const plot of plots) Plotly.relayout(plot, { "shapes[0].x0": x[index], "shapes[0].x1": x[index] });
   }
 
+  // Plotly shrinks a label until it fits its box, so a long one is folded between words.
+  const folded = (label) => (visible(label).match(/.{1,18}(?: |$)|\S+ ?/g) ?? []).map(literal).join("<br>");
+
   function drawTreemap() {
     const boxes = data.treemap;
     const isLight = (box) => ["cache", "free", "shared memory"].includes(groupOf(box.bucket).name);
     Plotly.newPlot(byId("treemap"), [{
       type: "treemap", branchvalues: "total", textinfo: "label+text", hoverinfo: "label+text",
       ids: boxes.map((box) => box.id), parents: boxes.map((box) => box.parent),
-      labels: boxes.map((box) => literal(box.label)), text: boxes.map((box) => box.size),
+      labels: boxes.map((box) => folded(box.label)), text: boxes.map((box) => box.size),
       values: boxes.map((box) => box.area), pathbar: { visible: false },
       insidetextfont: { color: boxes.map((box) => (isLight(box) ? "#111111" : "#ffffff")) },
       marker: { colors: boxes.map((box) => groupOf(box.bucket).colour), line: { color: themed("page") } },

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import importlib.util
 import re
+import shlex
 from pathlib import Path
 
 import msgspec
@@ -29,7 +30,7 @@ def page(template: str, scripts: list[str], **values: object) -> str:
         "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action"
         " 'none'; script-src "
     )
-    environment = templates.environment(_shown, size=size, code=_with_code)
+    environment = templates.environment(_shown, size=size, code=_with_code, quoted=shlex.join)
     return environment.get_template(template).render(
         policy=policy + " ".join(f"'sha256-{each}'" for each in hashes),
         style=Markup(_asset("page.css")),

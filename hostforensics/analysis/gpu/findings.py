@@ -162,6 +162,8 @@ def _full(context: Context, poll: int, device: gpu.Gpu, name: str) -> Iterator[F
             "Unless the holder reserves the device on purpose, stop it or lower its batch size"
             " before more work starts here."
         )
+        if top and not devices.process_of(context, top, poll):
+            advice += " To name it, run `sudo hostforensics collect` outside any container."
         yield Finding("gpu-nearly-full", "warning", title, evidence, advice)
 
 
