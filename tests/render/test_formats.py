@@ -154,3 +154,8 @@ def test_no_pss_is_shown_from_before_an_exec():
     shown = [each for each in report_of(SAMPLES / "limit.zip").processes if each.pss_bytes]
     assert shown
     assert all(each.pss_bytes <= 1.05 * each.peak_rss_bytes for each in shown)
+
+
+def test_the_readme_shows_the_samples_verdict():
+    verdict = api.render(report_of(SAMPLES / "neighbour.zip")).partition("\n\n")[0]
+    assert f"neighbour.zip\n{verdict}\n```" in (SAMPLES.parent / "README.md").read_text()

@@ -93,7 +93,8 @@ def _incident(context: Context, verdicts: list[Verdict]) -> Finding:
     if kill.victim.pid:
         evidence.append(f"The victim was pid {kill.victim.pid}{where(kill.victim.cgroup)}.")
     if kill.trigger and kill.cause != "manual":
-        how = "also" if kill.trigger.name == kill.victim.name else "only"
+        named = (kill.victim.name, kill.holder and kill.holder.name)
+        how = "also" if kill.trigger.name in named else "only"
         evidence.append(
             f"The trigger was {kill.trigger.name}: it {how} made the request that failed."
         )
