@@ -30,7 +30,7 @@ def page(template: str, scripts: list[str], **values: object) -> str:
         "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action"
         " 'none'; script-src "
     )
-    environment = templates.environment(_shown, size=size, code=_with_code, quoted=shlex.join)
+    environment = templates.environment(_shown, size=size, code=_with_code, quoted=_quoted)
     return environment.get_template(template).render(
         policy=policy + " ".join(f"'sha256-{each}'" for each in hashes),
         style=Markup(_asset("page.css")),
@@ -65,6 +65,14 @@ def _worth_a_card(kills: list[Kill]) -> list[Kill]:
 
 def _shown(value: object) -> object:
     return printable(value) if type(value) is str else value
+
+
+def _quoted(arguments: list[str]) -> str:
+    """Quote as for a shell. shlex alone would spell each apostrophe with five quotes."""
+    return " ".join(
+        f'"{each}"' if "'" in each and not set(each) & set('"$`\\!') else shlex.quote(each)
+        for each in arguments
+    )
 
 
 def _with_code(text: str) -> Markup:

@@ -94,10 +94,8 @@ def _incident(context: Context, verdicts: list[Verdict]) -> Finding:
         evidence.append(f"The victim was pid {kill.victim.pid}{where(kill.victim.cgroup)}.")
     if kill.trigger and kill.cause != "manual":
         named = (kill.victim.name, kill.holder and kill.holder.name)
-        how = "also" if kill.trigger.name in named else "only"
-        evidence.append(
-            f"The trigger was {kill.trigger.name}: it {how} made the request that failed."
-        )
+        how = "made" if kill.trigger.name in named else "only made"
+        evidence.append(f"The trigger was {kill.trigger.name}: it {how} the request that failed.")
     if kill.buckets and (largest := largest_buckets(kill.buckets)):
         source = "At the last poll before it" if lead.case.from_poll else "At that moment"
         evidence.append(f"{source}, the most was in {listing(largest)}.")
