@@ -88,7 +88,6 @@ class Dump(msgspec.Struct):
     trigger_name: str | None = None
     trigger_pid: int | None = None
     trigger_cpuset: str | None = None
-    gfp_flags: str | None = None
     order: int | None = None
     allowed_nodes: str | None = None
     kernel: str | None = None

@@ -70,7 +70,9 @@ def test_a_killed_job_under_the_action(boot, tmp_path, capfd):
     )  # Less -I: the guest needs its PYTHONPATH.
     (tmp_path / "python").chmod(0o755)
     script = (
-        use.script(record).replace(sys.executable, "/work/python").replace(str(tmp_path), "/work")
+        use.script(record)
+        .replace(sys.executable, "/exchange/python")
+        .replace(str(tmp_path), "/exchange")
     )
     (tmp_path / "steps.sh").write_text(script.replace(f"={REPOSITORY}", "=/mnt"))
     use.ended(record, boot("flight.action").truth["status"])

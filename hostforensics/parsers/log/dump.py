@@ -46,8 +46,6 @@ def _invoked(dump: Dump, fields: Fields) -> None:
     if order := re.search(r"order=(-?\d\d?)", fields["rest"]):
         dump.order = int(order[1])
         dump.manual |= dump.order == -1
-    if flags := re.search(r"gfp_mask=(0x[0-9a-f]+)(?:\(([\w|]+)\))?", fields["rest"]):
-        dump.gfp_flags = flags[2] or flags[1]
 
 
 def _thread(dump: Dump, fields: Fields) -> None:

@@ -10,5 +10,5 @@ from pathlib import Path
 Path("/proc/self/oom_score_adj").write_text("-1000")
 module, _, function = sys.argv[1].partition(".")
 truth = getattr(importlib.import_module(f"scenarios.{module}"), function)()
-Path("/work/truth.json").write_text(json.dumps(truth))
+Path("/exchange/truth.json").write_text(json.dumps(truth))
 os.sync()

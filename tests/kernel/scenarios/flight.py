@@ -42,21 +42,21 @@ def first_boot():
     _await(FOLDER, ".segments/*.spool")
     time.sleep(5)
     truth = {"holder": holder, "recorded": _kill("recorded")}
-    shutil.copy(_await(FOLDER, "*-oom-kill.zip"), "/work/incident.zip")
+    shutil.copy(_await(FOLDER, "*-oom-kill.zip"), "/exchange/incident.zip")
     time.sleep(4)
     sh("systemctl kill --signal=STOP hostforensics")
     truth["frozen"] = _kill("frozen")
     time.sleep(2)
     sh("journalctl --sync")
     truth["boot_id"] = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    Path("/work/truth.json").write_text(json.dumps(truth))
-    Path("/work/cut-now").touch()
+    Path("/exchange/truth.json").write_text(json.dumps(truth))
+    Path("/exchange/cut-now").touch()
     signal.pause()
 
 
 def second_boot():
-    shutil.copy(_await(FOLDER, "*-abrupt-end.zip"), "/work/last-boot.zip")
-    sh("systemctl stop hostforensics; journalctl -u hostforensics > /work/unit.log")
+    shutil.copy(_await(FOLDER, "*-abrupt-end.zip"), "/exchange/last-boot.zip")
+    sh("systemctl stop hostforensics; journalctl -u hostforensics > /exchange/unit.log")
     result = subprocess.check_output(["systemctl", "show", "-P", "Result", "hostforensics"])
     return {"result": result.decode().strip(), "files": sorted(os.listdir(FOLDER))}
 
@@ -83,14 +83,14 @@ def storm_and_rotations():
     end(victims)
     recorder.terminate()
     truth["status"] = recorder.wait()
-    sh(f"cp {folder}/*.zip /work")
+    sh(f"cp {folder}/*.zip /exchange")
     return truth
 
 
 def action():
-    """Runs the steps that the test left in /work, on a runner whose memory is limited."""
+    """Runs the steps that the test left in /exchange, on a runner whose memory is limited."""
     group = cgroup("/system.slice/runner.service", limit=300)
     done = subprocess.run(
-        ["bash", "/work/steps.sh"], preexec_fn=lambda: become(group=group), check=False
+        ["bash", "/exchange/steps.sh"], preexec_fn=lambda: become(group=group), check=False
     )
     return {"status": done.returncode}

@@ -183,7 +183,7 @@ def together():
     planters = (huge_pages, zram, pipes, tcp, memfd, deleted, namespace, sysv, shared_anonymous)
     truth = {each.__name__: each(60) for each in planters} | {"dentries": dentries(30)}
     snapshot("together")
-    sh("cat /proc/meminfo > /work/together.meminfo")
+    sh("cat /proc/meminfo > /exchange/together.meminfo")
     return truth
 
 

@@ -200,7 +200,7 @@ def user_space():
     time.sleep(1)
     recorder.finish()
     for form in ("short", "short-iso", "json", "export", "verbose"):
-        sh(f"journalctl --no-pager -o {form} > /work/journal-{form}.log")
+        sh(f"journalctl --no-pager -o {form} > /exchange/journal-{form}.log")
     end([earlyoom.pid, journald.pid])
     return {"victim": victim.pid, "status": status}
 

@@ -107,7 +107,7 @@ def job(name, code, adj=0):
 
 
 class Collect:
-    """`hostforensics collect` in the background, as a user would start it. Its bundle ends in /work."""
+    """`hostforensics collect` in the background, as a user would start it. Its bundle ends in /exchange."""
 
     def __init__(self, name, *options, command=(), group=None, uid=None, folder="/var/tmp"):
         self.bundle = f"{folder}/{name}.zip"
@@ -128,7 +128,7 @@ class Collect:
         if not self.command:
             self.process.terminate()
         status = self.process.wait()
-        shutil.copy(self.bundle, "/work")
+        shutil.copy(self.bundle, "/exchange")
         return status
 
 
@@ -136,11 +136,11 @@ def snapshot(name):
     """Record one poll, with its scan."""
     arguments = ["collect", "--count", "1", "--no-gpu", "-o", f"/var/tmp/{name}.zip"]
     subprocess.run([*HOSTFORENSICS, *arguments], check=True)
-    shutil.copy(f"/var/tmp/{name}.zip", "/work")
+    shutil.copy(f"/var/tmp/{name}.zip", "/exchange")
 
 
 def save_log(name):
-    sh(f"dmesg > /work/{name}.log")
+    sh(f"dmesg > /exchange/{name}.log")
 
 
 def wait_for(path):

@@ -15,5 +15,5 @@ def archive():
     total = meminfo("MemTotal")
     plugins = "memory,process,kernel,cgroups,filesys,sysvipc,date,system"
     sh(f"sos report --batch --tmp-dir /var/tmp --only-plugins {plugins} --quiet")
-    shutil.copy(glob.glob("/var/tmp/sosreport-*.tar.*z")[0], "/work/sosreport.tar.xz")
+    shutil.copy(glob.glob("/var/tmp/sosreport-*.tar.*z")[0], "/exchange/sosreport.tar.xz")
     return {"victim": victim, "holder": holder, "service": service, "total": total}

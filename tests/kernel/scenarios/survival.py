@@ -88,8 +88,8 @@ def power_cut():
     for _ in range(12):
         kept.append(touch(50))
         time.sleep(1)
-    Path("/work/truth.json").write_text(json.dumps({"seconds": time.time() - started}))
-    Path("/work/cut-now").touch()
+    Path("/exchange/truth.json").write_text(json.dumps({"seconds": time.time() - started}))
+    Path("/exchange/cut-now").touch()
     signal.pause()
 
 

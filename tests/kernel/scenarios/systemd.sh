@@ -16,6 +16,6 @@ After=hostforensics.service
 [Service]
 Environment=PYTHONPATH=$PYTHONPATH
 OOMPolicy=continue
-ExecStart=sh -c 'python3 -m scenarios $scenario > /work/output.log 2>&1 && echo > /work/finished; echo o > /proc/sysrq-trigger'
+ExecStart=sh -c 'python3 -m scenarios $scenario > /exchange/output.log 2>&1 && echo > /exchange/finished; echo o > /proc/sysrq-trigger'
 END
 exec /lib/systemd/systemd --unit=scenario.service
