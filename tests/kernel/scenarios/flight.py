@@ -47,7 +47,8 @@ def first_boot():
     sh("systemctl kill --signal=STOP hostforensics")
     truth["frozen"] = _kill("frozen")
     time.sleep(2)
-    sh("journalctl --sync")
+    # journald answers before its own fsync has ended.
+    sh("journalctl --sync; sync -f /kept")
     truth["boot_id"] = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     Path("/exchange/truth.json").write_text(json.dumps(truth))
     Path("/exchange/cut-now").touch()
