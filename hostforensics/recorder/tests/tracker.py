@@ -31,6 +31,8 @@ class _Test:
     unmeasured: Unmeasured | None = None
     # False while it is paused, or over though its verdict has yet to come.
     is_active: bool = True
+    # The test before it, if memory was moving when their boundary was read.
+    blurred_with: TestRun | None = None
 
 
 class Tracker:
@@ -45,6 +47,7 @@ class Tracker:
         self._roots: dict[tuple[str, str | None], Member | None] = {}
         self._held: dict[Member, int] = {}
         self._processes: dict[Member, _Test] = {}
+        self._last_closed: TestRun | None = None
         self._threads: set[str] = set()
         self._is_threaded = False
         self._marks_due = self._sought_at = 0.0
@@ -134,6 +137,9 @@ class Tracker:
             test.unmeasured = "no-process"
             return
         test.start = test.peak = start
+        before = self._last_closed
+        is_moving = self._held.get(test.root) != self.family.held_bytes(test.root)
+        test.blurred_with = before if before and before.pid == test.root.pid and is_moving else None
         test.start_mark = self.family.mark_bytes(test.root)
         for other in self._open.values():
             if (
@@ -226,7 +232,21 @@ class Tracker:
             test.unmeasured = "no-process"
         if stated_seconds and test.unmeasured:
             record.seconds = stated_seconds
-        self.records.append(self._measured(test))
+        self._sharpen_start(test)
+        self._last_closed = self._measured(test)
+        self.records.append(self._last_closed)
+
+    def _sharpen_start(self, test: _Test) -> None:
+        """A moving reading above the boundaries on both sides of it came from inside a test."""
+        before, end = test.blurred_with, test.record.end_bytes
+        if before and before.start_bytes and end and not test.unmeasured:
+            level = max(before.start_bytes, end)
+            if level < test.start:
+                test.start = level
+                # A later record of the same id replaces the earlier one.
+                self.records.append(
+                    replace(before, end_bytes=min(before.end_bytes or level, level))
+                )
 
     @staticmethod
     def _measured(test: _Test) -> TestRun:
