@@ -13,17 +13,18 @@ from tests.support.run import MIB, python
 HOLDER = """
     import mmap, sys
     for line in sys.stdin:
+        held = None
         held = mmap.mmap(-1, int(line) << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
         print(flush=True)
 """
 
 
 @pytest.mark.parametrize(
-    ("is_moving", "end", "growth", "left"),
-    [(True, 1, 60, 0), (True, 21, 40, 20), (False, 1, 40, 20)],
-    ids=["read late", "a leak", "left, and freed by the next"],
+    ("at_boundary", "is_moving", "end", "growth", "left"),
+    [(21, True, 1, 60, 0), (21, True, 21, 40, 20), (21, False, 1, 40, 20), (55, True, 41, 20, 40)],
+    ids=["read late", "a leak", "left, and freed by the next", "read late after a leak"],
 )
-def test_a_start_above_both_its_neighbours(is_moving, end, growth, left, monkeypatch):
+def test_each_test_gets_its_own_memory(at_boundary, is_moving, end, growth, left, monkeypatch):
     with subprocess.Popen(
         python(HOLDER), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as child:
@@ -42,9 +43,8 @@ def test_a_start_above_both_its_neighbours(is_moving, end, growth, left, monkeyp
         hold(1)
         tracker.handle(Event("start", "gtest", name="a"), 0)
         hold(41)
-        hold(21, sampled=not is_moving)
+        hold(at_boundary, sampled=not is_moving)
         tracker.handle(Event("start", "gtest", name="b"), 1)
-        monkeypatch.setattr(family, "mark_bytes", lambda _: 0)
         hold(61)
         hold(end)
         tracker.finish(2)
@@ -52,3 +52,4 @@ def test_a_start_above_both_its_neighbours(is_moving, end, growth, left, monkeyp
     a, b = {each.id: each for each in tracker.records}.values()
     assert (b.peak_bytes - b.start_bytes) / MIB == pytest.approx(growth, abs=1)
     assert (a.end_bytes - a.start_bytes) / MIB == pytest.approx(left, abs=1)
+    assert (a.peak_bytes - a.start_bytes) / MIB == pytest.approx(40, abs=1)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.run import MIB, cli, missing, need, report_of, shell
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.alone]
 PYTEST = "$PY -m pytest -p no:cacheprovider planted.py"
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hostforensics.parsers.runners import Event
 from hostforensics.recorder.tests.family import Family, Member
 from hostforensics.records.tests import TestRun, Unmeasured
+from hostforensics.units import MIB
 
 # Its boundaries reach us with a delay of this order, so a shorter test cannot be told apart.
 SHORTEST_SECONDS = 0.01
@@ -163,7 +164,10 @@ class Tracker:
 
     def _take_mark(self, test: _Test) -> None:
         if test.root and (mark := self.family.mark_bytes(test.root)) > test.start_mark:
-            test.peak = max(test.peak, mark)
+            # A mark that is still being raised may be the next test's doing.
+            held = self.family.held_bytes(test.root) or 0
+            if not (held > self._held.get(test.root, held) and mark <= held + MIB):
+                test.peak = max(test.peak, mark)
 
     def _end(self, event: Event, name: str, now: float) -> None:
         if event.name is None:
