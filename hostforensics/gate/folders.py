@@ -23,7 +23,7 @@ class Folders:
 
     def __init__(self, globs: list[str]) -> None:
         self._patterns: list[list[re.Pattern[str]]] = []
-        # Most processes share a few paths.
+        # Most processes share a few paths. Nothing may ask this until every pattern is in.
         self.top_of = functools.cache(self._top_of)
         for glob in globs:
             if not glob.strip():
@@ -71,10 +71,12 @@ class Folders:
         ]
         for folder in (*_SHARED, f"/run/user/{os.geteuid()}", *homes):
             for form in {folder, os.path.realpath(folder)}:
-                if self.top_of(f"{form}/{_ANY}"):
+                if self._top_of(f"{form}/{_ANY}"):
                     return f"all of {folder}"
         # A job may keep its HOME inside its folder, but the folder must not be that HOME.
         home = os.path.realpath(os.environ.get("HOME") or "/")
         return (
-            "the home folder" if self.top_of(f"{home}/{_ANY}") in (home, f"{home}/{_ANY}") else None
+            "the home folder"
+            if self._top_of(f"{home}/{_ANY}") in (home, f"{home}/{_ANY}")
+            else None
         )

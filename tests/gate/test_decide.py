@@ -167,3 +167,9 @@ def test_marks_read_back(job, owner, process):
         [Entry(process, owner)],
         [3],
     )
+
+
+@pytest.mark.parametrize("wide", ["/", "/tmp", "/home/*"])
+def test_a_wide_glob_is_refused_after_a_narrow_one(wide):
+    with pytest.raises(HostforensicsError, match="too wide"):
+        Folders(["/ci/job", wide])
