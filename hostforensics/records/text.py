@@ -1,0 +1,60 @@
+"""The kinds of text that a record or a part of a log line can hold.
+
+Every text field is annotated with one of the aliases below, as in `name: ProcessName`, and
+`privacy/policy.py` says what becomes of each kind. A `Literal` needs no declaration. A plain `str`
+fails a test, and its value is never written.
+"""
+
+import enum
+from typing import Annotated
+
+
+class TextKind(enum.Enum):
+    """What a text stands for. The values are the names that docs/privacy.md uses."""
+
+    # From the vocabulary of the kernel, a driver or this program: a counter's key, a version, a
+    # figure with its unit, a GPU's model or address. Nobody who uses the host chooses it.
+    WORD = "fixed word"
+    # A sentence of ours, which may quote a system error or the path of a system file.
+    MESSAGE = "our message"
+    # What the user gave as `--label`, in order that it be shown.
+    LABEL = "label"
+    HOST = "host name"
+    USER = "login name"
+    PROCESS = "process name"
+    # A whole path, or one part of it such as a unit's or a cpuset's name.
+    CGROUP = "cgroup"
+    CGROUP_GLOB = "cgroup pattern"
+    # The name or the id of a namespace, a pod, a container or a batch job.
+    WORKLOAD = "workload"
+    MOUNT = "mount point"
+    SWAP_AREA = "swap area"
+    # A file, memfd, module or the like that belongs to the job.
+    JOB_FILE = "job's file"
+    COMMAND = "job's command"
+    TEST = "test name"
+    SUITE = "test suite"
+    # A line that is taken apart into these kinds, and put together again.
+    LOG_LINE = "log line"
+    # Anything that somebody else can have written, such as another process's arguments.
+    FREE = "free text"
+
+
+Word = Annotated[str, TextKind.WORD]
+Message = Annotated[str, TextKind.MESSAGE]
+Label = Annotated[str, TextKind.LABEL]
+HostName = Annotated[str, TextKind.HOST]
+UserName = Annotated[str, TextKind.USER]
+ProcessName = Annotated[str, TextKind.PROCESS]
+CgroupPath = Annotated[str, TextKind.CGROUP]
+CgroupGlob = Annotated[str, TextKind.CGROUP_GLOB]
+WorkloadName = Annotated[str, TextKind.WORKLOAD]
+MountPoint = Annotated[str, TextKind.MOUNT]
+SwapArea = Annotated[str, TextKind.SWAP_AREA]
+JobFile = Annotated[str, TextKind.JOB_FILE]
+# The arguments are judged together, since an option decides what its value may be.
+Command = Annotated[list[str], TextKind.COMMAND]
+TestName = Annotated[str, TextKind.TEST]
+SuiteName = Annotated[str, TextKind.SUITE]
+LogLine = Annotated[str, TextKind.LOG_LINE]
+FreeText = Annotated[str, TextKind.FREE]
