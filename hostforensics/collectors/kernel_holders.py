@@ -62,7 +62,7 @@ def _debugfs(source: Source) -> dict[str, int]:
     gauges = {
         "zswap": find("zswap/pool_total_size", rb"(\d{1,18})"),
         "dma_buf": find("dma_buf/bufinfo", rb"^Total \d+ objects, (\d{1,18}) bytes"),
-        "ttm_pool": find("ttm/page_pool", rb"^total\s*: *(\d{1,12})", page),
+        "ttm_pool": kernel_tables.ttm_pool(source.read(f"{_DEBUG}/ttm/page_pool") or b"", page),
         "nvmap": find("nvmap/iovmm/clients", rb"^total\s+(\d{1,12})K", 1024),
         "hyperv_balloon": find("hv-balloon", rb"^pages_ballooned\s*: *(\d{1,12})", page),
     }

@@ -12,7 +12,8 @@ import time
 from collections.abc import Iterator
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers.log import journal, prefixes, shapes
+from hostforensics.parsers import registry
+from hostforensics.parsers.log import journal, prefixes
 from hostforensics.parsers.text import decode
 from hostforensics.records.oom import Line
 from hostforensics.records.session import Host, KernelLine
@@ -56,7 +57,7 @@ class SystemLog:
         for line in lines:
             source = line.stamp.source
             wanted = source in _KILLERS or (source == "kernel" and self._kmsg_problem)
-            if source and wanted and shapes.recognise(line):
+            if source and wanted and registry.recognise(line):
                 yield self._dated(line, source, t, first)
 
     def of_whole_boot(self) -> list[KernelLine] | None:
@@ -116,7 +117,7 @@ class SystemLog:
         lines = []
         for entry in self._ask_journal(since, *(f"SYSLOG_IDENTIFIER={name}" for name in names)):
             self._cursor = str(entry.get("__CURSOR", "")) or self._cursor
-            if (line := journal.entry_line(entry)) and shapes.recognise(line):
+            if (line := journal.entry_line(entry)) and registry.recognise(line):
                 lines.append(line)
         return lines
 

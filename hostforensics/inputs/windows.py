@@ -9,14 +9,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from hostforensics import limits
+from hostforensics.parsers import registry
 
-ANCHORS = [
-    b"oom-kill", b"oom_reaper", b"illed process", b"ill process", b"illing process",
-    b"SIGTERM to process", b"SIGKILL to process", b"due to memory", b"due to swap",
-    b"ut of memory", b"OOM killer", b"OOM encountered", b"deadlocked on memory", b"MemTotal:",
-    b"Xid (", b"fallen off the bus", b"API mismatch", b"NV_ERR_NO_MEMORY", b" in libcuda",
-    b"HAMI-core ERROR", b"OUT_OF_MEMORY", b"cudaErrorMemory", b"STATUS_ALLOC_FAILED", b"OOM when",
-]  # fmt: skip
+ANCHORS = [*registry.anchors(), b"MemTotal:"]
 try:
     from ahocorasick_rs import BytesAhoCorasick, MatchKind
 

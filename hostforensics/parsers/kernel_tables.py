@@ -12,6 +12,7 @@ _SLAB = re.compile(
 _SOCKSTAT = re.compile(rb"^(TCP|UDP):.* mem (\d{1,12})", re.MULTILINE)
 _KSTAT = re.compile(rb"^(\w+) +\d +(\d{1,18})$", re.MULTILINE)
 _ALLOCATION = re.compile(rb"^ *(\d{1,18}) +\d+ (\S+:\d+ (?:\[\S+\] )?func:\S+)", re.MULTILINE)
+_TTM_TOTAL = re.compile(rb"^total(?: node\d+)?\s*: *(\d{1,12})", re.MULTILINE)
 _COLON_VALUE = re.compile(rb"^([\w -]+?) *:\s*(\d{1,18})", re.MULTILINE)
 
 
@@ -36,6 +37,11 @@ def zfs(arcstats: bytes, abdstats: bytes) -> dict[str, int]:
     )
     scatter = abd.get(b"scatter_data_size", 0) + abd.get(b"scatter_chunk_waste", 0)
     return {"zfs_arc": arc.get(b"size", 0), "zfs_scatter": scatter}
+
+
+def ttm_pool(raw: bytes, page_size: int) -> int:
+    """Return the bytes in TTM's page pool. Recent kernels print one total for each NUMA node."""
+    return sum(map(int, _TTM_TOTAL.findall(raw))) * page_size
 
 
 def colon_values(raw: bytes) -> dict[str, int]:

@@ -13,8 +13,7 @@ from hostforensics.collectors.kmsg import Kmsg
 from hostforensics.collectors.source import Source
 from hostforensics.collectors.system_log import SystemLog
 from hostforensics.errors import reason
-from hostforensics.parsers import xid
-from hostforensics.parsers.log import shapes
+from hostforensics.parsers import registry, xid
 from hostforensics.parsers.text import decode
 from hostforensics.recorder import console, protect, surroundings
 from hostforensics.recorder.children import Children
@@ -260,7 +259,7 @@ class Recorder:
     def _react_to(self, line: KernelLine) -> None:
         if line.t < 0 or not ("Killed process" in line.text or "NVRM" in line.text):
             return
-        if fact := shapes.recognise(Line(line.text, Stamp())):
+        if fact := registry.recognise(Line(line.text, Stamp())):
             self._spool.sync()
             self._pace.hurry()
             if xid.may_need_reset(fact.kind, fact.fields):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from hostforensics.parsers.log import shapes
+from hostforensics.parsers import registry
 from hostforensics.records.gpu import GpuFault
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.poll import Poll
@@ -10,13 +10,6 @@ from hostforensics.records.session import KernelLine
 from hostforensics.records.stream import Observation
 
 Kind = Literal["oom-kill", "gpu-fault"]
-_LINES: dict[str, Kind] = {
-    "killed": "oom-kill",
-    "earlyoom": "oom-kill",
-    "oomd": "oom-kill",
-    "xid": "gpu-fault",
-    "gpu-off-bus": "gpu-fault",
-}
 
 
 class Trouble:
@@ -31,8 +24,8 @@ class Trouble:
             before, self._kills = self._kills, record.vmstat.get("oom_kill", self._kills)
             return "oom-kill" if before not in (None, self._kills) else None
         if isinstance(record, KernelLine) and record.t >= 0:
-            fact = shapes.recognise(Line(record.text, Stamp(source=record.source)))
+            fact = registry.recognise(Line(record.text, Stamp(source=record.source)))
             # Xid 45 is the clean-up after any killed CUDA program.
             is_routine = fact and fact.kind == "xid" and fact.fields["number"] == "45"
-            return _LINES.get(fact.kind) if fact and not is_routine else None
+            return fact.message.trouble if fact and not is_routine else None
         return "gpu-fault" if isinstance(record, GpuFault) else None

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from hostforensics.records.text import Word
+
 Killer = Literal["kernel", "earlyoom", "systemd-oomd"]
 Scope = Literal["global", "cgroup", "cpuset", "mempolicy", "unknown"]
 # The name of a row that is cut before its own.
@@ -24,13 +26,19 @@ class Stamp(msgspec.Struct, gc=False):
     wall_text: str | None = None
     # Seconds since the start of the recording that the line belongs to.
     t: float | None = None
+    # A month in a language that we do not know. `wall` then holds only within that month.
+    unknown_month: Word | None = None
 
     def seconds_after(self, other: "Stamp") -> float | None:
         """Return the time since `other`, or None if the two share no clock."""
         if self.t is not None and other.t is not None:
             return self.t - other.t
         by_wall = None
-        if self.wall is not None and other.wall is not None and self.has_year == other.has_year:
+        share_calendar = (self.has_year, self.unknown_month) == (
+            other.has_year,
+            other.unknown_month,
+        )
+        if self.wall is not None and other.wall is not None and share_calendar:
             by_wall = self.wall - other.wall
         if self.uptime is None or other.uptime is None:
             return by_wall
@@ -92,6 +100,8 @@ class Dump(msgspec.Struct):
     allowed_nodes: str | None = None
     kernel: str | None = None
     manual: bool = False
+    # Who wrote to /proc/sysrq-trigger for a manual kill, if the log says.
+    asked_by: Literal["earlyoom"] | None = None
     scope: Scope = "unknown"
     limited_cgroup: str | None = None
     victim_cgroup: str | None = None
@@ -128,8 +138,8 @@ class LoggedKill(msgspec.Struct):
     uid: int | None = None
     cgroup: str | None = None
     limited_cgroup: str | None = None
-    # total-vm, anon-rss, file-rss, shmem-rss and pgtables. From earlyoom: rss, host-available and
-    # host-total.
+    # total-vm, anon-rss, file-rss, shmem-rss and pgtables. From earlyoom: rss, host-available,
+    # host-total (the RAM) and user-total (available plus anonymous memory, which may be far less).
     sizes: dict[str, int] = {}
     oom_score_adj: int | None = None
     dump: Dump | None = None

@@ -147,3 +147,8 @@ def test_the_quick_reading_of_a_status_agrees_with_the_full_one():
     assert process.identity(raw) == process.identity(raw.replace(b"R (running)", b"S (sleeping)"))
     for key in (b"Name", b"State", b"PPid", b"Uid"):
         assert process.identity(raw) != process.identity(raw.replace(key + b":\t", key + b":\t9"))
+
+
+def test_ttm_pool_sums_its_nodes():
+    raw = b"wc\t:  1  2\ntotal node0\t:      300 of     9000\ntotal node1\t:       50 of     9000\n"
+    assert kernel_tables.ttm_pool(raw, 4096) == 350 * 4096

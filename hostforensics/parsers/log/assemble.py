@@ -5,18 +5,16 @@ the next report. That holds wherever a paste was cut, and keeps a table away fro
 whose own reports the kernel's rate limit suppressed.
 """
 
-from hostforensics.parsers.log import dump as lines
 from hostforensics.parsers.log import table, victims
-from hostforensics.parsers.log.shapes import Fact
+from hostforensics.parsers.log.dump import Place, ReportLine
+from hostforensics.parsers.log.earlyoom import Earlyoom
+from hostforensics.parsers.log.oomd import Oomd
+from hostforensics.parsers.message import Fact
 from hostforensics.records.oom import Dump, Log, LogEvent, LoggedKill, Stamp
 
 # A slow serial console needs minutes for a whole report, but never this long between two lines.
 _SILENCE_SECONDS = 60
-_EVIDENCE_KINDS = {"sysrq", "invoked", "task-in", "counter", "zone", "swap", "summary"}
 _MAX_EVIDENCE = 16
-# Shapes so plain that they count only inside a report that is at their place already.
-_WEAK_KINDS = {"thread", "cpuset", "stat", "slab", "allocation", "reserve"}
-_REOPENING_KINDS = {"sysrq", "mem-info", "task-in", "head", "summary", "chosen"}
 
 
 class _Report:
@@ -43,19 +41,19 @@ class Assembler:
         self._log = log
         self._report: _Report | None = None
         self._dead: set[tuple[int | None, str | None]] = set()
-        self._earlyoom_state: dict[str, int] = {}
-        self._earlyoom_kill: LoggedKill | None = None
+        self._kernels_kills: list[LoggedKill] = []
+        self._earlyoom, self._oomd = Earlyoom(log), Oomd(log)
 
     def add(self, fact: Fact) -> None:
         """Take the next fact."""
         stamp = fact.line.stamp
         if self._report and abs(stamp.seconds_after(self._report.last) or 0) > _SILENCE_SECONDS:
-            self.close()
-        if fact.kind in lines.PLACES:
-            self._add_in_place(fact)
+            self._close()
+        if isinstance(fact.message, ReportLine):
+            self._add_in_place(fact, fact.message)
         elif fact.kind == "hole":
-            if self._report and lines.STATE <= self._report.place <= lines.ROWS:
-                self._report.dump.table_has_holes |= self._report.place >= lines.HEAD
+            if self._report and Place.STATE <= self._report.place <= Place.ROWS:
+                self._report.dump.table_has_holes |= self._report.place >= Place.HEAD
         elif fact.kind == "reaped":
             kill = victims.from_kernel(fact)
             if (kill.pid, kill.name) not in self._dead:
@@ -64,48 +62,47 @@ class Assembler:
             self._current(stamp).killed.append(victims.from_kernel(fact))
         elif fact.kind == "group":
             report = self._current(stamp)
-            report.group, report.place = fact.fields["path"], lines.KILLED
-            report.dump.evidence.append(fact.text)
+            report.group, report.place = fact.fields["path"], Place.KILLED
+            report.dump.evidence.append(fact.quote())
         elif fact.kind in ("panic", "no-killable", "skipped"):
             self._end_without_kill(fact)
-        elif fact.kind == "allocation-failure":
+        elif fact.kind in ("allocation-failure", "allocation-stall"):
             # It prints Mem-Info too, which belongs to no kill.
-            self.close()
+            self._close()
             self._current(stamp).allocation_failure = True
             self._event(fact)
         elif fact.kind.startswith("earlyoom"):
-            self._earlyoom(fact)
-        elif fact.kind == "oomd":
-            self._log.kills.append(victims.from_oomd(fact))
+            self._earlyoom.add(fact)
+        elif fact.kind.startswith("oomd"):
+            self._oomd.add(fact)
         else:
             self._event(fact)
 
     def _event(self, fact: Fact) -> None:
-        self._log.events.append(LogEvent(fact.line.stamp, fact.kind, fact.fields, fact.text))
+        event = LogEvent(fact.line.stamp, fact.kind, fact.declared_fields(), fact.quote())
+        self._log.events.append(event)
 
     def _current(self, stamp: Stamp) -> _Report:
         if self._report is None:
             self._report = _Report(stamp)
         return self._report
 
-    def _add_in_place(self, fact: Fact) -> None:
-        kind, place, old = fact.kind, lines.PLACES[fact.kind], self._report
-        if kind in _WEAK_KINDS:
+    def _add_in_place(self, fact: Fact, shape: ReportLine) -> None:
+        kind, place, old = fact.kind, shape.place, self._report
+        if shape.is_plain:
             if old is None or old.place != place or (kind == "stat" and old.dump.scope != "cgroup"):
                 return
         elif kind == "killed" and not self._is_the_kernels(fact):
             return
-        elif old and self._starts_next(old, kind, place):
-            self.close()
+        elif old and self._starts_next(old, shape):
+            self._close()
         report = self._current(fact.line.stamp)
         report.place, report.last = place, fact.line.stamp
         report.kinds.add(kind)
-        if kind in lines.FILLERS:
-            lines.FILLERS[kind][1](report.dump, {**fact.fields, "text": fact.line.text})
-        if kind in _EVIDENCE_KINDS and (
-            len(report.dump.evidence) < _MAX_EVIDENCE or kind != "zone"
-        ):
-            report.dump.evidence.append(fact.text)
+        if shape.fill:
+            shape.fill(report.dump, {**fact.fields, "text": fact.line.text})
+        if shape.is_evidence and (len(report.dump.evidence) < _MAX_EVIDENCE or kind != "zone"):
+            report.dump.evidence.append(fact.quote())
         if kind == "head":
             report.dump.table_has_head = True
             report.columns = table.header_columns(fact.fields["columns"])
@@ -130,20 +127,21 @@ class Assembler:
         )
 
     @staticmethod
-    def _starts_next(report: _Report, kind: str, place: int) -> bool:
+    def _starts_next(report: _Report, shape: ReportLine) -> bool:
+        kind, place = shape.kind, shape.place
         if report.allocation_failure:
-            return place != lines.STATE
+            return place != Place.STATE
         if kind == "killed":
             return bool(report.killed) and report.group is None
         if kind == "invoked":
-            return report.place > lines.OPENING
+            return report.place > Place.OPENING
         if kind == "counter" and report.dump.pages:
             return True
-        return place < report.place or (kind in _REOPENING_KINDS and kind in report.kinds)
+        return place < report.place or (shape.is_once and kind in report.kinds)
 
     def _end_without_kill(self, fact: Fact) -> None:
         if self._report and (self._report.killed or self._report.allocation_failure):
-            self.close()
+            self._close()
         if self._report is None and fact.kind == "panic" and self._log.unfinished:
             dump = self._log.unfinished[-1]
             if dump.ending in ("no-killable", "panic"):
@@ -157,23 +155,16 @@ class Assembler:
             if fact.kind == "skipped"
             else "no-killable"
         )
-        report.dump.evidence.append(fact.text)
+        report.dump.evidence.append(fact.quote())
         report.chosen, report.reaped = None, []
-        self.close()
+        self._close()
 
-    def _earlyoom(self, fact: Fact) -> None:
-        if fact.kind == "earlyoom-state":
-            self._earlyoom_state = {
-                f"host-{key}": int(fact.fields[key][:12]) << 20 for key in ("available", "total")
-            }
-        elif fact.kind == "earlyoom":
-            self._earlyoom_kill = victims.from_earlyoom(fact)
-            self._earlyoom_kill.sizes.update(self._earlyoom_state)
-            self._log.kills.append(self._earlyoom_kill)
-        elif self._log.kills and self._log.kills[-1] is self._earlyoom_kill:
-            self._log.kills.pop()  # A dry run announces the signal, and then does not send it.
+    def finish(self) -> None:
+        """End the host's log."""
+        self._close()
+        self._earlyoom.claim(self._kernels_kills)
 
-    def close(self) -> None:
+    def _close(self) -> None:
         """End the report that is being read."""
         report, self._report = self._report, None
         if report is None or report.allocation_failure:
@@ -190,6 +181,7 @@ class Assembler:
             _complete(kill, report, first=kill is kills[0])
             self._dead.add((kill.pid, kill.name))
         self._log.kills.extend(kills)
+        self._kernels_kills.extend(kills)
 
 
 def _complete(kill: LoggedKill, report: _Report, first: bool) -> None:

@@ -1,12 +1,13 @@
 """Fill a Dump from the lines that the kernel prints before a kill."""
 
+import dataclasses
+import enum
 import re
 from collections.abc import Callable
 
 from hostforensics.parsers.counters import UNLIMITED
+from hostforensics.parsers.message import Fields, Message
 from hostforensics.records.oom import Counter, Dump, Scope, Zone
-
-Fields = dict[str, str]
 
 _KIB_VALUES = re.compile(r"(?<![\w()])([\w()]+): ?(\d{1,15})[kK]B")
 _PAGE_VALUES = re.compile(r"\b(\w+):(\d{1,15})\b")
@@ -20,6 +21,32 @@ _CONSTRAINTS: dict[str, Scope] = {
 }
 _PAGE_COUNTS = {"total": "page_cache", "in": "swap_cache", "RAM": "ram", "reserved": "reserved"}
 _NAME_BYTES = 15
+
+
+class Place(enum.IntEnum):
+    """The parts of a report, in the order in which the kernel prints them."""
+
+    OPENING = 0
+    TRIGGER = 1
+    STATE = 2
+    HEAD = 3
+    ROWS = 4
+    SUMMARY = 5
+    CHOSEN = 6
+    KILLED = 7
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class ReportLine(Message):
+    """A line of the OOM killer's report, with its place there and how it fills the dump."""
+
+    place: Place = Place.STATE
+    fill: Callable[[Dump, Fields], None] | None = None
+    # So plain a shape that it counts only inside a report that is at its place already.
+    is_plain: bool = False
+    # A report has one such line, so a second starts the next report.
+    is_once: bool = False
+    is_evidence: bool = False
 
 
 def _kib_values(text: str) -> dict[str, int]:
@@ -38,17 +65,20 @@ def summary_fields(text: str) -> Fields:
     return fields
 
 
-def _invoked(dump: Dump, fields: Fields) -> None:
-    name = fields["name"]
-    if len(re.sub(r"\\x..", "?", name)) > _NAME_BYTES:
-        name = name.split()[-1]  # What stands before it is a prefix of no known shape.
-    dump.trigger_name = name or None
+def trigger_name(text: str) -> str:
+    """Return the name before "invoked oom-killer", without a prefix of no known shape."""
+    is_too_long = len(re.sub(r"\\x..", "?", text)) > _NAME_BYTES
+    return "".join(text.split()[-1:]) if is_too_long else text
+
+
+def invoked(dump: Dump, fields: Fields) -> None:
+    dump.trigger_name = trigger_name(fields["name"]) or None
     if order := re.search(r"order=(-?\d\d?)", fields["rest"]):
         dump.order = int(order[1])
         dump.manual |= dump.order == -1
 
 
-def _thread(dump: Dump, fields: Fields) -> None:
+def thread(dump: Dump, fields: Fields) -> None:
     # Every stack trace has this line. It is ours only if it names the trigger.
     if (
         dump.trigger_pid is None
@@ -61,11 +91,11 @@ def _thread(dump: Dump, fields: Fields) -> None:
         dump.kernel = fields["kernel"]
 
 
-def _cpuset(dump: Dump, fields: Fields) -> None:
+def cpuset(dump: Dump, fields: Fields) -> None:
     dump.trigger_cpuset, dump.allowed_nodes = fields["cpuset"], fields["nodes"]
 
 
-def _summary(dump: Dump, fields: Fields) -> None:
+def summary(dump: Dump, fields: Fields) -> None:
     found = summary_fields(fields["rest"])
     dump.trigger_cpuset = found.get("cpuset", dump.trigger_cpuset)
     dump.allowed_nodes = found.get("mems_allowed", dump.allowed_nodes)
@@ -83,19 +113,19 @@ def _summary(dump: Dump, fields: Fields) -> None:
         dump.allowed_nodes = found["nodemask"]
 
 
-def _task_in(dump: Dump, fields: Fields) -> None:
+def task_in(dump: Dump, fields: Fields) -> None:
     dump.scope, dump.victim_cgroup = "cgroup", fields["victim"]
     dump.limited_cgroup = fields.get("limited")
 
 
-def _counter(dump: Dump, fields: Fields) -> None:
+def counter(dump: Dump, fields: Fields) -> None:
     dump.scope = "cgroup"
     limit = int(fields.get("limit", UNLIMITED)) << 10
     usage = min(int(fields["usage"]) << 10, UNLIMITED)
     dump.counters[fields["name"]] = Counter(usage, limit if limit < UNLIMITED else None)
 
 
-def _cgroup_stats(dump: Dump, fields: Fields) -> None:
+def cgroup_stats(dump: Dump, fields: Fields) -> None:
     dump.scope = "cgroup"
     if "rest" in fields:
         dump.limited_cgroup = dump.limited_cgroup or fields["path"]
@@ -106,37 +136,37 @@ def _cgroup_stats(dump: Dump, fields: Fields) -> None:
     dump.cgroup_stat.update((key, int(value)) for key, value in _STAT_VALUES.findall(rest))
 
 
-def _stat(dump: Dump, fields: Fields) -> None:
+def stat(dump: Dump, fields: Fields) -> None:
     for key, value in _STAT_VALUES.findall(fields["text"]):
         dump.cgroup_stat[key] = int(value)
 
 
-def _mem_info(dump: Dump, fields: Fields) -> None:
+def mem_info(dump: Dump, fields: Fields) -> None:
     if dump.scope == "unknown":
         dump.scope = "global"
 
 
-def _pages(dump: Dump, fields: Fields) -> None:
-    _mem_info(dump, fields)
+def pages(dump: Dump, fields: Fields) -> None:
+    mem_info(dump, fields)
     for key, value in _PAGE_VALUES.findall(fields["text"]):
         dump.pages.setdefault(key.lower(), int(value))
 
 
 def _find_zone(dump: Dump, fields: Fields) -> Zone:
-    node = int(fields.get("node", 0))
-    for zone in dump.zones[-64:]:
-        if (zone.node, zone.name) == (node, fields["zone"]):
-            return zone
-    dump.zones.append(Zone(node, fields["zone"]))
+    number = int(fields.get("node", 0))
+    for known in dump.zones[-64:]:
+        if (known.node, known.name) == (number, fields["zone"]):
+            return known
+    dump.zones.append(Zone(number, fields["zone"]))
     return dump.zones[-1]
 
 
-def _zone(dump: Dump, fields: Fields) -> None:
-    _mem_info(dump, fields)
+def zone(dump: Dump, fields: Fields) -> None:
+    mem_info(dump, fields)
     _find_zone(dump, fields).bytes = _kib_values("free:" + fields["rest"])
 
 
-def _free_lists(dump: Dump, fields: Fields) -> None:
+def free_lists(dump: Dump, fields: Fields) -> None:
     blocks = re.findall(r"(\d{1,15})\*(\d{1,9})kB", fields["rest"])
     if blocks and int(blocks[0][1]) in (4, 8, 16, 32, 64, 256):
         dump.smallest_block_bytes = int(blocks[0][1]) << 10
@@ -144,72 +174,39 @@ def _free_lists(dump: Dump, fields: Fields) -> None:
             _find_zone(dump, fields).free_blocks = [int(count) for count, _ in blocks]
 
 
-def _reserve(dump: Dump, fields: Fields) -> None:
+def reserve(dump: Dump, fields: Fields) -> None:
     if dump.zones:
-        dump.zones[-1].reserve_pages = [int(pages) for pages in fields["rest"].split()]
+        dump.zones[-1].reserve_pages = [int(count) for count in fields["rest"].split()]
 
 
-def _node(dump: Dump, fields: Fields) -> None:
+def node(dump: Dump, fields: Fields) -> None:
     dump.node_bytes[int(fields["node"])] = _kib_values(fields["rest"])
 
 
-def _hugepages(dump: Dump, fields: Fields) -> None:
-    if pool := re.search(r"total=(\d{1,9}) \w+free=(\d{1,9}) .*size=(\d{1,9})kB", fields["rest"]):
+def hugepages(dump: Dump, fields: Fields) -> None:
+    if pool := re.match(r"(\d{1,9}) \w+free=(\d{1,9}) .*size=(\d{1,9})kB", fields["rest"]):
         total, free, kib = map(int, pool.groups())
         dump.hugetlb_bytes = (dump.hugetlb_bytes or 0) + (total * kib << 10)
         dump.hugetlb_free_bytes = (dump.hugetlb_free_bytes or 0) + (free * kib << 10)
 
 
-def _page_count(dump: Dump, fields: Fields) -> None:
+def page_count(dump: Dump, fields: Fields) -> None:
     key = next(_PAGE_COUNTS[word] for word in fields["what"].split() if word in _PAGE_COUNTS)
     dump.pages[key] = min(int(fields["count"]), 2**44)
 
 
-def _swap(dump: Dump, fields: Fields) -> None:
+def swap(dump: Dump, fields: Fields) -> None:
     dump.swap_bytes[fields["what"].lower()] = min(max(int(fields["kib"]), 0) << 10, UNLIMITED)
 
 
-def _slab(dump: Dump, fields: Fields) -> None:
+def slab(dump: Dump, fields: Fields) -> None:
     dump.slab_bytes[fields["name"]] = min(int(fields["kib"]) << 10, UNLIMITED)
 
 
-def _allocation(dump: Dump, fields: Fields) -> None:
+def allocation(dump: Dump, fields: Fields) -> None:
     scale = 1024 ** " KMGT".index(fields["unit"] or " ")
     dump.allocation_bytes[fields["site"]] = min(int(float(fields["size"]) * scale), UNLIMITED)
 
 
-def _sysrq(dump: Dump, fields: Fields) -> None:
+def sysrq(dump: Dump, fields: Fields) -> None:
     dump.manual = True
-
-
-# For each kind of line: its place in a report, and how it fills the dump.
-OPENING, TRIGGER, STATE, HEAD, ROWS, SUMMARY, CHOSEN, KILLED = range(8)
-FILLERS: dict[str, tuple[int, Callable[[Dump, Fields], None]]] = {
-    "sysrq": (OPENING, _sysrq),
-    "invoked": (TRIGGER, _invoked),
-    "thread": (TRIGGER, _thread),
-    "cpuset": (TRIGGER, _cpuset),
-    "task-in": (STATE, _task_in),
-    "counter": (STATE, _counter),
-    "cgroup-stats": (STATE, _cgroup_stats),
-    "stat": (STATE, _stat),
-    "mem-info": (STATE, _mem_info),
-    "pages": (STATE, _pages),
-    "node": (STATE, _node),
-    "zone": (STATE, _zone),
-    "reserve": (STATE, _reserve),
-    "free-lists": (STATE, _free_lists),
-    "hugepages": (STATE, _hugepages),
-    "page-count": (STATE, _page_count),
-    "swap": (STATE, _swap),
-    "slab-head": (STATE, _mem_info),
-    "slab": (STATE, _slab),
-    "allocation": (STATE, _allocation),
-    "summary": (SUMMARY, _summary),
-}
-PLACES = {kind: place for kind, (place, _) in FILLERS.items()} | {
-    "head": HEAD,
-    "row": ROWS,
-    "chosen": CHOSEN,
-    "killed": KILLED,
-}

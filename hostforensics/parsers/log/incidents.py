@@ -56,7 +56,9 @@ def _put_in_order(kills: list[LoggedKill]) -> None:
         kills.sort(key=lambda kill: kill.stamp.t or 0)
     elif all(stamp.wall is not None and stamp.has_year for stamp in stamps):
         kills.sort(key=lambda kill: kill.stamp.wall or 0)
-    elif all(stamp.wall is not None and not stamp.has_year for stamp in stamps):
+    elif all(
+        stamp.wall is not None and not (stamp.has_year or stamp.unknown_month) for stamp in stamps
+    ):
         # Without years, January comes after December if that is the shorter way round.
         year = 366 * 86400
         days = sorted(stamp.wall or 0 for stamp in stamps)

@@ -37,6 +37,7 @@ def _wall(stamp: Stamp, match: re.Match[str]) -> None:
     stamp.wall_text = match[0].strip("[] ")
     if seconds is not None:
         stamp.wall = seconds + float("0." + (parts.get("fraction") or ".")[1:])
+        stamp.unknown_month = None if month else parts["month"]
         stamp.has_year = bool(parts.get("year") and month)
         stamp.has_zone = zone in ("Z", "UTC", "GMT") or zone[:1] in ("+", "-")
 

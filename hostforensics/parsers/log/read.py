@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from hostforensics.parsers.log import dump, incidents, journal, rejoin, shapes, unwrap
+from hostforensics.parsers import registry
+from hostforensics.parsers.log import incidents, journal, rejoin, unwrap
 from hostforensics.parsers.log.assemble import Assembler
-from hostforensics.parsers.log.shapes import Fact
+from hostforensics.parsers.log.dump import ReportLine
+from hostforensics.parsers.message import Fact
 from hostforensics.records.oom import Line, Log
 
 # Enough to hold several reports, and so to tell which way the log runs.
 _SAMPLE_FACTS = 5000
-_ANYWHERE = {"thread", "cpuset", "stat"}
 
 
 def parse_blocks(blocks: Iterable[bytes]) -> Log:
@@ -24,7 +25,7 @@ def parse_blocks(blocks: Iterable[bytes]) -> Log:
 
 def parse_lines(lines: Iterable[Line]) -> Log:
     """Return all that is recognised in messages that are already whole and in order."""
-    return _assemble(filter(None, map(shapes.recognise, lines)))
+    return _assemble(filter(None, map(registry.recognise, lines)))
 
 
 def block_facts(block: bytes) -> Iterator[Fact]:
@@ -33,7 +34,7 @@ def block_facts(block: bytes) -> Iterator[Fact]:
     for part in parts or journal.split_json(unwrap.to_text(block)):
         if isinstance(part, str):
             yield from rejoin.facts(unwrap.physical_lines(part))
-        elif fact := shapes.recognise(part):
+        elif fact := registry.recognise(part):
             yield fact
 
 
@@ -46,19 +47,23 @@ def _assemble(facts: Iterable[Fact]) -> Log:
             hosts[host] = Assembler(log)
         hosts[host].add(fact)
     for assembler in hosts.values():
-        assembler.close()
+        assembler.finish()
     log.kills = incidents.group(log.kills)
     return log
 
 
 def _runs_backwards(facts: list[Fact]) -> bool:
     """Say whether the newest line comes first. The order of a report's parts outvotes the clock."""
-    placed = [fact for fact in facts if fact.kind in dump.PLACES and fact.kind not in _ANYWHERE]
+    placed = [
+        (fact.message.place, fact.line.stamp)
+        for fact in facts
+        if isinstance(fact.message, ReportLine) and not fact.message.is_plain
+    ]
     by_place = 0
-    for one, other in itertools.pairwise(placed):
-        step = dump.PLACES[other.kind] - dump.PLACES[one.kind]
+    for (place, stamp), (next_place, next_stamp) in itertools.pairwise(placed):
+        step = next_place - place
         # Longer steps happen between reports as well as inside them.
-        if 0 < abs(step) <= 3 and abs(other.line.stamp.seconds_after(one.line.stamp) or 0) < 5:
+        if 0 < abs(step) <= 3 and abs(next_stamp.seconds_after(stamp) or 0) < 5:
             by_place += 1 if step > 0 else -1
     steps = [b.line.stamp.seconds_after(a.line.stamp) or 0 for a, b in itertools.pairwise(facts)]
     by_time = sum((step > 0) - (step < 0) for step in steps)

@@ -11,27 +11,17 @@ from collections.abc import Iterator
 
 import msgspec
 
-from hostforensics.parsers.log import prefixes, shapes
-from hostforensics.parsers.log.shapes import Fact
+from hostforensics.parsers import registry
+from hostforensics.parsers.log import prefixes
+from hostforensics.parsers.message import Fact
 from hostforensics.records.oom import Line, Stamp
 
 # Nobody wraps text narrower than this.
 _NARROWEST = 40
 _NAME_BYTES = 15
 _MOST_PIECES = 8
+_NAME_A_VICTIM = ("earlyoom", "oomd", "chosen", "group")
 _ROW_START = re.compile(r"\[ *\d+\]")
-# Messages that are longer than any wrapping width, and how each ends when it is whole.
-_WHOLE = {
-    "killed": re.compile(r"file-rss:\d+kB(?:, shmem-rss:\d+kB(?:,.*adj:-?\d+)?)?$|\)\.?$"),
-    "invoked": re.compile(r"adj=-?\d+$"),
-    "summary": re.compile(r"uid= *-?\d+$"),
-    "head": re.compile(r"name$"),
-    "free-lists": re.compile(r"= \d+kB$"),
-}
-_EXTENSIBLE = {
-    *_WHOLE, "chosen", "reaped", "zone", "node", "pages", "hugepages", "cgroup-stats", "task-in",
-    "counter", "earlyoom", "oomd", "panic",
-}  # fmt: skip
 
 
 class _Piece(msgspec.Struct, gc=False):
@@ -75,7 +65,7 @@ def facts(physical_lines: list[str]) -> Iterator[Fact]:
         head = last = pieces[index]
         fact, body, index = head.fact, head.body, index + 1
         indent = head.body[: len(head.body) - len(head.body.lstrip())]
-        while wrapping and index < len(pieces) and len(body) < shapes.MAX_MESSAGE:
+        while wrapping and index < len(pieces) and len(body) < registry.MAX_MESSAGE:
             following = pieces[index]
             if not _may_continue(head, last, fact, following):
                 break
@@ -97,7 +87,7 @@ def facts(physical_lines: list[str]) -> Iterator[Fact]:
 
 
 def _recognised(text: str) -> Fact | None:
-    return shapes.recognise(prefixes.strip(text)[0])
+    return registry.recognise(prefixes.strip(text)[0])
 
 
 def _join(body: str, glue: str, rest: str) -> tuple[str, Fact | None]:
@@ -113,11 +103,13 @@ def _piece(raw: str) -> _Piece | None:
     if not body.strip():
         return None
     line, prefixed = prefixes.strip(body)
-    return _Piece(raw, len(raw), body, line, prefixed, shapes.recognise(line))
+    return _Piece(raw, len(raw), body, line, prefixed, registry.recognise(line))
 
 
 def _is_cut(fact: Fact | None) -> bool:
-    return bool(fact and fact.kind in _WHOLE and not _WHOLE[fact.kind].search(fact.text[-200:]))
+    return bool(
+        fact and fact.message.ending and not re.search(fact.message.ending, fact.text[-200:])
+    )
 
 
 def _wrapping(pieces: list[_Piece]) -> _Wrapping | None:
@@ -179,7 +171,7 @@ def _joins_into_message(pieces: list[_Piece]) -> bool:
                 and not head.prefixed
                 for each in run
             )
-            if fact and is_new and fact.kind in (*_WHOLE, "earlyoom", "oomd", "chosen", "group"):
+            if fact and is_new and (fact.message.ending or fact.kind in _NAME_A_VICTIM):
                 return True
     return False
 
@@ -202,7 +194,7 @@ def _may_continue(head: _Piece, last: _Piece, fact: Fact | None, following: _Pie
         return following.fact.kind == "pages" and fact.kind == "pages"
     if _starts_message(following):
         return False
-    return fact.kind in _EXTENSIBLE or fact.kind == "row"
+    return fact.message.may_wrap or fact.message.ending is not None
 
 
 def _name_is_overlong(row: Fact) -> bool:

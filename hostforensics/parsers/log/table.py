@@ -56,13 +56,20 @@ def rows(raw: list[tuple[str, str]], columns: tuple[str, ...] | None) -> list[Ta
     return list(found.values())
 
 
+def split_name(text: str) -> tuple[str, str]:
+    """Return a row's numbers and its name, going by that row alone."""
+    numbers = re.match(rf"(?:-?\d{{1,20}}(?:\s+|$)){{0,{len(_guess_columns([text]))}}}", text)
+    end = numbers.end() if numbers else 0
+    return text[:end], text[end:]
+
+
 def _guess_columns(texts: list[str]) -> tuple[str, ...]:
     leading = [match[0].split() for text in texts if (match := _NUMBERS.match(text))]
     counts = collections.Counter(map(len, leading))
     count = max((7, 8, 10), key=lambda each: counts[each])
-    if count in _HEADLESS:
-        return (*_COMMON, *_HEADLESS[count])
     # Page tables in bytes are whole pages; a CPU number or a count of tables hardly ever is.
     fifths = [int(numbers[4]) for numbers in leading if len(numbers) >= 7]
     in_bytes = bool(fifths) and all(value >= 4096 and value % 1024 == 0 for value in fifths)
+    if count == 10 or (count == 8 and not in_bytes):
+        return (*_COMMON, *_HEADLESS[count])
     return (*_COMMON, *(_SEVEN_IN_BYTES if in_bytes else _SEVEN))

@@ -1,9 +1,9 @@
-"""The lines that name who died."""
+"""The kernel's lines that name who died."""
 
 import re
 
 from hostforensics.parsers.log.dump import summary_fields
-from hostforensics.parsers.log.shapes import Fact
+from hostforensics.parsers.message import Fact
 from hostforensics.records.oom import LoggedKill, Scope
 
 # A name may hold brackets of its own, so it ends at the last one that the fixed text follows.
@@ -14,7 +14,8 @@ _SIZE = re.compile(r"(total-vm|anon-rss|file-rss|shmem-rss|pgtables):(\d{1,15})k
 _NOISE = re.compile(r"[\s#>]+")
 
 
-def _name(rest: str) -> str | None:
+def name_in(rest: str) -> str | None:
+    """Return the name that follows the opening bracket of a kill line."""
     match = _NAME.match(rest) or _CUT_NAME.match(rest)
     return match[1] if match else None
 
@@ -35,9 +36,9 @@ def from_kernel(fact: Fact) -> LoggedKill:
         "kernel",
         _scope(reason),
         pid=int(fact.fields["pid"]),
-        name=fact.fields.get("name") or _name(rest),
+        name=fact.fields.get("name") or name_in(rest),
         confirmed=fact.kind in ("killed", "sharing"),
-        evidence=[fact.text],
+        evidence=[fact.quote()],
     )
     if "allocating_task" in reason:
         kill.picked_as = "allocating-task"
@@ -64,38 +65,6 @@ def from_summary(fact: Fact) -> LoggedKill | None:
         fact.line.stamp, "kernel", "unknown", pid, fields.get("task"),
         None if uid is None else uid % 2**32, confirmed=False,
     )  # fmt: skip
-
-
-def from_earlyoom(fact: Fact) -> LoggedKill:
-    """Return earlyoom's victim. Its command line, which may hold secrets, goes no further."""
-    rest = fact.fields["rest"].partition("cmdline")[0]
-    rss = re.search(r"VmRSS (\d{1,9}) MiB", rest)
-    adjustment = re.search(r"oom_score_adj (-?\d{1,4})", rest)
-    return LoggedKill(
-        fact.line.stamp,
-        "earlyoom",
-        "global",
-        int(fact.fields["pid"]),
-        fact.fields["name"],
-        _optional_int(fact.fields.get("uid")),
-        sizes={"rss": int(rss[1]) << 20} if rss else {},
-        oom_score_adj=int(adjustment[1]) if adjustment else None,
-        evidence=[without_command_line(fact.text)],
-    )
-
-
-def from_oomd(fact: Fact) -> LoggedKill:
-    """Return the cgroup that systemd-oomd killed."""
-    watched = re.match(r"memory pressure for (/.*?) being", fact.fields["why"])
-    return LoggedKill(
-        fact.line.stamp,
-        "systemd-oomd",
-        "cgroup",
-        cgroup=fact.fields["path"],
-        limited_cgroup=watched[1] if watched else None,
-        reason=fact.fields["why"],
-        evidence=[fact.text],
-    )
 
 
 def without_command_line(earlyoom_text: str) -> str:

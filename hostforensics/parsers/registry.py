@@ -1,0 +1,84 @@
+"""Every message that we know, gathered from the files in `programs/`.
+
+The paste reader, the search of a large log, the live collectors, the privacy filter and the fuzzer
+all draw on it. The recorder imports it, so it compiles a pattern only when a line asks for it.
+"""
+
+import functools
+import importlib
+import os
+from types import ModuleType
+
+from hostforensics.parsers import programs
+from hostforensics.parsers.message import Fact, Message, Policy
+from hostforensics.records.oom import Line, Stamp
+from hostforensics.records.text import TextKind
+
+# No real message is longer, and the bound keeps the patterns' cost linear in the input.
+MAX_MESSAGE = 8192
+
+
+@functools.cache
+def modules() -> list[ModuleType]:
+    """Return the file of each program."""
+    names = sorted(os.listdir(programs.__path__[0]))
+    return [
+        importlib.import_module(f"{programs.__name__}.{name.removesuffix('.py')}")
+        for name in names
+        if name.endswith(".py") and name[0].isalpha()
+    ]
+
+
+@functools.cache
+def messages() -> list[Message]:
+    """Return the shapes of log lines, in the order in which they are tried."""
+    declared = (each for module in modules() for each in getattr(module, "MESSAGES", ()))
+    return sorted(declared, key=lambda message: message.rank)
+
+
+def anchors() -> list[bytes]:
+    """Return the strings that find, in a large log, every part that is worth parsing."""
+    found = {
+        anchor
+        for each in messages()
+        for anchor in ((each.literal,) if each.anchors is None else each.anchors)
+    }
+    # One that holds another would find nothing more.
+    return sorted(
+        anchor.encode()
+        for anchor in found
+        if not any(other in anchor for other in found - {anchor})
+    )
+
+
+def sources() -> set[str]:
+    """Return the syslog identifiers whose lines a recorder stores."""
+    return {message.source for message in messages() if message.source}
+
+
+def recognise(line: Line) -> Fact | None:
+    """Return what a line says, or None if it is none of our business."""
+    text = line.text[:MAX_MESSAGE].rstrip()
+    is_not_the_kernels = line.stamp.source not in (None, "kernel")
+    for message in messages():
+        if message.literal not in text or (is_not_the_kernels and message.source == "kernel"):
+            continue
+        if match := message.regex.search(text):
+            fields = {key: value for key, value in match.groupdict().items() if value is not None}
+            return Fact(message.kind, fields, match[0], line, message)
+    return None
+
+
+def rebuild(text: str, policy: Policy, source: str | None = None) -> str | None:
+    """Return a line as `Fact.rebuild` gives it, or None if its shape is not known."""
+    fact = recognise(Line(text, Stamp(source=source)))
+    return fact.rebuild(policy) if fact else None
+
+
+def part_kind(kind: str, field: str) -> TextKind:
+    """Return the kind of text in a field of a LogEvent. A figure counts as a fixed word."""
+    for message in messages():
+        if message.kind == kind and f"(?P<{field}>" in message.pattern:
+            part = message.parts.get(field, TextKind.WORD)
+            return part if isinstance(part, TextKind) else TextKind.FREE
+    return TextKind.FREE
