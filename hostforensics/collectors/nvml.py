@@ -85,14 +85,12 @@ class Nvml:
         if self._error is None:
             self._attached, self._driver = True, self._ask("SystemGetDriverVersion")
             return
+        loaded = f"; the loaded module is {self._module_version}" if self._module_version else ""
         if self._error == _MISMATCH:
-            loaded = (
-                f"; the loaded module is {self._module_version}" if self._module_version else ""
-            )
             yield GpuFault(t, "mismatch", f"NVML says: {self._error_text}{loaded}")
         elif self._error == _LOST:
             yield GpuFault(t, "lost", f"NVML says: {self._error_text}")
-        why = f"NVML did not start: {self._error_text}"
+        why = f"NVML did not start: {self._error_text}{loaded}"
         self._source.miss("NVIDIA GPUs", why, _INIT_REMEDIES.get(self._error))
         raise Retire
 

@@ -2,10 +2,13 @@
 
 import pytest
 
+from hostforensics.parsers import xid
+from hostforensics.records.base import Missing
+from hostforensics.records.gpu import GpuFault, GpuPoll
 from hostforensics.records.session import KernelLine
 from tests.support import logs
 from tests.support.hosts import Story
-from tests.support.run import ids, report_of_text
+from tests.support.run import ids, missing, report_of_text
 
 XID = "NVRM: Xid (PCI:0000:0a:00): 31, pid=4242, name=train, Ch 00000008, MMU Fault"
 LINES = [
@@ -70,3 +73,60 @@ def test_on_the_timeline():
     report = story.report()
     assert [(mark.seconds, mark.label) for mark in report.timeline.marks] == [(0.5, "Xid 31")]
     assert (report.gpu_events[0].device, report.gpu_events[0].pid) == ("GPU-1234-abcd", 4242)
+
+
+RECOVERY = "GPU recovery action changed from 0x0 (None) to "
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text", "severity", "advice", "detaches"),
+    [
+        ((45, 14, 137), "", "info", "can stay in use", False),
+        ((43, 63, 92), "", "warning", "can stay in use", False),
+        ((63, 94), "", "warning", "Reset it when that is convenient", False),
+        ((8, 13, 31, 32, 69, 94), "", "warning", "Restart the program", False),
+        ((48, 62, 64, 74, 95, 109, 119, 120, 140), "", "critical", "reset the GPU", True),
+        ((79,), "", "critical", "reboot", True),
+        ((154,), RECOVERY + "0x1 (GPU Reset Required)", "critical", "reset the GPU", True),
+        ((154,), RECOVERY + "0x2 (Node Reboot Required)", "critical", "reboot", True),
+        ((154,), RECOVERY + "0x4 (Drain and Reset)", "warning", "work finish", False),
+        ((999,), "", "warning", "catalogue", True),
+    ],
+)
+def test_an_xid_follows_the_catalogues_action(numbers, text, severity, advice, detaches):
+    for number in numbers:
+        line = f"NVRM: Xid (PCI:0000:0a:00): {number}, {text or 'a fault'}"
+        (found,) = report_of_text(logs.dmesg([line])).findings
+        assert (found.severity, advice in found.advice) == (severity, True), number
+        assert ("Drain" in found.advice) == (severity == "critical"), number
+        assert xid.may_need_reset("xid", {"number": str(number)}, line) == detaches, number
+
+
+LATE = GpuFault(0.5, "hang", "no answer within 5 s, so its helper was killed")
+NO_LIBRARY = Missing(0.6, "NVIDIA GPUs", "NVML did not start", "Install libnvidia-ml.so.1.")
+
+
+def report_with(*records):
+    story = Story()
+    story.poll()
+    story.add(*records).poll()
+    return story.report()
+
+
+@pytest.mark.parametrize("fault", [LATE, GpuFault(0.5, "crash", "its helper was killed")])
+def test_without_a_gpu_a_failed_helper_is_no_gpu_fault(fault):
+    report = report_with(fault, NO_LIBRARY)
+    assert (ids(report), report.gpu_events, report.timeline.marks) == ([], [], [])
+    assert ("GPU" in report.headline, "libnvidia" in missing(report)) == (False, False)
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [GpuPoll(0, "nvml", []), LATE],
+        [KernelLine(-50, "NVRM: GPU at PCI:0000:0a:00: GPU-1234-abcd"), LATE],
+        [GpuFault(0.5, "hang", "no answer within 8 s, so its helper was killed")],
+    ],
+)
+def test_with_any_sign_of_a_gpu_a_late_helper_is_a_hung_driver(records):
+    assert ids(report_with(*records), "critical") == ["gpu-driver-hung"]

@@ -135,6 +135,14 @@ def test_nvml_does_not_start(tree, standin, error, word):
     assert ids(report) == {15: ["gpu-lost"], 18: ["gpu-driver-mismatch"]}.get(error, [])
 
 
+@pytest.mark.parametrize("has_driver", [False, True])
+def test_the_library_is_advised_only_beside_its_driver(tree, standin, has_driver):
+    if has_driver:
+        tree.write("proc/driver/nvidia/version", "NVRM version: Kernel Module  550.54.15  Tue")
+    report = collect(tree, standin(init_error=12), "--count", "1")
+    assert ("libnvidia-ml.so.1" in missing(report)) == has_driver
+
+
 @pytest.mark.parametrize(
     ("mode", "word"), [("denied", "Permission"), ("wrong-stride", "struct size")]
 )
@@ -165,6 +173,7 @@ def test_an_old_driver_with_missing_symbols(tree, standin):
     ],
 )
 def test_faults(tree, standin, mode, names):
+    tree.process(43, "nvidia-persiste", fds=["/dev/nvidiactl"])
     report = collect(tree, standin(mode=mode))
     assert (ids(report), report.poll_count) == (names, 3)
     assert ("so as not to block a reset" in missing(report)) == (mode == "lost")

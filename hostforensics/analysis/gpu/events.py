@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from hostforensics.analysis.gpu import presence
 from hostforensics.analysis.words import sentence
 from hostforensics.inputs.recording import Recording, time_of
 from hostforensics.parsers import xid
-from hostforensics.records.gpu import GpuFault
 from hostforensics.records.oom import LogEvent
 from hostforensics.records.report import Finding, GpuEvent, Severity
 from hostforensics.units import size
@@ -14,23 +14,36 @@ _MOST_EVENTS, _MOST_FINDINGS = 200, 8
 # Repeats this close together are one event.
 _BURST_SECONDS = 10
 _NOT_THE_HOST = "This is no OOM kill, and says nothing about the host's RAM."
-_XID_ADVICE = {
+# An Xid's advice is where it points, what to do at once, and what to do afterwards.
+_XID_CAUSES: dict[xid.Blame, tuple[str, str]] = {
     "program": (
-        "This usually points at the program, not the hardware. Run it under compute-sanitizer."
+        "This usually points at the program, not the hardware.",
+        "To find the fault, run the program under compute-sanitizer.",
     ),
-    "hardware": (
-        "This points at the hardware. Drain the host and reset the GPU; if it recurs, have the card"
-        " checked."
+    "hardware": ("This points at the hardware.", "If it recurs, have the card checked."),
+    "driver": ("This points at the driver or the firmware.", "If it recurs, upgrade the driver."),
+    "secondary": (
+        "This follows from something else.",
+        "Look for an earlier Xid or a killed process.",
     ),
-    "driver": (
-        "This points at the driver or the firmware. Reset the GPU or reboot, and upgrade the"
-        " driver."
-    ),
-    "secondary": "This follows from something else: look for an earlier Xid or a killed process.",
-    "unknown": "Look the number up in NVIDIA's Xid catalogue.",
+    "unknown": ("", "Look the number up in NVIDIA's Xid catalogue."),
 }
+_XID_ACTIONS: dict[xid.Action, tuple[Severity, str]] = {
+    "none": ("info", "The GPU can stay in use."),
+    "restart-program": ("warning", "Restart the program that was hit; the GPU can stay in use."),
+    "reset-later": ("warning", "Let the running work finish, and then reset the GPU."),
+    "reset": ("critical", "Drain the host and reset the GPU."),
+    "reboot": ("critical", "Drain the host and reboot it."),
+    "unknown": ("warning", ""),
+}
+# These leave a memory row marked for replacement, which happens at the next reset.
+_MENDED_BY_RESET = (63, 94)
 _OTHERS: dict[str, tuple[Severity, str, str]] = {
-    "gpu-off-bus": ("critical", "A GPU has fallen off the bus.", _XID_ADVICE["hardware"]),
+    "gpu-off-bus": (
+        "critical",
+        "A GPU has fallen off the bus.",
+        "This points at the hardware. Drain the host and reboot it.",
+    ),
     "gpu-mismatch": (
         "critical",
         "The NVIDIA driver and its library have different versions (a mismatch).",
@@ -74,11 +87,11 @@ def events(recording: Recording) -> list[GpuEvent]:
     logged = [event for log in logs for event in log.events]
     uuids = {each.fields["pci"]: each.fields["uuid"] for each in logged if each.kind == "gpu-uuid"}
     found: list[GpuEvent] = []
-    latest: dict[tuple[str, int | None, str | None], tuple[LogEvent, GpuEvent]] = {}
+    latest: dict[tuple[str, int | None, str | None, str | None], tuple[LogEvent, GpuEvent]] = {}
     for line in logged:
         if (event := _event(line, uuids)) is None:
             continue
-        key = event.kind, event.xid, event.device
+        key = event.kind, event.xid, event.device, _action(event)
         before = latest.get(key)
         if before and (
             len(found) >= _MOST_EVENTS
@@ -89,7 +102,7 @@ def events(recording: Recording) -> list[GpuEvent]:
         else:
             found.append(event)
         latest[key] = line, event
-    faults = recording.all(GpuFault)[:_MOST_EVENTS]
+    faults = presence.faults(recording)[:_MOST_EVENTS]
     return found + [
         GpuEvent(
             f"nvml-{each.kind}", recording.time(each.t), each.t, each.detail, device=each.device
@@ -126,14 +139,18 @@ def _event(line: LogEvent, uuids: dict[str, str]) -> GpuEvent | None:
 
 def findings(found: list[GpuEvent]) -> Iterator[Finding]:
     """Yield one finding for each kind of logged event."""
-    kinds: dict[tuple[str, int | None], list[GpuEvent]] = {}
+    kinds: dict[tuple[str, int | None, str | None], list[GpuEvent]] = {}
     for event in found:
         if not event.kind.startswith("nvml-"):
-            kinds.setdefault((event.kind, event.xid), []).append(event)
+            kinds.setdefault((event.kind, event.xid, _action(event)), []).append(event)
     # A refused quota makes the program report a full device too, so the quota comes first.
     ordered = sorted(
         kinds.values(),
-        key=lambda each: (each[0].points_at != "hardware", each[0].kind != "vgpu-oom"),
+        key=lambda each: (
+            _action(each[0]) not in ("reset", "reboot"),
+            each[0].points_at != "hardware",
+            each[0].kind != "vgpu-oom",
+        ),
     )
     for same in ordered[:_MOST_FINDINGS]:
         last = same[-1]
@@ -158,6 +175,10 @@ def findings(found: list[GpuEvent]) -> Iterator[Finding]:
         )
 
 
+def _action(event: GpuEvent) -> xid.Action | None:
+    return xid.meaning(event.xid or 0, event.text).action if event.kind == "xid" else None
+
+
 def _xid(event: GpuEvent) -> tuple[Severity, str, str]:
     if event.kind == "sxid":
         return (
@@ -165,12 +186,12 @@ def _xid(event: GpuEvent) -> tuple[Severity, str, str]:
             f"An NVSwitch reported SXid {event.xid}.",
             "Look the number up in NVIDIA's Fabric Manager guide.",
         )
-    meaning = xid.meaning(event.xid or 0)
+    meaning = xid.meaning(event.xid or 0, event.text)
     user = f" while {event.name or 'a process'} (pid {event.pid}) used it" if event.pid else ""
-    severities: dict[str, Severity] = {
-        "hardware": "critical",
-        "driver": "critical",
-        "secondary": "info",
-    }
     title = sentence(f"GPU {event.device} reported Xid {event.xid}{user}: {meaning.text}")
-    return severities.get(meaning.points_at, "warning"), title, _XID_ADVICE[meaning.points_at]
+    severity, now = _XID_ACTIONS[meaning.action]
+    cause, afterwards = _XID_CAUSES[meaning.points_at]
+    if severity == "info" and meaning.points_at in ("hardware", "program"):
+        severity = "warning"
+    later = "Reset it when that is convenient." if event.xid in _MENDED_BY_RESET else ""
+    return severity, title, " ".join(filter(None, (cause, now, later, afterwards)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hostforensics import kinds
 from hostforensics.analysis import remedies
 from hostforensics.analysis.context import Context
-from hostforensics.analysis.gpu import devices
+from hostforensics.analysis.gpu import devices, presence
 from hostforensics.analysis.gpu.devices import History
 from hostforensics.analysis.words import listing, share, where
 from hostforensics.records import gpu, report
@@ -46,6 +46,7 @@ def findings(
     context: Context, histories: list[History], gpus: list[report.Gpu]
 ) -> Iterator[Finding]:
     """Yield the driver's faults, and then what stands out on each device."""
+    _spare_hosts_without_gpus(context)
     yield from _faults(context)
     for history, device in zip(histories, gpus, strict=True):
         poll, fullest = history.fullest
@@ -91,10 +92,22 @@ def findings(
     yield from _unlisted(context, histories)
 
 
+def _spare_hosts_without_gpus(context: Context) -> None:
+    """NVIDIA's library is rightly absent from a host that shows no sign of its GPUs."""
+    note = context.not_measured.get("NVIDIA GPUs")
+    if (
+        note
+        and "libnvidia-ml" in (note.remedy or "")
+        and not presence.has_nvidia(context.recording)
+    ):
+        why = f"{note.why}, and nothing else shows such a GPU"
+        context.not_measured[note.what] = report.NotMeasured(note.what, why, None)
+
+
 def _faults(context: Context) -> Iterator[Finding]:
     recording = context.recording
     for fault in {
-        (each.kind, each.device): each for each in reversed(recording.all(gpu.GpuFault))
+        (each.kind, each.device): each for each in reversed(presence.faults(recording))
     }.values():
         name, title, advice = _FAULTS[fault.kind]
         evidence = [
