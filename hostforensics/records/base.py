@@ -4,6 +4,8 @@ from typing import Annotated
 
 import msgspec
 
+from hostforensics.records.text import Sentence
+
 FORMAT_VERSION = 1
 
 # Bounds keep a stranger's bundle from overflowing the analysis.
@@ -24,6 +26,6 @@ class Record(msgspec.Struct, tag_field="type", omit_defaults=True, gc=False):
 class Missing(Record, tag="missing"):
     """Something that could not be measured, why, and what would allow it."""
 
-    what: str
-    why: str
-    remedy: str | None = None
+    what: Sentence
+    why: Sentence
+    remedy: Sentence | None = None

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from hostforensics.records.base import Count, Item, Record, Seconds
+from hostforensics.records.text import FreeText, ProcessName, Word
 
 Check = Literal["usage", "interrupted", "pid-file", "leftovers", "gpu", "quiet", "memory"]
 Action = Literal["stop", "leave", "spare"]
@@ -42,7 +43,7 @@ class Named(Item):
     """A process, as far as a public log may show it."""
 
     pid: Count
-    name: str | None = None
+    name: ProcessName | None = None
     ppid: Count | None = None
     uid: Count | None = None
     gpu_bytes: Count | None = None
@@ -53,10 +54,10 @@ class Handled(Item):
     """A process of the job, and what became of it."""
 
     pid: Count
-    name: str
-    matched_by: list[str]
+    name: ProcessName
+    matched_by: list[FreeText]
     outcome: Outcome
-    reason: str
+    reason: FreeText
 
 
 class Snapshot(Item):
@@ -69,14 +70,14 @@ class Snapshot(Item):
     compilers: list[Named]
     available_bytes: Count | None = None
     allowed_cpus: Count | None = None
-    cpu_max: str | None = None
+    cpu_max: Word | None = None
 
 
 class Refusal(Item):
     """Why a check said no."""
 
     check: Check
-    text: str
+    text: FreeText
     processes: list[Named] = []
 
 
@@ -98,7 +99,7 @@ class Reap(Item):
 
     passed: bool
     decisions: list[Handled]
-    problems: list[str]
+    problems: list[FreeText]
 
 
 class State(Item):

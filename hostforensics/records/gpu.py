@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hostforensics.records.base import Count, Item, Record
+from hostforensics.records.text import Sentence, Word, WorkloadName
 
 
 class GpuProcess(Item):
@@ -10,7 +11,7 @@ class GpuProcess(Item):
 
     pid: Count
     local: bool
-    kinds: list[str] = []
+    kinds: list[Word] = []
     bytes: Count | None = None
     mig_instance: Count | None = None
     deleted_executable: bool | None = None
@@ -20,7 +21,7 @@ class MigInstance(Item):
     """A partition of a GPU."""
 
     id: Count | None = None
-    uuid: str | None = None
+    uuid: Word | None = None
     total_bytes: Count | None = None
     used_bytes: Count | None = None
 
@@ -28,10 +29,10 @@ class MigInstance(Item):
 class Gpu(Item):
     """One device. `processes` is None when the list is unknown, and empty when there are none."""
 
-    uuid: str
+    uuid: Word
     index: Count
-    name: str | None = None
-    pci: str | None = None
+    name: Word | None = None
+    pci: Word | None = None
     total_bytes: Count | None = None
     used_bytes: Count | None = None
     reserved_bytes: Count | None = None
@@ -63,22 +64,22 @@ class GpuPoll(Record, tag="gpu"):
 
     interface: Literal["nvml", "drm"]
     devices: list[Gpu]
-    driver: str | None = None
+    driver: Word | None = None
 
 
 class GpuFault(Record, tag="gpu_fault"):
     """The driver or a device failed us."""
 
     kind: Literal["hang", "mismatch", "lost", "crash"]
-    detail: str
-    device: str | None = None
+    detail: Sentence
+    device: Word | None = None
 
 
 class VgpuDevice(Item):
     """A container's quota on one device, and the sums over its live slots."""
 
     index: Count
-    uuid: str | None
+    uuid: Word | None
     limit_bytes: Count
     used_bytes: Count
     context_bytes: Count
@@ -104,15 +105,15 @@ class VgpuSlot(Item):
 class VgpuRegion(Item):
     """One container's shared region, or the reason that it could not be read."""
 
-    pod: str | None = None
-    container: str | None = None
-    layout: str | None = None
+    pod: WorkloadName | None = None
+    container: WorkloadName | None = None
+    layout: Word | None = None
     devices: list[VgpuDevice] = []
     slots: list[VgpuSlot] = []
     exited_slots: Count | None = None
     # The region's own slot count, where it was out of range.
     bad_procnum: Count | None = None
-    error: str | None = None
+    error: Sentence | None = None
 
 
 class VgpuPoll(Record, tag="vgpu"):

@@ -4,7 +4,15 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from hostforensics.records.text import Word
+from hostforensics.records.text import (
+    CgroupPath,
+    HostName,
+    LogLine,
+    LogParts,
+    ProcessName,
+    Sentence,
+    Word,
+)
 
 Killer = Literal["kernel", "earlyoom", "systemd-oomd"]
 Scope = Literal["global", "cgroup", "cpuset", "mempolicy", "unknown"]
@@ -15,15 +23,15 @@ UNNAMED = "?"
 class Stamp(msgspec.Struct, gc=False):
     """Where and when a line was logged, as far as its prefixes say."""
 
-    host: str | None = None
+    host: HostName | None = None
     # "kernel", or the program that wrote the line.
-    source: str | None = None
+    source: ProcessName | None = None
     uptime: float | None = None
     # Unix seconds. A missing zone is read as UTC; without a year, only differences mean anything.
     wall: float | None = None
     has_year: bool = False
     has_zone: bool = False
-    wall_text: str | None = None
+    wall_text: Word | None = None
     # Seconds since the start of the recording that the line belongs to.
     t: float | None = None
     # A month in a language that we do not know. `wall` then holds only within that month.
@@ -50,7 +58,7 @@ class Stamp(msgspec.Struct, gc=False):
 class Line(msgspec.Struct, gc=False):
     """A message without its prefixes."""
 
-    text: str
+    text: LogLine
     stamp: Stamp
 
 
@@ -60,7 +68,7 @@ class TaskRow(NamedTuple):
     pid: int
     uid: int
     tgid: int
-    name: str
+    name: ProcessName
     total_vm_pages: int
     rss_pages: int
     anon_pages: int | None = None
@@ -74,8 +82,8 @@ class Zone(msgspec.Struct):
     """A memory zone in Mem-Info."""
 
     node: int
-    name: str
-    bytes: dict[str, int] = {}
+    name: Word
+    bytes: dict[Word, int] = {}
     # The number of free blocks of each order.
     free_blocks: list[int] = []
     # Pages held back from a request that could use each higher zone.
@@ -93,38 +101,38 @@ class Dump(msgspec.Struct):
     """The state that the kernel prints before a kill. Any part may be missing."""
 
     stamp: Stamp
-    trigger_name: str | None = None
+    trigger_name: ProcessName | None = None
     trigger_pid: int | None = None
-    trigger_cpuset: str | None = None
+    trigger_cpuset: CgroupPath | None = None
     order: int | None = None
-    allowed_nodes: str | None = None
-    kernel: str | None = None
+    allowed_nodes: Word | None = None
+    kernel: Word | None = None
     manual: bool = False
     # Who wrote to /proc/sysrq-trigger for a manual kill, if the log says.
     asked_by: Literal["earlyoom"] | None = None
     scope: Scope = "unknown"
-    limited_cgroup: str | None = None
-    victim_cgroup: str | None = None
+    limited_cgroup: CgroupPath | None = None
+    victim_cgroup: CgroupPath | None = None
     # Mem-Info
-    pages: dict[str, int] = {}
-    node_bytes: dict[int, dict[str, int]] = {}
+    pages: dict[Word, int] = {}
+    node_bytes: dict[int, dict[Word, int]] = {}
     zones: list[Zone] = []
     smallest_block_bytes: int | None = None
     hugetlb_bytes: int | None = None
     hugetlb_free_bytes: int | None = None
-    swap_bytes: dict[str, int] = {}
-    slab_bytes: dict[str, int] = {}
-    allocation_bytes: dict[str, int] = {}
+    swap_bytes: dict[Word, int] = {}
+    slab_bytes: dict[Word, int] = {}
+    allocation_bytes: dict[Word, int] = {}
     # The cgroup block
-    counters: dict[str, Counter] = {}
-    cgroup_stat: dict[str, int] = {}
+    counters: dict[Word, Counter] = {}
+    cgroup_stat: dict[Word, int] = {}
     # The task table
     rows: list[TaskRow] = []
     table_has_head: bool = False
     table_has_holes: bool = False
     # How it ended, if not with a kill.
     ending: Literal["panic", "no-killable", "skipped"] | None = None
-    evidence: list[str] = []
+    evidence: list[LogLine] = []
 
 
 class LoggedKill(msgspec.Struct):
@@ -134,33 +142,33 @@ class LoggedKill(msgspec.Struct):
     killer: Killer
     scope: Scope
     pid: int | None = None
-    name: str | None = None
+    name: ProcessName | None = None
     uid: int | None = None
-    cgroup: str | None = None
-    limited_cgroup: str | None = None
+    cgroup: CgroupPath | None = None
+    limited_cgroup: CgroupPath | None = None
     # total-vm, anon-rss, file-rss, shmem-rss and pgtables. From earlyoom: rss, host-available,
     # host-total (the RAM) and user-total (available plus anonymous memory, which may be far less).
-    sizes: dict[str, int] = {}
+    sizes: dict[Word, int] = {}
     oom_score_adj: int | None = None
     dump: Dump | None = None
     # Why this task, where it was not simply the one with the highest score.
     picked_as: Literal["child", "group-member", "same-memory", "allocating-task"] | None = None
-    chosen_name: str | None = None
+    chosen_name: ProcessName | None = None
     # What systemd-oomd gave as its reason.
-    reason: str | None = None
+    reason: Sentence | None = None
     # False when only a chosen or reaped line names the victim.
     confirmed: bool = True
     incident: int = 0
-    evidence: list[str] = []
+    evidence: list[LogLine] = []
 
 
 class LogEvent(msgspec.Struct):
     """A line that matters but is no kill, such as a GPU fault or an echo of a kill."""
 
     stamp: Stamp
-    kind: str
-    fields: dict[str, str]
-    text: str
+    kind: Word
+    fields: LogParts
+    text: LogLine
 
 
 class Log(msgspec.Struct):

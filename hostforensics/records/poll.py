@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hostforensics.records.base import Count, Item, Record
+from hostforensics.records.text import CgroupPath, ProcessName, SwapArea, Word
 
 
 class Process(Item):
@@ -10,12 +11,12 @@ class Process(Item):
 
     id: Count
     pid: Count
-    name: str
+    name: ProcessName
     ppid: Count | None = None
     uid: Count | None = None
     start_ticks: Count | None = None
-    state: str | None = None
-    cgroup: str | None = None
+    state: Word | None = None
+    cgroup: CgroupPath | None = None
     oom_score_adj: Count | None = None
     in_job: bool = False
     in_job_cgroup: bool = False
@@ -35,22 +36,22 @@ class Usage(NamedTuple):
 class Cgroup(Item):
     """A memory cgroup. `stat` holds only the keys that changed since its last sample."""
 
-    path: str
+    path: CgroupPath
     usage_bytes: Count
     peak_bytes: Count | None = None
     limit_bytes: Count | None = None
     high_bytes: Count | None = None
     swap_bytes: Count | None = None
     swap_limit_bytes: Count | None = None
-    events: dict[str, Count] = {}
-    pressure: dict[str, Count] = {}
-    stat: dict[str, Count] = {}
+    events: dict[Word, Count] = {}
+    pressure: dict[Word, Count] = {}
+    stat: dict[Word, Count] = {}
 
 
 class SwapDevice(Item):
     """A swap area. A swap file's path is private, so files are numbered."""
 
-    name: str
+    name: SwapArea
     size_bytes: Count
     used_bytes: Count
 
@@ -58,7 +59,7 @@ class SwapDevice(Item):
 class Compressed(Item):
     """A zram device or the zswap pool: what it stores, and the RAM that this takes."""
 
-    name: str
+    name: Word
     stored_bytes: Count | None = None
     ram_bytes: Count | None = None
 
@@ -69,18 +70,18 @@ class Poll(Record, tag="poll"):
     n: Count
     full: bool = False
     # Bytes, except for the HugePages_ counts.
-    meminfo: dict[str, Count] = {}
-    vmstat: dict[str, Count] = {}
+    meminfo: dict[Word, Count] = {}
+    vmstat: dict[Word, Count] = {}
     per_cpu_free_bytes: Count | None = None
     runnable: Count | None = None
     # Microseconds stalled since boot, such as "memory_full".
-    pressure: dict[str, Count] = {}
+    pressure: dict[Word, Count] = {}
     swap: list[SwapDevice] = []
     compressed: list[Compressed] = []
     processes: list[Process] = []
     usage: list[Usage] = []
     exited: list[Count] = []
     cgroups: list[Cgroup] = []
-    removed_cgroups: list[str] = []
+    removed_cgroups: list[CgroupPath] = []
     # The polls just before this one that thinning left out.
     skipped: Count = 0

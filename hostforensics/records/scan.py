@@ -3,13 +3,14 @@
 from typing import Literal
 
 from hostforensics.records.base import Count, Item, Record
+from hostforensics.records.text import JobFile, MountPoint, Word
 
 
 class TmpfsMount(Item):
     """A memory file system. `pid` is a process that sees it, if the recorder itself does not."""
 
     device: Count
-    path: str
+    path: MountPoint
     used_bytes: Count
     size_bytes: Count
     pid: Count | None = None
@@ -25,7 +26,7 @@ class TmpfsScan(Record, tag="tmpfs"):
 class SlabCache(Item):
     """A row of /proc/slabinfo."""
 
-    name: str
+    name: Word
     bytes: Count
     objects: Count
 
@@ -53,11 +54,11 @@ class KernelScan(Record, tag="kernel_scan"):
     """Memory that the kernel or a driver reports outside meminfo."""
 
     # Bytes by source, such as "tcp" or "zfs_arc". A source that is absent is left out.
-    gauges: dict[str, Count] = {}
+    gauges: dict[Word, Count] = {}
     slabs: list[SlabCache] = []
     huge_pages: list[HugePagePool] = []
     segments: list[Segment] = []
-    allocation_bytes: dict[str, Count] = {}
+    allocation_bytes: dict[Word, Count] = {}
     dying_cgroups: Count | None = None
 
 
@@ -85,7 +86,7 @@ class SharedObject(Item):
     pid: Count
     device: Count
     inode: Count
-    name: str | None = None
+    name: JobFile | None = None
 
 
 class OpenCounts(Item):
@@ -96,7 +97,7 @@ class OpenCounts(Item):
     unix_sockets: Count = 0
     other_sockets: Count = 0
     dma_buf_bytes: Count = 0
-    nvidia_devices: list[str] = []
+    nvidia_devices: list[Word] = []
 
 
 class DescriptorScan(Record, tag="descriptor_scan"):

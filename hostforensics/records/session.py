@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from hostforensics.records.base import Count, Record, Seconds
+from hostforensics.records.text import CgroupGlob, Command, Label, LogLine, ProcessName, Word
 
 View = Literal["host", "container", "own-processes"]
 Emulation = Literal["lxcfs", "gVisor", "WSL1"]
@@ -18,18 +19,18 @@ class Host(Record, tag="host"):
     page_size: Annotated[int, msgspec.Meta(ge=1024, le=2**20)]
     # The clock of the kernel log's stamps, at t = 0.
     monotonic_seconds: Seconds | None = None
-    recorder_version: str | None = None
-    label: str | None = None
-    kernel: str | None = None
+    recorder_version: Word | None = None
+    label: Label | None = None
+    kernel: Word | None = None
     cpus: Count | None = None
-    boot_id: str | None = None
-    settings: dict[str, str] = {}
+    boot_id: Word | None = None
+    settings: dict[Word, Word] = {}
     view: View | None = None
     emulation: Emulation | None = None
     cgroup_version: Literal["v1", "v2", "hybrid"] | None = None
     vmap_stack: bool | None = None
     balloon_inside_total: bool | None = None
-    job_cgroups: list[str] = []
+    job_cgroups: list[CgroupGlob] = []
     follows_tests: bool = False
     is_private: bool = False
     max_bundle_bytes: Count | None = None
@@ -40,7 +41,7 @@ class Host(Record, tag="host"):
 class JobStart(Record, tag="job_start"):
     """The wrapped command began."""
 
-    command: list[str]
+    command: Command
     pid: Count
 
 
@@ -82,19 +83,19 @@ class Thinned(Record, tag="thinned"):
 class Altered(Record, tag="altered"):
     """A ready-made report that fails its checksum. Only a reader makes this record."""
 
-    member: str
+    member: Word
 
 
 class End(Record, tag="end"):
     """The recorder stopped in good order. A recording without this record ended abruptly."""
 
-    reason: Literal["done", "job", "signal", "finish", "cut", "error"]
+    reason: Literal["done", "job", "signal", "finish", "cut", "error", "unknown"]
 
 
 class KernelLine(Record, tag="kernel_line"):
     """A log line about memory, a GPU or a crash. `t` is negative if it predates the recording."""
 
-    text: str
-    source: str = "kernel"
+    text: LogLine
+    source: ProcessName = "kernel"
     uptime_seconds: Seconds | None = None
     undated: bool = False

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hostforensics.records.base import Count, Record, Seconds
+from hostforensics.records.text import SuiteName, TestName, Word
 
 Outcome = Literal["passed", "failed", "skipped", "killed", "running", "unknown"]
 Unmeasured = Literal["overlapped", "too-short", "no-process"]
@@ -12,12 +13,12 @@ class TestRun(Record, tag="test"):
     """One test, which began at `t`. A long one is written again as it goes, under the same `id`."""
 
     id: Count
-    name: str
-    runner: str
+    name: TestName
+    runner: Word
     outcome: Outcome
     seconds: Seconds | None = None
     # The binary or the package.
-    suite: str | None = None
+    suite: SuiteName | None = None
     pid: Count | None = None
     # The RSS of the test process and its children: at the start, at most, and afterwards.
     start_bytes: Count | None = None

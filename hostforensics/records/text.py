@@ -16,7 +16,7 @@ class TextKind(enum.Enum):
     # figure with its unit, a GPU's model or address. Nobody who uses the host chooses it.
     WORD = "fixed word"
     # A sentence of ours, which may quote a system error or the path of a system file.
-    MESSAGE = "our message"
+    SENTENCE = "our sentence"
     # What the user gave as `--label`, in order that it be shown.
     LABEL = "label"
     HOST = "host name"
@@ -36,12 +36,14 @@ class TextKind(enum.Enum):
     SUITE = "test suite"
     # A line that is taken apart into these kinds, and put together again.
     LOG_LINE = "log line"
+    # The named parts of such a line, each of the kind that the line's declaration gives it.
+    LOG_PARTS = "parts of a log line"
     # Anything that somebody else can have written, such as another process's arguments.
     FREE = "free text"
 
 
 Word = Annotated[str, TextKind.WORD]
-Message = Annotated[str, TextKind.MESSAGE]
+Sentence = Annotated[str, TextKind.SENTENCE]
 Label = Annotated[str, TextKind.LABEL]
 HostName = Annotated[str, TextKind.HOST]
 UserName = Annotated[str, TextKind.USER]
@@ -57,4 +59,5 @@ Command = Annotated[list[str], TextKind.COMMAND]
 TestName = Annotated[str, TextKind.TEST]
 SuiteName = Annotated[str, TextKind.SUITE]
 LogLine = Annotated[str, TextKind.LOG_LINE]
+LogParts = Annotated[dict[str, str], TextKind.LOG_PARTS]
 FreeText = Annotated[str, TextKind.FREE]
