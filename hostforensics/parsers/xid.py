@@ -47,7 +47,8 @@ _ACTIONS: dict[Action, tuple[int, ...]] = {
     ),
     "reset": (46, 109, 110, 136, 143, 156, 158),
 }  # fmt: skip
-_RECOVERY = re.compile(r"recovery action changed from .{0,60} to 0x(\d)\b")
+# A recording keeps only some phrases of the line, so this asks for no more than one of them.
+_RECOVERY = re.compile(r"\bto 0x(\d) \(")
 _RECOVERIES: dict[str, Action] = {"0": "none", "1": "reset", "2": "reboot", "4": "reset-later"}
 
 
