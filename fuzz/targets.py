@@ -15,7 +15,7 @@ from hostforensics import api
 from hostforensics.bundle import frames, reading
 from hostforensics.inputs import detect
 from hostforensics.inputs import frames as tables
-from hostforensics.inputs.private import hide_names
+from hostforensics.inputs.private import Scrubber
 from hostforensics.parsers import (
     cgroup_path,
     counters,
@@ -98,7 +98,7 @@ def records(data):
 
     with contextlib.suppress(api.HostforensicsError):
         recording = tables.build("bundle", valid())
-        _report(hide_names(recording) if len(data) % 5 == 0 else recording)
+        _report(Scrubber(private=len(data) % 5 == 0).scrub(recording))
         api.tables(recording)
 
 

@@ -13,7 +13,7 @@ from hostforensics.errors import HostforensicsError
 from hostforensics.inputs import containers, detect
 from hostforensics.inputs.combine import combine, has_polls
 from hostforensics.inputs.detect import Found
-from hostforensics.inputs.private import hide_names
+from hostforensics.inputs.private import Scrubber, without_path
 from hostforensics.inputs.progress import Tracker
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Report
@@ -36,16 +36,24 @@ __all__ = [
 _Path = str | os.PathLike[str]
 
 
-def load(first: _Path, *others: _Path, private: bool = False) -> Recording:
+def load(
+    first: _Path, *others: _Path, private: bool = False, host_names: bool = False
+) -> Recording:
     """Open one recording, with any logs beside it. Raises HostforensicsError for a bad input."""
-    return combine([each.recording() for each in _find((first, *others), private)])
+    return combine(
+        [each.recording() for each in _find((first, *others), Scrubber(private, host_names))]
+    )
 
 
 def report(
-    first: _Path, *others: _Path, private: bool = False, tracker: Tracker | None = None
+    first: _Path,
+    *others: _Path,
+    private: bool = False,
+    host_names: bool = False,
+    tracker: Tracker | None = None,
 ) -> Report:
     """Return what `hostforensics report` shows: one report, or the overview of many recordings."""
-    inputs, held = _find((first, *others), private, tracker), list[Found]()
+    inputs, held = _find((first, *others), Scrubber(private, host_names), tracker), list[Found]()
     for found in inputs:
         held.append(found)
         if sum(map(_is_a_recording, held)) > 1:
@@ -56,7 +64,11 @@ def report(
     for name, content in itertools.chain((held.pop(0) for _ in range(len(held))), inputs):
         if isinstance(content, HostforensicsError):
             errors.append(str(content))
-            overview.add_unreadable(errors[-1])
+            overview.add_unreadable(
+                without_path(errors[-1], name, f"unreadable input {len(errors)}")
+                if private
+                else errors[-1]
+            )
         else:
             count += 1
             overview.add(f"input {count}" if private else name, analyse(content, brief=True))
@@ -81,6 +93,7 @@ def export(
     folder: _Path,
     format: str = "csv",
     private: bool = False,
+    host_names: bool = False,
     tracker: Tracker | None = None,
 ) -> list[HostforensicsError]:
     """Write the tables of all inputs to a folder, and return the errors of those left out."""
@@ -88,7 +101,7 @@ def export(
 
     def batches() -> Iterator[dict[str, pd.DataFrame]]:
         count = 0
-        for name, content in _find((first, *others), private, tracker):
+        for name, content in _find((first, *others), Scrubber(private, host_names), tracker):
             if isinstance(content, HostforensicsError):
                 errors.append(content)
             else:
@@ -108,7 +121,7 @@ def _tables(recording: Recording, name: str, seen: fleet.Seen) -> dict[str, pd.D
 
 
 def _find(
-    inputs: Iterable[_Path], private: bool, tracker: Tracker | None = None
+    inputs: Iterable[_Path], scrubber: Scrubber, tracker: Tracker | None = None
 ) -> Iterator[Found]:
     """Yield each recording in the inputs, or the error in its place."""
     names = [
@@ -118,9 +131,7 @@ def _find(
     ]
     advance = tracker("recordings", len(names)) if tracker and len(names) > 2 else None
     for name in names:
-        for found in detect.find(name, None if advance else tracker):
-            is_hidden = private and isinstance(found.content, Recording)
-            yield Found(found.name, hide_names(found.recording())) if is_hidden else found
+        yield from map(scrubber, detect.find(name, None if advance else tracker))
         if advance:
             advance(1)
 

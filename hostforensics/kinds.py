@@ -51,7 +51,12 @@ def is_compiler(name: str) -> bool:
 
 def is_infrastructure(name: str) -> bool:
     """Say whether a verdict turns on this name, which every host of its kind has."""
-    return name in CLIENTS or name == "timeout" or adopts(name) or name.startswith(GPU_DAEMONS)
+    return name in CLIENTS or name in (*GPU_DAEMONS, *_ADOPTERS, "containerd-shim", "timeout")
+
+
+def gpu_daemon_prefix(name: str) -> str | None:
+    """Return the beginning by which a name counts as that of one of `GPU_DAEMONS`."""
+    return next((prefix for prefix in GPU_DAEMONS if name.startswith(prefix)), None)
 
 
 def adopts(name: str | None) -> bool:

@@ -39,6 +39,12 @@ PrivateOption = Annotated[
         "--private", help="Give pseudonyms to processes, containers, pods, mounts and tests."
     ),
 ]
+HostNamesOption = Annotated[
+    bool,
+    typer.Option(
+        "--host-names", help="Show the host names in a log or an sos report, and not host-1."
+    ),
+]
 
 
 def warn(texts: Iterable[str]) -> None:

@@ -25,6 +25,7 @@ def export(
     ],
     form: Annotated[Format, Option("--format")] = Format.csv,
     private: common.PrivateOption = False,
+    host_names: common.HostNamesOption = False,
 ) -> None:
     """Write polls, processes, cgroups, kills, GPUs and tests as tables, for DuckDB or Spark."""
     from hostforensics import api
@@ -32,6 +33,11 @@ def export(
 
     with progress.on_terminal() as tracker:
         skipped = api.export(
-            *inputs, folder=output, format=form.value, private=private, tracker=tracker
+            *inputs,
+            folder=output,
+            format=form.value,
+            private=private,
+            host_names=host_names,
+            tracker=tracker,
         )
     common.warn(f"{each}; it is left out" for each in skipped)

@@ -21,6 +21,7 @@ def report(
     form: common.FormatOption = None,
     output: common.OutputOption = None,
     private: common.PrivateOption = False,
+    host_names: common.HostNamesOption = False,
 ) -> None:
     """Say who was killed, who held the memory, what is unaccounted and what to do.
 
@@ -33,5 +34,5 @@ def report(
 
     name, path = common.destination(form, output, inputs)
     with progress.on_terminal() as tracker:
-        found = api.report(*inputs, private=private, tracker=tracker)
+        found = api.report(*inputs, private=private, host_names=host_names, tracker=tracker)
     destination.write(found, name, path)

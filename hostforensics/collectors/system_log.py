@@ -18,7 +18,8 @@ from hostforensics.parsers.text import decode
 from hostforensics.records.oom import Line
 from hostforensics.records.session import Host, KernelLine
 
-_KILLERS = ("earlyoom", "systemd-oomd")
+# The service manager logs a great deal. Only its notice of a kill by systemd-oomd is asked for.
+_MANAGER, _OOMD_KILL_NOTICE = "systemd", "MESSAGE_ID=d989611b15e44c9dbf31e3c81256e4ed"
 _KERNEL_FILES = ("/var/log/kern.log", "/var/log/messages", "/var/log/syslog")
 _TAIL_BYTES = 4 << 20
 _TAIL_ENTRIES = 20_000
@@ -30,6 +31,7 @@ class SystemLog:
     def __init__(self, source: Source, host: Host, kmsg_problem: str | None) -> None:
         """With `kmsg_problem`, the kernel's own lines are wanted too."""
         self._source, self._host, self._kmsg_problem = source, host, kmsg_problem
+        self._sources = registry.sources() - (set() if kmsg_problem else {"kernel"})
         self._cursor: str | None = None
         self._use_journal: bool | None = None
         self._positions: dict[str, tuple[int, int]] = {}
@@ -56,8 +58,7 @@ class SystemLog:
                 )
         for line in lines:
             source = line.stamp.source
-            wanted = source in _KILLERS or (source == "kernel" and self._kmsg_problem)
-            if source and wanted and registry.recognise(line):
+            if source and source in self._sources and registry.recognise(line):
                 yield self._dated(line, source, t, first)
 
     def of_whole_boot(self) -> list[KernelLine] | None:
@@ -68,7 +69,7 @@ class SystemLog:
         return [
             self._dated(each, each.stamp.source or "", math.inf, True)
             for each in lines
-            if each.stamp.source in (*_KILLERS, "kernel")
+            if each.stamp.source in registry.sources()
         ]
 
     def _dated(self, line: Line, source: str, t: float, first: bool) -> KernelLine:
@@ -112,10 +113,10 @@ class SystemLog:
         return bool(list(self._ask_journal("--lines=1", "_TRANSPORT=kernel")))
 
     def _from_journal(self) -> list[Line]:
-        names = [*_KILLERS, "kernel"] if self._kmsg_problem else _KILLERS
+        matches = [f"SYSLOG_IDENTIFIER={name}" for name in sorted(self._sources - {_MANAGER})]
         since = f"--after-cursor={self._cursor}" if self._cursor else f"--lines={_TAIL_ENTRIES}"
         lines = []
-        for entry in self._ask_journal(since, *(f"SYSLOG_IDENTIFIER={name}" for name in names)):
+        for entry in self._ask_journal(since, *matches, "+", _OOMD_KILL_NOTICE):
             self._cursor = str(entry.get("__CURSOR", "")) or self._cursor
             if (line := journal.entry_line(entry)) and registry.recognise(line):
                 lines.append(line)

@@ -42,6 +42,9 @@ class Recording:
     dated: bool = True
     # A recorder was still writing it when it was read.
     is_live: bool = False
+    # What an sos report says of its host and its accounts, read only so that it can be hidden.
+    host_names: list[str] = dataclasses.field(default_factory=list)
+    logins: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def is_recorded(self) -> bool:

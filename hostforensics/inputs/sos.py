@@ -11,11 +11,12 @@ from hostforensics.errors import HostforensicsError
 from hostforensics.inputs import combine, frames, sos_snapshot, streams, windows
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers.log import read
+from hostforensics.privacy.identities import login_names
 from hostforensics.records.base import Missing
 from hostforensics.records.oom import Log
 
 # A member's name, after whatever folders hold the report.
-_INSIDE = re.compile(r"(?:^|/)((?:proc|sys|sos_commands|var/log)/.*)")
+_INSIDE = re.compile(r"(?:^|/)((?:proc|sys|sos_commands|var/log)/.*|etc/(?:passwd|hostname)$)")
 _LOGS = re.compile(
     r"sos_commands/kernel/dmesg[^/]*|sos_commands/(?:logs|kernel)/journalctl[^/]*"
     r"|var/log/(?:messages|syslog|kern\.log|dmesg)[^/]*"
@@ -108,4 +109,6 @@ def _read(members: Iterator[tuple[str, IO[bytes]]]) -> Recording:
     host, records = sos_snapshot.records(files)
     recording = frames.build("sos", [host, *records, *unread])
     recording.log, recording.dated = combine.merged(logs), host.started_unix_seconds > 0
+    recording.host_names = sos_snapshot.host_names(files)
+    recording.logins = login_names(files.get("etc/passwd", b""))
     return recording

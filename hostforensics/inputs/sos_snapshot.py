@@ -22,7 +22,8 @@ from hostforensics.records.stream import Observation
 
 FILES = re.compile(
     r"proc/(?:meminfo|vmstat|zoneinfo|slabinfo|swaps|stat|sysvipc/shm|(?:\d+/)?net/sockstat"
-    r"|1/mountinfo|\d+/status|spl/kstat/zfs/a(?:rc|bd)stats|sys/kernel/osrelease)"
+    r"|1/mountinfo|\d+/status|spl/kstat/zfs/a(?:rc|bd)stats|sys/kernel/(?:osrelease|hostname))"
+    r"|etc/(?:passwd|hostname)|sos_commands/(?:host|general)/hostname(?:_-f)?"
     r"|sys/(?:devices/virtual/)?block/zram\d+/mm_stat"
     r"|sys/fs/cgroup/.*/(?:cgroup\.procs|memory\.(?:current|max|stat|(?:kmem\.)?usage_in_bytes|limit_in_bytes))"
     r"|sos_commands/(?:process/ps_(?:alxwww|auxwww|axo_pid.*comm_cgroup)|filesys/df_-al(?:_.*)?|date/date_--utc)"
@@ -75,6 +76,12 @@ def records(files: dict[str, bytes]) -> tuple[Host, list[Observation]]:
         if not present:
             found.append(Missing(0, what, "the sos report has none"))
     return host, found
+
+
+def host_names(files: dict[str, bytes]) -> list[str]:
+    """Return the names that the report gives for its host."""
+    found = (raw for name, raw in files.items() if re.search(r"/hostname(?:_-f)?$", name))
+    return [name for raw in found if re.fullmatch(r"[\w.-]+", name := decode(raw).strip())]
 
 
 def _page_size(files: dict[str, bytes], poll: Poll) -> int:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from hostforensics.parsers.log import shapes
+from hostforensics.parsers import registry
 from hostforensics.parsers.text import decode
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.tests import Outcome
@@ -136,7 +136,7 @@ class Reader:
         elif event := self._verdict(text) or _framed(text):
             yield event
         fact = (
-            shapes.recognise(Line(text, Stamp(source="job")))
+            registry.recognise(Line(text, Stamp(source="job")))
             if "OOM" in text or "emory" in text or "CU" in text
             else None
         )

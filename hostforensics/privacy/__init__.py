@@ -1,1 +1,1 @@
-"""What may be written down. `rules` decides it, and calls on `pseudonyms` for `--private`."""
+"""What may be written down or shown. Start at `policy`, which has a rule for each kind of text."""

@@ -1,34 +1,30 @@
 """Stable pseudonyms that keep a name's shape, so that the verdict stays the same."""
 
-import functools
 import hashlib
 import os
 import re
 
-from msgspec.structs import replace
-
 from hostforensics import kinds
-from hostforensics.parsers.log import dump, shapes, table, victims
-from hostforensics.records.gate import HostState, LoadAfter, Named, Snapshot
-from hostforensics.records.gpu import VgpuPoll
-from hostforensics.records.oom import UNNAMED, Line, Stamp
-from hostforensics.records.poll import Poll
-from hostforensics.records.scan import DescriptorScan, TmpfsScan
-from hostforensics.records.session import Host, JobStart, KernelLine
-from hostforensics.records.stream import Observation
-from hostforensics.records.tests import TestRun
+from hostforensics.parsers import registry
+from hostforensics.records.oom import UNNAMED
 
 SALT_VARIABLE = "HOSTFORENSICS_SALT"
 _COMMON_MOUNTS = ("/", "/dev", "/dev/shm", "/run", "/tmp")
-_ID = re.compile(r"[0-9a-f]{64}|[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}|(?<=job_)\d+")
+_UUID = r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}"
+_ID = re.compile(rf"[0-9a-f]{{64}}|{_UUID}|(?<=job_)\d+")
 # A part of a path that is made of these alone says which runtime it is, and nothing more.
 _RUNTIME_WORDS = re.compile(
     r"(?:system|user|machine|init|docker|libpod|parent|conmon|crio|cri|containerd|nerdctl|kubepods"
-    r"|burstable|besteffort|pod|lxc|slurmstepd|slurm|job|step|batch|uid|slice|scope|service|[-_.:]|#)*"
+    r"|kubelet|burstable|besteffort|pod|lxc|nomad|share|reserve|slurmstepd|slurm|job|step|batch"
+    r"|uid|slice|scope|service|[-_.:]|#)*"
 )
-_SHAPE = re.compile(r"(lxc\.payload\.|machine-|slurm)?.*?(\.service|\.scope|\.slice)?", re.DOTALL)
-_PATH_FIELDS = ("path", "victim", "limited", "cpuset")
-_PARENTHESISED = ("killed", "chosen", "reaped")
+# In any other part, these beginnings and endings say who sets its limit.
+_SHAPE = re.compile(
+    r"(lxc\.payload\.|lxc\.monitor\.|machine-|slurm(?:stepd)?|job_|actions\.runner\.)?"
+    r".*?(\.service|\.scope|\.slice)?",
+    re.DOTALL,
+)
+_PSEUDONYM = re.compile(r"(.+)-[0-9a-f]{8}")
 
 
 class Pseudonyms:
@@ -36,8 +32,7 @@ class Pseudonyms:
 
     def __init__(self) -> None:
         self._key = hashlib.sha256(os.fsencode(os.environ.get(SALT_VARIABLE, ""))).digest()
-        self._columns: int | None = None
-        self.cgroup = functools.lru_cache(maxsize=4096)(self._cgroup)
+        self._known_programs = {UNNAMED, "job", *registry.sources()}
 
     def _digits(self, text: str, count: int = 8) -> str:
         return hashlib.blake2b(text.encode(errors="replace"), key=self._key).hexdigest()[:count]
@@ -48,160 +43,42 @@ class Pseudonyms:
 
     def process(self, name: str) -> str:
         """Return one that fits the kernel's 15 bytes. Names that a verdict turns on stay."""
-        if name == UNNAMED or kinds.is_infrastructure(name):
+        if name in self._known_programs or kinds.is_infrastructure(name):
             return name
-        return (
-            f"{kinds.PRIVATE_COMPILER if kinds.is_compiler(name) else 'proc-'}{self._digits(name)}"
-        )
+        prefix = kinds.PRIVATE_COMPILER if kinds.is_compiler(name) else "proc-"
+        if daemon := kinds.gpu_daemon_prefix(name):
+            prefix = f"{daemon}-"
+        is_pseudonym = (match := _PSEUDONYM.fullmatch(name)) and f"{match[1]}-" == prefix
+        return name if is_pseudonym else (prefix + self._digits(name))[:15]
+
+    def command(self, command: list[str]) -> list[str]:
+        """Return the program alone, under the pseudonym that its process has."""
+        return [self.process(os.path.basename(each)[:15]) for each in command[:1]]
 
     def _id(self, match: re.Match[str]) -> str:
-        digits = iter(self._digits(re.sub("[-_]", "", match[0]), 64))
-        return "".join(each if each in "-_" else next(digits, "0") for each in match[0])
+        digits = self._digits(re.sub("[-_]", "", match[0]), 64)
+        new = iter(str(int(digits, 16)) if len(match[0]) < 32 else digits)
+        return "".join(each if each in "-_" else next(new, "0") for each in match[0])
 
-    def _cgroup(self, path: str) -> str:
+    def cgroup(self, path: str) -> str:
+        """Return a path that still shows its runtime, and which cgroups lie within which."""
+
         def part(name: str) -> str:
-            if _RUNTIME_WORDS.fullmatch(_ID.sub("#", name)):
+            if "#" not in name and _RUNTIME_WORDS.fullmatch(_ID.sub("#", name)):
                 return _ID.sub(self._id, name)
             shape = _SHAPE.fullmatch(name)
             prefix, suffix = shape.groups("") if shape else ("", "")
-            return f"{prefix}group-{self._digits(name)}{suffix}"
+            # A container's or a pod's id says what kind of thing it is, whatever stands beside it.
+            ids = re.findall(rf"pod{_UUID}|(?<![^:-])[0-9a-f]{{64}}(?=(?:\.scope)?$)", name)
+            kept = "".join(f"-{_ID.sub(self._id, each)}" for each in ids)
+            return f"{prefix}group-{self._digits(name)}{kept}{suffix}"
 
         return "/".join(map(part, path.split("/")))
 
-    def line(self, text: str, source: str | None = None) -> str | None:
-        """Return a log line with its names replaced, or None if its shape is not known."""
-        fact = shapes.recognise(Line(text, Stamp(source=source)))
-        if fact is None:
-            return None
-        fields, text = fact.fields, fact.text
-        if fact.kind in ("pages", "stat"):
-            return fact.line.text
-        if fact.kind == "head":
-            columns = table.header_columns(fields["columns"])
-            self._columns = len(columns) if columns else None
-        if fact.kind == "row":
-            row = re.match(
-                rf"(\[ *\d+\]\s+(?:-?\d+\s+){{0,{self._columns or 10}}})(.*)", text, re.DOTALL
-            )
-            return row and row[1] + (self.process(row[2]) if row[2] else "")
-        if fact.kind == "summary":
-            fields = dump.summary_fields(fields["rest"])
-            hidden = {
-                key: self.process(value) if key == "task" else self.cgroup(value)
-                for key, value in fields.items()
-                if key in ("task", "cpuset", "oom_memcg", "task_memcg")
-            }
-            words = [f"{key}={value}" for key, value in (fields | hidden).items()]
-            return "oom-kill:" + ",".join(
-                words[:1] + ["global_oom"] * ("global_oom" in text) + words[1:]
-            )
-        if fact.kind == "oomd":
-            return re.sub(
-                r"(?<= )/\S.*?(?= due to | for killing| being |$)",
-                lambda match: self.cgroup(match[0]),
-                text,
-            )
-        if fact.kind == "skipped":
-            return re.sub(r"\(.*\)", "(?)", text)
-        if fact.kind in _PARENTHESISED and "rest" in fields:
-            name = victims.from_kernel(fact).name
-            return text[: -len(fields["rest"]) or None] + (
-                self.process(name) + fields["rest"][len(name) :] if name else ""
-            )
-        return ("-" if fact.kind == "cpuset" else "") + self._with_fields(fact)
+    def workload(self, name: str) -> str:
+        """Return an id as it stands in a cgroup's path, and a pseudonym for a name."""
+        return _ID.sub(self._id, name) if _ID.fullmatch(name) else self.word("container", name)
 
-    def _with_fields(self, fact: shapes.Fact) -> str:
-        text = fact.text
-        is_process = fact.kind not in ("counter", "slab") and fact.fields.get("name") != "<unknown>"
-        for key, (start, end) in sorted(
-            shapes.spans(fact).items(), key=lambda each: each[1], reverse=True
-        ):
-            if key in _PATH_FIELDS or (key == "name" and is_process):
-                text = (
-                    text[:start]
-                    + (self.process if key == "name" else self.cgroup)(text[start:end])
-                    + text[end:]
-                )
-        return text
-
-    def record(self, record: Observation) -> Observation | None:
-        """Return a record with its names replaced. The record itself is left as it is."""
-        if isinstance(record, Poll):
-            return replace(
-                record,
-                processes=[
-                    replace(
-                        each,
-                        name=self.process(each.name),
-                        cgroup=each.cgroup and self.cgroup(each.cgroup),
-                    )
-                    for each in record.processes
-                ],
-                cgroups=[replace(each, path=self.cgroup(each.path)) for each in record.cgroups],
-                removed_cgroups=list(map(self.cgroup, record.removed_cgroups)),
-            )
-        if isinstance(record, KernelLine):
-            text = self.line(record.text, record.source)
-            return replace(record, text=text) if text else None
-        if isinstance(record, Host):
-            return replace(
-                record,
-                is_private=True,
-                job_cgroups=[self.word("glob", each) for each in record.job_cgroups],
-            )
-        if isinstance(record, JobStart):
-            return replace(
-                record,
-                command=[self.process(os.path.basename(each)[:15]) for each in record.command[:1]],
-            )
-        if isinstance(record, TmpfsScan):
-            return replace(
-                record,
-                mounts=[
-                    replace(
-                        each,
-                        path=each.path
-                        if each.path in _COMMON_MOUNTS
-                        else "/" + self.word("mount", each.path),
-                    )
-                    for each in record.mounts
-                ],
-            )
-        if isinstance(record, DescriptorScan):
-            return replace(record, objects=[replace(each, name=None) for each in record.objects])
-        if isinstance(record, TestRun):
-            return replace(
-                record,
-                name=self.word("test", record.name),
-                suite=record.suite and self.word("suite", record.suite),
-            )
-        if isinstance(record, VgpuPoll):
-            regions = [
-                replace(
-                    each,
-                    pod=each.pod and self.cgroup(each.pod),
-                    container=each.container and self.word("container", each.container),
-                )
-                for each in record.regions
-            ]
-            return replace(record, regions=regions)
-        if isinstance(record, LoadAfter):
-            return replace(record, snapshot=self._snapshot(record.snapshot))
-        return self._host_state(record) if isinstance(record, HostState) else record
-
-    def _named(self, processes: list[Named]) -> list[Named]:
-        return [replace(each, name=each.name and self.process(each.name)) for each in processes]
-
-    def _snapshot(self, snapshot: Snapshot) -> Snapshot:
-        return replace(snapshot, compilers=self._named(snapshot.compilers))
-
-    def _host_state(self, record: HostState) -> HostState:
-        old = record.precheck
-        new = replace(
-            old, start=self._snapshot(old.start), end=self._snapshot(old.end) if old.end else None
-        )
-        new.reaped = [replace(each, name=self.process(each.name)) for each in old.reaped]
-        new.refusals = [
-            replace(each, processes=self._named(each.processes)) for each in old.refusals
-        ]
-        return replace(record, precheck=new)
+    def mount(self, path: str) -> str:
+        """Return a pseudonym, except for a mount point that every host has."""
+        return path if path in _COMMON_MOUNTS else "/" + self.word("mount", path)

@@ -7,7 +7,6 @@ from hostforensics.collectors import cgroup_tree, memory, swap
 from hostforensics.collectors.cgroups import Cgroups
 from hostforensics.collectors.processes import Processes
 from hostforensics.collectors.source import Source
-from hostforensics.errors import reason
 from hostforensics.parsers.cgroup_path import matches_glob
 from hostforensics.records.poll import Poll
 
@@ -68,4 +67,6 @@ class Poller:
         try:
             read()
         except Exception as error:
-            self._source.miss(f"{what} on some polls", f"{type(error).__name__}: {reason(error)}")
+            # The text of any other error can quote what was being read.
+            cause = f": {error.strerror}" if isinstance(error, OSError) and error.strerror else ""
+            self._source.miss(f"{what} on some polls", type(error).__name__ + cause)

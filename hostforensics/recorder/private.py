@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from hostforensics.collectors.source import Source
 from hostforensics.parsers.text import decode
-from hostforensics.privacy.rules import Privacy, login_names
+from hostforensics.privacy.identities import Identities, login_names
+from hostforensics.privacy.recording import Privacy
 
 
 def privacy_of(source: Source, job_pids: Callable[[], set[int]], private: bool) -> Privacy:
@@ -13,4 +14,4 @@ def privacy_of(source: Source, job_pids: Callable[[], set[int]], private: bool) 
     passwd = b"\n".join(each.read("/etc/passwd") or b"" for each in (source, Source()))
     names = [source.read("/etc/hostname"), source.read("/proc/sys/kernel/hostname")]
     host_names = [os.uname().nodename, *(decode(name).strip() for name in names if name)]
-    return Privacy(login_names(passwd), host_names, job_pids, private)
+    return Privacy(Identities(login_names(passwd), host_names), job_pids, private)

@@ -262,7 +262,7 @@ class Recorder:
         if fact := registry.recognise(Line(line.text, Stamp())):
             self._spool.sync()
             self._pace.hurry()
-            if xid.may_need_reset(fact.kind, fact.fields):
+            if xid.may_need_reset(fact.kind, fact.fields, line.text):
                 self._helpers.let_go_of_gpus()
 
     def _warn_of_disk(self) -> None:

@@ -143,7 +143,7 @@ def test_a_victim_on_several_days_recurs():
     ]
     report = report_of_text("".join(days))
     assert "3 different days" in finding(report, "recurring-victim").title
-    assert (report.kills[0].time, report.kills[0].host) == ("2026-09-21T14:13:20.000Z", "runner-7")
+    assert (report.kills[0].time, report.kills[0].host) == ("2026-09-21T14:13:20.000Z", "host-1")
     assert "recurring-victim" not in ids(report_of_text(days[0]))
 
 

@@ -9,8 +9,6 @@ import pytest
 
 from hostforensics import api
 from hostforensics.bundle import reading
-from hostforensics.privacy.rules import Privacy
-from hostforensics.records.session import JobStart
 from tests.support import logs
 from tests.support.hosts import Tree, docker
 from tests.support.run import MIB, SAMPLES, cli, ids, report_of, shell
@@ -56,7 +54,7 @@ def test_a_live_host():
         $HF precheck --no-gpu --job-dir $PWD/zqexezq --dry-run --state state.json --quiet-window 1s --quiet-timeout 0 > /dev/null
         sed -i 's/live process/zqstatezq/; s/still running/zqstatezq/' state.json
         ZQOWNZQ=zqownzq $HF collect -o out.zip --host-state state.json -- sh -c 'ln out.zip.partial spool; sleep 1' \\
-            --token zqtokenzq PASSWORD=zqpasswordzq https://me:zqurlzq@198.51.100.7/x ghp_zqshapezq012345678901234 /home/zqloginzq/a
+            ./home/zqloginzq/cache/a --token zqtokenzq PASSWORD=zqpasswordzq https://me:zqurlzq@198.51.100.7/x ghp_zqshapezq012345678901234
     """)
     done = shell("export HF PY; export -f await; unshare --uts bash inner.sh")
     assert done.returncode == 0, done.stderr
@@ -68,12 +66,12 @@ def test_a_live_host():
     assert {"memfd", "tmpfs"} <= {each.kind for each in report.memory.shmem_holders}
     assert any(each.path.endswith("/home/user1234/cache") for each in report.tmpfs)
     assert report.command.arguments[3:] == [
+        "./home/user1234/cache/a",
         "--token",
         "***",
         "PASSWORD=***",
-        "https://***@ADDRESS/x",
         "***",
-        "/home/user1234/a",
+        "***",
     ]
     assert report.quiet.precheck_passed is False
 
@@ -151,24 +149,3 @@ def test_the_private_verdict_is_the_same_but_for_names(name):
 
     assert figures(private) == figures(plain)
     assert leaks({"json": api.render(private, "json")}, r"cc1plus|unit-tests|a{12}|b{12}") == {}
-
-
-@pytest.mark.parametrize(
-    ("given", "stored"),
-    [
-        (["--api-key=abc", "--jobs=4"], ["--api-key=***", "--jobs=4"]),
-        (["--password", "two words", "next"], ["--password", "***", "next"]),
-        (["AWS_SECRET_ACCESS_KEY=a b", "CC=gcc"], ["AWS_SECRET_ACCESS_KEY=***", "CC=gcc"]),
-        (["-c", "TOKEN=abc make && curl -u me:abc x"], ["-c", "TOKEN=*** make && curl -u *** x"]),
-        (["-H", "Authorization: Bearer abc"], ["-H", "Authorization: ***"]),
-        (["AKIAABCDEFGHIJKLMNOP", "glpat-" + "a" * 20], ["***", "***"]),
-        (
-            ["--user", "1000:1000", "/home/ann", "/home/annex"],
-            ["--user", "1000:1000", "/home/user1000", "/home/annex"],
-        ),
-    ],
-)
-def test_the_jobs_command_line(given, stored):
-    assert Privacy({"ann": "user1000"}, [], set).filter(
-        JobStart(0, ["run", *given], 1)
-    ).command == ["run", *stored]

@@ -67,11 +67,6 @@ def from_summary(fact: Fact) -> LoggedKill | None:
     )  # fmt: skip
 
 
-def without_command_line(earlyoom_text: str) -> str:
-    """Return an earlyoom line up to the victim's command line."""
-    return re.split(r",? cmdline", earlyoom_text, maxsplit=1)[0]
-
-
 def _optional_int(text: str | None) -> int | None:
     match = re.match(r" *(-?[0-9]{1,10})\b", text or "")
     return int(match[1]) if match else None

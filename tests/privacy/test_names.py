@@ -1,0 +1,184 @@
+"""A name is replaced where it stands for the user or the host, and nowhere else."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from hostforensics import api
+from hostforensics.privacy.identities import Identities
+from hostforensics.privacy.recording import Privacy
+from hostforensics.records import tests
+from hostforensics.records.poll import Poll
+from hostforensics.records.session import KernelLine
+from tests.support import everything, logs
+from tests.support.hosts import Story, docker, meminfo, meminfo_text
+from tests.support.run import MIB, cli
+
+
+def privacy(login="zqlogin", host="zqhost.example", private=False):
+    return Privacy(Identities({login: "user1001"}, [host]), lambda: {500, 600}, private)
+
+
+def stored_name(name, rules=None):
+    return (rules or privacy()).filter(tests.TestRun(0, 0, name, "any", "passed")).name
+
+
+@pytest.mark.parametrize(
+    "name", ["test", "docker", "system", "make", "kernel", "scope", "dev", "a", "hog", "1000"]
+)
+def test_a_login_or_a_host_with_a_common_name_changes_nothing(name):
+    story = everything.story()
+    story.add(tests.TestRun(2, 1, "test_plain.py::test_a[docker-test]", "pytest", "passed"))
+
+    def recorded(rules):
+        return list(map(rules.filter, story.records))
+
+    assert recorded(privacy(name, name)) == recorded(privacy())
+
+
+@pytest.mark.parametrize(
+    ("login", "host", "path", "expected"),
+    [
+        ("test", "docker", "/home/test/test/docker", "/home/user1001/test/docker"),
+        ("test", "docker", "/user.slice/session-test.scope", "/user.slice/session-user1001.scope"),
+        ("zqann", "minio", "/system.slice/minio.service", "/system.slice/minio.service"),
+        (
+            "zqann",
+            "ci-7",
+            r"/a/backup@ci\x2d7.service/zqann_1",
+            "/a/backup@HOST.service/user1001_1",
+        ),
+        ("zqann", "ci-7", "/mnt/zqannex/ci-70", "/mnt/zqannex/ci-70"),
+        ("zqann", "ci-7", "/home/in.ldap/a/home/other", "/home/USER/a/home/USER2"),
+        ("zqann", "ci-7", "/a@10.0.0.1.service/10.0.0.2", "/a@ADDRESS.service/ADDRESS2"),
+        ("zqann", "ci-7", "/a@2001:db8::7.service/v1.300.2.4", "/a@ADDRESS.service/v1.300.2.4"),
+    ],
+)
+def test_paths(login, host, path, expected):
+    assert privacy(login, host).filter(Poll(0, 0, removed_cgroups=[path])).removed_cgroups == [
+        expected
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "TestLogin/password=zqx",
+        "TestLogin/GH_PAT=a/zqx",
+        "TestGet/Authorization:_Bearer_zqx",
+        "TestGet/with_--token_zqx",
+        'TestGet/{"apiKey":_"zqx"}',
+        "tests/a.py::TestB::test_c[secret: a b] zqx]",
+        "a.py::test_c[postgres://bob:a/zqx@db/x]",
+        "a.py::test_c[bob:zqx@db]",
+        "a.py::test_c[https://hooks.example.org/T0/zqx]",
+        "a.py::test_c[1-Q7zqxK2mP9aa]",
+        "a.py::test_c[ghp_aaaaaaaazqxaaaaaaaaa]",
+        "Suite/Case.Name/zqx4Tb8Wq1Lp",
+        "password=zqx",
+        "signs in with token: zqx",
+        "a.py::test_c[/home/zqx/data-zqlogin@zqhost]",
+    ],
+)
+def test_a_secret_in_a_tests_name(name):
+    assert "zq" not in stored_name(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "auth::login::checks_password",
+        "tests/zqlogin/test_token.py::TestKey::test_x25519_sha256",
+        "a.py::test_c[Float32Array-1920x1080-resnet50v2-size=4096]",
+        "TestSort/algorithm=quick/with_a_wrong_password",
+        "Sizes/Alloc.Grows/2",
+    ],
+)
+def test_an_ordinary_test_keeps_its_name(name):
+    assert stored_name(name) == name
+
+
+def test_tests_that_differ_only_in_a_secret_stay_apart():
+    rules = privacy()
+    assert [stored_name(f"TestLogin/password={each}", rules) for each in "aba"] == [
+        *("TestLogin/password=***", "TestLogin/password=***#2", "TestLogin/password=***")
+    ]
+
+
+MISMATCH = "NVRM: API mismatch: the client 'zqclient' (pid 42) has the version 580.95.05"
+
+
+def test_a_process_in_a_drivers_line_gets_its_pseudonym():
+    line = privacy(private=True).filter(KernelLine(0, MISMATCH))
+    assert line.text.startswith("NVRM: API mismatch: the client 'proc-")
+    # Release 0.1.0 left that name in its private bundles.
+    story = Story(is_private=True).add(KernelLine(0, MISMATCH))
+    story.poll([(42, "proc-0123abcd", MIB)])
+    Path("log").write_text(MISMATCH)
+    for source in ("log", story.bundle()):
+        assert "zqclient" in api.render(api.report(source), "json")
+        assert "zqclient" not in api.render(report := api.report(source, private=True), "json")
+    assert [each.name for each in report.processes] == ["proc-0123abcd"]
+
+
+def test_plain_lines_long_after_a_report_are_not_stored():
+    rules = privacy()
+    lines = [(0, "Mem-Info:"), (1, "anon 4096"), (60, "port zqbridge 3")]
+    assert [bool(rules.filter(KernelLine(*each))) for each in lines] == [True, True, False]
+
+
+UNIT = "/user.slice/home-zqlogin.mount/sshd@3-10.0.0.1:22-198.51.100.7:4000.service/zqhost-job"
+
+
+def kill_on(host, pid=500):
+    lines = logs.report([(pid, "hog", 900), *logs.DAEMONS])
+    return logs.journal([each.replace("/ci.slice", UNIT) for each in lines], host=host)
+
+
+def outputs(*inputs):
+    report = api.report(*inputs)
+    return report, "".join(api.render(report, form) for form in ("text", "md", "json"))
+
+
+def test_a_paste_shows_no_host_login_or_address():
+    Path("log").write_text(kill_on("zqhost") + kill_on("zqhost2", 501))
+    report, text = outputs("log")
+    assert [each.host for each in report.kills] == ["host-1", "host-2"]
+    assert report.kills[0].victim.cgroup == "/user.slice/home-USER.mount/sshd@3.service/HOST-job"
+    assert not any(each in text for each in ("zq", "198.51"))
+    assert '"host": "zqhost2"' in cli("report", "log", "--host-names", "--format", "json").stdout
+
+
+def test_nor_does_an_sos_report_or_an_overview_of_them():
+    for n in (1, 2):
+        top = Path(f"sosreport-zqhost{n}-2026-01-02-abcdefg")
+        for name, content in {
+            "proc/meminfo": meminfo_text(meminfo(shmem=900 * MIB, SwapTotal=MIB)),
+            "proc/swaps": "Filename Type Size Used Priority\n/zqswap file 1024 0 -2\n",
+            "proc/sys/kernel/hostname": f"zqhost{n}.example\n",
+            "etc/passwd": "zqlogin:x:1001:1001::/data/zqlogin:/bin/sh\n",
+            "sos_commands/filesys/df_-al": f"tmpfs 999999 900000 9 90% /data/zqlogin/zqhost{n}\n",
+            f"sys/fs/cgroup{docker('a')}/zqhost{n}/memory.current": "1000000000",
+        }.items():
+            (top / name).parent.mkdir(parents=True, exist_ok=True)
+            (top / name).write_text(content)
+        with tarfile.open(f"{top}.tar", "w") as archive:
+            archive.add(top)
+    report, text = outputs(f"{top}.tar")
+    assert [each.path for each in report.tmpfs] == ["/data/user1001/HOST"]
+    overview, more = outputs(*Path().glob("*.tar"))
+    assert len(overview.hosts) == 2
+    assert "zq" not in repr(api.load(top).swap) + text + more
+
+
+def test_a_private_overview_keeps_no_path():
+    Path("zqfolder").mkdir()
+    for name in ("a", "b"):
+        story = Story(label=name)
+        story.poll()
+        story.bundle(f"zqfolder/{name}.zip")
+    Path("zqfolder/cut.zip").write_bytes(Path("zqfolder/a.zip").read_bytes()[:300])
+    Path("zqfolder/open.zip.partial").touch()
+    text = api.render(api.report("zqfolder", "zqfolder/open.zip", private=True), "json")
+    assert ("zq" in text, "truncated or damaged" in text) == (False, True)
