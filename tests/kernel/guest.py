@@ -12,7 +12,7 @@ import hostforensics
 from tests.kernel import image
 
 
-def run(scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300):
+def run(scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300, mib=1024):
     """Run `module.function` from scenarios/, and return what it says it planted.
 
     Its files land in `work`. `disk` is an image that keeps what the guest writes. With `cut_when`,
@@ -26,7 +26,7 @@ def run(scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, se
             *([disk] if disk else []),
         ]
         command = [
-            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-m", "1024", "-nic", "none",
+            "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-m", str(mib), "-nic", "none",
             "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
             "-kernel", f"{home}/{kernel}/vmlinux", "-initrd", f"{home}/{kernel}/initramfs",
             "-append", "console=ttyS0 loglevel=3 panic=-1 mitigations=off cryptomgr.notests "

@@ -1,0 +1,1 @@
+"""Incidents that are drawn from a seed. docs/accuracy.md describes the lottery."""
