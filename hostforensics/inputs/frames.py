@@ -20,10 +20,15 @@ from hostforensics.records.poll import Cgroup, Compressed, Poll, Process, SwapDe
 from hostforensics.records.session import Host, KernelLine
 from hostforensics.records.stream import Observation
 
-_CGROUP_FIELDS = ("usage_bytes", "peak_bytes", "limit_bytes", "high_bytes", "swap_bytes")
-_EVENTS = ("max", "high", "oom", "oom_kill", "failcnt", "memsw_failcnt")
+_CGROUP_FIELDS = (
+    "usage_bytes", "peak_bytes", "limit_bytes", "high_bytes", "swap_bytes", "swap_limit_bytes",
+)  # fmt: skip
+_EVENTS = ("max", "high", "oom", "oom_kill", "oom_group_kill", "failcnt", "memsw_failcnt")
+# Pages that were reclaimed and needed again. Before Linux 5.9 one key counts those of files.
+_REFAULTS = ("workingset_refault_anon", "workingset_refault_file", "workingset_refault")
 _CGROUP_COLUMNS = (
     "poll", "alive", *_CGROUP_FIELDS, *(f"events_{key}" for key in _EVENTS), *cgroup_stat.KEYS,
+    "stalled_microseconds", *_REFAULTS,
 )  # fmt: skip
 # 32 PiB. Larger figures are not memory, and their sums would overflow.
 _LARGEST = float(2**55)
@@ -154,6 +159,8 @@ class _Polls:
             *(getattr(cgroup, field) for field in _CGROUP_FIELDS),
             *map(cgroup.events.get, _EVENTS),
             *map(cgroup_stat.normalise(stat).get, cgroup_stat.KEYS),
+            cgroup.pressure.get("some"),
+            *(stat.get(f"total_{key}", stat.get(key)) for key in _REFAULTS),
         ]
 
     def process_frame(self) -> pd.DataFrame:

@@ -12,7 +12,9 @@ import hostforensics
 from tests.kernel import image
 
 
-def run(scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300, mib=1024):
+def run(
+    scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300, mib=1024
+):
     """Run `module.function` from scenarios/, and return what it says it planted.
 
     Its files land in `work`. `disk` is an image that keeps what the guest writes. With `cut_when`,

@@ -168,7 +168,9 @@ def _job(incident, room):
     names = incident.names
     adj = 1000 if incident.ending == "oom_score_adj" else None
     # Where it has to be the largest process, it is larger than any of the holder's.
-    size = WORKER_MIB if incident.holder in ("tmpfs", "kernel") or not incident.holder_in_job else 12
+    size = (
+        WORKER_MIB if incident.holder in ("tmpfs", "kernel") or not incident.holder_in_job else 12
+    )
 
     def work():
         kept = touch(size)

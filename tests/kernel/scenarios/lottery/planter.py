@@ -13,11 +13,12 @@ import sys
 import time
 from pathlib import Path
 
-from hostforensics.recorder.options import Options, hand_over
 from scenarios import plant
 from scenarios.lottery import actors
 from scenarios.lottery.draw import KILLS, NEXT_DOOR, OWN, PARENT, SIBLING, STRAINS, SWAP_MIB, draw
 from scenarios.plant import MIB, TOP, V1, sh
+
+from hostforensics.recorder.options import Options, hand_over
 
 _NEW_MOUNTS, _NEW_CGROUPS, _NEW_PIDS = 0x20000, 0x2000000, 0x20000000
 _BIND, _PRIVATE_TREE = 0x1000, 0x44000
@@ -137,7 +138,9 @@ class Incident:
             "recorder_died": not is_sealed,
         }
         self._clear()
-        shutil.move(self.bundle + ("" if is_sealed else ".partial"), f"/exchange/{self.draw.seed}.zip")
+        shutil.move(
+            self.bundle + ("" if is_sealed else ".partial"), f"/exchange/{self.draw.seed}.zip"
+        )
         return {**truth, "seconds": round(time.monotonic() - started)}
 
     def _set_up(self):
@@ -164,7 +167,9 @@ class Incident:
             # It has more in RAM than the leaker, whose pages are mostly in swap.
             size = 0.5 * incident.limit_mib if self.limited else 190
             self._act(names["rival"], lambda: self._locked(size), OWN if self.limited else SIBLING)
-            self.stage.watch(_PATIENCE_SECONDS, lambda: plant.meminfo("Mlocked") >= (size - 1) * MIB)
+            self.stage.watch(
+                _PATIENCE_SECONDS, lambda: plant.meminfo("Mlocked") >= (size - 1) * MIB
+            )
         work = {
             "steady": lambda: actors.touch(40),
             "fork-family": self._fork_family,
