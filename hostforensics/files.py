@@ -1,7 +1,7 @@
 """Writing a file so that it appears whole or not at all."""
 
-import codecs
 import contextlib
+import json
 import os
 import stat
 import zlib
@@ -60,5 +60,4 @@ def read_text(path: str) -> str:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError("it is not a regular file")
         raw = file.read()
-    is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    return raw.decode(json.detect_encoding(raw), "replace")

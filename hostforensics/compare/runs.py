@@ -46,7 +46,7 @@ def load(name: str) -> Run:
 def _json(name: str) -> bytes | None:
     """Return a file's content if it is JSON. Any failure is left for the other readers to name."""
     with (
-        contextlib.suppress(OSError, HostforensicsError, *streams.UNPACKING_ERRORS),
+        contextlib.suppress(OSError, HostforensicsError),
         open(name, "rb") as file,
     ):
         content = bytearray()

@@ -1,23 +1,26 @@
-"""Finding bundles where people leave them: unpacked, in a folder, or inside another zip."""
+"""Finding bundles where people leave them: unpacked, in a folder, or inside another archive."""
 
+import copy
 import os
 import posixpath
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-from typing import IO, BinaryIO
+from collections.abc import Callable, Iterator
+from typing import IO, BinaryIO, NamedTuple, cast
 
 from hostforensics import limits
 from hostforensics.bundle import frames, reading
 from hostforensics.bundle.manifest import MANIFEST
 from hostforensics.bundle.reading import Opener
+from hostforensics.errors import HostforensicsError
 from hostforensics.inputs import sos, streams
 
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 ZIP_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
+    EOFError,
     NotImplementedError,
     RuntimeError,
     UnicodeError,
@@ -27,6 +30,16 @@ ZIP_ERRORS = (
 BUNDLE_ENDINGS = (".zip", ".partial")
 # What an entry of the zip's table of contents takes, with a long name.
 _ENTRY_BYTES = 300
+# bzip2, zstd and xz: a member packed so is an ordinary stream of that format.
+_STREAM_METHODS = (12, 93, 95)
+_LOG_ENDINGS = (".log", ".txt")
+
+
+class Files(NamedTuple):
+    """The files of an archive, which can be opened in any order."""
+
+    names: list[str]
+    open: Callable[[str], IO[bytes]]
 
 
 def open_zip(file: BinaryIO) -> zipfile.ZipFile:
@@ -42,42 +55,62 @@ def open_zip(file: BinaryIO) -> zipfile.ZipFile:
     return archive
 
 
-def _names(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
-    """Return the files, less a Mac's notes on them. Other methods unpack without bounds."""
-    files = {
-        each.filename.replace("\\", "/"): each
-        for each in archive.filelist
-        if each.filename and not each.is_dir()
-    }
-    return {
+def zip_files(archive: zipfile.ZipFile) -> Files:
+    """Return the files of a zip, less a Mac's notes on them."""
+    entries = {
         name: each
-        for name, each in files.items()
-        if not posixpath.basename(name).startswith("._")
-        and each.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        for each in archive.filelist
+        if (name := each.filename.replace("\\", "/"))
+        and not each.is_dir()
+        and not posixpath.basename(name).startswith("._")
     }
 
+    def open_member(name: str) -> IO[bytes]:
+        entry = entries[name]
+        if entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            return archive.open(entry)
+        if entry.compress_type not in _STREAM_METHODS:
+            method = zipfile.compressor_names.get(entry.compress_type, "an unknown method")  # type: ignore[attr-defined]
+            raise HostforensicsError(
+                f"the zip is packed with {method}; unpack it, and give the folder"
+            )
+        # zipfile would unpack these without bounds, so the packed bytes are taken as they stand.
+        raw = copy.copy(entry)
+        raw.compress_type, raw.file_size = zipfile.ZIP_STORED, entry.compress_size
+        del raw.CRC
+        return cast(IO[bytes], streams.unpacked(streams.Stream(archive.open(raw))))
 
-def bundles_in(archive: zipfile.ZipFile) -> Iterator[tuple[str, Opener]]:
-    """Yield the folder and the members of each bundle that a zip holds unpacked."""
-    files = _names(archive)
-    for name in sorted(files):
+    return Files(sorted(entries), open_member)
+
+
+def bundles_in(files: Files) -> Iterator[tuple[str, Opener]]:
+    """Yield the folder and the members of each bundle that an archive holds unpacked."""
+    for name in files.names:
         if posixpath.basename(name) == MANIFEST and reading.is_manifest(
-            archive.open(files[name]).read(4096)
+            files.open(name).read(4096)
         ):
             folder = name.removesuffix(MANIFEST)
 
             def open_member(member: str, folder: str = folder) -> IO[bytes] | None:
-                return archive.open(files[folder + member]) if folder + member in files else None
+                return files.open(folder + member) if folder + member in files.names else None
 
             yield folder.rstrip("/"), open_member
 
 
-def packed_in(archive: zipfile.ZipFile) -> Iterator[tuple[str, IO[bytes]]]:
-    """Yield the zips and spools inside a zip."""
-    for name, info in sorted(_names(archive).items()):
-        with archive.open(info) as member:
-            if member.peek(4).startswith((*ZIP_MAGIC, frames.MAGIC)):  # type: ignore[attr-defined]
+def packed_in(files: Files) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield the zips and spools inside an archive."""
+    for name in files.names:
+        if files.open(name).read(4).startswith((*ZIP_MAGIC, frames.MAGIC)):
+            with files.open(name) as member:
                 yield name, member
+
+
+def logs_in(files: Files) -> Iterator[bytes]:
+    """Yield the text of the logs in an archive, such as the one that a CI service offers."""
+    for name in files.names:
+        if name.lower().endswith(_LOG_ENDINGS):
+            yield from streams.utf8_chunks(streams.Stream(files.open(name)))
+            yield b"\n"
 
 
 def unpacked_bundle(folder: str) -> Opener | None:

@@ -2,29 +2,33 @@
 
 import functools
 import io
+import itertools
 import os
-import re
 import stat
 import sys
 import tarfile
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple
 
 from hostforensics import limits
 from hostforensics.bundle import frames as spool_frames
 from hostforensics.bundle import locks, reading, spool
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.inputs import containers, frames, sos, streams, text, windows
+from hostforensics.inputs import (
+    containers,
+    frames,
+    mail,
+    mistakes,
+    sos,
+    streams,
+    tars,
+    text,
+    windows,
+)
 from hostforensics.inputs.progress import Tracker
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import vgpu
 from hostforensics.records.gpu import VgpuPoll
-
-_KNOWN = "a bundle, a spool, a log, a meminfo paste, an sos report or a vGPU region"
-_CONTROL_BYTES = bytes(set(range(32)) - set(b"\0\a\b\t\n\v\f\r\x1b\x1e"))
-_OUR_REPORT = re.compile(
-    rb'\s*\{\s*"schema_version"|<!doctype html>.{0,400}content="hostforensics', re.DOTALL
-)
 
 
 class Found(NamedTuple):
@@ -64,8 +68,8 @@ def _guarded(name: str, read: Callable[[], Iterator[Found]]) -> Iterator[Found]:
     try:
         yield from read()
         return
-    except (*streams.UNPACKING_ERRORS, tarfile.TarError) as error:
-        cause = f"the compressed file or archive is truncated or damaged ({error})"
+    except tarfile.TarError as error:
+        cause = reason(streams.Damaged(error))
     except (HostforensicsError, OSError) as error:
         cause = reason(error)
     yield Found(name, HostforensicsError(f"cannot read {name}: {cause}"))
@@ -109,31 +113,49 @@ def _bundle(name: str, members: reading.Opener) -> Iterator[Found]:
         raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
 
 
-def _in_zip(file: BinaryIO, name: str, depth: int) -> Iterator[Found]:
+def _in_archive(files: containers.Files, name: str, depth: int) -> Iterator[Found]:
+    """Yield the bundles that an archive holds, unpacked or else packed."""
     limits.NESTING.check(depth)
-    count = 0
+    has_unpacked = False
+    for folder, members in containers.bundles_in(files):
+        has_unpacked = True
+        inner = f"{name}/{folder}" if folder else name
+        yield from _guarded(inner, functools.partial(_bundle, inner, members))
+    for member, packed in () if has_unpacked else containers.packed_in(files):
+        inner = f"{name}/{member}"
+        read = functools.partial(_in_stream, streams.Stream(packed), inner, None, depth + 1)
+        yield from _guarded(inner, read)
+
+
+def _in_zip(file: BinaryIO, name: str, depth: int) -> Iterator[Found]:
     try:
         with containers.open_zip(file) as archive:
-            for folder, members in containers.bundles_in(archive):
-                count += 1
-                inner = f"{name}/{folder}" if folder else name
-                yield from _guarded(inner, functools.partial(_bundle, inner, members))
-            for member, packed in () if count else containers.packed_in(archive):
-                count += 1
-                inner = f"{name}/{member}"
-                yield from _guarded(
-                    inner,
-                    functools.partial(
-                        _in_stream, streams.Stream(cast(BinaryIO, packed)), inner, None, depth + 1
-                    ),
-                )
+            files = containers.zip_files(archive)
+            bundles = _in_archive(files, name, depth)
+            if first := next(bundles, None):
+                yield from itertools.chain([first], bundles)
+                return
+            chunks = containers.logs_in(files)
+            if start := next(chunks, None):
+                yield Found(name, text.of_chunks(itertools.chain([start], chunks)))
+                return
     except (*containers.ZIP_ERRORS, ValueError) as error:
         raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
-    if not count:
-        raise HostforensicsError(
-            "it is a zip, but not a hostforensics bundle: it has no manifest of ours, and no bundle"
-            " inside"
-        )
+    raise HostforensicsError(
+        "it is a zip, but not a hostforensics bundle: it has no manifest of ours, and no bundle"
+        " or log inside"
+    )
+
+
+def _in_tar(stream: streams.Stream, name: str, depth: int) -> Iterator[Found]:
+    archive = tars.Tar(stream)
+    if report := sos.of_members(archive.members()):
+        yield Found(name, report)
+        return
+    bundles = _in_archive(archive.set_aside(), name, depth)
+    if (first := next(bundles, None)) is None:
+        raise HostforensicsError(sos.NOT_A_REPORT)
+    yield from itertools.chain([first], bundles)
 
 
 def _in_file(file: BinaryIO, name: str, tracker: Tracker | None) -> Iterator[Found]:
@@ -151,7 +173,7 @@ def _in_stream(
     if head.startswith(containers.ZIP_MAGIC):
         yield from _in_zip(in_place or io.BytesIO(containers.in_memory(stream)), name, depth)
     elif head[257:262] == b"ustar":
-        yield Found(name, sos.open_archive(stream))
+        yield from _in_tar(stream, name, depth)
     elif head.startswith(spool_frames.MAGIC) or spool_frames.has_frame(head):
         is_live = bool(in_place and locks.is_owned(in_place.fileno()))
         recording = frames.build(
@@ -172,22 +194,12 @@ def _open_plain(stream: streams.Stream) -> Recording:
         return _open_region(head)
     if not head.strip(b" \t\r\n\xef\xbb\xbf\xff\xfe") and stream.is_all_head:
         raise HostforensicsError("it is empty")
-    if _is_binary(head):
-        raise HostforensicsError(f"it is binary data, and not {_KNOWN}")
-    if _OUR_REPORT.match(head):
-        raise HostforensicsError(f"it is a finished report; give {_KNOWN}")
-    return text.open_text(stream)
-
-
-def _is_binary(head: bytes) -> bool:
-    """Runs of NULs, as a crash leaves them, and a few stray bytes do not make a log binary."""
-    if head.startswith((b"\x7fELF", b"%PDF-", b"\x89PNG", b"LPKSHHRH", b"SQLite format")):
-        return True
-    if streams.wide_encoding(head) or windows.has_anchor(head):
-        return False
-    sample = head.replace(b"\0", b"")[:65536]
-    controls = len(sample) - len(sample.translate(None, _CONTROL_BYTES))
-    return not sample or controls > 0.04 * len(sample)
+    if stream.content["encoding"] is None:
+        # Stray control bytes, as a serial console leaves them, do not make a log binary.
+        is_of_no_format = stream.content["mime_type"] == "application/octet-stream"
+        if not (is_of_no_format and windows.has_anchor(head)) or mistakes.is_journal_file(head):
+            raise mistakes.refuse_binary(head, stream.content["mime_type"])
+    return text.of_chunks((mail if mail.is_mail(head) else streams).utf8_chunks(stream))
 
 
 def _open_region(content: bytes) -> Recording:

@@ -2,11 +2,9 @@
 
 import os
 import re
-import tarfile
 from collections.abc import Iterator
-from typing import IO, BinaryIO, cast
+from typing import IO
 
-from hostforensics import limits
 from hostforensics.errors import HostforensicsError
 from hostforensics.inputs import combine, frames, sos_snapshot, streams, windows
 from hostforensics.inputs.recording import Recording
@@ -16,11 +14,16 @@ from hostforensics.records.base import Missing
 from hostforensics.records.oom import Log
 
 # A member's name, after whatever folders hold the report.
-_INSIDE = re.compile(r"(?:^|/)((?:proc|sys|sos_commands|var/log)/.*|etc/(?:passwd|hostname)$)")
+_INSIDE = re.compile(
+    r"(?:^|/)((?:proc|sys|sos_commands|sos_strings|var/log)/.*|etc/(?:passwd|hostname)$)"
+)
 _LOGS = re.compile(
     r"sos_commands/kernel/dmesg[^/]*|sos_commands/(?:logs|kernel)/journalctl[^/]*"
     r"|var/log/(?:messages|syslog|kern\.log|dmesg)[^/]*"
+    # Of a file or an output over its size limit, sos keeps the end here, and leaves only a link.
+    r"|sos_strings/\w+/(?:var\.log\.(?:messages|syslog|kern\.log|dmesg)|journalctl|dmesg)[^/]*"
 )
+NOT_A_REPORT = "it is no sos report and no bundle: it holds no proc/meminfo, kernel log or manifest"
 _LARGEST_FILE_BYTES = 16 << 20
 _MOST_KEPT_BYTES = 256 << 20
 
@@ -30,33 +33,6 @@ def is_report(folder: str) -> bool:
     return any(
         os.path.exists(os.path.join(folder, name)) for name in ("sos_commands", "proc/meminfo")
     )
-
-
-def open_archive(stream: streams.Stream) -> Recording:
-    """Return the Recording of a tar archive."""
-
-    def members() -> Iterator[tuple[str, IO[bytes]]]:
-        with tarfile.open(fileobj=cast(BinaryIO, stream), mode="r|", tarinfo=_Member) as archive:
-            for count, member in enumerate(iter(archive.next, None)):
-                limits.TAR_MEMBERS.check(count)
-                archive.members.clear()  # type: ignore[attr-defined]  # It would keep them all.
-                if (
-                    member.isreg()
-                    and not member.issparse()
-                    and (file := archive.extractfile(member))
-                ):
-                    yield member.name, file
-
-    return _read(members())
-
-
-class _Member(tarfile.TarInfo):
-    """tarfile reads a header's extension into memory, whatever size it claims."""
-
-    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
-        if self.type in (b"L", b"K", b"x", b"g", b"X"):
-            limits.LINE_BYTES.check(self.size)
-        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
 
 
 def open_folder(top: str) -> Recording:
@@ -70,14 +46,17 @@ def open_folder(top: str) -> Recording:
                     with open(path, "rb") as file:
                         yield name, file
 
-    return _read(members())
+    if recording := of_members(members()):
+        return recording
+    raise HostforensicsError(NOT_A_REPORT)
 
 
 def _is_wanted(name: str) -> bool:
     return bool(_LOGS.fullmatch(name) or sos_snapshot.FILES.fullmatch(name))
 
 
-def _read(members: Iterator[tuple[str, IO[bytes]]]) -> Recording:
+def of_members(members: Iterator[tuple[str, IO[bytes]]]) -> Recording | None:
+    """Return the Recording of an archive's files, or None if they are no sos report."""
     files: dict[str, bytes] = {}
     logs: list[Log] = []
     unread: list[Missing] = []
@@ -85,18 +64,19 @@ def _read(members: Iterator[tuple[str, IO[bytes]]]) -> Recording:
     for path, file in members:
         name = inside[1] if (inside := _INSIDE.search(path)) else ""
         if _LOGS.fullmatch(name):
+            if name.endswith(".tailed"):
+                what = f"the start of the log {name.rpartition('/')[2].removesuffix('.tailed')}"
+                unread.append(Missing(0, what, "sos kept only its end", "Run sos with --all-logs."))
             try:
-                text = streams.unpacked(streams.Stream(cast(BinaryIO, file)))
+                text = streams.unpacked(streams.Stream(file))
                 logs.append(read.parse_blocks(windows.blocks(streams.utf8_chunks(text))))
-            except streams.UNPACKING_ERRORS:
+            except streams.Damaged:
                 unread.append(Missing(0, f"the log {name}", "it is cut or damaged"))
         elif _is_wanted(name) and room > 0:
             files[name] = file.read(_LARGEST_FILE_BYTES)
             room -= len(files[name]) + 256
     if not logs and "proc/meminfo" not in files:
-        raise HostforensicsError(
-            "it is no sos report: it holds neither proc/meminfo nor a kernel log"
-        )
+        return None
     if not logs:
         unread.append(
             Missing(

@@ -1,47 +1,46 @@
 """Byte streams: looking at the start of one, unpacking it, and making it UTF-8."""
 
-import bz2
 import codecs
-import gzip
+import functools
 import io
 import itertools
-import lzma
-import sys
-import zlib
+import re
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, cast
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
+
+from xopen import xopen
 
 from hostforensics import limits
+from hostforensics.errors import HostforensicsError
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+if TYPE_CHECKING:
+    from chardet import DetectionDict
 
 # More than the largest vGPU region, which is recognised by its size.
 HEAD_BYTES = 2 << 20
 CHUNK_BYTES = 256 << 10
 # A log of one repeated line packs as well as a bomb does, and up to this size is let through.
 _REPETITIVE_LOG_BYTES = 2 << 30
-_UNPACKERS: list[tuple[tuple[bytes, ...], Callable[[Any], Any]]] = [
-    ((b"\x1f\x8b",), lambda file: gzip.GzipFile(fileobj=file)),
-    ((b"\xfd7zXZ\0",), lzma.LZMAFile),
-    (tuple(b"BZh%d" % level for level in range(1, 10)), bz2.BZ2File),
-    ((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"), zstd.ZstdFile),
-]
-UNPACKING_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, gzip.BadGzipFile)
-_BYTE_ORDER_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+# pzstd starts a file with a skippable frame, which xopen does not take for zstd.
+_SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18"
+# A process's name is raw bytes, so a stray byte in a log is no sign of a legacy code page.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# A crash leaves runs of NULs in a log, and the journal's export form pads lengths with them.
+_PADDING = re.compile(rb"(?:\0\0){2,}")
+_SAMPLE_BYTES = 64 << 10
+
+
+class Damaged(HostforensicsError):
+    """A packed stream that cannot be read to its end."""
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(f"the compressed file or archive is truncated or damaged ({cause})")
 
 
 class Stream(io.RawIOBase):
     """A stream whose `head` can be looked at, and is still there to be read."""
 
-    def __init__(self, file: BinaryIO, on_read: Callable[[int], None] | None = None) -> None:
+    def __init__(self, file: IO[bytes], on_read: Callable[[int], None] | None = None) -> None:
         self._file, self._on_read, self.bytes_read = file, on_read, 0
         parts: list[bytes] = []
         while (missing := HEAD_BYTES - sum(map(len, parts))) and (part := self._next(missing)):
@@ -54,14 +53,31 @@ class Stream(io.RawIOBase):
         """Whether the head is the whole stream."""
         return len(self.head) < HEAD_BYTES
 
+    @functools.cached_property
+    def content(self) -> "DetectionDict":
+        """The `encoding`, which is None for binary data, and the `mime_type`."""
+        import chardet  # A bundle never needs it.
+
+        sample = _PADDING.sub(b"", self.head)[:_SAMPLE_BYTES]
+        return chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+
     def readable(self) -> bool:
         return True
+
+    def peek(self, size: int) -> bytes:
+        """Return the first bytes. Only a reader that has not started may ask."""
+        return self.head[:size]
 
     def read(self, size: int = -1) -> bytes:
         if size < 0:
             return b"".join(self.chunks())
         part = self._unread.read(size)
         return part + self._next(size - len(part)) if len(part) < size else part
+
+    def readinto(self, buffer: Any) -> int:
+        part = self.read(len(buffer))
+        buffer[: len(part)] = part
+        return len(part)
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the rest of the stream."""
@@ -76,6 +92,16 @@ class Stream(io.RawIOBase):
         return part
 
 
+class _Unpacking(Stream):
+    def _next(self, size: int) -> bytes:
+        try:
+            return super()._next(size)
+        except (HostforensicsError, MemoryError):
+            raise
+        except Exception as error:  # Each of xopen's codecs has errors of its own.
+            raise Damaged(error) from error
+
+
 def unpacked(stream: Stream) -> Stream:
     """Return the stream without any layers of gzip, xz, bzip2 or zstd."""
     packed, unpacked_bytes = stream, 0
@@ -86,29 +112,19 @@ def unpacked(stream: Stream) -> Stream:
         limits.check_unpacked(unpacked_bytes, packed.bytes_read, _REPETITIVE_LOG_BYTES)
 
     for depth in itertools.count(1):
-        unpack = next((how for magic, how in _UNPACKERS if stream.head.startswith(magic)), None)
-        if unpack is None:
+        outer = cast(BinaryIO, stream)
+        is_pzstd = stream.head.startswith(_SKIPPABLE_FRAME)
+        inner = xopen(outer, "rb", threads=0, format="zst" if is_pzstd else None)
+        if inner is outer:
             break
         limits.NESTING.check(depth)
-        stream = Stream(cast(BinaryIO, unpack(stream)), count)
+        stream = _Unpacking(inner, count)
     return stream
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """Return the name of a UTF-16 or UTF-32 encoding, if the text is in one."""
-    for mark, name in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return name
-    sample = head[:4096]
-    zeros = [sample[start::2].count(0) / max(len(sample[start::2]), 1) for start in (0, 1)]
-    if max(zeros) > 0.7 and min(zeros) < 0.1:
-        return "utf-16-le" if zeros[1] > zeros[0] else "utf-16-be"
-    return None
-
-
 def utf8_chunks(stream: Stream) -> Iterator[bytes]:
-    """Yield a text's bytes, recoded if it is in a wide encoding."""
-    encoding = wide_encoding(stream.head)
-    if encoding is None:
+    """Yield a text's bytes as UTF-8. What is so already passes untouched, at the disk's speed."""
+    encoding = (stream.content["encoding"] or "utf-8").lower()
+    if encoding.startswith("utf-8"):
         return stream.chunks()
     return (text.encode() for text in codecs.iterdecode(stream.chunks(), encoding, "replace"))

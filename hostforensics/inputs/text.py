@@ -3,29 +3,36 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from hostforensics.inputs import frames, streams, windows
+from hostforensics.inputs import frames, mistakes, windows
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import meminfo_paste
-from hostforensics.parsers.log import read, unwrap
+from hostforensics.parsers.log import read
 from hostforensics.parsers.meminfo_paste import Snapshot
 from hostforensics.records.base import Missing
+from hostforensics.records.oom import Log
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import Host
 from hostforensics.records.stream import Observation
 
+# Our own reports, and the files that are given by mistake, are no longer than this.
+_SHORT_BYTES = 256 << 10
 
-def open_text(stream: streams.Stream) -> Recording:
-    """Return all that a text shows."""
+
+def of_chunks(chunks: Iterator[bytes]) -> Recording:
+    """Return all that a text in UTF-8 shows."""
+    first = next(chunks, b"")
+    mistakes.check_is_no_report(first[:_SHORT_BYTES])
     snapshots: list[Snapshot] = []
 
     def watching(blocks: Iterable[bytes]) -> Iterator[bytes]:
         for block in blocks:
             if any(key in block for key in (b"MemTotal", b"MemFree", b"AnonPages", b"Slab:")):
-                lines = unwrap.physical_lines(unwrap.to_text(block))
-                snapshots.extend(meminfo_paste.snapshots(lines))
+                snapshots.extend(meminfo_paste.snapshots(read.plain_lines(block)))
             yield block
 
-    log = read.parse_blocks(watching(windows.blocks(streams.utf8_chunks(stream))))
+    log = read.parse_blocks(watching(windows.blocks(itertools.chain([first], chunks))))
+    if log == Log() and not snapshots:
+        mistakes.check_is_no_mistake(first[:_SHORT_BYTES])
     recording = _from_snapshots(snapshots)
     recording.log = log
     return recording

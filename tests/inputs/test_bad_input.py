@@ -1,5 +1,6 @@
 """Exit status 2, a message that names the cause, and nothing half-written."""
 
+import base64
 import gzip
 import io
 import json
@@ -13,7 +14,7 @@ import pytest
 from hostforensics import api
 from tests.support import logs
 from tests.support.hosts import Story
-from tests.support.run import assert_refused, cli
+from tests.support.run import SAMPLES, assert_refused, cli
 
 
 def bundle():
@@ -53,6 +54,14 @@ INPUTS = {
     "polls.jsonl is missing": lambda: changed("polls.jsonl", lambda _: None),
     "no sos report": tar,
     "finished report": lambda: api.render(Story().report(), "json").encode(),
+    "finished report of": lambda: api.render(api.report(SAMPLES / "neighbour.log"), "md").encode(),
+    "finished report of ours": lambda: api.render(
+        api.report(SAMPLES / "limit.zip"), "text"
+    ).encode(),
+    "sudo dmesg": lambda: b"$ dmesg\ndmesg: read kernel buffer failed: Operation not permitted\n",
+    "login page": lambda: b"<!DOCTYPE html>\n<html><title>Sign in</title></html>",
+    "base64 -d": lambda: base64.encodebytes(logs.dmesg(logs.report()).encode()),
+    "journalctl --file": lambda: b"LPKSHHRH" + bytes(range(32)) * 99 + b"MESSAGE=Killed process",
 }
 
 

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import os
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -18,12 +19,18 @@ with zipfile.ZipFile(BUNDLE) as _archive:
     MEMBERS = {name: _archive.read(name) for name in _archive.namelist()}
 
 
-def zipped(members):
-    with zipfile.ZipFile(
-        packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-    ) as archive:
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method, compresslevel=1) as archive:
         for name, content in members.items():
             archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def tarred(members):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in members.items():
+            (member := tarfile.TarInfo(name)).size = len(content)
+            archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()
 
 
@@ -57,6 +64,9 @@ PACKINGS = {
     "a Mac, twice": lambda: zipped(
         {"a.zip": nested(0), "__MACOSX/._a.zip": b"\0\5\x16\7", ".DS_Store": b"\0"}
     ),
+    "bzip2 inside the zip": lambda: zipped(MEMBERS, zipfile.ZIP_BZIP2),
+    "a tar": lambda: tarred({"out/notes.txt": b"x", "out/run.zip": nested(0)}),
+    "a tar of the unpacked files": lambda: tarred({f"out/{n}": raw for n, raw in MEMBERS.items()}),
     "gzip": lambda: gzip.compress(nested(0)),
     "names that climb": lambda: zipped({**MEMBERS, "../escaped": b"x", "/tmp/escaped": b"x"}),
 }
@@ -108,6 +118,13 @@ LIMITS = {
 def test_limits(limit):
     Path("input").write_bytes(LIMITS[limit]())
     with pytest.raises(api.HostforensicsError, match=f"{limit} limit"):
+        api.report("input")
+
+
+@pytest.mark.slow
+def test_a_tar_of_too_many_members():
+    Path("input").write_bytes(gzip.compress(tarfile.TarInfo("a").tobuf() * 150_001, 1))
+    with pytest.raises(api.HostforensicsError, match="members limit"):
         api.report("input")
 
 

@@ -2,19 +2,27 @@
 
 import bz2
 import gzip
+import io
 import json
 import lzma
 import quopri
 import struct
+import sys
 import textwrap
+import zipfile
+from email.message import EmailMessage
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hostforensics.inputs.streams import zstd
 from tests.support import logs
 from tests.support.run import MIB, report_of_text
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 LINES = logs.report()
 PREFIXES = [
@@ -95,7 +103,56 @@ def _export(entry):
     return fields + b"MESSAGE\n" + struct.pack("<Q", len(message)) + message + b"\n\n"
 
 
+def _mail(encoding, attach=False):
+    message = EmailMessage()
+    message["Subject"] = "The build died"
+    message.set_content("See the file." if attach else logs.dmesg(LINES), cte=encoding)
+    if attach:
+        packed = gzip.compress(logs.dmesg(LINES).encode())
+        message.add_attachment(packed, maintype="application", subtype="gzip", filename="a.gz")
+    return message.as_bytes()
+
+
+def _zip():
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("build/1_Set up.txt", "Ready\n")
+        archive.writestr("build/2_Run dmesg.txt", logs.dmesg(LINES))
+    return packed.getvalue()
+
+
+def _printed_by(outer):
+    """dmesg -T dates only the first line of a message, and the outer program dates them all."""
+    inner = "[Fri Dec 25 08:00:26 2026] "
+    return "".join(f"{outer}{'' if line[0] == ' ' else inner}{line}\n" for line in LINES)
+
+
+BODY = f"It died:\n```\n{logs.dmesg(LINES)}```\n".replace("\n", "\r\n")
+ANSIBLE = {"stdout": logs.dmesg(LINES), "stdout_lines": logs.dmesg(LINES).splitlines()}
 FORMS = {
+    "an issue from the API": lambda: json.dumps({"title": "Killed", "body": BODY, "user": {}}),
+    "an issue, indented": lambda: json.dumps([{"body": BODY}], indent=2),
+    "an array of lines": lambda: json.dumps(logs.dmesg(LINES).splitlines()),
+    "an array that is cut": lambda: json.dumps(["", *LINES, ""], indent=2)[2:-2],
+    "ansible": lambda: (
+        f"TASK [dmesg] ***\nok: [web] => {json.dumps(ANSIBLE, indent=4)}\nPLAY RECAP"
+    ),
+    "docker's log file": lambda: "\n".join(
+        json.dumps({"log": line + "\n", "stream": "stdout"})
+        for line in logs.dmesg(LINES).split("\n")
+    ),
+    "a string of Python's": lambda: repr(BODY),
+    "a mail in base64": lambda: _mail("base64"),
+    "a mail in quoted-printable": lambda: _mail("quoted-printable"),
+    "a mail's attachment": lambda: _mail("7bit", attach=True),
+    "dmesg on one line": lambda: logs.dmesg(LINES).replace("\n", " "),
+    "the journal on one line": lambda: logs.journal(LINES).replace("\n", " "),
+    "jenkins": lambda: _printed_by("[2027-03-04T10:11:12.123Z] "),
+    "ts": lambda: _printed_by("Mar 04 10:11:12 "),
+    "a logger": lambda: _printed_by("2027-03-04 10:11:12,123 "),
+    "compose": lambda: _printed_by("web-1  | "),
+    "a zip of logs": _zip,
+    "pzstd": lambda: b"\x50\x2a\x4d\x18\0\0\0\0" + zstd.compress(logs.dmesg(LINES).encode()),
+    "after a crash": lambda: b"\0" * 5001 + logs.dmesg(LINES).encode(),
     "json": lambda: "\n".join(map(json.dumps, _entries())),
     "json of bytes": lambda: "\n".join(
         json.dumps({**each, "MESSAGE": list(each["MESSAGE"].encode())}) for each in _entries()
@@ -131,10 +188,21 @@ def test_layouts_and_page_sizes(layout, page):
     assert_is_the_planted_kill(logs.dmesg(logs.report(layout=layout, page=page)))
 
 
+def test_a_log_with_neither_prefixes_nor_line_ends_gives_the_kill_and_no_guess():
+    (kill,) = report_of_text(" ".join(LINES)).kills
+    assert (kill.victim.name, kill.victim.cgroup, kill.holder) == ("unit-tests", "/ci.slice", None)
+
+
 @given(st.integers(0, len(logs.dmesg(LINES))), st.booleans())
+@example(len(logs.dmesg(LINES)) - 1, True)
+@example(len(logs.dmesg(LINES[:-1])), False)
 def test_a_cut_log_says_less_and_nothing_wrong(place, keep_start):
     text = logs.dmesg(LINES)
-    for kill in report_of_text("notes\n" + (text[:place] if keep_start else text[place:])).kills:
+    kept = text[:place] if keep_start else text[place:]
+    kills = report_of_text("notes\n" + kept).kills
+    if "Killed process 500 (unit-tests) total-vm" in kept:
+        assert [kill.victim.name for kill in kills] == ["unit-tests"]
+    for kill in kills:
         assert (kill.victim.pid, kill.victim.anon_rss_bytes) in ((500, 210 * MIB), (500, None))
         assert kill.cause in ("many-processes", "unknown")
         assert kill.holder is None or kill.holder.name == "cc1plus"

@@ -1,6 +1,5 @@
-"""The journal's structured forms (JSON, export, verbose), and other logs in JSON Lines."""
+"""The journal's structured forms (JSON, export, verbose)."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 
@@ -8,9 +7,6 @@ from hostforensics.parsers.log import prefixes
 from hostforensics.parsers.text import decode
 from hostforensics.records.oom import Line, Stamp
 
-_OBJECT_START = re.compile(r"^[\s\x1e>\[]{0,8}?(?:data: )?(\{)\s*\"", re.MULTILINE)
-_MESSAGE_KEYS = ("MESSAGE", "log", "message", "msg")
-_JSON_MESSAGE = re.compile(rf'"(?:{"|".join(_MESSAGE_KEYS)})"\s*:\s*["\[]')
 _EXPORT = re.compile(rb"^ *(?:__REALTIME_TIMESTAMP|_TRANSPORT)=", re.MULTILINE)
 _FIELD = re.compile(rb" *([A-Z_][A-Z0-9_]*)(=|\r?$)")
 _VERBOSE_HEAD = re.compile(rb"\S.* \[s=[0-9a-f]+;")
@@ -18,14 +14,12 @@ _VERBOSE_HEAD = re.compile(rb"\S.* \[s=[0-9a-f]+;")
 
 def entry_line(entry: Mapping[str, object]) -> Line | None:
     """Return the message of one entry, with the stamp that its fields give."""
-    message = next((entry[key] for key in _MESSAGE_KEYS if key in entry), None)
+    message = entry.get("MESSAGE")
     if isinstance(message, list) and all(isinstance(b, int) and 0 <= b < 256 for b in message):
         message = decode(bytes(message))
     if not isinstance(message, str):
         return None
     message = message.encode("utf-8", "replace").decode().rstrip("\r\n")
-    if "MESSAGE" not in entry:
-        return prefixes.strip(message)[0]
     fields = {key: value for key, value in entry.items() if isinstance(value, str)}
     stamp = Stamp(host=fields.get("_HOSTNAME"), source=fields.get("SYSLOG_IDENTIFIER"))
     if fields.get("_TRANSPORT") == "kernel":
@@ -43,27 +37,6 @@ def entry_line(entry: Mapping[str, object]) -> Line | None:
 def _seconds(microseconds: str | None) -> float | None:
     digits = re.fullmatch(r"[0-9]{1,16}", microseconds or "")
     return int(digits[0]) / 1e6 if digits else None
-
-
-def split_json(text: str) -> Iterator[Line | str]:
-    """Yield a Line for each JSON entry in `text`, and the plain text between entries as it is."""
-    done = 0
-    if _JSON_MESSAGE.search(text):
-        decoder = json.JSONDecoder(strict=False)
-        for start in _OBJECT_START.finditer(text):
-            if start.start(1) < done:
-                continue
-            try:
-                # A slice, because an error's position is counted from the start of the string.
-                entry, length = decoder.raw_decode(text[start.start(1) : start.end() + 16384])
-            except (ValueError, RecursionError):
-                continue
-            if line := entry_line(entry):
-                if between := text[done : start.start()].strip(", \t\r\n"):
-                    yield between
-                yield line
-                done = start.start(1) + length
-    yield text[done:]
 
 
 def is_export(block: bytes) -> bool:

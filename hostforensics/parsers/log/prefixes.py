@@ -6,12 +6,15 @@ from collections.abc import Callable
 from hostforensics.parsers.log import dates
 from hostforensics.records.oom import Line, Stamp
 
-# What a mail, a Markdown file, grep or a CI service puts before every physical line. A CI
+# What a mail, a Markdown file, grep, Docker or a CI service puts before every physical line. A CI
 # service's time is when the text was printed, not when it happened, so it is dropped.
 _MARGIN = re.compile(
     r"""(?:
-        [ \t]*(?:>|\#(?!012)|\|)\ ?
+        \#\d{1,3}\ \d+\.\d+[ ]
+      | [ \t]*(?:>|\#(?!012)|\|)\ ?
       | (?:[^\t]*\t[^\t]*\t)?\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7}Z\ ?
+      | \[\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z\]\ ?
+      | [\w.-]{1,80}\ +\|(?:\ |$)
       | \d{4}-\d\d-\d\dT[\d:.]+Z\ \d\d[OE][+\ ]
       | [\w./-]*(?:log|messages|dmesg|\.txt|\.out)[\w./-]*?(?::\d+:|-\d+-|:(?!\ ))
       | (?!\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)\d+[:-]
@@ -26,6 +29,8 @@ _WEEKDAY = r"[^\s\d\[\]]{1,12} +"
 _LEVELS = r"(?:emerg|alert|crit|err|error|warn|warning|notice|info|debug)"
 _HOST = rf"(?:(?P<host>[\w.<>*-]+) +)??(?:\w+\.{_LEVELS} +)?"
 _KMSG_ESCAPES = re.compile(r"(?:\\x[0-9a-f]{2})+")
+_HAS_CLOCK = re.compile(r" *(?:\[|\d{4}-|\w+ +\d+ ).{0,24}\d\d:\d\d")
+_SAMPLE_LINES = 200
 _KERNEL_TAG = re.compile(r"(?:^|[ \]])kernel(?:\[\d*\])?: ")
 
 
@@ -121,6 +126,25 @@ def split_margin(raw: str) -> tuple[str, str]:
     match = _MARGIN.match(raw)
     end = match.end() if match else 0
     return raw[:end], raw[end:]
+
+
+def without_outer_dates(bodies: list[str]) -> list[str]:
+    """Return the lines without the date of a program that printed a log with dates of its own.
+
+    That date is on the lines that go on a message too, where it would pass for the log's.
+    """
+    for pattern, note in (*_BRACKETED, *_DATES):
+        if note is not _wall or sum(map(bool, map(pattern.match, bodies[:_SAMPLE_LINES]))) < 2:
+            continue
+        starts = [pattern.match(body) for body in bodies]
+        rests = [
+            body[start.end() :].removeprefix(" ") if start else body
+            for body, start in zip(bodies, starts, strict=True)
+        ]
+        inner = (rest for rest, start in zip(rests, starts, strict=True) if start)
+        if any(_HAS_CLOCK.match(rest) and strip(rest)[0].stamp.wall for rest in inner):
+            return rests
+    return bodies
 
 
 def strip(text: str) -> tuple[Line, bool]:

@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 from hostforensics.parsers import registry
-from hostforensics.parsers.log import incidents, journal, rejoin, unwrap
+from hostforensics.parsers.log import incidents, journal, json_text, rejoin, unwrap
 from hostforensics.parsers.log.assemble import Assembler
 from hostforensics.parsers.log.dump import ReportLine
 from hostforensics.parsers.message import Fact
@@ -30,12 +31,31 @@ def parse_lines(lines: Iterable[Line]) -> Log:
 
 def block_facts(block: bytes) -> Iterator[Fact]:
     """Yield the recognised messages of a block, in the order in which they stand."""
-    parts = journal.export_lines(block) if journal.is_export(block) else None
-    for part in parts or journal.split_json(unwrap.to_text(block)):
-        if isinstance(part, str):
-            yield from rejoin.facts(unwrap.physical_lines(part))
+    for part in _parts(block):
+        if isinstance(part, list):
+            yield from rejoin.facts(part)
         elif fact := registry.recognise(part):
             yield fact
+
+
+def plain_lines(block: bytes) -> list[str]:
+    """Return the lines of a block, out of whatever form held them."""
+    return [
+        line for part in _parts(block) for line in (part if isinstance(part, list) else [part.text])
+    ]
+
+
+def _parts(block: bytes) -> Iterator[Line | list[str]]:
+    """Yield each entry of the journal as a Line, and the text between them as physical lines."""
+    if journal.is_export(block):
+        yield from journal.export_lines(block)
+        return
+    parts = json_text.split(unwrap.to_text(block))
+    for is_text, run in itertools.groupby(parts, lambda part: isinstance(part, str)):
+        if is_text:
+            yield unwrap.physical_lines("\n".join(cast(Iterator[str], run)))
+        else:
+            yield from cast(Iterator[Line], run)
 
 
 def _assemble(facts: Iterable[Fact]) -> Log:

@@ -58,7 +58,10 @@ def facts(physical_lines: list[str]) -> Iterator[Fact]:
 
     One without a prefix takes the last stamp.
     """
-    pieces = [piece for raw in physical_lines if (piece := _piece(raw))]
+    bodies = prefixes.without_outer_dates([prefixes.split_margin(raw)[1] for raw in physical_lines])
+    pieces = [
+        _piece(raw, body) for raw, body in zip(physical_lines, bodies, strict=True) if body.strip()
+    ]
     wrapping = _wrapping(pieces)
     stamp, index = Stamp(), 0
     while index < len(pieces):
@@ -98,10 +101,7 @@ def _join(body: str, glue: str, rest: str) -> tuple[str, Fact | None]:
     return body + glue + rest, None
 
 
-def _piece(raw: str) -> _Piece | None:
-    body = prefixes.split_margin(raw)[1]
-    if not body.strip():
-        return None
+def _piece(raw: str, body: str) -> _Piece:
     line, prefixed = prefixes.strip(body)
     return _Piece(raw, len(raw), body, line, prefixed, registry.recognise(line))
 

@@ -3,13 +3,13 @@
 import html
 import quopri
 import re
+from collections.abc import Iterator
 
 from hostforensics.parsers.text import decode
 
-_QUOTED_PRINTABLE = re.compile(
-    rb"[a-z]=3D[\w(/]|(?i:Transfer-Encoding: quoted-printable)|^[^\n]{70,}[^=\n]=\r?\n[^\n]",
-    re.MULTILINE,
-)
+# The body of a mail that was copied without its headers, so that nothing declares its encoding.
+# A wrapped line can end in `=` too, but quoted-printable text has no other bare one.
+_QUOTED_PRINTABLE = re.compile(rb"[a-z]=3D[\w(/]|^[^\n]{70,}[^=\n]=\r?\n[^\n]", re.MULTILINE)
 _BARE_EQUALS = re.compile(rb"[a-z ]=(?:0x|[a-z(/ ]|\d\b)")
 # Colour and cursor sequences, also as rsyslog, `cat -v` and `gh` spell the escape byte.
 _TERMINAL = re.compile(
@@ -17,29 +17,58 @@ _TERMINAL = re.compile(
 )
 _MARKDOWN_ESCAPE = re.compile(r"\\([\[\]_*<>()#|.+-])")
 _LINE_END = re.compile(r"\r*\n\r?|\r|\x85|\u2028|<br ?/?>")
-_ENTITY = re.compile(r"&(?:gt|lt|amp|quot|nbsp|#\d{2,3}|#x[0-9a-fA-F]{2});")
 _INVISIBLE = re.compile(r"[\x00\u200b\ufeff]|```\w*")
 _ODD_SPACE = re.compile(r"[\xa0\u2007\u202f]|\\xa0")
+# Where a line starts, in a log whose line ends became spaces. The outer prefixes come first.
+_LINE_STARTS = [
+    re.compile(rf" (?={pattern})")
+    for pattern in (
+        r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\S* ",
+        r"[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d(?:\.\d+)? [A-Za-z]",
+        r"\[\S+ \S+ +\d+ \d\d:\d\d:\d\d \d{4}\]",
+        r"\d{1,3},\d+,\d+,[-c+][^; ]*;",
+        r"(?:<\d>)?\[ *\d+\.\d{6}\]",
+    )
+]
+_KILL_START = re.compile(
+    r" (?=oom-kill:|oom_reaper:|(?:Memory cgroup o|O)ut of memory[^:]{0,30}: Kill)"
+    r"|(?<=child) (?=Killed process)"
+)
+_SEVERAL_LINES = 300
 
 
 def to_text(block: bytes) -> str:
     """Return a block of a log as text."""
-    # A wrapped line can end in `=` too, but quoted-printable text has no other bare one.
     is_encoded = b"=3D" in block or (
         (b"=\n" in block or b"=\r" in block) and not _BARE_EQUALS.search(block)
     )
     if is_encoded and _QUOTED_PRINTABLE.search(block):
         block = quopri.decodestring(block)
-    return decode(block)
+    return decode(block).removeprefix("\ufeff")
 
 
 def physical_lines(text: str) -> list[str]:
     """Return the lines as they were before they were coloured, escaped or saved."""
-    text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", _TERMINAL.sub("", text)))
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]).replace("\xa0", " "), text)
+    # It would raise on a character's number with thousands of digits.
+    text = html.unescape(re.sub(r"&#(?=\d{8})", "&amp;#", _TERMINAL.sub("", text)))
+    text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
     if "\\" in text:
         text = _MARKDOWN_ESCAPE.sub(r"\1", text)
-        # A log that was pasted as one string of a program.
-        if text.count("\\n") > 2 * text.count("\n") + 2:
-            text = text.replace("\\n", "\n")
-    return _LINE_END.split(text)
+    return [line for whole in _LINE_END.split(text) for line in _run_together(whole)]
+
+
+def _run_together(line: str) -> Iterator[str]:
+    """Yield the lines that one long line was made of."""
+    if len(line) < _SEVERAL_LINES:
+        yield line
+    elif line.count("\\n") > 2:  # A log that a program printed as one string.
+        yield from re.split(r"(?:\\r)?\\n", line)
+    elif start := next((each for each in _LINE_STARTS if len(each.findall(line)) > 1), None):
+        yield from start.split(line)
+    else:
+        lead, *kills = _KILL_START.split(line)
+        # With no prefixes the rows of a table cannot be told apart, and only the kill is certain.
+        yield (
+            re.split(r"(?<=\d) (?=CPU: |Mem-Info|\[ *(?:pid|\d+) *\] )", lead)[0] if kills else lead
+        )
+        yield from kills

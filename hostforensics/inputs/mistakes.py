@@ -1,0 +1,63 @@
+"""Files that people hand us in place of the one that they meant, and how to get the right one."""
+
+import re
+
+from hostforensics.errors import HostforensicsError
+
+_KNOWN = "a bundle, a spool, a log, a program's output, an sos report or a vGPU region"
+_GET_THE_LOG = "sudo journalctl -k --no-pager > kernel.log, or sudo dmesg > kernel.log"
+_FINISHED = f"it is a finished report of ours; give its input: {_KNOWN}"
+# These hold the lines that they rest on, which would be read as though they were the whole log.
+_FULL_REPORT = re.compile(
+    rb'\W{0,9}\{\s*"schema_version"|<!doctype html>.{0,400}content="hostforensics', re.DOTALL
+)
+# These count only in a text where nothing else was recognised.
+_EMPTY_HANDED = {
+    rb"Made by hostforensics\.</sub>|\nFrom (?:a log|a pasted /proc/meminfo|an sos report|a bundle"
+    rb"|a spool|a HAMi vGPU region)(?:\.\s*\Z|(?: of .{1,80})?,\s\d)": _FINISHED,
+    rb"read kernel buffer failed|klogctl: (?:Operation not permitted|Permission denied)": (
+        f"it holds dmesg's refusal, and not the kernel's log. Run it as root: {_GET_THE_LOG}."
+        " A container cannot read that log: run it on the host"
+    ),
+    rb"\A(?s:.{0,300})(?:No journal files were|not seeing messages from other users)"
+    rb"(?s:.{0,400})\Z": (
+        f"journalctl had no permission or no journal, and printed no log. Run: {_GET_THE_LOG}"
+    ),
+    rb"(?i)\A\W{0,9}(?:\?xml[^>]*>\s*<)?(?:doctype html|html\b)": (
+        "it is a web page (HTML) with no log in it, perhaps a login page or an error page."
+        " Download the file again, signed in"
+    ),
+    rb"\A\s*(?:[A-Za-z0-9+/]{60,}\r?\n){2,}[A-Za-z0-9+/=]*\s*\Z": (
+        "it is in base64. Decode it first: base64 -d FILE | hostforensics report -"
+    ),
+}
+
+
+def is_journal_file(head: bytes) -> bool:
+    """Say whether data is in the journal's own format, where messages stand in no order."""
+    return head.startswith(b"LPKSHHRH")
+
+
+def refuse_binary(head: bytes, mime_type: str | None) -> HostforensicsError:
+    """Return the error for data that is no text."""
+    if is_journal_file(head):
+        return HostforensicsError(
+            "it is binary data, a file of systemd's journal. Print it first:"
+            " journalctl --file FILE | hostforensics report -"
+        )
+    if (mime_type or "").startswith("image/"):
+        return HostforensicsError("it is binary data, a picture. Paste the text that it shows")
+    return HostforensicsError(f"it is binary data, and not {_KNOWN}")
+
+
+def check_is_no_report(text: bytes) -> None:
+    """Refuse one of our own reports in JSON or HTML."""
+    if _FULL_REPORT.match(text):
+        raise HostforensicsError(_FINISHED)
+
+
+def check_is_no_mistake(text: bytes) -> None:
+    """Refuse a text in which nothing was recognised, if it is plain what it is instead."""
+    for pattern, explanation in _EMPTY_HANDED.items():
+        if re.search(pattern, text):
+            raise HostforensicsError(explanation)
