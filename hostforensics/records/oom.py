@@ -120,6 +120,8 @@ class Dump(msgspec.Struct):
     smallest_block_bytes: int | None = None
     hugetlb_bytes: int | None = None
     hugetlb_free_bytes: int | None = None
+    # The total and the free bytes for each size of huge page, over all nodes.
+    huge_pools: dict[int, tuple[int, int]] = {}
     swap_bytes: dict[Word, int] = {}
     slab_bytes: dict[Word, int] = {}
     allocation_bytes: dict[Word, int] = {}

@@ -188,6 +188,8 @@ def hugepages(dump: Dump, fields: Fields) -> None:
         total, free, kib = map(int, pool.groups())
         dump.hugetlb_bytes = (dump.hugetlb_bytes or 0) + (total * kib << 10)
         dump.hugetlb_free_bytes = (dump.hugetlb_free_bytes or 0) + (free * kib << 10)
+        had, had_free = dump.huge_pools.get(kib << 10, (0, 0))
+        dump.huge_pools[kib << 10] = had + (total * kib << 10), had_free + (free * kib << 10)
 
 
 def page_count(dump: Dump, fields: Fields) -> None:
