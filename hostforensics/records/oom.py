@@ -97,6 +97,13 @@ class Counter(NamedTuple):
     limit_bytes: int | None
 
 
+class HugePool(NamedTuple):
+    """The huge pages of one size, over all nodes."""
+
+    total_bytes: int
+    free_bytes: int
+
+
 class Dump(msgspec.Struct):
     """The state that the kernel prints before a kill. Any part may be missing."""
 
@@ -120,8 +127,8 @@ class Dump(msgspec.Struct):
     smallest_block_bytes: int | None = None
     hugetlb_bytes: int | None = None
     hugetlb_free_bytes: int | None = None
-    # The total and the free bytes for each size of huge page, over all nodes.
-    huge_pools: dict[int, tuple[int, int]] = {}
+    # By the size of a page, in bytes.
+    huge_pools: dict[int, HugePool] = {}
     swap_bytes: dict[Word, int] = {}
     slab_bytes: dict[Word, int] = {}
     allocation_bytes: dict[Word, int] = {}

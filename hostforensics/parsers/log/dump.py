@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from hostforensics.parsers.counters import UNLIMITED
 from hostforensics.parsers.message import Fields, Message
-from hostforensics.records.oom import Counter, Dump, Scope, Zone
+from hostforensics.records.oom import Counter, Dump, HugePool, Scope, Zone
 
 _KIB_VALUES = re.compile(r"(?<![\w()])([\w()]+): ?(\d{1,15})[kK]B")
 _PAGE_VALUES = re.compile(r"\b(\w+):(\d{1,15})\b")
@@ -189,7 +189,9 @@ def hugepages(dump: Dump, fields: Fields) -> None:
         dump.hugetlb_bytes = (dump.hugetlb_bytes or 0) + (total * kib << 10)
         dump.hugetlb_free_bytes = (dump.hugetlb_free_bytes or 0) + (free * kib << 10)
         had, had_free = dump.huge_pools.get(kib << 10, (0, 0))
-        dump.huge_pools[kib << 10] = had + (total * kib << 10), had_free + (free * kib << 10)
+        dump.huge_pools[kib << 10] = HugePool(
+            had + (total * kib << 10), had_free + (free * kib << 10)
+        )
 
 
 def page_count(dump: Dump, fields: Fields) -> None:

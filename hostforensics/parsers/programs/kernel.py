@@ -249,7 +249,7 @@ _OTHERS = [
     ),
     # `zspages` in a report counts the pools of zswap and of zram, and these say which is in use.
     Message("zswap", "zswap: loaded", r"zswap: loaded using pool"),
-    Message("zram", "detected capacity", r"zram\d+: detected capacity change", anchors=("zram0: ",)),
+    Message("zram", "detected capacity", r"zram\d+: detected capacity", anchors=("zram0: ",)),
     Message("zram", "on /dev/zram", r"Adding \d+k swap on /dev/zram\d+"),
     Message(
         "suppressed", "callbacks", r"oom_kill_process: (?P<count>\d+) callbacks suppressed",
