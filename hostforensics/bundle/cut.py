@@ -1,5 +1,6 @@
 """A stretch of a run's segments, as a recording that begins at its first poll."""
 
+import collections
 import contextlib
 import io
 import math
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 
 from hostforensics.bundle import frames, reading, standing
 from hostforensics.bundle.frames import POLL_KINDS, Kind
+from hostforensics.bundle.newer import Skipped
 from hostforensics.bundle.replay import Replay
 from hostforensics.bundle.segments import Segment
 from hostforensics.errors import HostforensicsError
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import ClockStep, Damage, End, Host, KernelLine
 from hostforensics.records.stream import Observation
+from hostforensics.version import __version__
 
 
 class NothingRecorded(HostforensicsError):
@@ -30,7 +33,7 @@ class Cut(contextlib.ExitStack):
     ) -> None:
         """The stretch runs to the newest poll: from `start`, but for no more than `last`."""
         super().__init__()
-        self._is_live = is_live
+        self._is_live, self._skipped = is_live, Skipped()
         self._spools: list[tuple[float, BinaryIO]] = []
         for segment in reversed(segments):
             with contextlib.suppress(FileNotFoundError):
@@ -59,14 +62,17 @@ class Cut(contextlib.ExitStack):
         # Kernel lines from elsewhere, with times that count from the start of the run.
         self.added: list[Observation] = []
 
-    @staticmethod
-    def _times(spool: BinaryIO) -> Iterator[float]:
-        return (reading.decode(line, "a segment").t for line in frames.lines(spool, POLL_KINDS))
+    def _times(self, spool: BinaryIO) -> Iterator[float]:
+        return (record.t for record in self._decoded(spool, POLL_KINDS))
+
+    def _decoded(self, spool: BinaryIO, kinds: tuple[Kind, ...]) -> Iterator[Observation]:
+        for line in frames.lines(spool, kinds):
+            if record := reading.decode_known(line, "a segment", self._skipped):
+                yield record
 
     def _read(self, kinds: tuple[Kind, ...]) -> Iterator[Observation]:
         for _, spool in self._spools:
-            for line in frames.lines(spool, kinds):
-                record = reading.decode(line, "a segment")
+            for record in self._decoded(spool, kinds):
                 is_unfinished = self._is_live and spool is self._spools[-1][1]
                 if not (isinstance(record, Damage) and is_unfinished):
                     yield record
@@ -94,6 +100,10 @@ class Cut(contextlib.ExitStack):
                 yield from () if isinstance(record, Host) else (record,)
             elif record.t > 0:
                 yield replace(record, offset_seconds=round(record.offset_seconds - drift, 3))
+        if host.recorder_version != __version__:
+            # The note on what a newer release wrote goes with the events, so look ahead.
+            collections.deque(self._read((Kind.SCAN, Kind.GPU)), maxlen=0)
+        yield from self._skipped.note()
         if self._is_live and not self.has_end:
             yield End(round((self.end or 0) - self.start, 3), "cut")
         yield from self._rebased_polls()

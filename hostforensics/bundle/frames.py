@@ -41,6 +41,7 @@ class Kind(enum.IntEnum):
 
 
 POLL_KINDS = (Kind.FULL_POLL, Kind.NEXT_POLL)
+_LAST_KIND = max(Kind)
 
 
 class _Frame(NamedTuple):
@@ -95,7 +96,8 @@ def lines(spool: BinaryIO, kinds: tuple[Kind, ...]) -> Iterator[bytes]:
         if isinstance(frame, int):
             lost += frame
             continue
-        if frame.kind not in kinds:
+        # A newer release's kind of frame holds a record like any other, which readers then skip.
+        if (frame.kind if frame.kind <= _LAST_KIND else Kind.EVENT) not in kinds:
             continue
         if frame.kind == Kind.FULL_POLL:
             polls = zlib.decompressobj(-15)
@@ -108,6 +110,9 @@ def lines(spool: BinaryIO, kinds: tuple[Kind, ...]) -> Iterator[bytes]:
         try:
             line = stream.decompress(frame.payload + _FLUSH_MARK, MAX_RECORD_BYTES)
         except zlib.error as error:
+            if frame.kind > _LAST_KIND:
+                yield b'{"type":"frame-%d","t":0}' % frame.kind
+                continue
             raise HostforensicsError(f"a record cannot be unpacked: {error}") from error
         limits.LINE_BYTES.check(len(line) + len(stream.unconsumed_tail))
         yield line

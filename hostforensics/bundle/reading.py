@@ -17,6 +17,7 @@ from hostforensics.bundle.manifest import (
     Identity,
     Manifest,
 )
+from hostforensics.bundle.newer import Skipped
 from hostforensics.errors import HostforensicsError
 from hostforensics.records.session import Altered
 from hostforensics.records.stream import Observation
@@ -32,11 +33,13 @@ _QUICKLY_CHECKED_BYTES = 256 * MIB
 
 def read_spool(spool: BinaryIO) -> Iterator[Observation]:
     """Yield every record that a spool still holds whole."""
-    unpacked, packed = 0, spool.seek(0, 2)
+    unpacked, packed, skipped = 0, spool.seek(0, 2), Skipped()
     for kinds in OBSERVATIONS.values():
         for line in frames.lines(spool, kinds):
             limits.check_unpacked(unpacked := unpacked + len(line), packed)
-            yield decode(line, "the spool")
+            if record := decode_known(line, "the spool", skipped):
+                yield record
+    yield from skipped.note()
 
 
 def is_manifest(raw: bytes) -> bool:
@@ -46,13 +49,16 @@ def is_manifest(raw: bytes) -> bool:
 
 def read_bundle(open_member: Opener) -> Iterator[Observation]:
     """Yield a bundle's records. The reports inside are only checked, and never used."""
-    manifest = _read_manifest(open_member)
+    manifest, skipped = _read_manifest(open_member), Skipped()
     for name in OBSERVATIONS:
         if name not in manifest.members or (member := open_member(name)) is None:
             raise HostforensicsError(f"the bundle is damaged: {name} is missing")
         # A zip member's own `readline` goes 512 bytes at a time.
         with io.BufferedReader(cast(io.RawIOBase, member), MIB) as buffered:
-            yield from _records(buffered, name, manifest.members[name].sha256)
+            yield from _records(buffered, name, manifest.members[name].sha256, skipped)
+    for name in sorted(manifest.members.keys() - OBSERVATIONS.keys() - REPORTS.keys()):
+        skipped.add("the member {}", name)
+    yield from skipped.note()
     for name in REPORTS:
         if member := open_member(name):
             with member:
@@ -65,13 +71,16 @@ def read_bundle(open_member: Opener) -> Iterator[Observation]:
                     yield Altered(0, name)
 
 
-def _records(member: IO[bytes], name: str, checksum: str) -> Iterator[Observation]:
+def _records(
+    member: IO[bytes], name: str, checksum: str, skipped: Skipped
+) -> Iterator[Observation]:
     digest = hashlib.sha256()
     try:
         while line := member.readline(limits.LINE_BYTES.most + 1):
             digest.update(line)
             limits.LINE_BYTES.check(len(line))
-            yield decode(line, name)
+            if record := decode_known(line, name, skipped):
+                yield record
     except _Unreadable:
         digest.update(member.read(_QUICKLY_CHECKED_BYTES))
         if member.read(1) or digest.hexdigest() == checksum:
@@ -97,9 +106,19 @@ class _Unreadable(HostforensicsError):
 
 
 def decode(line: bytes, place: str) -> Observation:
-    """Return the record of one line."""
+    """Return the record of one line that this release wrote."""
+    if record := decode_known(line, place, Skipped()):
+        return record
+    raise _Unreadable(f"{place} holds a record of a kind that this release does not know")
+
+
+def decode_known(line: bytes, place: str, skipped: Skipped) -> Observation | None:
+    """Return what this release knows of one line's record, and note the rest."""
     try:
-        return _DECODER.decode(line)
+        try:
+            return _DECODER.decode(line)
+        except msgspec.ValidationError:
+            return cast(Observation | None, skipped.decode(line, Observation))
     except RecursionError as error:
         raise _Unreadable(f"{place} holds a record that is over the nesting limit") from error
     except (msgspec.DecodeError, UnicodeError) as error:

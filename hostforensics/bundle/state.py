@@ -1,7 +1,10 @@
 """The state file of `precheck` and `reap`."""
 
+from typing import cast
+
 import msgspec
 
+from hostforensics.bundle.newer import Skipped
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.files import atomic_write, read_text
 from hostforensics.records.gate import State
@@ -10,7 +13,7 @@ from hostforensics.records.gate import State
 def read(path: str) -> State:
     """Return a state file's content."""
     try:
-        return msgspec.json.decode(read_text(path), type=State)
+        return cast(State, Skipped().decode(read_text(path), State))
     except (OSError, msgspec.DecodeError, RecursionError) as error:
         raise HostforensicsError(f"cannot read the state file {path}: {reason(error)}") from error
 

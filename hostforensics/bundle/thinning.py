@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from hostforensics.bundle.replay import Replay
+from hostforensics.records.base import Missing
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
 from hostforensics.records.poll import Poll
 from hostforensics.records.scan import TmpfsScan
@@ -33,6 +34,7 @@ class Thinner:
         self._peaks: dict[Hashable, tuple[int, float]] = {}
         self._counts: collections.Counter[type] = collections.Counter()
         self._interval = 1.0
+        self._missing: list[Missing] = []
         self._study()
 
     def _peak(self, key: Hashable, count: int | None, t: float) -> None:
@@ -47,6 +49,8 @@ class Thinner:
                 replay.follow(record)
                 self._study_poll(record, last, replay)
                 last = record
+            elif isinstance(record, Missing):
+                self._missing.append(record)
             elif isinstance(record, Host):
                 self._interval = record.interval_seconds
             elif isinstance(record, GpuFault | JobEnd) or (
@@ -144,6 +148,8 @@ class Thinner:
             max(self._counts[kind] - most[kind], 0) for kind in (KernelLine, TestRun)
         )
         yield note
+        # A reader's own note comes after all the members, but belongs with the events.
+        yield from self._missing
         # A scan that is left out comes back if it was the latest at a poll that matters.
         waiting: dict[type, Observation] = {}
         for record in self._records():
@@ -172,7 +178,7 @@ class Thinner:
                     if min(number, self._counts[kind] - 1 - number) < most[kind] / 2
                     else []
                 )
-            elif not (kind is Host and number):
+            elif not (kind is Missing or (kind is Host and number)):
                 yield record
 
 

@@ -6,6 +6,8 @@ import msgspec
 
 from hostforensics.records.text import Sentence
 
+# It rises only when the meaning of something changes, since older releases then refuse the file.
+# They skip a new type of record, field or value, and say so.
 FORMAT_VERSION = 1
 
 # Bounds keep a stranger's bundle from overflowing the analysis.
@@ -13,11 +15,13 @@ Count = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 Seconds = Annotated[float, msgspec.Meta(ge=-2e9, le=2e10)]
 
 
-class Item(msgspec.Struct, omit_defaults=True, gc=False):
+class Item(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """A part of a record. A field that was not measured is None, and is left out when written."""
 
 
-class Record(msgspec.Struct, tag_field="type", omit_defaults=True, gc=False):
+class Record(
+    msgspec.Struct, tag_field="type", omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
     """One line of a recording. `t` is seconds since its start, on a clock that never steps."""
 
     t: Seconds

@@ -6,8 +6,8 @@ import msgspec
 
 from hostforensics.records.report import Report
 
-# JSON allows these raw, but a terminal may act on them.
-_UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# JSON allows these raw, but a terminal may act on them, and a CI runner on `##[error]`.
+_UNSAFE = re.compile("(?<=#)#|[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def render(report: msgspec.Struct) -> str:
@@ -19,7 +19,7 @@ def render(report: msgspec.Struct) -> str:
     text = "{\n" + ",\n".join(members) + "\n}\n"
     return (
         text
-        if text.isascii() and "\x7f" not in text
+        if text.isascii() and "\x7f" not in text and "##" not in text
         else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
     )
 

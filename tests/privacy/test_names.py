@@ -1,5 +1,6 @@
 """A name is replaced where it stands for the user or the host, and nowhere else."""
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -182,3 +183,11 @@ def test_a_private_overview_keeps_no_path():
     Path("zqfolder/open.zip.partial").touch()
     text = api.render(api.report("zqfolder", "zqfolder/open.zip", private=True), "json")
     assert ("zq" in text, "truncated or damaged" in text) == (False, True)
+
+
+@pytest.mark.parametrize("name", ["##[error]x", "###[group]", "##vso[a.b]", "##teamcity[a]"])
+def test_json_holds_no_command_for_a_ci_runner(name):
+    story = Story()
+    story.poll([(42, name, MIB)])
+    text = api.render(story.report(), "json")
+    assert ("##" in text, json.loads(text)["processes"][0]["name"]) == (False, name)
