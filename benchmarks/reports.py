@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.measure import at_most, cost, hostforensics
 from hostforensics import api
 from hostforensics.bundle import archive
-from hostforensics.inputs.windows import ANCHORS
+from hostforensics.inputs.anchors import ANCHORS
 from hostforensics.records.poll import Poll, Process, Usage
 from hostforensics.records.session import End, Host, KernelLine
 from hostforensics.records.tests import TestRun
@@ -69,32 +69,60 @@ def long_recordings():
     yield at_most("That page opens in Chromium, timeline drawn, in", sorted(times)[1], 2, "s")
 
 
-def large_log():
+# Lines that speak of memory, kills or limits, and tell of no failure.
+_ORDINARY = [
+    "Started session {n} of user backup",
+    "Accepted publickey for deploy from 192.0.2.{small} port {n}",
+    'GET /api/memory?id={id} HTTP/1.1" 200 137',
+    "memory usage: {small} MiB of 512 MiB, RSS {n} kB",
+    "garbage collector finished in {small} ms, {n} bytes to free at the next cycle",
+    "worker {small} is running, and has taken longer than usual",
+    "read failed: Resource temporarily unavailable, trying again",
+    "Readiness probe succeeded for pod web-{id}",
+]
+# These hold an anchor of the search, and make up one line in a thousand.
+_NEAR_MISSES = [
+    "starting java -Xmx2g -XX:+ExitOnOutOfMemoryError -XX:MaxMetaspaceSize=256m -jar {id}.jar",
+    'container {id} state: {{"Running": false, "OOMKilled": false, "ExitCode": 0}}',
+    "cache.service: Killing process {n} (worker) with signal SIGTERM.",
+    "Killed {small} idle connections",
+    "OOM killer enabled.",
+    "tests/test_pool.py::test_raises_MemoryError PASSED",
+    "WARNING overcommit_memory is set to 0! Background save may fail under low memory condition.",
+    "mounted /dev/shm for session {n}",
+    "request {id} finished with status 1370",
+]
+
+
+def _ordinary_log():
     chance = random.Random(1)
-    words = [
-        "Started session",
-        "Accepted publickey for",
-        "connection from",
-        "process",
-        "memory",
-        "GET /",
-    ]
-    noise = "".join(
+    return "".join(
         f"Dec 25 10:{n % 60:02}:{n % 59:02} runner-7 daemon[{chance.randrange(99999)}]: "
-        f"{' '.join(chance.choices(words, k=4))} {chance.getrandbits(64):x}\n"
+        + chance.choice(_ORDINARY if n % 1000 else _NEAR_MISSES).format(
+            n=chance.randrange(1000, 99999),
+            small=chance.randrange(99),
+            id=f"{chance.getrandbits(64):016x}",
+        )
+        + "\n"
         for n in range(100_000)
     )
+
+
+def large_log():
+    noise = _ordinary_log()
     with open("syslog", "w") as file:
         for n in range(10**9 // len(noise) + 1):
             file.write(noise + logs.journal(logs.report(), STARTED + 1000 * n) * (n % 30 == 0))
     Path("small").write_text(logs.journal(logs.report()))
     Path("anchors").write_bytes(b"\n".join(ANCHORS))
-    assert len(api.report("syslog").kills) >= 3
+    log = api.load("syslog").log
+    assert len(log.kills) >= 3
+    yield at_most("Failures found in 1 GB of ordinary lines", len(log.statements), 0, "")
     # With its output on /dev/null, grep would stop at the first match.
     grep = cost(["sh", "-c", "LC_ALL=C grep -Ff anchors syslog > found"])
     start, ours = hostforensics("report", "small"), hostforensics("report", "syslog")
     detail = f"grep {grep.seconds:.1f} s, start-up {start.seconds:.1f} s"
-    yield at_most("A 1 GB syslog", ours.seconds, 2 * grep.seconds + start.seconds, "s", detail)
+    yield at_most("A 1 GB syslog", ours.seconds, grep.seconds, "s", detail)
     yield at_most("Its memory", ours.mib, 300, "MiB")
 
 

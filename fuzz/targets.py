@@ -23,6 +23,7 @@ from hostforensics.parsers import (
     kernel_tables,
     mountinfo,
     process,
+    registry,
     run_marks,
     runners,
     sos_commands,
@@ -31,8 +32,9 @@ from hostforensics.parsers import (
 )
 from hostforensics.parsers.log import read
 from hostforensics.parsers.text import decode
-from tests.support import everything, logs, regions
+from tests.support import everything, logs, regions, snapshots
 from tests.support.hosts import docker
+from tests.support.printouts import EXAMPLES
 from tests.support.run import GIB, SAMPLES
 
 _VALUES = [None, 0, -1, 1, 2, 500, 600, 2**31, 2**62, -(2**62), 1e9, "", "/", "<\n", [], {}, True]
@@ -148,6 +150,13 @@ def _logs():
     yield b"$ date\nFri Dec 25 10:00:00 UTC 2026\n" + _FILES["proc/meminfo"]
 
 
+def _printouts():
+    """The fuzzer could not guess a wording, so it is given each of them, and each literal."""
+    yield from (text.encode() for _, text, _ in EXAMPLES)
+    yield from (text.encode() for text in snapshots.ALL)
+    yield from registry.anchors()
+
+
 def _containers():
     story = everything.story()
     yield b"".join(map(frames.Encoder().frame, story.records[:3]))
@@ -174,6 +183,7 @@ _MARKS = [
 TARGETS = {
     "log": (lambda data: read.parse_blocks([data]), _logs),
     "text": (functools.partial(_open, analyse=True), _logs),
+    "printouts": (functools.partial(_open, analyse=True), _printouts),
     "containers": (functools.partial(_open, analyse=False), _containers),
     "records": (records, lambda: [bytes(range(40))]),
     "region": (region, lambda: [bytes(range(40))]),

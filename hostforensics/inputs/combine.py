@@ -2,6 +2,7 @@
 
 from hostforensics.errors import HostforensicsError
 from hostforensics.inputs.recording import Recording
+from hostforensics.parsers import statements
 from hostforensics.parsers.log import incidents
 from hostforensics.records.base import Record
 from hostforensics.records.gpu import VgpuPoll
@@ -42,4 +43,6 @@ def merged(logs: list[Log]) -> Log:
         incidents.group([kill for log in logs for kill in log.kills]),
         [dump for log in logs for dump in log.unfinished],
         [event for log in logs for event in log.events],
+        statements.merged(each for log in logs for each in log.statements),
+        [each for log in logs for each in log.snapshots],
     )

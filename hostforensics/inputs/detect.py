@@ -15,6 +15,7 @@ from hostforensics.bundle import frames as spool_frames
 from hostforensics.bundle import locks, reading, spool
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.inputs import (
+    anchors,
     containers,
     frames,
     mail,
@@ -23,7 +24,6 @@ from hostforensics.inputs import (
     streams,
     tars,
     text,
-    windows,
 )
 from hostforensics.inputs.progress import Tracker
 from hostforensics.inputs.recording import Recording
@@ -197,7 +197,7 @@ def _open_plain(stream: streams.Stream) -> Recording:
     if stream.content["encoding"] is None:
         # Stray control bytes, as a serial console leaves them, do not make a log binary.
         is_of_no_format = stream.content["mime_type"] == "application/octet-stream"
-        if not (is_of_no_format and windows.has_anchor(head)) or mistakes.is_journal_file(head):
+        if not (is_of_no_format and anchors.has_anchor(head)) or mistakes.is_journal_file(head):
             raise mistakes.refuse_binary(head, stream.content["mime_type"])
     return text.of_chunks((mail if mail.is_mail(head) else streams).utf8_chunks(stream))
 

@@ -1,6 +1,6 @@
 """Finding the parts of a large log that are worth parsing, at about the speed of grep.
 
-A few anchor strings are searched for, and only the pages around them are passed on.
+The registry's literals are searched for, and only the pages around them are passed on.
 """
 
 import collections
@@ -9,16 +9,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from hostforensics import limits
-from hostforensics.parsers import registry
+from hostforensics.inputs import anchors
 
-ANCHORS = [*registry.anchors(), b"MemTotal:"]
-try:
-    from ahocorasick_rs import BytesAhoCorasick, MatchKind
-
-    _SEARCH: BytesAhoCorasick | None = BytesAhoCorasick(ANCHORS, matchkind=MatchKind.LeftmostFirst)
-except ImportError:
-    _SEARCH = None
-_OVERLAP = max(map(len, ANCHORS))
+# Each chunk is searched with this much of the one before, so that no message lies across the edge.
+_OVERLAP = 4096
 # A task table has no anchor in it and can be of any length, so its rows keep a window open.
 _ROW = re.compile(rb"\d\] +-?\d+ +\d+ +\d+ +\d+ ")
 _PAGE_BYTES = 8 << 10
@@ -29,13 +23,6 @@ _LOOK_BACK_BYTES = 32 << 20
 _BLOCK_BYTES = 2 << 20
 # In a paste, wrapping may have broken any anchor, so a text this short is parsed whole.
 _SMALL_BYTES = 1 << 20
-
-
-def has_anchor(text: bytes) -> bool:
-    """Say whether a text holds any anchor."""
-    if _SEARCH is None:
-        return any(anchor in text for anchor in ANCHORS)
-    return bool(_SEARCH.find_matches_as_indexes(text))
 
 
 def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -63,14 +50,16 @@ def _wanted_pages(chunks: Iterable[bytes]) -> Iterator[bytes | None]:
     """Yield the pages around anchors, and None where something was left out between them."""
     skipped: collections.deque[bytes] = collections.deque()
     skipped_bytes, pages_to_go, tail, is_first = 0, 0, b"", True
-    line_bytes = 0
+    line_bytes, search = 0, anchors.Search()
     for chunk in chunks:
         line_bytes = 0 if b"\n" in chunk or b"\r" in chunk else line_bytes + len(chunk)
         limits.LINE_BYTES.check(line_bytes)
-        is_quiet = not (pages_to_go or has_anchor(chunk) or has_anchor(tail + chunk[:_OVERLAP]))
-        for page in [chunk] if is_quiet else _pages(chunk):
-            is_hot = not is_quiet and has_anchor(tail + page)
-            tail = page[-_OVERLAP:]
+        hot = {
+            max(place - len(tail) - 1, 0) // _PAGE_BYTES for place in search.places(tail + chunk)
+        }
+        tail = (tail + chunk[-_OVERLAP:])[-_OVERLAP:]
+        for number, page in enumerate(_pages(chunk) if hot or pages_to_go else [chunk]):
+            is_hot = number in hot
             if is_hot:
                 near = skipped_bytes <= _NEAR_BYTES and not is_first
                 yield from skipped if near else (None, *_look_back(skipped))

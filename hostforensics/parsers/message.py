@@ -100,7 +100,12 @@ def only(pattern: str) -> Callable[[str, Policy], str]:
     """Return a part that keeps what `pattern` finds in it, with the separators before each."""
 
     def keep(text: str, policy: Policy) -> str:
-        return "".join(re.findall(rf"[\s,:]{{0,40}}(?:{pattern})", text))
+        kept, done = "", 0
+        for match in re.finditer(rf"(?P<separators>[\s,:]{{0,40}})(?:{pattern})", text):
+            # A space stands for what is left out, so that a second rebuilding finds the same.
+            kept += " " * (match.start() > done and not match["separators"]) + match[0]
+            done = match.end()
+        return kept
 
     return keep
 

@@ -11,6 +11,7 @@ from types import ModuleType
 
 from hostforensics.parsers import programs
 from hostforensics.parsers.message import Fact, Message, Policy
+from hostforensics.parsers.printout import Printout, Table
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.text import TextKind
 
@@ -36,6 +37,23 @@ def messages() -> list[Message]:
     return sorted(declared, key=lambda message: message.rank)
 
 
+@functools.cache
+def printouts() -> list[Printout]:
+    """Return what programs say when they run out, and what looks like it."""
+    return [each for module in modules() for each in getattr(module, "PRINTOUTS", ())]
+
+
+def printout(kind: str) -> Printout | None:
+    """Return the declaration of a Statement, or None for one that a later release recorded."""
+    return next((each for each in printouts() if each.kind == kind), None)
+
+
+@functools.cache
+def tables() -> list[Table]:
+    """Return the tools whose output shows memory at one moment."""
+    return [each for module in modules() for each in getattr(module, "TABLES", ())]
+
+
 def anchors() -> list[bytes]:
     """Return the strings that find, in a large log, every part that is worth parsing."""
     found = {
@@ -43,6 +61,8 @@ def anchors() -> list[bytes]:
         for each in messages()
         for anchor in ((each.literal,) if each.anchors is None else each.anchors)
     }
+    found |= {literal for each in printouts() for literal, _ in each.patterns()}
+    found |= {literal for each in tables() for literal in each.literals}
     # One that holds another would find nothing more.
     return sorted(
         anchor.encode()

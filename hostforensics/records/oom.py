@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from hostforensics.records.statements import Snapshot, Statement
 from hostforensics.records.text import (
     CgroupPath,
     HostName,
@@ -187,3 +188,6 @@ class Log(msgspec.Struct):
     # Reports that name no victim: a panic, or a paste that stops early.
     unfinished: list[Dump] = []
     events: list[LogEvent] = []
+    # What other programs said in the same text, and what tools such as `free` showed there.
+    statements: list[Statement] = []
+    snapshots: list[Snapshot] = []

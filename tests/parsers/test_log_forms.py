@@ -208,11 +208,8 @@ def test_a_cut_log_says_less_and_nothing_wrong(place, keep_start):
         assert kill.holder is None or kill.holder.name == "cc1plus"
 
 
-@pytest.mark.parametrize("has_library", [True, False])
 @pytest.mark.parametrize("offset", [0, 3000, 250_000])
-def test_a_kill_deep_in_a_large_log(offset, has_library, monkeypatch):
-    if not has_library:
-        monkeypatch.setattr("hostforensics.inputs.windows._SEARCH", None)
+def test_a_kill_deep_in_a_large_log(offset):
     filler = "Jun 11 20:17:20 host sshd[4]: Accepted publickey for somebody from somewhere\n"
     assert_is_the_planted_kill(
         filler * 40_000 + "x" * offset + "\n" + logs.journal(LINES) + filler * 20_000

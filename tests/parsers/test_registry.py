@@ -89,6 +89,14 @@ def test_a_report_with_nothing_to_hide_is_rebuilt_as_it_was(layout):
             assert fact.quote().split() == fact.text.split()
 
 
+@pytest.mark.parametrize("line", [*WITH_A_SECRET, "NVRM: Xid (PCI:0a): 94, Contained (x). RST: No"])
+def test_rebuilding_twice_changes_nothing_wherever_the_line_was_cut(line):
+    for end in range(len(line) + 1):
+        if fact := registry.recognise(Line(line[:end], Stamp())):
+            again = registry.recognise(Line(fact.quote(), Stamp()))
+            assert again and again.quote().strip() == fact.quote().strip(), line[:end]
+
+
 def test_the_recorder_compiles_no_pattern_that_it_does_not_need():
     code = (
         "from hostforensics.parsers import registry\n"

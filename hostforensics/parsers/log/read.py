@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
 from hostforensics.parsers import registry
 from hostforensics.parsers.log import incidents, journal, json_text, rejoin, unwrap
 from hostforensics.parsers.log.assemble import Assembler
 from hostforensics.parsers.log.dump import ReportLine
+from hostforensics.parsers.log.program_output import ProgramOutput
 from hostforensics.parsers.message import Fact
 from hostforensics.records.oom import Line, Log
 
@@ -15,13 +16,22 @@ from hostforensics.records.oom import Line, Log
 _SAMPLE_FACTS = 5000
 
 
+class Recognised(NamedTuple):
+    """`has_log_line` is for a line of a kill or an event. `others` are the kinds of all else."""
+
+    has_log_line: bool
+    others: set[str]
+
+
 def parse_blocks(blocks: Iterable[bytes]) -> Log:
     """Return all that is recognised in the parts of a log, each of which holds whole lines."""
-    facts = itertools.chain.from_iterable(map(block_facts, blocks))
+    output = ProgramOutput()
+    facts = itertools.chain.from_iterable(_block_facts(block, output) for block in blocks)
     sample = list(itertools.islice(facts, _SAMPLE_FACTS))
-    if _runs_backwards(sample):
-        return _assemble(reversed([*sample, *facts]))
-    return _assemble(itertools.chain(sample, facts))
+    is_reversed = _runs_backwards(sample)
+    log = _assemble(reversed([*sample, *facts]) if is_reversed else itertools.chain(sample, facts))
+    log.statements, log.snapshots = output.statements, output.snapshots
+    return log
 
 
 def parse_lines(lines: Iterable[Line]) -> Log:
@@ -29,13 +39,33 @@ def parse_lines(lines: Iterable[Line]) -> Log:
     return _assemble(filter(None, map(registry.recognise, lines)))
 
 
-def block_facts(block: bytes) -> Iterator[Fact]:
-    """Yield the recognised messages of a block, in the order in which they stand."""
+def recognised(block: bytes) -> Recognised:
+    """Return what sorts of thing a few lines hold."""
+    output = ProgramOutput()
+    facts = list(_block_facts(block, output))
+    return Recognised(
+        any(fact.message.anchors != () and fact.kind != "echo" for fact in facts),
+        {fact.kind for fact in facts if fact.kind == "echo"}
+        | {each.kind for each in output.statements}
+        | {type(each).__name__ for each in output.snapshots},
+    )
+
+
+def _block_facts(block: bytes, output: ProgramOutput) -> Iterator[Fact]:
+    """Yield the log lines that are recognised in a block, and give `output` the whole of it."""
+    lines: list[Line] = []
+    as_printed: list[str] = []
     for part in _parts(block):
         if isinstance(part, list):
-            yield from rejoin.facts(part)
-        elif fact := registry.recognise(part):
-            yield fact
+            pieces = rejoin.without_prefixes(part)
+            lines += (piece.line for piece in pieces)
+            as_printed += part
+            yield from rejoin.facts(pieces)
+        else:
+            lines.append(part)
+            if fact := registry.recognise(part):
+                yield fact
+    output.add(lines, as_printed)
 
 
 def plain_lines(block: bytes) -> list[str]:

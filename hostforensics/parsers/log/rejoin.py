@@ -24,7 +24,7 @@ _NAME_A_VICTIM = ("earlyoom", "oomd", "chosen", "group")
 _ROW_START = re.compile(r"\[ *\d+\]")
 
 
-class _Piece(msgspec.Struct, gc=False):
+class Piece(msgspec.Struct, gc=False):
     """A physical line. `body` is the line without its quoting."""
 
     raw: str
@@ -42,7 +42,7 @@ class _Wrapping(msgspec.Struct):
     mid_word: bool
     keeps_spaces: bool
 
-    def glue(self, left: _Piece, right: str) -> str:
+    def glue(self, left: Piece, right: str) -> str:
         if self.keeps_spaces or left.body[-1:].isspace() or right[:1].isspace():
             return ""
         if re.search(r"[a-z]-$", left.body[-2:]) and right[:1].isalpha():
@@ -53,15 +53,19 @@ class _Wrapping(msgspec.Struct):
         return "" if self.width <= left.width <= self.width + 2 and inside_word else " "
 
 
-def facts(physical_lines: list[str]) -> Iterator[Fact]:
+def without_prefixes(physical_lines: list[str]) -> list[Piece]:
+    """Return the lines that are not blank, each taken apart."""
+    bodies = prefixes.without_outer_dates([prefixes.split_margin(raw)[1] for raw in physical_lines])
+    return [
+        _piece(raw, body) for raw, body in zip(physical_lines, bodies, strict=True) if body.strip()
+    ]
+
+
+def facts(pieces: list[Piece]) -> Iterator[Fact]:
     """Yield the recognised messages of a run of lines.
 
     One without a prefix takes the last stamp.
     """
-    bodies = prefixes.without_outer_dates([prefixes.split_margin(raw)[1] for raw in physical_lines])
-    pieces = [
-        _piece(raw, body) for raw, body in zip(physical_lines, bodies, strict=True) if body.strip()
-    ]
     wrapping = _wrapping(pieces)
     stamp, index = Stamp(), 0
     while index < len(pieces):
@@ -101,9 +105,9 @@ def _join(body: str, glue: str, rest: str) -> tuple[str, Fact | None]:
     return body + glue + rest, None
 
 
-def _piece(raw: str, body: str) -> _Piece:
+def _piece(raw: str, body: str) -> Piece:
     line, prefixed = prefixes.strip(body)
-    return _Piece(raw, len(raw), body, line, prefixed, registry.recognise(line))
+    return Piece(raw, len(raw), body, line, prefixed, registry.recognise(line))
 
 
 def _is_cut(fact: Fact | None) -> bool:
@@ -112,7 +116,7 @@ def _is_cut(fact: Fact | None) -> bool:
     )
 
 
-def _wrapping(pieces: list[_Piece]) -> _Wrapping | None:
+def _wrapping(pieces: list[Piece]) -> _Wrapping | None:
     """Return how the text was wrapped, or None if no known message goes on in the next line."""
     breaks = [
         (left, right)
@@ -147,7 +151,7 @@ def _wrapping(pieces: list[_Piece]) -> _Wrapping | None:
     )
 
 
-def _joins_into_message(pieces: list[_Piece]) -> bool:
+def _joins_into_message(pieces: list[Piece]) -> bool:
     """Say whether some message, or the rest of one, shows only once lines are joined."""
     for index, head in enumerate(pieces):
         run = list(
@@ -176,7 +180,7 @@ def _joins_into_message(pieces: list[_Piece]) -> bool:
     return False
 
 
-def _starts_message(piece: _Piece) -> bool:
+def _starts_message(piece: Piece) -> bool:
     """Say whether a line without a prefix is a message of its own rather than a remainder."""
     fact = piece.fact
     if fact is None or fact.kind in ("pages", "stat"):
@@ -184,7 +188,7 @@ def _starts_message(piece: _Piece) -> bool:
     return not (fact.kind == "killed" and "reason" not in fact.fields) and fact.kind != "invoked"
 
 
-def _may_continue(head: _Piece, last: _Piece, fact: Fact | None, following: _Piece) -> bool:
+def _may_continue(head: Piece, last: Piece, fact: Fact | None, following: Piece) -> bool:
     if following.prefixed or (following.fact and following.fact.kind == "hole"):
         return False
     if fact is None or (fact.kind == "stat" and not following.fact):

@@ -1,22 +1,60 @@
 """CUDA and HIP, as the libraries and frameworks above them pass their errors on."""
 
 from hostforensics.parsers.message import Message
+from hostforensics.parsers.printout import Printout
 
+_ERRORS = [
+    (
+        ": out of memory|error out of memory",
+        r"(?:cudaMalloc failed|(?:CUDA|HIP) error|CUDA failed with error):? out of memory",
+    ),
+    ("CUDA_ERROR_OUT", r"CUDA_ERROR_OUT_OF_MEMORY"),
+    ("cudaErrorMemory", r"cudaErrorMemoryAllocation"),
+    ("STATUS_ALLOC_FAILED", r"CU(?:BLAS|DNN)_STATUS_ALLOC_FAILED"),
+]
+
+# Each line is also an event of the GPU, with a time and a count.
 MESSAGES = [
     Message(
-        "cuda-oom", "ut of memory",
+        "cuda-oom",
+        "ut of memory",
         r"(?:CUDA|HIP) out of memory"
         r"(?:\. Tried to allocate (?P<wanted>[\d.]+ (?:(?:K|M|G|T)iB|bytes))"
         r"(?:\.? \(?GPU (?P<device>\d+)(?: has a total capaci?ty of|;) "
         r"(?P<total>[\d.]+ (?:K|M|G|T)iB)"
         r"(?:(?: total capacity; [\d.]+ (?:(?:K|M|G|T)iB|bytes) already allocated;| of which)"
         r" (?P<free>[\d.]+ (?:(?:K|M|G|T)iB|bytes))(?: is)? free)?)?)?"
-        r"|(?:cudaMalloc failed|CUDA error|CUDA failed with error):? out of memory"
         r"|RESOURCE_EXHAUSTED: Out of memory",
+        anchors=("CUDA out of memory", "HIP out of memory", "EXHAUSTED: Out of memory"),
         rank=2,
     ),
-    Message("cuda-oom", "CUDA_ERROR_OUT", r"CUDA_ERROR_OUT_OF_MEMORY", rank=2),
-    Message("cuda-oom", "cudaErrorMemory", r"cudaErrorMemoryAllocation", rank=2),
-    Message("cuda-oom", "STATUS_ALLOC_FAILED", r"CUBLAS_STATUS_ALLOC_FAILED", rank=2),
-    Message("cuda-oom", "OOM when", r"OOM when allocating tensor", rank=2),
-]  # fmt: skip
+    Message("cuda-oom", "OOM when", r"OOM when allocating tensor(?!.{0,300}device:CPU)", rank=2),
+    *(
+        Message("cuda-oom", literal, pattern, rank=2)
+        for literals, pattern in _ERRORS
+        for literal in literals.split("|")
+    ),
+]
+PRINTOUTS = [
+    Printout(
+        "cuda-oom",
+        "cuda",
+        "gpu",
+        [
+            *_ERRORS,
+            ("CUDA out of memory|HIP out of memory", r"(?:CUDA|HIP) out of memory"),
+            "ErrorOutOfDeviceMemory",
+        ],
+        "A program ran out of GPU memory: the device, or its share of it, was full.",
+        "Lower the batch size, or see what else holds the device with `nvidia-smi`.",
+        is_generic=True,
+    ),
+    Printout(
+        "cupy-gpu",
+        "cupy",
+        "gpu",
+        [("Out of memory allocating", r"Out of memory allocating [\d,]+ bytes \(allocated so far")],
+        "CuPy ran out of GPU memory.",
+        "Work in smaller pieces, or see what else holds the device with `nvidia-smi`.",
+    ),
+]

@@ -54,7 +54,11 @@ def _summary(rest: str, policy: Policy) -> str:
         is_first_of_victim = key == ("task_memcg" if "task_memcg=" in rest else "task")
         pairs += ["global_oom"] * (is_first_of_victim and ",global_oom" in rest)
         pairs.append(f"{key}={value}")
-    return ",".join(pairs) or "constraint="
+    if not re.search(r"\buid=", ",".join(pairs)):
+        # The line was cut. A last key is taken for the one that was cut, and is dropped.
+        pairs += ["global_oom"] * (",global_oom" in rest and "global_oom" not in pairs)
+        pairs.append("pid=" if pairs and not pairs[-1].startswith("pid=") else "uid=")
+    return ",".join(pairs) if len(pairs) > 1 else "constraint="
 
 
 def _slab_cache(name: str, policy: Policy) -> str:
@@ -127,13 +131,13 @@ _REPORT: list[Message] = [
     Message("skipped", "OOM request", r"OOM request ignored"),
     Message(
         "no-killable", "no killable", r"Out of memory and no killable processes",
-        anchors=("ut of memory",),
+
     ),
     Message(
         "panic", "Kernel panic",
         r"not syncing: (?:Out of memory|System is deadlocked on mem(?:ory)?)(?P<rest>.*)",
         {"rest": only(r"(?:system-wide |compulsory )?panic_on_oom is \w+|and no killable \w+")},
-        anchors=("ut of memory", "deadlocked on mem"), may_wrap=True,
+        anchors=("syncing: Out of memory", "deadlocked on mem"), may_wrap=True,
     ),
     ReportLine(
         "sysrq", "Manual OOM", r"Manual OOM execution",

@@ -1,0 +1,38 @@
+""".NET. In a container it caps its heap at three quarters of the container's limit."""
+
+from hostforensics.parsers.printout import Printout
+
+PRINTOUTS = [
+    Printout(
+        "dotnet-heap",
+        "dotnet",
+        "heap",
+        [
+            (
+                "OutOfMemoryException",
+                r"(?:System\.)?OutOfMemoryException(?::|' was thrown| was thrown)(?! Array dim)",
+            ),
+            ("Out of memory.", r"^Out of memory\.$"),
+        ],
+        "A .NET program could not grow its heap, most likely at the runtime's own cap.",
+        "In a container that cap is 75% of the container's limit: raise the limit, or set"
+        " DOTNET_GCHeapHardLimit, whose value is hexadecimal. Outside one there is no cap by"
+        " default, so check `ulimit -v` and `sysctl vm.overcommit_memory`.",
+        is_likely=True,
+    ),
+    Printout(
+        "dotnet-start",
+        "dotnet",
+        "address-space",
+        [
+            (
+                "0x8007000E",
+                r"(?:CoreCLR, HRESULT:|GC heap initialization failed with error) 0x8007000E",
+            )
+        ],
+        "The .NET runtime could not reserve address space for its heap as it started.",
+        "It reserves far more than it uses. Lift `ulimit -v`, or make it reserve less with"
+        " DOTNET_GCHeapHardLimit, whose value is hexadecimal. More RAM does not help.",
+        is_likely=True,
+    ),
+]

@@ -1,0 +1,93 @@
+"""The C library and the shell, whose words for a failed system call any program passes on."""
+
+from hostforensics.parsers.printout import COUNT, Printout
+
+ENLARGE_SHM = (
+    "Enlarge /dev/shm, which is 64 MiB in a container by default: --shm-size for Docker (shm_size"
+    " in Compose), or an emptyDir with `medium: Memory` in Kubernetes. `df -h /dev/shm` shows it."
+)
+# Sockets give the same error all day, so it counts only after the name of a call that forks.
+_STARTING = (
+    "fork: |fork failed|fork/exec|pthread_create|hread creation|spawn thread|create new thread"
+)
+
+PRINTOUTS = [
+    Printout(
+        "bad-alloc",
+        "c++",
+        "refused",
+        [
+            (
+                "bad_alloc",
+                r"(?:instance of '|what\(\): |(?:Error|error|type): ?|type )std::bad_alloc",
+            )
+        ],
+        "A C++ program's request for memory failed.",
+        "If the machine has room, the size may be wrong: catch the throw in a debugger.",
+        is_generic=True,
+    ),
+    Printout(
+        "enomem",
+        "libc",
+        "refused",
+        [
+            (
+                "annot allocate memory",
+                r"(?:: |\] |\(|[='\"])[Cc]annot allocate memory(?! in static)",
+            ),
+            (
+                "alloc: cannot allocate",
+                rf"alloc: cannot allocate (?P<requested_bytes>{COUNT}) bytes",
+            ),
+            (": memory exhausted", r"\w: memory exhausted"),
+            (
+                "Out of memory, ",
+                r"Out of memory, \w+ failed"
+                rf"(?: \(tried to allocate (?P<requested_bytes>{COUNT}) bytes)?",
+            ),
+            ("Out of memory!", r"^Out of memory!$"),
+            "failed to allocate memory (NoMemoryError)",
+        ],
+        "The kernel refused a program's request for memory.",
+        is_generic=True,
+    ),
+    Printout(
+        "eagain",
+        "libc",
+        "threads",
+        [(_STARTING, rf"(?:{_STARTING})[^\n]{{0,120}}?[Rr]esource temporarily unavailable")],
+        "A program could not start a process or a thread.",
+        is_generic=True,
+    ),
+    Printout(
+        "shm-full",
+        "libc",
+        "shm",
+        [
+            ("/dev/shm", r"/dev/shm[^\n]{0,200}No space left|No space left[^\n]{0,200}/dev/shm"),
+            (
+                "/dev/shm",
+                r"(?:while creating|failed to extend) (?:shared memory segment )?/dev/shm",
+            ),
+            (
+                "/dev/shm",
+                r"(?P<limit_kib>\d[\d.]{0,15}[KMGT]?) (?P<used_kib>\d[\d.]{0,15}[KMGT]?) \S+"
+                r" (?:9[5-9]|100)% /dev/shm$",
+            ),
+        ],
+        "/dev/shm was full. It is a file system in memory, with a size of its own.",
+        ENLARGE_SHM,
+        evidence=["It held {used} of {limit}."],
+        is_generic=True,
+    ),
+    Printout(
+        "disk-full",
+        "libc",
+        "not-memory",
+        [("o space left on device", r"[Nn]o space left on device")],
+        "A file system was full, which is a matter of disk space unless it is a tmpfs.",
+        "See which one with `df -h` and `df -i`. If it is a tmpfs, such as /dev/shm, enlarge that.",
+        is_likely=True,
+        is_generic=True,
+    ),
+]

@@ -1,0 +1,59 @@
+"""Node.js, and its JavaScript engine V8."""
+
+from hostforensics.parsers.printout import DECIMAL, Printout
+
+# Before it gives up, V8 prints its last collections: used (committed) -> used (committed).
+_COLLECTION = rf"(?:Mark-[\w-]+|Scavenge)[^\n>]{{0,80}}-> (?P<used_mib>{DECIMAL}) \({DECIMAL}\) MB"
+
+PRINTOUTS = [
+    Printout(
+        "node-heap",
+        "node",
+        "heap",
+        [
+            (
+                "JavaScript heap out of memory",
+                r"(?<!size\sAllocation\sfailed\s-\s)JavaScript heap out of",
+            ),
+            ("JS heap out of memory", r"reaching memory limit: JS heap out of memory"),
+            ("Allocation failed - process", r"(?:RETRY_\w+|JS) Allocation failed - process out of"),
+            (
+                "heap limit",
+                r"(?:OOM|out of memory):? (?:in )?\(?(?:Reached|Ineffective.*) heap limit",
+            ),
+        ],
+        [
+            "Node's heap was full at {used}. That is V8's own cap, whatever the machine had free.",
+            "Node's heap was full. That is V8's own cap, whatever the machine had free.",
+        ],
+        "Raise it with NODE_OPTIONS=--max-old-space-size=MIB, and keep it well under the"
+        " container's limit. If it fills at any size, find the leak with"
+        " --heapsnapshot-near-heap-limit=1.",
+        before=[_COLLECTION, r"max[-_]old[-_]space[-_]size[=\s](?P<limit_mib>\d{1,7})\b"],
+        evidence=["The text sets its old space to {limit}."],
+    ),
+    Printout(
+        "node-table-size",
+        "node",
+        "heap",
+        [("invalid table size", r"invalid table size Allocation failed")],
+        "A single array, Map or object in Node outgrew the largest size that V8 allows.",
+        "Split the data, or find the loop that never ends. --max-old-space-size does not move this"
+        " limit.",
+    ),
+    Printout(
+        "node-refused",
+        "node",
+        "refused",
+        [
+            "Array buffer allocation failed",
+            "Fatal process out of memory",
+            "Fatal process OOM in",
+            ("Allocation failed - process", r"Zone Allocation failed - process out of memory"),
+            ("WebAssembly.", r"WebAssembly\.\w+\(\): (?:Out of memory|could not allocate memory)"),
+            ("spawn ENOMEM", r"spawn ENOMEM"),
+        ],
+        "The kernel refused Node memory outside its JavaScript heap.",
+        "--max-old-space-size does not move this limit.",
+    ),
+]

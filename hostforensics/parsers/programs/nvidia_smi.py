@@ -1,0 +1,26 @@
+"""The tables of `nvidia-smi`."""
+
+from collections.abc import Iterator
+
+from hostforensics.parsers.printout import Table, regex
+from hostforensics.parsers.programs.procps import program_name
+from hostforensics.records.statements import GpuMemory, GpuUser
+
+# The first line of a device has its index and its bus address, and the second its memory.
+_DEVICE = (
+    r"(?:^(?P<index>\d{1,2}) [^|\n]{1,80}\| ?[0-9A-F]{4,8}:.*\n)?"
+    r"^[^|\n]{0,80}\| ?(?P<used>\d{1,7})MiB / (?P<total>\d{1,7})MiB \|(?: (?P<busy>\d{1,3})%| N/A)"
+)
+_PROCESS = r"^(\d{1,2}) (?:\S+ \S+ )?(\d{1,8}) (?:C|G|C\+G|M\+C) (\S.{0,200}?) (\d{1,7})MiB ?\|"
+
+
+def _tables(text: str) -> Iterator[GpuMemory | GpuUser]:
+    for count, row in enumerate(regex(_DEVICE).finditer(text)):
+        busy = int(row["busy"]) if row["busy"] else None
+        if total := int(row["total"]) << 20:
+            yield GpuMemory(int(row["index"] or count), int(row["used"]) << 20, total, busy)
+    for device, pid, command, mib in regex(_PROCESS).findall(text):
+        yield GpuUser(int(device), int(pid), program_name(command), int(mib) << 20)
+
+
+TABLES = [Table(["MiB |"], _tables)]

@@ -1,0 +1,63 @@
+"""A shell, and whatever else reports only that a command was killed or what its limits are."""
+
+from hostforensics.parsers.printout import COUNT, Printout
+
+# 128 + 9. The word before it keeps a line number or a duration from passing for an exit status.
+_STATUS = (
+    r"(?i:exit(?:ed)?(?: with)?[-_\s]?(?:code|status|value)?|(?:non-zero|error|return) ?code"
+    r"|\] Error|errno)[\"']?[:=]? ?[(\"']?137\b(?![.,:]\d)"
+)
+
+PRINTOUTS = [
+    Printout(
+        "sigkill",
+        "shell",
+        "killed",
+        [
+            ('ode 137|ode: 137|ode": 137|ode=137|Code:    137|Code:   137|Code:  137', _STATUS),
+            (
+                "tatus 137|tatus: 137|tatus=137|xit 137|xited (137|ed with 137|Error 137|errno 137",
+                _STATUS,
+            ),
+            ("Killed", r"^(?:.{0,200}line \d+: )?(?:\[\d+\]\+? )?(?:\d+ )?Killed(?:$|: 9$|\s\s)"),
+            (" killed  ", r"^(?:zsh:|\[\d+\] (?:\+ )?\d+) killed\s\s"),
+            ("signal: killed", r"signal: killed"),
+            (
+                "by SIGKILL|signal SIGKILL|ignal: SIGKILL|signal 'SIGKILL|signal \"SIGKILL",
+                r"(?:killed|terminated|exited|died|failed) (?:by|with) (?:signal:? )?[\"']?SIGKILL"
+                r"|[Ss]ignal: SIGKILL",
+            ),
+            ("by signal 9", r"(?:terminated|[Kk]illed) by signal 9\b"),
+        ],
+        "A process was killed with SIGKILL, which is all that status 137 means.",
+        is_generic=True,
+    ),
+    Printout(
+        "timeout-kill",
+        "timeout",
+        "not-memory",
+        [("sending signal KILL", r"timeout: sending signal KILL to command")],
+        "`timeout` killed the command when its time was up, which also gives status 137.",
+        "Give it longer, or find why it was slow.",
+    ),
+    Printout(
+        "address-space-limit",
+        "shell",
+        "setting",
+        [
+            (
+                "ulimit -v|ulimit -d|ulimit -Sv|ulimit -Hv",
+                rf"ulimit -[SH]?[vd] (?P<limit_kib>{COUNT})\b",
+            ),
+            ("kbytes, -v)", rf"kbytes, -v\) (?P<limit_kib>{COUNT})"),
+            ("Max address space", rf"Max address space (?P<limit_bytes>{COUNT})"),
+            (", AS ", rf"rlimit[^\n]{{0,200}}, AS (?P<limit_kib>{COUNT})k"),
+        ],
+    ),
+    Printout(
+        "strict-overcommit",
+        "kernel",
+        "setting",
+        [("overcommit_memory", r"(?:^vm\.overcommit_memory ?= ?|cat \S+/overcommit_memory )2$")],
+    ),
+]
