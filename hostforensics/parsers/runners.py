@@ -12,9 +12,11 @@ from hostforensics.records.tests import Outcome
 
 # Of a longer line, the middle is dropped.
 _HEAD_BYTES, _TAIL_BYTES = 4096, 256
-_COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B)|\x0f")
+_COLOUR = re.compile(
+    rb"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\(B|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\))|\x0f"
+)
 _HINT = re.compile(
-    rb"test |::|=== |--- |\[  ?(?:RUN|FAILED|SKIPPED)|OK \]|\"Action\"|s\]"
+    rb"test |::|=== |!!! |--- |\[  ?(?:RUN|FAILED|SKIPPED)|OK \]|\"Action\"|s\]"
     rb" |ok\r?$|FAILED|PASSED|ERROR"
     rb"|SKIPPED|XFAIL|XPASS|ignored|running \d|ut of memory|OOM|cudaError|CUBLAS",
     re.MULTILINE,
@@ -26,18 +28,29 @@ _OUTCOMES: dict[str, Outcome] = {
 }
 _PYTEST_VERDICT = r"(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b"
 _NODE = r"[^\s:\[]{1,300}\.\w+::[^\s\[]+"
+# A percentage, a count or a duration, as `console_output_style` chooses.
+_PYTEST_PROGRESS = r"(?:\[[ \d/%]+\]|[\d.]+[mu]?s|\d+[hm] \d+[ms])"
 _PYTEST_START = [
+    re.compile(rf"({_NODE}(?:\[.*?\])?) (?=SUB[A-Z]{{4}})"),
     re.compile(rf"({_NODE}(?:\[.*\])?) (?=$|<- |{_PYTEST_VERDICT})"),
     # Output follows the id. Its parameters end at the first `] `, unless a lone `] ` comes later.
     re.compile(rf"({_NODE}(?:\[.*?\](?![^\[]*\] ))?) "),
 ]
-_PYTEST_END = re.compile(rf"{_PYTEST_VERDICT}(?: \(.*\))?(?: +\[[ \d/%]+\])? *$")
-_XDIST_END = re.compile(rf"\[gw\d+\] (?:\[[ \d/%]+\] )?{_PYTEST_VERDICT} (.*?) *$")
+_PYTEST_END = re.compile(
+    rf"(?<!SUB){_PYTEST_VERDICT}(?: \(.*\))?(?: +{_PYTEST_PROGRESS})? *$"
+    # A long reason goes on in the next lines, and a plugin has verdicts of its own.
+    rf"|^(SKIPPED|XFAIL|XPASS) \(|^(?!SUB)[A-Z]{{3,}} +{_PYTEST_PROGRESS} *$"
+)
+_PYTEST_TOTAL = re.compile(r"={3,} .* in [\d.]+s(?: \(.*\))? ={3,}$")
+_XDIST_END = re.compile(rf"\[gw\d+\] +(?:{_PYTEST_PROGRESS} )?{_PYTEST_VERDICT} (.*?) *$")
 _LIBTEST_START = re.compile(r"test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. ")
 _LIBTEST_END = re.compile(r"(ok|FAILED|ignored)(?:, .*| <[\d.]+s>| \(.*\))?$")
 _NEXTEST_END = re.compile(
-    r" *(?:TRY \d+ )?(PASS|FAIL|LEAK|TIMEOUT|ABORT|SIG[A-Z]+) \[ *([\d.]+)s\] (?:\([ \d/─]+\)"
-    r" )?(\S+) +(\S.*)"
+    r" *(?:TRY \d+ )?"
+    r"(PASS|FAIL(?: \+ LEAK)?|FL\+LK|LEAK(?:-FAIL)?|LKFAIL|XFAIL|TIMEOUT(?:-PASS)?|TMT|TMPASS"
+    r"|ABORT|(?:ABORT )?SIG \d+|SIG[A-Z\d]+|HUP|INT|QUIT|ILL|TRAP|ABRT|FPE|KILL|SEGV|PIPE"
+    r"|ALRM|TERM)"
+    r" \[ *([\d.]+)s\] (?:\[[ \d/]+\] )?(?:\([ \d/─]+\) )?(\S+) +(\S.*)"
 )
 _GO_MOVE = re.compile(r"=== (RUN|PAUSE|CONT) +(\S+)$")
 _GO_END = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \(([\d.]+)s\)$")
@@ -49,10 +62,10 @@ _SUMMARY = re.compile(r"test result: |running \d+ tests?$|={3,} .* ={3,}$")
 class Event(NamedTuple):
     """An `end` without a name is that of the runner's latest test.
 
-    `summary` ends a binary's run.
+    `summary` ends a binary's run. After `all-over`, no test of that runner is still running.
     """
 
-    kind: Literal["start", "end", "pause", "resume", "summary", "gpu-oom"]
+    kind: Literal["start", "end", "pause", "resume", "summary", "all-over", "gpu-oom"]
     runner: str
     name: str | None = None
     outcome: Outcome = "unknown"
@@ -71,6 +84,13 @@ def _outcome(word: str) -> Outcome:
     return _OUTCOMES.get(word.lower(), "failed")
 
 
+def _nextest_outcome(status: str) -> Outcome:
+    """There are many ways to fail, such as `FAIL + LEAK`, and each has a short form for retries."""
+    if status == "LEAK" or status.endswith("PASS"):
+        return "passed"
+    return "killed" if status in ("SIGKILL", "KILL", "TIMEOUT", "TMT") else "failed"
+
+
 def _seconds(text: object) -> float | None:
     return float(str(text)) if re.fullmatch(r"\d{1,9}(?:\.\d+)?", str(text)) else None
 
@@ -84,6 +104,7 @@ class Reader:
         # The open line's start has been announced.
         self._has_started = False
         self._awaits: str | None = None
+        self._was_interrupted = False
 
     def feed(self, chunk: bytes) -> Iterator[Event]:
         """Yield what a chunk completes."""
@@ -145,13 +166,18 @@ class Reader:
 
     def _verdict(self, text: str) -> Event | None:
         """Return the end of a test whose verdict does not repeat its name."""
+        self._was_interrupted |= text.startswith("!!!")
+        if _PYTEST_TOTAL.match(text) and not self._was_interrupted:
+            self._awaits = None
+            return Event("all-over", "pytest")
         if _SUMMARY.match(text):
             self._awaits = None
             return Event("summary", "pytest" if text[0] == "=" else "libtest")
         if match := _XDIST_END.match(text):
             return Event("end", "pytest", match[2], _outcome(match[1]))
         if self._awaits == "pytest" and (match := _PYTEST_END.search(text)):
-            return Event("end", "pytest", None, _outcome(match[1]))
+            word = match[1] or match[2]
+            return Event("end", "pytest", None, _outcome(word) if word else "unknown")
         if self._awaits == "libtest" and (match := _LIBTEST_END.match(text)):
             return Event("end", "libtest", None, _outcome(match[1]))
         return None
@@ -170,7 +196,9 @@ def _framed(text: str) -> Event | None:
     if match := _GTEST_END.search(text):
         return Event("end", "gtest", match[2], _outcome(match[1]), int(match[3]) / 1000)
     if match := _NEXTEST_END.match(text):
-        return Event("end", "nextest", match[4], _outcome(match[1]), _seconds(match[2]), match[3])
+        return Event(
+            "end", "nextest", match[4], _nextest_outcome(match[1]), _seconds(match[2]), match[3]
+        )
     return None
 
 

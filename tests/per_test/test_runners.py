@@ -46,6 +46,31 @@ def test_pytest(flags):
     assert len(report.timeline.tests) == 26
 
 
+SUBTESTS = """
+import time, pytest
+def test_slow(): time.sleep(0.2)
+@pytest.mark.skip(reason="far too long " * 20)
+def test_skipped(): pass
+@pytest.mark.parametrize("p", ["a b"])
+def test_parts(subtests, p):
+    held = []
+    for n in range(3):
+        with subtests.test("part", n=n):
+            time.sleep(0.1); held.append(b"x" * (60 << 20)); time.sleep(0.1)
+def test_last(): time.sleep(0.2); assert 0
+"""
+
+
+@pytest.mark.parametrize("style", ["times", "count", "classic"])
+def test_pytest_subtests_in_each_style_of_progress(style):
+    Path("sub.py").write_text(SUBTESTS)
+    tests = record(f"$PY -m pytest -vv -o console_output_style={style} sub.py")[2]
+    assert_growth(tests, {"sub.py::test_parts[a b]": 180, "sub.py::test_slow": 0})
+    assert {name[13:]: each.outcome for name, each in tests.items()} == {
+        "slow": "passed", "skipped": "skipped", "parts[a b]": "passed", "last": "failed"
+    }  # fmt: skip
+
+
 def test_pytest_killed_silent_and_parallel():
     status, report, tests = record(f"{PYTEST} -v -k 'small or killed'", PLANTED="killed=1")
     assert (status, tests["planted.py::test_killed"].outcome) == (137, "killed")

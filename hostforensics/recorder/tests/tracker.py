@@ -88,6 +88,13 @@ class Tracker:
             self._start(event, name, now)
         elif event.kind == "end":
             self._end(event, name, now)
+        elif event.kind == "all-over":
+            for over in [
+                each for each in self._open.values() if each.record.runner == event.runner
+            ]:
+                if over.record.outcome == "running":
+                    over.record.outcome = "unknown"  # Its verdict had a form that we do not know.
+                self._close(over, now)
         elif event.kind == "summary":
             self._close_latest(event.runner, now, is_over=event.runner == "libtest")
             self._threads = set()
@@ -101,6 +108,8 @@ class Tracker:
                 test.record.end_bytes = None
 
     def _start(self, event: Event, name: str, now: float) -> None:
+        if event.runner == "pytest" and self._goes_on(name):
+            return
         self._close_latest(event.runner, now, is_over=event.runner in _SERIAL)
         if again := self._open.get((event.suite, name)):
             self._close(again, now)
@@ -129,6 +138,14 @@ class Tracker:
         if event.runner == "libtest" and self._is_threaded:
             test.unmeasured = "overlapped"
         self._open[event.suite, name] = self._latest = test
+
+    def _goes_on(self, name: str) -> bool:
+        """pytest repeats a test's name for each of its subtests, and for the verdict after them."""
+        test = self._open.get((None, name))
+        if test is None or test.record.outcome != "running":
+            return False
+        self._latest = test
+        return test.root is None or self.family.held_bytes(test.root) is not None
 
     def _begin(self, test: _Test, now: float) -> None:
         start = self._settled_bytes(test.root) if test.root else None
