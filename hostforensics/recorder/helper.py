@@ -38,9 +38,9 @@ class Helper:
         collector: Collector,
         source: Source,
         children: Children,
-        on_failure: Callable[[bool, str], Observation] | None = None,
+        on_failure: Callable[[bool, str], list[Observation]] | None = None,
     ) -> None:
-        """`on_failure` is told whether the helper hung, and why, and makes a record of that."""
+        """`on_failure` is told whether the helper hung, and why, and may add records."""
         self.what, self._name = what, name
         self._collector, self._source, self._children = collector, source, children
         self._on_failure = on_failure
@@ -135,7 +135,7 @@ class Helper:
         self._kill()
         return [
             Missing(t, self.what, why),
-            *([self._on_failure(hung, why)] if self._on_failure else []),
+            *(self._on_failure(hung, why) if self._on_failure else []),
         ]
 
     def _kill(self) -> None:

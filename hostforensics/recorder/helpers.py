@@ -42,8 +42,10 @@ class Helpers:
         def helper(what: str, name: str, collector: Collector) -> Helper:
             return Helper(what, f"hf-{name}", collector, source, children)
 
-        def fault(hung: bool, why: str) -> GpuFault:
-            return GpuFault(clock(), "hang" if hung else "crash", why)
+        def fault(hung: bool, why: str) -> list[Observation]:
+            # On a host with no GPU, a late helper is only slow.
+            has_gpu = self._nvml_has_answered or source.exists("/proc/driver/nvidia")
+            return [GpuFault(clock(), "hang" if hung else "crash", why)] if has_gpu else []
 
         self._source, self._clock = source, clock
         self._schedule = ScanSchedule()
@@ -52,7 +54,7 @@ class Helpers:
         self._log_asked_at: float | None = None
         self._nvml: Helper | None = None
         self._gpus: list[Helper] = []
-        self._gpu_unlisted_bytes = 0
+        self._gpu_unlisted_bytes, self._nvml_has_answered = 0, False
         self._attach_seconds = _ATTACH_SECONDS * len(source.glob("/proc/driver/nvidia/gpus/*"))
         sees_host = host.view in ("host", None)
         if options.gpu:
@@ -93,7 +95,7 @@ class Helpers:
             self._schedule.spent(self._scan.last_seconds)
         for record in records:
             if isinstance(record, GpuPoll) and record.interface == "nvml":
-                self._attach_seconds = 0
+                self._attach_seconds, self._nvml_has_answered = 0, True
                 self._gpu_unlisted_bytes = sum(
                     (gpu.used_bytes or 0) - sum(each.bytes or 0 for each in gpu.processes or [])
                     for gpu in record.devices
