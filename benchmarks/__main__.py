@@ -11,10 +11,10 @@ from tests.support.run import REPOSITORY, namespace
 ALL = {
     each.__name__: each
     for each in (
-        recorder.start_up, recorder.beside_atop, recorder.memory, recorder.processes,
-        recorder.cgroups, recorder.flight, hosts.descriptors, hosts.gpus, hosts.sweep, hosts.tests,
-        reports.long_recordings, reports.large_log, reports.many_kills, reports.comparison,
-        reports.fleet,
+        recorder.start_up, recorder.beside_atop, recorder.memory, recorder.memory_without_root,
+        recorder.processes, recorder.cgroups, recorder.flight, hosts.descriptors, hosts.gpus,
+        hosts.sweep, hosts.tests, reports.long_recordings, reports.large_log, reports.many_kills,
+        reports.comparison, reports.fleet,
     )
 }  # fmt: skip
 

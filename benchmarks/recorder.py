@@ -17,7 +17,7 @@ from benchmarks.measure import (
     start_recorder,
 )
 from tests.kernel import guest
-from tests.support.run import python
+from tests.support.run import HOSTFORENSICS, python
 
 # A whole cycle of the slow sweep and of the full polls.
 SECONDS, WARM_UP = 60, 10
@@ -85,6 +85,17 @@ def memory():
         assert recorder.wait() == 0
     yield at_most("PSS of the recorder and its helpers", max(readings), 35, "MiB")
     yield at_most("Its growth over 10,000 polls", readings[-2] - readings[0], 1, "MiB")
+
+
+def memory_without_root():
+    """Around a command, where it counts against the job's own cgroup."""
+    command = [*HOSTFORENSICS, "collect", "-o", "a.zip", "--no-gpu", "--", "sleep", str(WARM_UP)]
+    unprivileged = ["setpriv", "--bounding-set=-all", *command]
+    with crowd(1000, 10), subprocess.Popen(unprivileged, **QUIET) as recorder:
+        time.sleep(WARM_UP / 2)
+        ours = [each for each in family(recorder.pid) if each.name() != "sleep"]
+        names, mib = ", ".join(each.name() for each in ours), pss_mib(ours)
+    yield Row("PSS around a command, without root", f"{mib:.0f} MiB ({names})")
 
 
 def processes():

@@ -102,7 +102,8 @@ publish() {
         [ "$HFACTION_REAP" != true ] && [ -z "$HFACTION_BASELINE" ] && return
         fail "reap or a baseline was asked for, but hostforensics is not installed."
     fi
-    [ ! -e "$bundle.partial" ] || hostforensics finish "$bundle"
+    # If the job removed the spool, `finish` still finds the recording.
+    [ -e "$bundle" ] && [ ! -e "$bundle.partial" ] || hostforensics finish "$bundle"
     [ "$HFACTION_REAP" != true ] || hostforensics reap "${whose[@]}" || status=1
     if [ -e "$bundle" ]; then
         output bundle "$bundle"

@@ -110,24 +110,34 @@ def _write(file: BinaryIO, lines: _Lines) -> None:
         _add_manifest(archive, members)
 
 
-def add_reports(path: str, reports: Mapping[str, bytes], most_bytes: int | None) -> None:
+def add_reports(
+    bundle: BinaryIO, path: str, reports: Mapping[str, bytes], most_bytes: int | None
+) -> None:
     """Replace a bundle by one that holds these reports too, or the first of them that fit."""
-    room = (most_bytes or 2**62) - os.path.getsize(path)
-    with (
-        zipfile.ZipFile(path) as old,
-        atomic_write(path) as file,
-        zipfile.ZipFile(file, "w") as new,
-    ):
-        members = {}
-        # Packing twice is slow, so sizes are tried only where the fit is in doubt.
-        all_fit = sum(map(len, reports.values())) + 4096 < room
-        for name, content in reports.items():
-            needed = 0 if all_fit else _packed_size(name, content) + 256
-            if needed <= room:
-                members[name], room = _add(new, name, [content]), room - needed
-        for name in OBSERVATIONS:
-            members[name] = _add(new, name, _parts(old, name))
-        _add_manifest(new, members)
+    sealed = os.fstat(bundle.fileno())
+    with atomic_write(path) as file:
+        with zipfile.ZipFile(bundle) as old, zipfile.ZipFile(file, "w") as new:
+            _copy_with(old, new, reports, (most_bytes or 2**62) - sealed.st_size)
+        # Syncing first leaves only a moment between the check and the replacement.
+        file.flush()
+        os.fsync(file.fileno())
+        if os.path.exists(path) and not os.path.samestat(os.stat(path), sealed):
+            raise HostforensicsError(f"{path} is another recording by now")
+
+
+def _copy_with(
+    old: zipfile.ZipFile, new: zipfile.ZipFile, reports: Mapping[str, bytes], room: int
+) -> None:
+    members = {}
+    # Packing twice is slow, so sizes are tried only where the fit is in doubt.
+    all_fit = sum(map(len, reports.values())) + 4096 < room
+    for name, content in reports.items():
+        needed = 0 if all_fit else _packed_size(name, content) + 256
+        if needed <= room:
+            members[name], room = _add(new, name, [content]), room - needed
+    for name in OBSERVATIONS:
+        members[name] = _add(new, name, _parts(old, name))
+    _add_manifest(new, members)
 
 
 def _packed_size(name: str, content: bytes) -> int:

@@ -47,10 +47,10 @@ class Folder:
         """Return the runs that have a segment, oldest first."""
         return sorted({each.run for each in self.segments()})
 
-    def create(self, run: int, start: float) -> int:
-        """Return the descriptor of a new segment."""
+    def create(self, run: int, start: float) -> tuple[str, int]:
+        """Return the path and the descriptor of a new segment."""
         path = os.path.join(self.ring, f"{run:06}-{int(start * 1000):012}.spool")
-        return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o666)
+        return path, os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o666)
 
     def trim_segments(self, run: int, needed_from: float, most_bytes: int) -> None:
         """Remove a run's segments that end before a time, then the oldest of all, as needed."""

@@ -6,9 +6,11 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from typing import Protocol
 
-from hostforensics.bundle import frames, locks
+from hostforensics.bundle import frames
 from hostforensics.records.poll import Poll
+from hostforensics.records.session import Damage
 from hostforensics.records.stream import Observation
 
 SUFFIX = ".partial"
@@ -20,18 +22,34 @@ _STOP_CHECK_SECONDS = 0.5
 _MOST_PENDING_BYTES = 8 << 20
 
 
+class Storage(Protocol):
+    """Where a spool is kept. Its methods touch the disk, so only the threads call them."""
+
+    fd: int
+    path: str
+
+    def is_lost(self) -> bool:
+        """Say whether the file was removed or renamed."""
+
+    def rescue(self, error: OSError | None = None) -> bool:
+        """Give a lost or unwritable spool a new file with all that it held, if that is possible."""
+
+    def stop_requested(self) -> bool:
+        """Say whether `finish` asks the recorder to stop."""
+
+
 class SpoolWriter:
     """`error` holds the first failure to write. Later records are still tried."""
 
-    def __init__(self, fd: int, lock_fd: int, on_stop_request: Callable[[], None]) -> None:
-        self._fd, self._lock_fd, self._on_stop_request = fd, lock_fd, on_stop_request
+    def __init__(self, storage: Storage, on_stop_request: Callable[[], None]) -> None:
+        self._storage, self._on_stop_request = storage, on_stop_request
         self._encoder = frames.Encoder()
-        self._pending: queue.SimpleQueue[bytes | threading.Event | Callable[[], int]] = (
+        self._pending: queue.SimpleQueue[bytes | threading.Event | Callable[[], None]] = (
             queue.SimpleQueue()
         )
-        self.queued_bytes = self._handled_bytes = self._written_bytes = self._file_start = 0
+        self.queued_bytes = self._handled_bytes = self._written_bytes = self._file_bytes = 0
         self._sync_requests: queue.SimpleQueue[threading.Event] = queue.SimpleQueue()
-        self._closed = False
+        self._closed = self._is_repair_queued = False
         self.error: OSError | None = None
         self.failures = 0
         # Polls hold changes, so after a loss the next one has to be full.
@@ -50,10 +68,17 @@ class SpoolWriter:
         self.queued_bytes += len(frame)
         self._pending.put(frame)
 
-    def switch(self, open_next: Callable[[], int]) -> None:
-        """Write what follows to another file, which the writing thread opens."""
+    def switch(self, begin_next: Callable[[], None]) -> None:
+        """Write what follows to another file, which the writing thread has the storage open."""
+
+        def switch() -> None:
+            with contextlib.suppress(OSError):
+                os.fdatasync(self._storage.fd)
+            begin_next()
+            self._file_bytes = 0
+
         self.needs_full_poll = True
-        self._pending.put(open_next)
+        self._pending.put(switch)
 
     def sync(self) -> threading.Event:
         """Have all that is queued put on the disk now. The event is set once it is there."""
@@ -63,6 +88,7 @@ class SpoolWriter:
 
     def close(self, seconds: float) -> bool:
         """Wait for the queue to empty, and say whether it did. The descriptor stays open."""
+        self._pending.put(self._repair)
         emptied = self.sync().wait(seconds)
         self._closed = True
         return emptied
@@ -74,35 +100,60 @@ class SpoolWriter:
     def _write_loop(self) -> None:
         while True:
             item = self._pending.get()
-            if isinstance(item, threading.Event):
-                self._sync_requests.put(item)
-                continue
-            if callable(item):
-                self._switch(item)
-                continue
             try:
-                rest = memoryview(item)
-                while rest:
-                    rest = rest[os.write(self._fd, rest) :]
-                self._written_bytes += len(item)
+                if isinstance(item, threading.Event):
+                    self._sync_requests.put(item)
+                elif callable(item):
+                    item()
+                else:
+                    self._handled_bytes += len(item)
+                    self._store(item)
             except OSError as error:
                 self._fail(error)
-                # Take a torn frame back, so that a disk that stays full gathers no rubbish.
-                with contextlib.suppress(OSError):
-                    os.ftruncate(self._fd, self._written_bytes - self._file_start)
-            self._handled_bytes += len(item)
 
-    def _switch(self, open_next: Callable[[], int]) -> None:
+    def _store(self, frame: bytes) -> None:
         try:
-            with contextlib.suppress(OSError):
-                os.fdatasync(self._fd)
-            following = open_next()
-            # The number stays valid throughout, since the other thread uses it too.
-            os.dup2(following, self._fd, inheritable=False)
-            os.close(following)
-            self._file_start = self._written_bytes
+            self._write(frame)
         except OSError as error:
-            self._fail(error)
+            if not self._storage.rescue(error):
+                raise
+            self._write(frame)
+
+    def _write(self, frame: bytes) -> None:
+        fd, done = self._storage.fd, 0
+        try:
+            while done < len(frame):
+                done += os.write(fd, frame[done:])
+        except OSError:
+            # Take a torn frame back, so that a disk that stays full gathers no rubbish.
+            with contextlib.suppress(OSError):
+                os.ftruncate(fd, os.fstat(fd).st_size - done)
+            raise
+        self._written_bytes += done
+        self._file_bytes += done
+
+    def _missing_bytes(self) -> int:
+        return self._file_bytes - os.fstat(self._storage.fd).st_size
+
+    def _repair(self) -> None:
+        """Undo what somebody did to the file, as far as that is possible."""
+        self._is_repair_queued = False
+        if self._storage.is_lost():
+            self._storage.rescue()
+        if (missing := self._missing_bytes()) > 0:  # It was emptied or cut.
+            self._file_bytes -= missing
+            self.needs_full_poll = True
+            self._store(frames.Encoder().frame(Damage(0, missing)))
+
+    def _watch(self) -> None:
+        if self._storage.stop_requested():
+            self._on_stop_request()
+        with contextlib.suppress(OSError):
+            if not self._is_repair_queued and (
+                self._storage.is_lost() or self._missing_bytes() > 0
+            ):
+                self._is_repair_queued = True
+                self._pending.put(self._repair)
 
     def _sync_loop(self) -> None:
         synced_bytes, due = 0, time.monotonic() + _SYNC_SECONDS
@@ -114,10 +165,10 @@ class SpoolWriter:
             if (request or time.monotonic() >= due) and self._written_bytes > synced_bytes:
                 synced_bytes, due = self._written_bytes, time.monotonic() + _SYNC_SECONDS
                 try:
-                    os.fdatasync(self._fd)
+                    os.fdatasync(self._storage.fd)
                 except OSError as error:
                     self._fail(error)
             if request:
                 request.set()
-            elif not self._closed and locks.stop_requested(self._lock_fd):
-                self._on_stop_request()
+            elif not self._closed:
+                self._watch()

@@ -34,6 +34,7 @@ def finish(
     from hostforensics.recorder import sealing
     from hostforensics.recorder.flight import cutting
 
+    sealing.wait_for(target)
     if os.path.isdir(target):
         cutting.finish(target, last, output)
     elif last or output:

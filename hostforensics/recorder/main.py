@@ -15,6 +15,7 @@ from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.recording import Recorder
 from hostforensics.recorder.signals import Signals
+from hostforensics.recorder.spool_file import SpoolFile
 from hostforensics.recorder.tests.follower import Follower
 
 
@@ -43,17 +44,18 @@ def _fill_closed_standard_descriptors() -> None:
     os.close(fd)
 
 
-def _alone(asked: Options, on_first_poll: Callable[[output.Output], None]) -> None:
+def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> None:
     children = Children()
     signals = Signals(None, children)
     keeper = Keeper(asked, asked.keep, children) if asked.keep else None
-    claimed = keeper.output if keeper else output.claim(asked)
+    claimed = keeper.ring if keeper else output.claim(asked)
+    target = claimed.bundle if isinstance(claimed, SpoolFile) else asked.output or "."
     follower = Follower(asked, children) if asked.tests else None
     Recorder(asked, claimed, None, children, signals, Marks(asked), follower, keeper).run(
-        lambda: on_first_poll(claimed)
+        lambda: on_first_poll(target)
     )
     console.progress("")
-    if not keeper:
+    if isinstance(claimed, SpoolFile):
         sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
 
 
@@ -74,9 +76,9 @@ def _detached(asked: Options) -> None:
     # A CI step does not end while anything holds its pipes.
     close_all_but((2, writer))
 
-    def let_go(claimed: output.Output) -> None:
+    def let_go(target: str) -> None:
         os.dup2(1, 2)
-        os.write(writer, os.fsencode(claimed.bundle))
+        os.write(writer, os.fsencode(target))
         os.close(writer)
 
     _alone(asked, let_go)
@@ -107,15 +109,25 @@ def _around_command(asked: Options) -> int:
             f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on"
         )
     wrapped.start()
-    try:
-        sealing.seal(claimed, children, verdict_fd=2)
-    except Exception as error:
-        console.warn(reason(error))
-    os.close(claimed.fd)
-    children.wait(wrapped.child)
+    _seal_and_wait(claimed, wrapped, children)
     if follower:
         follower.finish(lambda _: None, 0, math.inf)
     if signals:
         signals.close()
     ending = wrapped.ending(0)
     return ending.exit_status if ending else 1
+
+
+def _seal_and_wait(spool: SpoolFile, wrapped: job.Job, children: Children) -> None:
+    """The job outlasts a recording that `--duration`, `--count` or `finish` has ended."""
+    if not (spool.was_stopped or os.path.isdir(os.path.dirname(spool.bundle) or ".")):
+        children.wait(wrapped.child)  # The job may be about to make that folder itself.
+    try:
+        with contextlib.closing(spool):
+            sealed = sealing.seal(spool, children, verdict_fd=2)
+        children.wait(wrapped.child)
+        if sealed.put_back():
+            sealing.describe(sealed.path, in_full=False)
+    except Exception as error:
+        console.warn(reason(error))
+    children.wait(wrapped.child)

@@ -3,32 +3,23 @@
 import contextlib
 import itertools
 import os
-import stat
 import time
-from typing import NamedTuple
 
 from hostforensics.bundle import locks, spool
 from hostforensics.collectors.source import Source
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.files import sync_folder_of
 from hostforensics.parsers import mountinfo
-from hostforensics.recorder import console
+from hostforensics.recorder import console, spool_file
 from hostforensics.recorder.options import Options
-
-
-class Output(NamedTuple):
-    """A bundle that is yet to be sealed, or a flight recorder's folder. `fd` is the spool."""
-
-    bundle: str
-    fd: int
-    spool: str
+from hostforensics.recorder.spool_file import SpoolFile
 
 
 class _Taken(HostforensicsError):
     pass
 
 
-def claim(options: Options) -> Output:
+def claim(options: Options) -> SpoolFile:
     """Create and lock the spool. Nothing that exists is lost unless `--force` says so."""
     wanted = options.output or "."
     dated = os.path.isdir(wanted) or wanted.endswith("/")
@@ -52,15 +43,15 @@ def claim(options: Options) -> Output:
     return output
 
 
-def _create(bundle: str, force: bool) -> Output:
+def _create(bundle: str, force: bool) -> SpoolFile:
     path = bundle + spool.SUFFIX
     if os.path.exists(bundle) and not os.path.isfile(bundle):
         raise HostforensicsError(f"cannot write {bundle}: it is not a regular file")
     if os.path.lexists(bundle) and not force:
         raise _Taken(f"{bundle} already exists; pass --force to replace it")
+    if _is_being_recorded(bundle):
+        raise _Taken(f"another recorder is writing {bundle}; end it with: hostforensics finish")
     if os.path.lexists(path):
-        if _is_being_recorded(path):
-            raise _Taken(f"another recorder is writing {bundle}; end it with: hostforensics finish")
         if not force:
             raise _Taken(
                 f"{path} already exists: it is an unsealed recording. Seal it with "
@@ -73,22 +64,26 @@ def _create(bundle: str, force: bool) -> Output:
         raise _Taken(f"another recorder has just begun to write {bundle}") from None
     locks.own_soon(fd)
     sync_folder_of(path)
-    return Output(bundle, fd, path)
+    return SpoolFile(bundle, fd, path)
 
 
-def _is_being_recorded(path: str) -> bool:
-    with contextlib.suppress(OSError):
-        if stat.S_ISREG(os.lstat(path).st_mode):
-            with open(path, "rb") as file:
-                return locks.is_owned(file.fileno())
-    return False
+def _is_being_recorded(bundle: str) -> bool:
+    try:
+        found = spool_file.find(bundle)
+    except PermissionError:  # It is another user's, and a lock can be tested through reading too.
+        with open(bundle + spool.SUFFIX, "rb") as file:
+            return locks.is_owned(file.fileno())
+    if found is None:
+        return False
+    with contextlib.closing(found):
+        return locks.is_owned(found.fd)
 
 
-def warn_if_in_memory(output: Output) -> None:
+def warn_if_in_memory(output: spool.Storage) -> None:
     """Warn if the spool is on tmpfs."""
     mounts = mountinfo.mounts(Source().read("/proc/self/mountinfo") or b"")
     device = os.fstat(output.fd).st_dev
     if any(m.device == device and m.fstype in ("tmpfs", "ramfs", "devtmpfs") for m in mounts):
         console.warn(
-            f"{output.spool} is on tmpfs: it takes RAM, and will not survive a crash of this host"
+            f"{output.path} is on tmpfs: it takes RAM, and will not survive a crash of this host"
         )

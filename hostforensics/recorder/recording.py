@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 
-from hostforensics.bundle.spool import SpoolWriter
+from hostforensics.bundle.spool import SpoolWriter, Storage
 from hostforensics.collectors import host as host_facts
 from hostforensics.collectors import memory
 from hostforensics.collectors.kmsg import Kmsg
@@ -24,7 +24,6 @@ from hostforensics.recorder.job import Job
 from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.metrics.textfile import Textfile
 from hostforensics.recorder.options import Options
-from hostforensics.recorder.output import Output
 from hostforensics.recorder.pace import Pace
 from hostforensics.recorder.poller import Poller
 from hostforensics.recorder.private import privacy_of
@@ -51,7 +50,7 @@ class Recorder:
     def __init__(
         self,
         options: Options,
-        output: Output,
+        storage: Storage,
         job: Job | None,
         children: Children,
         signals: Signals,
@@ -59,7 +58,7 @@ class Recorder:
         follower: Follower | None,
         keeper: Keeper | None = None,
     ) -> None:
-        self._options, self._output, self._job = options, output, job
+        self._options, self._storage, self._job = options, storage, job
         self._children, self._signals, self._marks = children, signals, marks
         self._follower, self._keeper = follower, keeper
         self._stop_requested = self._warned_of_disk = False
@@ -89,9 +88,7 @@ class Recorder:
             options, source, host, children, log, tree and tree.folder, self._now
         )
         self._pace = Pace(options.interval, adaptive=options.count is None)
-        self._spool = SpoolWriter(
-            output.fd, keeper.lock if keeper else output.fd, self._request_stop
-        )
+        self._spool = SpoolWriter(storage, self._request_stop)
         self._listeners: list[Keeper | Textfile] = [keeper] if keeper else []
         if options.textfile:
             self._listeners.append(
@@ -268,7 +265,8 @@ class Recorder:
     def _warn_of_disk(self) -> None:
         if self._spool.error and not self._warned_of_disk:
             self._warned_of_disk = True
+            # This loop must not wait for the disk, so it cannot check what the file still holds.
             console.warn(
-                f"cannot write {self._output.spool}: {reason(self._spool.error)}. What is written "
-                "is kept, and recording resumes if the disk does"
+                f"cannot write {self._storage.path}: {reason(self._spool.error)}. Recording resumes"
+                " if the disk does"
             )

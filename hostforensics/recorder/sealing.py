@@ -6,53 +6,102 @@ Sealing comes first; the reports are added by a process that may die.
 import contextlib
 import os
 import time
+from collections.abc import Callable
 
-from hostforensics.bundle import archive, locks, spool
+from hostforensics.bundle import archive, locks
+from hostforensics.bundle.segments import Folder
+from hostforensics.bundle.spool import SUFFIX
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.files import discard_draft
-from hostforensics.recorder import console, expendable
+from hostforensics.files import atomic_write, discard_draft
+from hostforensics.recorder import console, expendable, spool_file
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.output import Output
+from hostforensics.recorder.spool_file import SpoolFile, is_at
 from hostforensics.units import size
 
 _RENDER_SECONDS = 600
 _STOP_SECONDS = 90
+_NOTICE_SECONDS = 2
 _CONTENTS = """\
-  It holds memory figures, the names of processes, cgroups and tests, the job's
-  command with secrets masked, and the kernel's OOM and GPU lines. It holds no
-  environment, no host name, and no other process's arguments. To attach it to
-  an issue, drag it into the comment box. `hostforensics report` shows it all.
+  It holds memory figures, the names of processes, cgroups and tests, the plainly
+  harmless words of the job's command, and the kernel's OOM and GPU lines. It
+  holds no environment, no host name, and no other process's arguments. To attach
+  it to an issue, drag it into the comment box. `hostforensics report` shows it.
 """
 
 
-def seal(output: Output, children: Children, verdict_fd: int | None) -> None:
+class Sealed:
+    """A bundle that is held open, since a job can remove it and another run can replace it."""
+
+    def __init__(self, path: str, make_folder: Callable[[], None] | None = None) -> None:
+        self.path, self._make_folder = path, make_folder
+        self.fd = os.open(path, os.O_RDONLY)
+
+    def reopen(self) -> None:
+        """Take hold of the file that we have put in its place."""
+        with contextlib.suppress(OSError):
+            fd, self.fd = self.fd, os.open(self.path, os.O_RDONLY)
+            os.close(fd)
+
+    def put_back(self) -> bool:
+        """Write the bundle again if it was removed, and say whether it was."""
+        if not self._make_folder or os.fstat(self.fd).st_nlink or os.path.lexists(self.path):
+            return False
+        self._make_folder()
+        with atomic_write(self.path) as file:
+            spool_file.copy(self.fd, file.fileno())
+        self.reopen()
+        return True
+
+
+def seal(spool: SpoolFile, children: Children, verdict_fd: int | None) -> Sealed:
     """Seal the spool, remove it, add the reports, and print the verdict on a descriptor."""
+    sealed = _seal(spool)
+    spool.remove()
+    _add_reports(sealed, children, verdict_fd)
+    return sealed
+
+
+def _seal(spool: SpoolFile) -> Sealed:
+    bundle = spool.destination()
     try:
+        if bundle == spool.bundle:
+            spool.make_folder()
         # Closing a descriptor of the spool would drop the lock that `finish` waits for.
-        with open(output.fd, "rb", closefd=False) as file:
-            archive.seal(file, output.bundle)
+        with open(spool.fd, "rb", closefd=False) as file:
+            archive.seal(file, bundle)
+        return Sealed(bundle, spool.make_folder)
     except (HostforensicsError, OSError) as error:
-        if not os.fstat(output.fd).st_size:
-            with contextlib.suppress(OSError):
-                os.unlink(output.spool)
-            raise HostforensicsError(f"nothing was recorded in {output.spool}") from error
+        if not os.fstat(spool.fd).st_size:
+            spool.remove()
+            raise HostforensicsError(f"nothing was recorded in {spool.path}") from error
+        cause = f"cannot write {bundle}: {reason(error)}" if isinstance(error, OSError) else error
+        if spool.is_lost() and not spool.rescue():
+            raise HostforensicsError(
+                f"{cause}. The recording is lost: {spool.path} is gone, and no other folder took it"
+            ) from error
         raise HostforensicsError(
-            f"{reason(error)}. The recording is kept in {output.spool}, which `report` reads "
-            "and `finish` seals"
+            f"{cause}. The recording is kept in {spool.path}, which `report` reads and "
+            f"`finish {spool.bundle}` seals"
         ) from error
-    with contextlib.suppress(OSError):
-        os.unlink(output.spool)
-    add_reports(output.bundle, children, verdict_fd)
 
 
 def add_reports(bundle: str, children: Children, verdict_fd: int | None) -> None:
     """Add the reports to a sealed bundle, print the verdict, and say where the bundle is."""
-    if not _render(bundle, children, verdict_fd):
+    _add_reports(Sealed(bundle), children, verdict_fd)
+
+
+def _add_reports(sealed: Sealed, children: Children, verdict_fd: int | None) -> None:
+    if _render(sealed, children, verdict_fd):
+        sealed.reopen()
+    elif is_at(sealed.fd, sealed.path) or sealed.put_back():
         console.warn(
             "the reports could not be added. The bundle is valid without them: "
-            f"hostforensics report {bundle}"
+            f"hostforensics report {sealed.path}"
         )
-    describe(bundle, in_full=verdict_fd is not None)
+    else:
+        console.warn(f"{sealed.path} was sealed, but has since been moved or replaced")
+        return
+    describe(sealed.path, in_full=verdict_fd is not None)
 
 
 def describe(bundle: str, in_full: bool) -> None:
@@ -63,21 +112,23 @@ def describe(bundle: str, in_full: bool) -> None:
             console.note(_CONTENTS)
 
 
-def _render(bundle: str, children: Children, verdict_fd: int | None) -> bool:
+def _render(sealed: Sealed, children: Children, verdict_fd: int | None) -> bool:
     def render() -> None:
+        os.dup2(sealed.fd, 0)
         if verdict_fd == 2:
             os.dup2(2, 1)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        expendable.become("hostforensics.render.embed", [bundle])
+        expendable.become("hostforensics.render.embed", [sealed.path])
 
     try:
-        child = children.fork_own(render, () if verdict_fd is None else (verdict_fd,))
+        child = children.fork_own(render, (sealed.fd, *filter(None, [verdict_fd])))
     except OSError:
         return False
     if not children.wait(child, _RENDER_SECONDS):
         child.kill()
         children.wait(child, 1.0)
-    discard_draft(bundle, child.pid)
+    with contextlib.suppress(OSError):  # The current folder may be gone.
+        discard_draft(sealed.path, child.pid)
     return child.status == 0
 
 
@@ -86,26 +137,50 @@ def finish(path: str) -> bool:
 
     Returns True if the verdict has been printed, and False if another process did the sealing.
     """
-    bundle = path.removesuffix(spool.SUFFIX)
-    partial = bundle + spool.SUFFIX
+    bundle = path.removesuffix(SUFFIX)
+    while spool := _find(bundle):
+        with contextlib.closing(spool):
+            if not _stop_recorder(spool):
+                console.warn(
+                    f"the recorder did not stop within {_STOP_SECONDS} s; sealing what it wrote."
+                    f" It still has {spool.path}"
+                )
+                _add_reports(_seal(spool), Children(), verdict_fd=1)
+                return True
+            if not spool.is_lost():
+                seal(spool, Children(), verdict_fd=1)
+                return True
+    if not os.path.exists(bundle):
+        raise HostforensicsError(f"neither {bundle} nor its {SUFFIX} file exists")
+    return False
+
+
+def _find(bundle: str) -> SpoolFile | None:
     try:
-        output = Output(bundle, os.open(partial, os.O_RDWR), partial)
-    except FileNotFoundError:
-        if os.path.exists(bundle):
-            return False
-        raise HostforensicsError(f"neither {bundle} nor its {spool.SUFFIX} file exists") from None
+        return spool_file.find(bundle)
     except OSError as error:
-        raise HostforensicsError(f"cannot open {partial}: {reason(error)}") from error
+        raise HostforensicsError(f"cannot open {bundle}{SUFFIX}: {reason(error)}") from error
+
+
+def _stop_recorder(spool: SpoolFile) -> bool:
+    """Return True once nobody else has the spool, or once its recorder has sealed it."""
     deadline = time.monotonic() + _STOP_SECONDS
-    while not (owned := locks.own(output.fd)):
-        locks.request_stop(output.fd)
+    while not locks.own(spool.fd):
+        locks.request_stop(spool.fd)
         # Once the spool is gone the recorder is rendering, and has a time limit of its own.
-        if time.monotonic() > deadline + (0 if os.path.exists(output.spool) else _RENDER_SECONDS):
-            break
+        if time.monotonic() > deadline + (_RENDER_SECONDS if spool.is_lost() else 0):
+            return spool.is_lost()
         time.sleep(0.05)
-    if not os.path.exists(output.spool):
-        return False
-    if not owned:
-        console.warn(f"the recorder did not stop within {_STOP_SECONDS} s; sealing what it wrote")
-    seal(output, Children(), verdict_fd=1)
     return True
+
+
+def wait_for(target: str) -> None:
+    """Give a recorder whose files have just been removed the time that it takes to notice."""
+    bundle, deadline = target.removesuffix(SUFFIX), time.monotonic() + _NOTICE_SECONDS
+    while time.monotonic() < deadline:
+        if os.path.isfile(bundle) or os.path.exists(Folder(target).lock):
+            return
+        if spool := _find(bundle):
+            spool.close()
+            return
+        time.sleep(0.05)

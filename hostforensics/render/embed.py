@@ -14,14 +14,12 @@ from hostforensics.render import output, terminal
 
 
 def main() -> NoReturn:
-    """Take the bundle's path from the command line."""
-    bundle = os.path.abspath(sys.argv[1])
-    recording = open_input(bundle)
+    """Take the bundle from standard input, since by now its path may lead to another run's."""
+    recording = open_input("-")
     report = analyse(recording)
     with contextlib.suppress(HostforensicsError):
         output.show(terminal.verdict(report))
     reports = {name: output.render(report, form).encode() for name, form in REPORTS.items()}
-    archive.add_reports(
-        bundle, reports, recording.host.max_bundle_bytes if recording.host else None
-    )
+    most_bytes = recording.host.max_bundle_bytes if recording.host else None
+    archive.add_reports(sys.stdin.buffer, sys.argv[1], reports, most_bytes)
     os._exit(0)

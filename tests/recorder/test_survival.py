@@ -55,14 +55,16 @@ def test_the_bundle_is_valid_when_rendering_dies():
     assert report_of("out.zip").command.exit_status == 0
 
 
-def test_a_full_disk_warns_once_and_leaves_the_job_alone():
+def test_with_every_disk_full_it_warns_once_and_leaves_the_job_alone():
     done = shell("""
-        mkdir small; mount -t tmpfs -o size=128k none small
-        $HF collect --interval 10ms -o small/out.zip -- sh -c 'sleep 0.5; cat /dev/zero > small/filler 2>&-; sleep 2; echo done; exit 7'
-        status=$?; cp small/out.zip.partial .; exit $status""")
+        mkdir small; mount -t tmpfs -o size=128k none small; cd small
+        mount --bind . /var/tmp; mount --bind /tmp /tmp; mount -o remount,bind,ro /tmp
+        $HF collect --interval 10ms -o out.zip -- sh -c 'sleep 0.5; cat /dev/zero > filler 2>&-; sleep 2; echo done; exit 7'
+        status=$?; mount -o remount,bind,rw /tmp; cp out.zip.partial ..; exit $status""")
     assert (done.returncode, done.stdout) == (7, "done\n")
-    assert done.stderr.count("What is written is kept") == 1
+    assert done.stderr.count("Recording resumes if the disk does") == 1
     assert "is on tmpfs" in done.stderr
+    assert "is kept in out.zip.partial" in done.stderr
     assert report_of("out.zip.partial").poll_count > 3
 
 

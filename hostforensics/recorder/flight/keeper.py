@@ -5,17 +5,16 @@ import os
 from collections.abc import Callable
 
 from hostforensics import linux
-from hostforensics.bundle import locks
 from hostforensics.bundle.cut import Cut
 from hostforensics.bundle.segments import Folder
 from hostforensics.bundle.spool import SpoolWriter
 from hostforensics.bundle.standing import Standing
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.files import sync_folder_of
 from hostforensics.recorder import console, output, sealing
 from hostforensics.recorder.children import Child, Children, reset_signals
 from hostforensics.recorder.flight import cutting
 from hostforensics.recorder.flight.incidents import Incident, Incidents
+from hostforensics.recorder.flight.ring import Ring
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.trouble import Trouble
 from hostforensics.records.poll import Poll
@@ -29,36 +28,22 @@ _SEAL_SECONDS, _PARTING_SECONDS = 1800, 60
 
 
 class Keeper:
-    """Owns the folder from its creation. One sealer at a time runs, in a process of its own."""
+    """One sealer at a time runs, in a process of its own."""
 
     def __init__(self, options: Options, keep: float, children: Children) -> None:
         self._options, self._keep, self._children = options, keep, children
         self._folder = folder = Folder(options.output or ".")
         try:
-            os.makedirs(folder.ring, exist_ok=True)
-            self.lock = os.open(folder.lock, os.O_RDWR | os.O_CREAT, 0o666)
-            if not locks.own_soon(self.lock):
-                raise HostforensicsError(
-                    f"another recorder is using {folder.path}; end it with: hostforensics finish"
-                    f" {folder.path}"
-                )
-            folder.discard_drafts()
-            self._earlier_runs = folder.runs()
-            self._run = max(self._earlier_runs, default=0) + 1
-            self.output = output.Output(folder.path, self._create(0), folder.ring)
+            self.ring = Ring(folder)
         except OSError as error:
             raise HostforensicsError(f"cannot write {folder.path}: {reason(error)}") from error
-        output.warn_if_in_memory(self.output)
+        self._earlier_runs, self._run = self.ring.earlier_runs, self.ring.run
+        output.warn_if_in_memory(self.ring)
         self._segment_bytes = options.keep_size // 2 // _SEGMENTS
         self._turned_at, self._turned_bytes = 0.0, 0
         self._standing, self._trouble, self._incidents = Standing(), Trouble(), Incidents(keep)
         self._t = self._started = self._clock_offset = 0.0
         self._sealer: tuple[Child, Incident | None, float] | None = None
-
-    def _create(self, t: float) -> int:
-        fd = self._folder.create(self._run, t)
-        sync_folder_of(self._folder.lock)
-        return fd
 
     def turn(self, spool: SpoolWriter, t: float) -> None:
         """Begin a new segment before a poll, if it is time."""
@@ -69,12 +54,7 @@ class Keeper:
         needed_from = min(t - self._keep, self._incidents.needed_from())
         # Room for the new segment, for its last poll, and for the first of the next run.
         most = (_SEGMENTS - 3) * self._segment_bytes
-
-        def next_segment() -> int:
-            self._folder.trim_segments(self._run, needed_from, most)
-            return self._create(t)
-
-        spool.switch(next_segment)
+        spool.switch(functools.partial(self.ring.begin_segment, t, needed_from, most))
         for record in self._standing.records():
             spool.append(record)
 

@@ -15,8 +15,9 @@ from collections.abc import Callable
 import msgspec
 
 from hostforensics import linux
+from hostforensics.errors import reason
 from hostforensics.parsers.runners import Patterns, Reader
-from hostforensics.recorder import protect
+from hostforensics.recorder import console, protect
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.helper import wait_for_any
 from hostforensics.recorder.options import Options
@@ -158,9 +159,13 @@ class _Loop:
     def _wait(self, more: list[int]) -> list[int]:
         is_busy = self._tracker and (self._tracker.is_busy or self._tail)
         seconds = _BUSY_SECONDS if is_busy else _IDLE_SECONDS if self._tracker else None
-        return select.select(
-            [*more, *(each.fd for each in self._relays if each.is_open)], [], [], seconds
-        )[0]
+        relays = [each for each in self._relays if each.is_open]
+        pipes = [each.target for each in relays if each.has_pipe_as_target]
+        ready = select.select([*more, *pipes, *(each.fd for each in relays)], [], [], seconds)[0]
+        for relay in relays:
+            if relay.target in ready and relay.fd not in ready:
+                relay.close()
+        return ready
 
     def _copy(self) -> bool:
         """Read, note and pass on one chunk from each source, and say whether there was any."""
@@ -171,11 +176,20 @@ class _Loop:
                 self._note(self._readers[source], data)
                 start = _now()
                 if isinstance(source, streams.Relay):
-                    source.write(data)
+                    self._pass_on(source, data)
                 self._is_late |= _now() - start > _HELD_UP_SECONDS
         if was_late and any_data:
             self._guarded(Tracker.distrust)
         return any_data
+
+    def _pass_on(self, relay: streams.Relay, data: bytes) -> None:
+        had_failed = relay.error
+        relay.write(data)
+        if relay.error and not had_failed:
+            why = f"it could not be written: {reason(relay.error)}"
+            console.warn(f"part of the job's output is lost, since {why}")
+            # Standard error may be on the same full disk.
+            self._queue(Missing(0, "part of the job's output", why))
 
     def _note(self, reader: Reader, data: bytes) -> None:
         def note(tracker: Tracker) -> None:

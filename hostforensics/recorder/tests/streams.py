@@ -15,8 +15,16 @@ class Relay:
 
     def __init__(self, target: int) -> None:
         self.target, self.is_open = target, True
-        self.fd, self.job_fd = os.openpty() if os.isatty(target) else os.pipe()
-        if os.isatty(target):
+        self._is_terminal = os.isatty(target)
+        # `select` calls such a target readable once its reader has gone.
+        self.has_pipe_as_target = (
+            stat.S_ISFIFO(os.fstat(target).st_mode)
+            and fcntl.fcntl(target, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY
+        )
+        # The first failure to pass data on, other than that nobody reads it.
+        self.error: OSError | None = None
+        self.fd, self.job_fd = os.openpty() if self._is_terminal else os.pipe()
+        if self._is_terminal:
             settings = termios.tcgetattr(target)
             settings[1] &= ~termios.OPOST  # The real terminal does that, once.
             termios.tcsetattr(self.job_fd, termios.TCSANOW, settings)
@@ -39,7 +47,7 @@ class Relay:
         except OSError:
             data = b""  # A terminal ends with an error.
         if not data:
-            self._close()
+            self.close()
         return data
 
     def write(self, data: bytes) -> None:
@@ -50,11 +58,16 @@ class Relay:
                 rest = rest[os.write(self.target, rest) :]
             except BlockingIOError:
                 select.select([], [self.target], [])
-            except OSError:
-                self._close()
+            except OSError as error:
+                if isinstance(error, ConnectionError) or self._is_terminal:
+                    self.close()
+                else:
+                    # A full disk fails a write, and the job lives on. Closing the pipe kills it.
+                    self.error = self.error or error
                 return
 
-    def _close(self) -> None:
+    def close(self) -> None:
+        """Take no more from the job, whose next write then fails."""
         if self.is_open:
             self.is_open = False
             os.close(self.fd)
