@@ -45,7 +45,9 @@ class Helpers:
         def fault(hung: bool, why: str) -> list[Observation]:
             # On a host with no GPU, a late helper is only slow.
             has_gpu = self._nvml_has_answered or source.exists("/proc/driver/nvidia")
-            return [GpuFault(clock(), "hang" if hung else "crash", why)] if has_gpu else []
+            if hung and not has_gpu:
+                return []
+            return [GpuFault(clock(), "hang" if hung else "crash", why)]
 
         self._source, self._clock = source, clock
         self._schedule = ScanSchedule()

@@ -157,3 +157,14 @@ def test_a_job_whose_reader_has_gone_dies_as_it_would_without_us(options):
         sh -c 'sleep 0.5; echo A' | true; echo ${{PIPESTATUS[0]}}
         $COLLECT {options} -o run.zip -- sh -c 'sleep 0.5; echo A' | true; echo ${{PIPESTATUS[0]}}""")
     assert done.stdout.split() == ["141", "141"]
+
+
+@pytest.mark.slow
+def test_a_late_gpu_helper_is_no_fault_on_a_host_without_a_gpu():
+    # The library's loading never ends, as on a machine that is far too slow.
+    Path("slow").mkdir()
+    Path("slow/pynvml.py").write_text("import time; time.sleep(60)")
+    run("""PYTHONPATH=$TOP/slow $HF collect --root $TOP/root --duration 6s -o run.zip \\
+        --textfile a.prom""")
+    assert "no answer within" in missing(report_of("work/run.zip"))
+    assert "hostforensics_gpu_faults_total 0" in Path("work/a.prom").read_text()
