@@ -20,8 +20,9 @@ def load(name: str) -> Run:
     if (raw := _json(name)) is None:
         from hostforensics.analysis.report import analyse
         from hostforensics.inputs.detect import open_input
+        from hostforensics.inputs.private import Scrubber
 
-        recording = open_input(name)
+        recording = Scrubber().scrub(open_input(name))
         if recording.polls.empty:
             raise HostforensicsError(
                 f"cannot compare {name}: it is neither a recording nor a JSON report"

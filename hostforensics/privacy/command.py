@@ -168,7 +168,7 @@ class _Words:
                 return part[0]
             return shlex.quote(allowed) if " " in allowed else allowed
 
-        return _SCRIPT_PART.sub(judge, script)
+        return _SCRIPT_PART.sub(judge, script.replace("\\\n", ""))
 
 
 def _announces_secret(option: str) -> bool:

@@ -20,6 +20,8 @@ _NAMED_VALUE = re.compile(
     r"""(?<![\w.-])([\w.-]+)\\?["']?[ _]*(?:=>?|:(?!:|//))"""
     r"|(?<![A-Za-z0-9])(--[a-z-]+|[Bb]earer|Basic)[ _]"
 )
+# Such as the values in `code=404` and `token=None`.
+_NO_SECRET = re.compile(r"(?:\d{1,3}|None|nil|null|[Tt]rue|[Ff]alse)?(?:$|[-,/](?=\w+=))")
 _TOKEN = re.compile(r"[A-Za-z0-9+]{8,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Keys of some services are cut by dashes or underscores into parts that are too short to judge.
@@ -59,7 +61,8 @@ def without_secrets(text: str) -> str:
     text = _USER_AND_PASSWORD.sub(rf"\1{MASK}", text)
     for match in _NAMED_VALUE.finditer(text):
         # Nothing says where such a value ends, so all that follows goes with it.
-        if suggests_secret(match[1] or match[2]) or match[2] == "Basic":
+        is_doubtful = suggests_secret(match[1] or match[2]) or match[2] == "Basic"
+        if is_doubtful and not _NO_SECRET.match(text, match.end()):
             text = text[: match.end()] + MASK
             break
     text = _PREFIXED_KEY.sub(MASK, text)

@@ -16,9 +16,9 @@ from hostforensics.collectors.source import Source
 from hostforensics.recorder.children import Child, Children
 from hostforensics.recorder.job import Job
 
-# Marks the witness and the renderer, so that `reap` knows them for ours.
+# Marks the witness, the standby of `--tests` and the renderer, so that `reap` knows them for ours.
 HELPER_VARIABLE = "HOSTFORENSICS_HELPER"
-_PASSED_ON = (
+PASSED_ON = (
     signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2,
     signal.SIGALRM,
 )  # fmt: skip
@@ -41,7 +41,7 @@ class Signals:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         if job:
             self._new_witness()
-        for number in _PASSED_ON if job else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in PASSED_ON if job else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             # Under nohup a hang-up means nothing. A script's background job ignores SIGINT too,
             # but there somebody who sends it to a recorder means it.
             if signal.getsignal(number) != signal.SIG_IGN or (not job and number != signal.SIGHUP):

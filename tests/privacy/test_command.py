@@ -137,6 +137,10 @@ def test_ordinary_commands_stay_readable(text):
     assert stored(["bash", "-c", script]) == ["bash", "-c", script]
 
 
+def test_a_script_of_several_lines():
+    assert stored(["sh", "-c", "make \\\n -j4\nmake test"])[2] == "make  -j4\nmake test"
+
+
 def test_what_is_masked_keeps_its_place():
     Path("home/ann").mkdir(parents=True)
     assert stored(

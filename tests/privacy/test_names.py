@@ -94,6 +94,7 @@ def test_a_secret_in_a_tests_name(name):
         "a.py::test_c[Float32Array-1920x1080-resnet50v2-size=4096]",
         "TestSort/algorithm=quick/with_a_wrong_password",
         "Sizes/Alloc.Grows/2",
+        "a.py::test_c[code=404-token=None]",
     ],
 )
 def test_an_ordinary_test_keeps_its_name(name):

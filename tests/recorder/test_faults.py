@@ -168,3 +168,10 @@ def test_a_late_gpu_helper_is_no_fault_on_a_host_without_a_gpu():
         --textfile a.prom""")
     assert "no answer within" in missing(report_of("work/run.zip"))
     assert "hostforensics_gpu_faults_total 0" in Path("work/a.prom").read_text()
+
+
+@pytest.mark.slow
+def test_the_jobs_output_and_status_outlast_the_follower():
+    job = "echo A; sleep 0.3; pkill -9 -x hf-tests; sleep 0.3; echo B; echo C >&2; exit 7"
+    done = run(f"$COLLECT --tests -o run.zip -- sh -c '{job}'; echo $?; ! pgrep -x 'cat|sh'")
+    assert (done.returncode, done.stdout, "C\n" in done.stderr) == (0, "A\nB\n7\n", True)

@@ -47,7 +47,10 @@ class Follower:
         control, self._control = os.pipe()
         self._buffer, recorder = b"", os.getpid()
         sources = [*{*relays.values()}]
-        kept = (answers, control, *(fd for each in sources for fd in (each.fd, each.target)))
+        for relay in sources:
+            relay.start_standby(children)
+        own = [fd for each in sources for fd in (each.fd, each.standby_fd)]
+        kept = (answers, control, *own, *(each.target for each in sources))
 
         def follow(_: object) -> None:
             signal.set_wakeup_fd(-1)
@@ -60,7 +63,7 @@ class Follower:
             _Loop(options, sources, tail, Tracker(family), control, answers).run()
 
         children.fork(follow)
-        for fd in (answers, control, *(each.fd for each in sources)):
+        for fd in (answers, control, *own):
             os.close(fd)
         os.set_blocking(self.fd, False)
 

@@ -4,8 +4,12 @@ import contextlib
 import fcntl
 import os
 import select
+import signal
 import stat
 import termios
+
+from hostforensics.recorder.children import Children, close_all_but
+from hostforensics.recorder.signals import HELPER_VARIABLE, PASSED_ON
 
 _CHUNK_BYTES = 1 << 16
 
@@ -29,7 +33,25 @@ class Relay:
             settings[1] &= ~termios.OPOST  # The real terminal does that, once.
             termios.tcsetattr(self.job_fd, termios.TCSANOW, settings)
             self.copy_size()
-        os.set_blocking(self.fd, False)
+        self._standby_input, self.standby_fd = os.pipe()
+
+    def start_standby(self, children: Children) -> None:
+        """Have `cat` take over if the follower is killed. With no reader, the job would die too."""
+
+        def stand_by(_: object) -> None:
+            # What is sent to the job's group must not cut its output off.
+            for number in PASSED_ON:
+                signal.signal(number, signal.SIG_IGN)
+            source, target = (fcntl.fcntl(fd, fcntl.F_DUPFD, 4) for fd in (self.fd, self.target))
+            os.dup2(self._standby_input, 0)
+            os.dup2(target, 1)
+            os.dup2(source, 3)
+            close_all_but((0, 1, 3))
+            environment = {"PATH": os.defpath, HELPER_VARIABLE: "1"}
+            os.execve("/bin/sh", ["sh", "-c", "read _ || exec cat <&3"], environment)
+
+        children.fork(stand_by)
+        os.close(self._standby_input)
 
     def copy_size(self) -> None:
         """Give the job's terminal the size of the real one."""
@@ -40,10 +62,11 @@ class Relay:
 
     def read(self) -> bytes:
         """Return what the job has written, without waiting."""
-        try:
-            data = os.read(self.fd, _CHUNK_BYTES) if self.is_open else b""
-        except BlockingIOError:
+        # The descriptor itself has to block, for the standby's sake.
+        if not (self.is_open and select.select([self.fd], [], [], 0)[0]):
             return b""
+        try:
+            data = os.read(self.fd, _CHUNK_BYTES)
         except OSError:
             data = b""  # A terminal ends with an error.
         if not data:
@@ -71,6 +94,8 @@ class Relay:
         if self.is_open:
             self.is_open = False
             os.close(self.fd)
+            with contextlib.suppress(OSError):
+                os.write(self.standby_fd, b"\n")  # It holds the same pipe, and now exits.
 
 
 def relays() -> dict[int, Relay]:
