@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from hostforensics.analysis import fleet, tidy
-from hostforensics.analysis import ledger as _ledger
+from hostforensics.analysis import export_tables, fleet
+from hostforensics.analysis.measures import ledger as _ledger
 from hostforensics.analysis.report import analyse
 from hostforensics.errors import HostforensicsError
 from hostforensics.inputs import containers, detect
@@ -117,7 +117,7 @@ def export(
 def _tables(recording: Recording, name: str, seen: fleet.Seen) -> dict[str, pd.DataFrame]:
     found = analyse(recording, brief=True)
     host = fleet.host_name(found.source, name)
-    return tidy.tables(recording, seen.new_kills(host, found), found.tests, host, name)
+    return export_tables.tables(recording, seen.new_kills(host, found), found.tests, host, name)
 
 
 def _find(

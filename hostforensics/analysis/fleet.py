@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from hostforensics.analysis.kills import summary
-from hostforensics.analysis.words import listing
+from hostforensics.analysis.wording import kills as summary
+from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.report import (
     SCHEMA_VERSION,
     Finding,
@@ -17,6 +17,7 @@ from hostforensics.records.report import (
     Recurring,
     Report,
     Source,
+    Verdict,
 )
 from hostforensics.units import plural
 
@@ -165,6 +166,7 @@ class Fleet:
         return Report(
             schema_version=SCHEMA_VERSION,
             headline=headline,
+            verdict=Verdict("unknown", None, None),
             findings=list(self._findings(recurring)),
             not_measured=[NotMeasured("an input", each) for each in self._unreadable],
             source=Source("fleet"),

@@ -1,89 +1,71 @@
-"""Asks every question of a recording, and gathers the answers."""
+"""Takes a recording through the four stages: measures, rules, verdict and wording."""
 
-from hostforensics.analysis import (
-    cgroup_findings,
+from hostforensics.analysis import verdict
+from hostforensics.analysis.diagnosis import Diagnosis
+from hostforensics.analysis.measures import (
     coverage,
     growth,
-    headline,
     job,
+    load,
     memory,
-    memory_findings,
-    quiet,
+    per_test,
     shmem,
-    tests,
     timeline,
 )
-from hostforensics.analysis.context import Context
-from hostforensics.analysis.gpu import devices, events, vgpu
-from hostforensics.analysis.gpu import findings as gpu_findings
-from hostforensics.analysis.kills import findings as kill_findings
-from hostforensics.analysis.kills import verdicts
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.gpu import devices, events, vgpu
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.rules.shared import kills
+from hostforensics.analysis.wording import headline, marks, not_measured, slab_caches
+from hostforensics.analysis.wording import kills as kill_wording
 from hostforensics.inputs.recording import Recording
-from hostforensics.records.report import SCHEMA_VERSION, Finding, Report, Source
-
-_SEVERITIES = ("critical", "warning", "info")
+from hostforensics.records.report import SCHEMA_VERSION, Finding, Report, Source, Verdict
 
 
 def analyse(recording: Recording, brief: bool = False) -> Report:
     """Return all that can be concluded. A brief report has no timeline or tables of processes."""
-    context = Context(recording)
-    coverage.note_missing(context)
-    judged = verdicts.verdicts(context)
-    kills = [each.kill for each in judged]
-    tightest = context.ledger.tightest
-    host = None if tightest is None else memory.at(context, tightest)
-    command, cgroups = job.command(context, kills), context.cgroups.table()
-    # What led up to a kill is the growth that matters, and the kill ends it.
-    last_poll = min(
-        (each.case.poll for each in judged if each.case.poll), default=len(recording.polls) - 1
-    )
-    grown = growth.table(context, last_poll)
-    histories, gpu_events = devices.histories(context), events.events(recording)
-    gpus = [devices.summary(context, each) for each in histories]
-    regions = vgpu.peaks(context, histories)
-    calm, ran = quiet.of(context), tests.table(context, kills, histories)
-    findings: list[Finding] = [
-        *kill_findings.findings(context, judged),
-        *job.findings(context, command, kills),
-        *coverage.findings(context),
-        *events.findings(gpu_events),
-        *gpu_findings.findings(context, histories, gpus),
-        *vgpu.findings(context, regions),
-        *(memory_findings.findings(context, host, kills) if host else []),
-        *cgroup_findings.findings(cgroups, kills, host),
-        *growth.findings(context, grown, last_poll),
-        *quiet.findings(calm),
-    ]
+    measures = Measures(recording)
+    judged = kills.judged(measures)
+    withdrawn = ["holder" for each in judged if not verdict.check_holder(each.kill)]
+    found = verdict.of(measures)
     report = Report(
         schema_version=SCHEMA_VERSION,
         headline="",
-        findings=sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)),
-        not_measured=list(context.not_measured.values()),
+        verdict=Verdict(*found.claim, found.lead.id if found.lead else None),
+        findings=list(map(_finding, found.diagnoses)),
+        not_measured=not_measured.of(measures, judged, withdrawn + found.withdrawn),
         source=_source(recording),
         poll_count=len(recording.polls),
         longest_gap_seconds=coverage.longest_gap(recording),
-        command=command,
-        quiet=calm,
-        memory=host,
-        kills=kills,
-        cgroups=cgroups,
-        tmpfs=shmem.mounts(context),
-        swap=memory.swap(context),
-        growth=grown,
-        gpus=gpus,
-        gpu_events=gpu_events,
-        vgpu=[each.shown for each in regions],
-        tests=ran,
+        command=job.command(measures),
+        quiet=load.of(measures),
+        memory=slab_caches.explained(memory.tightest(measures)),
+        kills=list(map(kill_wording.with_sentences, judged)),
+        cgroups=measures.cgroups.table,
+        tmpfs=shmem.mounts(measures),
+        swap=memory.swap(measures),
+        growth=growth.table(measures),
+        gpus=[device for _, device in devices.summaries(measures)],
+        gpu_events=events.of(measures),
+        vgpu=[each.shown for each in vgpu.peaks(measures)],
+        tests=per_test.table(measures),
     )
     if not brief:
-        report.processes = context.processes.singles()
-        report.processes_by_name, report.processes_by_cgroup = map(
-            context.processes.groups, ("name", "cgroup")
+        report.processes = measures.processes.singles(
+            {c.process.id: c.victim_bytes or 0 for c in gather.cases(measures) if c.process}
         )
-        report.timeline = timeline.of(context, kills, histories, gpu_events)
-        report.timeline.tests = tests.spans(ran)
-    report.headline = headline.of(report)
+        report.processes_by_name, report.processes_by_cgroup = map(
+            measures.processes.groups, ("name", "cgroup")
+        )
+        report.timeline = timeline.of(measures, marks.of(report, recording))
+        report.timeline.tests = per_test.spans(report.tests)
+    report.headline = headline.of(report, found.diagnoses, coverage.blind_spots(measures))
     return report
+
+
+def _finding(diagnosis: Diagnosis) -> Finding:
+    title, evidence, advice = diagnosis.words()
+    return Finding(diagnosis.id, diagnosis.severity, title, list(filter(None, evidence)), advice)
 
 
 def _source(recording: Recording) -> Source:

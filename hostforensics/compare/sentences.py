@@ -4,7 +4,7 @@ import collections
 import re
 from collections.abc import Callable
 
-from hostforensics.analysis.kills import summary
+from hostforensics.analysis.wording import kills as summary
 from hostforensics.records.comparison import Change, Run, TestChange
 from hostforensics.records.report import Kill
 from hostforensics.units import MIB, plural, size

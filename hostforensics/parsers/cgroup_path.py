@@ -17,7 +17,7 @@ _OWNERS = [
         ("Slurm job", r"slurm[^/]*/(?:.*/)?job_([^/]+)"),
         ("Slurm job", r"slurmstepd\.scope/(?!system)([^/]+)"),
         ("machine", r"/machine-([^/]+)\.scope"),
-        ("unit", r"^.*/([^/]+\.(?:service|scope))(?:/|$)"),
+        ("unit", r"^(?:.*/)?([^/]+\.(?:service|scope))(?:/|$)"),
         ("slice", r"^.*/([^/]+\.slice)$"),
     )
 ]
@@ -35,9 +35,12 @@ class Owner(NamedTuple):
     kind: str
     name: str
     pod: str | None = None
+    # The container around a unit, as in a system container.
+    container: str | None = None
 
     def __str__(self) -> str:
         inside = f" of pod {self.pod}" if self.pod and self.kind != "pod" else ""
+        inside = f" in container {self.container}" if self.container else inside
         return f"{self.kind} {self.name}{inside}"
 
 
@@ -48,8 +51,33 @@ def owner(path: str) -> Owner:
     for kind, pattern in _OWNERS:
         if match := pattern.search(path, 0, _LONGEST_PATH):
             name = _SYSTEMD_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), match[1])
+            rest = "/" + path[match.end() : _LONGEST_PATH].lstrip("/")
+            inner = (
+                owner(rest) if kind == "container" and "lxc" not in rest else Owner("cgroup", "")
+            )
+            if inner.kind not in ("cgroup", "slice") and inner.name != "init.scope":
+                return inner._replace(container=None if inner.pod else name)
             return Owner(kind, pod_uid if kind == "pod" and pod_uid else name, pod_uid)
     return Owner("cgroup", path)
+
+
+def platform(path: str | None) -> str | None:
+    """Return what manages a cgroup's limit, by its innermost owner. None if the path cannot say."""
+    if path in (None, "/") or not path:
+        return None
+    named = owner(path)
+    if named.kind == "pod" or (named.pod and named.kind == "container"):
+        return "kubernetes"
+    if "kubepods" in path.rpartition("/")[2]:
+        return "kubelet"
+    if re.search(r"/nomad(?:\.slice)?/", path) and named.kind != "container":
+        return "nomad"
+    if named.kind == "container" and not path.endswith(".slice"):
+        if not re.search(_ID, path):
+            return "lxc-v1" if "/lxc/" in path else "lxc"
+        runtimes = re.findall("docker|libpod|nerdctl", path)
+        return runtimes[-1].replace("libpod", "podman") if runtimes else "container"
+    return {"Slurm job": "slurm", "cgroup": "cgroupfs"}.get(named.kind, "systemd")
 
 
 def is_within(path: str, ancestor: str) -> bool:

@@ -17,7 +17,22 @@ Cause = Literal[
     "process", "many-processes", "shmem", "slab", "hugetlb", "page-tables", "unaccounted",
     "cgroup-limit", "node-limit", "fragmentation", "manual", "unknown",
 ]  # fmt: skip
+RanOut = Literal[
+    "host", "cgroup", "heap", "address-space", "commit", "shm", "gpu", "tasks", "mappings",
+    "nothing", "unknown",
+]  # fmt: skip
 Buckets = dict[str, int | None]
+
+
+class Verdict(Struct):
+    """Which limit ran out, how sure that is, and the id of the finding that the headline tells.
+
+    With a command, it is about that command. Only `unknown` has no certainty.
+    """
+
+    ran_out: RanOut
+    certainty: Certainty | None
+    finding: str | None
 
 
 class Finding(Struct):
@@ -126,7 +141,7 @@ class Memory(Struct):
     unexplained_bytes: int | None = None
     shmem_holders: list[ShmemHolder] = []
     shmem_unexplained_bytes: int | None = None
-    # Anonymous memory by process name. Pages that forked processes share count for each.
+    # Anonymous memory by process name. Pages that forked processes share count once.
     anon_by_name: list[Part] = []
     slab_caches: list[Part] = []
     page_tables: list[Part] = []
@@ -238,14 +253,17 @@ class Holder(Struct):
     count: int | None = None
     pid: int | None = None
     in_job: bool | None = None
+    # What it had in swap besides, if swap had run out too.
+    swap_bytes: int | None = None
 
 
 class TasksByName(Struct):
-    """The rows of one name."""
+    """The rows of one name. `held_bytes` counts the pages that they share once."""
 
     name: str
     count: int
     rss_bytes: int
+    held_bytes: int | None = None
 
 
 class TasksByUser(Struct):
@@ -504,6 +522,7 @@ class Report(Struct, kw_only=True):
 
     schema_version: int
     headline: str
+    verdict: Verdict
     findings: list[Finding]
     not_measured: list[NotMeasured]
     source: Source

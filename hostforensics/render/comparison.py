@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hostforensics.analysis.words import BUCKETS
+from hostforensics.analysis.wording.terms import BUCKETS
 from hostforensics.records.comparison import Change, Comparison
 from hostforensics.render.digest import Digest
 from hostforensics.render.table import Table, bounded, sized, table

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from hostforensics.analysis import tidy
+from hostforensics.analysis import export_tables
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.files import atomic_write
 
@@ -60,7 +60,7 @@ class _Csv:
         texts = {
             name: frame[name].str.replace(r"^(\s*[=+@-]|[\t\r])", r"'\1", regex=True)
             for name in frame
-            if frame[name].dtype == tidy.TEXT
+            if frame[name].dtype == export_tables.TEXT
         }
         text = frame.assign(**{str(name): each for name, each in texts.items()}).to_csv(
             index=False,

@@ -10,8 +10,9 @@ from pathlib import Path
 import msgspec
 from markupsafe import Markup, escape
 
-from hostforensics.analysis.kills import summary
-from hostforensics.analysis.words import BUCKETS
+from hostforensics.analysis.wording import holders
+from hostforensics.analysis.wording import kills as summary
+from hostforensics.analysis.wording.terms import BUCKETS
 from hostforensics.plain import printable
 from hostforensics.records.report import Kill, Memory, Report
 from hostforensics.render import sections, templates, treemap
@@ -50,6 +51,7 @@ def render(report: Report) -> str:
         report=report,
         sections=sections,
         summary=summary,
+        holders=holders,
         has_timeline=has_timeline,
         cards=_worth_a_card(report.kills),
         chart_data=_chart_data(report, report.memory) if has_charts else None,

@@ -113,7 +113,7 @@ def wants_colour(stream: TextIO | None) -> bool:
 
 
 def _verdict(page: Page, report: Report, findings: list[Finding]) -> None:
-    lead = findings[0] if findings and report.headline.startswith(findings[0].title) else None
+    lead = report.findings[0] if report.verdict.finding else None
     page.say(report.headline, _STYLES[lead.severity] if lead else "bold")
     for finding in findings:
         page.finding(finding, with_title=finding is not lead)

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from hostforensics.analysis.words import BUCKETS, describe_hidden, describe_shmem
+from hostforensics.analysis.wording.terms import BUCKETS, describe_hidden, describe_shmem
 from hostforensics.records.report import Memory
 from hostforensics.units import size
 

@@ -79,7 +79,8 @@ def test_a_fork_family_is_not_blamed_for_pages_it_shares(layout):
 def test_no_shortage():
     assert verdict(SMALL, order=3, free=300, blocks=[76800, 0, 0, 0])[1].cause == "fragmentation"
     assert verdict(order=2)[1].cause == "many-processes"
-    assert verdict(order=-1)[1].cause == "manual"
+    assert verdict(SMALL, order=-1, free=300)[1].cause == "manual"
+    assert verdict(order=-1)[1].cause == "many-processes"
     assert verdict(SMALL, constraint="CPUSET", free=800)[1].cause == "node-limit"
     assert verdict(constraint="MEMORY_POLICY")[1].cause == "many-processes"
 

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from hostforensics import api
-from hostforensics.analysis import timeline
+from hostforensics.analysis.measures import timeline
 from hostforensics.records.report import Report
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from hostforensics.render import json as as_json

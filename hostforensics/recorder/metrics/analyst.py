@@ -95,7 +95,7 @@ class Analyst:
                 os.dup2(records.fileno(), 0)
             os.dup2(answer, 1)
             times = [str(self._counted_until), str(until)]
-            expendable.become("hostforensics.analysis.conclude", times)
+            expendable.become("hostforensics.analysis.metrics", times)
 
         answer = -1
         try:

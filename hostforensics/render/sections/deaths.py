@@ -1,6 +1,7 @@
 """The tables of kills."""
 
-from hostforensics.analysis.kills import summary
+from hostforensics.analysis.wording import holders
+from hostforensics.analysis.wording import kills as summary
 from hostforensics.records.report import Kill, Report
 from hostforensics.render.table import Cell, Table, counted, place, sized, table
 from hostforensics.units import plural
@@ -31,7 +32,7 @@ def kills(report: Report) -> Table:
                 summary.victim_name(each),
                 sized(each.victim.rss_bytes),
                 each.trigger.name if each.trigger else None,
-                summary.describe(each.holder).rstrip(",") if each.holder else "unknown",
+                holders.describe(each.holder).rstrip(",") if each.holder else "unknown",
                 each.cause,
             ]
             for each in report.kills[:_MOST_KILLS]
@@ -47,15 +48,18 @@ def tallies(kill: Kill) -> list[Table]:
     cut = "" if tasks.complete else " in what is left of its table"
     note = (
         f"The kernel listed {plural(tasks.count, 'task')}{cut}. Summed RSS counts shared pages"
-        " again."
+        " again; Held counts them once."
     )
     found = [
         table(
             "by-name",
             "Tasks at the kill, by name",
             note,
-            "Name|Tasks|RSS",
-            [[each.name, counted(each.count), sized(each.rss_bytes)] for each in tasks.by_name],
+            "Name|Tasks|Held|Summed RSS",
+            [
+                [each.name, counted(each.count), sized(each.held_bytes), sized(each.rss_bytes)]
+                for each in tasks.by_name
+            ],
         )
     ]
     if tasks.by_cgroup:
@@ -72,7 +76,7 @@ def tallies(kill: Kill) -> list[Table]:
                 "by-cgroup",
                 "By container or unit",
                 "From the recording: the kernel's table has no such column.",
-                "Owner|Tasks|RSS",
+                "Owner|Tasks|Summed RSS",
                 rows,
             )
         )
@@ -82,7 +86,7 @@ def tallies(kill: Kill) -> list[Table]:
                 "by-user",
                 "By user",
                 "",
-                "Uid|Tasks|RSS",
+                "Uid|Tasks|Summed RSS",
                 [
                     [str(each.uid), counted(each.count), sized(each.rss_bytes)]
                     for each in tasks.by_user

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.words import BUCKETS, describe_hidden, describe_shmem
+from hostforensics.analysis.wording.terms import BUCKETS, describe_hidden, describe_shmem
 from hostforensics.records.report import Memory
 from hostforensics.render.table import Cell, Table, shared, sized, table
 from hostforensics.units import duration, size

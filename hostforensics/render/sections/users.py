@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.words import BUCKETS, largest_buckets
+from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets
 from hostforensics.records.report import Growth, Report
 from hostforensics.render.sections.devices import gpus
 from hostforensics.render.table import Cell, Table, bounded, counted, place, shared, sized, table
@@ -83,8 +83,9 @@ def _processes(report: Report) -> Iterator[Table]:
             yield table(
                 name,
                 f"Processes by {title}",
-                "Each group at the poll where its summed RSS was largest.",
-                f"{title.capitalize()}|Processes|Peak RSS",
+                "Each group at the poll where its summed RSS was largest. That counts shared pages"
+                " again, so it is more than the group held.",
+                f"{title.capitalize()}|Processes|Summed RSS",
                 rows,
             )
     yield table(

@@ -70,9 +70,10 @@ def ramp(step, step_mib, rate, most=None):
     for count in itertools.count(1):
         kept.append(step())
         if is_over(start + count * step_mib / rate - time.monotonic()):
-            return kept
+            break
         if most and count * step_mib >= most:
-            return kept
+            break
+    return kept
 
 
 def hold(kind, name, seed, rate, most):
@@ -147,7 +148,8 @@ def _cycle(size):
     for area in itertools.cycle(kept):
         area[:: 4 * 4096]
         if is_over():
-            return kept
+            break
+    return kept
 
 
 def holder(incident, room):

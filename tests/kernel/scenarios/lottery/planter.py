@@ -120,7 +120,7 @@ class Incident:
             job = ["timeout", "-s", how, str(_TIME_OUT_SECONDS), *job]
         recorder, waiter = self._record(job)
         if not self.draw.wrapped:
-            self._start(lambda: os.execv(job[0], job), OWN)
+            self._start(lambda: self._run_beside(recorder, job), OWN)
         self.stage.watch(_PATIENCE_SECONDS, lambda: self.stage.is_ready or self._victims())
         victims = self._play(room)
         if not self.draw.wrapped:
@@ -226,6 +226,16 @@ class Incident:
                 sys.excepthook(*sys.exc_info())
             os._exit(1)
         return pid
+
+    @staticmethod
+    def _run_beside(recorder, job):
+        """Run the job in the recorder's pid namespace."""
+        plant.libc.setns(os.open(f"/proc/{recorder}/ns/pid", os.O_RDONLY), _NEW_PIDS)
+        if os.fork() == 0:
+            os.execv(job[0], job)
+        # This process stays only to reap the job, and must not count as one of the cgroup's.
+        Path(f"{TOP}/cgroup.procs").write_text("0")
+        os.wait()
 
     def _act(self, name, work, group):
         def act():

@@ -1,0 +1,93 @@
+"""What a rule is made of. CONTRIBUTING.md shows how to add one."""
+
+import enum
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, Literal, NamedTuple
+
+from msgspec import Struct
+
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.records.report import Certainty, RanOut, Severity
+
+# What the input must hold for a rule to be asked: the host's meminfo, a recording that `collect`
+# made, or the end of a wrapped command.
+Need = Literal["meminfo", "recording", "command"]
+# The scope of a diagnosis about the host's RAM. Any other scope is a cgroup's path.
+HOST = "host"
+
+
+class Rank(enum.IntEnum):
+    """Among diagnoses of one severity, the earlier rank leads."""
+
+    KILL = enum.auto()
+    # A limit refused a request, or a program said that one had.
+    REFUSAL = enum.auto()
+    JOB_END = enum.auto()
+    RECORDING = enum.auto()
+    GPU_FAULT = enum.auto()
+    STRAIN = enum.auto()
+    GPU = enum.auto()
+    HOST = enum.auto()
+    CGROUP = enum.auto()
+    GROWTH = enum.auto()
+    NOTE = enum.auto()
+
+
+class Claim(NamedTuple):
+    """Which limit ran out, by one diagnosis. Only `unknown` has no certainty."""
+
+    ran_out: RanOut
+    certainty: Certainty | None
+
+
+UNKNOWN = Claim("unknown", None)
+
+
+class Words(NamedTuple):
+    """A diagnosis for people. Evidence that is None or empty is left out."""
+
+    title: str
+    evidence: Iterable[str | None]
+    advice: str
+
+
+class Diagnosis(Struct, kw_only=True):
+    """A subclass's fields are its facts. Its file's docstring is its entry in the manual."""
+
+    # The finding ids that it can have. With several, `name` says which.
+    ids: ClassVar[tuple[str, ...]]
+    rank: ClassVar[Rank]
+    needs: ClassVar[tuple[Need, ...]] = ()
+    # It is dropped if a diagnosis of an earlier rank has the same scope, and so says more.
+    gives_way: ClassVar[bool] = False
+    # The most that are shown, the heaviest first.
+    most: ClassVar[int | None] = None
+
+    name: str | None = None
+    severity: Severity = "warning"
+    claim: Claim | None = None
+    scope: str | None = None
+    # Within a rank, the heavier leads.
+    weight: float = 0
+    # With a command, it is about others, and so no part of the verdict.
+    is_next_door: bool = False
+    # The headline may tell it, although it is only `info` and claims nothing.
+    is_news: bool = False
+
+    @property
+    def id(self) -> str:
+        """The id of its finding."""
+        return self.name or self.ids[0]
+
+    @classmethod
+    def find(cls, measures: Measures) -> "Iterator[Diagnosis]":
+        """Yield what this rule finds. All its thresholds and decisions are here."""
+        raise NotImplementedError
+
+    def words(self) -> Words:
+        """Put the facts into words."""
+        raise NotImplementedError
+
+    def parts(self) -> Iterable[tuple[float, float]]:
+        """Return each part that it gives as a share, with its whole, for the final check."""
+        return ()

@@ -1,0 +1,74 @@
+"""The facts that several rules establish about a kill or a strain, for the wording to tell."""
+
+import dataclasses
+from typing import Literal, NamedTuple
+
+from hostforensics.analysis.diagnosis import Claim
+from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.history import Grower
+from hostforensics.analysis.measures.kills.tally import Family
+from hostforensics.analysis.measures.pressure import Stall
+from hostforensics.records.report import Holder, Kill, Memory
+
+# How the victim stands to the memory that ran out.
+Role = Literal["holder", "among-holders", "grower", "bystander", "unknown"]
+# Why no holder is named: too much was idle, or too much is not in the input.
+Doubt = Literal["idle", "unseen"]
+
+
+@dataclasses.dataclass
+class JudgedKill:
+    """`kill` is as the report shows it, but without its sentences."""
+
+    kill: Kill
+    case: Case
+    claim: Claim
+    role: Role = "unknown"
+    doubt: Doubt | None = None
+    # The victim is so much smaller than the holder that the holder is the story.
+    is_small_victim: bool = False
+    # Halving the victim would free less than a quarter of what the holder has.
+    is_minor_victim: bool = False
+    # It has no report of its own, and takes its cause from the one just before it.
+    follows_report: bool = False
+    # Anonymous pages that no task in a whole table maps.
+    unmapped_bytes: int = 0
+    # Families whose rows add up to far more than they held.
+    sharers: list[Family] = dataclasses.field(default_factory=list)
+    # The host at the poll before, where that can name a holder that no row shows.
+    memory: Memory | None = None
+    # The kind of memory that was the cause, if the holder leads only through its swap.
+    ram_holder: Holder | None = None
+    # Who grew, if the holder did not.
+    grower: Grower | None = None
+    # The limit was lowered below what was in use, from this size if that is known.
+    was_lowered: bool = False
+    earlier_limit_bytes: int | None = None
+    # What the recorder itself took of the limit, if that is enough to matter.
+    our_bytes: int = 0
+    # For the advice: a cap on the holder, the workers that fit under it, and a higher limit.
+    cap_bytes: int | None = None
+    workers_that_fit: int | None = None
+    higher_limit_bytes: int | None = None
+    # The unused bytes in each pool of huge pages, by page size.
+    huge_pages: dict[int, int] = dataclasses.field(default_factory=dict)
+
+
+StrainKind = Literal["throttled", "thrashing", "swapping", "stalled", "full"]
+
+
+class Strain(NamedTuple):
+    """`cgroup` is None for the host, and for a limit that is out of view."""
+
+    kind: StrainKind
+    claim: Claim
+    cgroup: str | None
+    limit_bytes: int | None
+    stall: Stall | None
+    holder: Holder | None
+    # None if it cannot be told whether the job was under that limit.
+    is_of_job: bool | None = True
+    swapped_out_bytes: int = 0
+    available_bytes: int | None = None
+    is_high: bool = False
+    higher_limit_bytes: int | None = None

@@ -1,1 +1,0 @@
-"""Who was killed, who asked for the memory, and who really held it?"""

@@ -1,0 +1,1 @@
+"""Stage 1: figures from a recording. Nothing here passes a judgement or writes a sentence."""

@@ -1,0 +1,94 @@
+"""How much of the story does the input hold?"""
+
+from typing import Literal
+
+import numpy as np
+
+from hostforensics.analysis.measures import pressure
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import inferred
+from hostforensics.inputs.recording import Recording
+from hostforensics.records.base import Missing
+from hostforensics.records.report import Gap
+from hostforensics.records.session import End, JobEnd, JobStart
+
+# The recorder's key for a kernel log that it could not read. It is part of the bundle's format.
+_KERNEL_LOG = "kernel log"
+# A shortage can come and go in a gap this long. Shorter ones are a busy host's delays.
+_BLIND_SECONDS = 10
+# A stall this long, on a host that reclaimed nothing, comes from some cgroup's limit.
+_STALL_SECONDS = 1
+
+BlindSpot = Literal[
+    "host", "available", "remainder", "gap", "end", "kills", "kill-elsewhere", "cgroups",
+    "outer-limits", "stall", "only-gpus",
+]  # fmt: skip
+
+
+def longest_gap(recording: Recording) -> float | None:
+    """Return the longest time between two polls."""
+    if len(recording.polls) < 2 or not recording.timed:
+        return None
+    steps = np.diff(recording.t)[recording.polls["skipped"].to_numpy()[1:] == 0]
+    return round(float(steps.max()), 3) if len(steps) else None
+
+
+def gaps(recording: Recording) -> list[Gap]:
+    """Return the stretches in which polls were due and there are none."""
+    if not (recording.is_recorded and recording.host):
+        return []
+    t, interval = recording.t, recording.host.interval_seconds
+    skipped = recording.polls["skipped"].to_numpy()[1:]
+    late = (np.diff(t) > max(2 * interval, interval + 0.5)) & (skipped == 0)
+    lost = np.diff(recording.polls["n"].to_numpy()) > 1 + skipped
+    return [Gap(float(t[i]), float(t[i + 1])) for i in np.flatnonzero(late | lost)]
+
+
+def lost_polls(recording: Recording) -> int:
+    """Return how many polls were taken and are not there."""
+    numbers = recording.polls["n"].to_numpy()
+    lost = numbers[-1] + 1 - len(numbers) - recording.polls["skipped"].sum() if len(numbers) else 0
+    return max(int(lost), 0)
+
+
+def has_kernel_log(recording: Recording) -> bool:
+    """Say whether the recorder could read the kernel's log."""
+    return all(each.what != _KERNEL_LOG for each in recording.all(Missing))
+
+
+@cached
+def blind_spots(measures: Measures) -> list[BlindSpot]:
+    """Return the places in which a shortage could hide from this input."""
+    recording, ledger = measures.recording, measures.ledger
+    if ledger.tightest is None:
+        return ["only-gpus" if recording.kind == "vgpu" else "host"]
+    found: dict[BlindSpot, object] = {
+        "available": ledger.available.isna()[ledger.tightest],
+        "remainder": ledger.at(ledger.tightest)["unaccounted"] is None,
+    }
+    if recording.is_recorded and recording.host:
+        start, end, stall = (
+            recording.last(JobStart),
+            recording.last(JobEnd),
+            pressure.of_host(measures),
+        )
+        long = max(_BLIND_SECONDS, 3 * recording.host.interval_seconds)
+        since = start.t if start else 0
+        holes = [gap.end_seconds - max(gap.start_seconds, since) for gap in gaps(recording)]
+        found |= {
+            "gap": lost_polls(recording) or max(holes, default=0) > long,
+            "end": not (recording.is_live or recording.last(End))
+            or (end and end.t > recording.t[-1] + 1),
+            "kills": "oom_kill" not in recording.vmstat and not has_kernel_log(recording),
+            "kill-elsewhere": not start
+            and any(
+                inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)
+            ),
+            "stall": not measures.sees_all_limits
+            and stall
+            and (stall.stall.stalled_seconds or 0) >= _STALL_SECONDS
+            and not stall.reclaimed_bytes,
+            "cgroups": any(each.what == "cgroups" for each in recording.all(Missing)),
+            "outer-limits": recording.host.view == "container",
+        }
+    return [name for name, is_there in found.items() if is_there]

@@ -1,0 +1,207 @@
+"""Kills that only counters show, where the kernel's log could not be read."""
+
+import collections
+import statistics
+from collections.abc import Iterator
+
+import numpy as np
+
+from hostforensics.analysis.measures import pressure
+from hostforensics.analysis.measures.cgroups import ancestors, innermost
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import last_poll
+from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.processes import Known
+from hostforensics.kinds import OURS
+from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.records.oom import LoggedKill, Scope, Stamp
+from hostforensics.records.session import JobEnd
+
+# A job ends, and a line is logged, within this time of the poll that counts its kill.
+_NEAR_SECONDS = 3.0
+_MOST_PER_POLL = 100
+_SIGKILL = 9
+# With less than this share of RAM available at the poll before, the host can have run out.
+_SHORT_SHARE = 0.25
+# Others may have ended by themselves, so a victim has to lead them by this share of its size.
+_LEAD_SHARE = 1 / 3
+
+
+@cached
+def rises(measures: Measures) -> list[tuple[int, str | None, int]]:
+    """Return each rise of a count of kills as poll, cgroup and count. None is any other cgroup."""
+    found: list[tuple[int, str | None, int]] = [
+        (poll, path, counts[path])
+        for poll, counts in measures.cgroups.rises("events_oom_kill").items()
+        for path in innermost(list(counts))
+        if poll
+    ]
+    placed: collections.Counter[int] = collections.Counter()
+    for poll, _, count in found:
+        placed[poll] += count
+    if "oom_kill" in measures.recording.vmstat:
+        counted = measures.recording.vmstat["oom_kill"].ffill().diff().to_numpy()
+        for poll in np.flatnonzero(counted > 0).tolist():
+            count = int(counted[poll])
+            # A poll reads the host's count first, so a cgroup's can be one poll ahead of it.
+            for each in (poll - 1, poll):
+                same = min(count, placed[each])
+                count, placed[each] = count - same, placed[each] - same
+            found += [(poll, None, count)] if count else []
+    return sorted(found, key=lambda each: each[0])
+
+
+def is_out_of_view(measures: Measures, poll: int, cgroup: str | None) -> bool:
+    """Say whether a rise is that of a kill outside our container, whose own count stood still."""
+    if cgroup is not None or measures.sees_host:
+        return False
+    homes = {each.cgroup for each in measures.processes.alive_at(poll - 1)}
+    counts = [measures.cgroups.had_kill(each, poll, poll) for each in homes]
+    return bool(counts) and None not in counts
+
+
+def cases(measures: Measures, logged: list[Case]) -> Iterator[Case]:
+    """Yield a likely kill for each rise of a counter that no logged kill explains."""
+    t, taken = measures.recording.t, set[int]()
+    times = np.sort(
+        [c.t for c in logged if c.t is not None and c.t >= 0 and c.logged.killer == "kernel"]
+    )
+    for poll, cgroup, count in rises(measures):
+        first, last = np.searchsorted(times, [t[poll - 1] - _NEAR_SECONDS, t[poll] + _NEAR_SECONDS])
+        if first < last or is_out_of_view(measures, poll, cgroup):
+            continue
+        scope, limited = _scope(measures, poll, cgroup)
+        before = last_poll.fuller(measures, poll - 1, limited)
+        victims = _victims(measures, before, (poll, cgroup, count), scope, limited, taken)
+        taken.update(each.id for each, _ in victims)
+        # A group kill counts its first victim twice, so a surplus over named victims is dropped.
+        unnamed: list[tuple[Known | None, bool]] = [(None, False)] * min(count, _MOST_PER_POLL)
+        for victim, is_certain in victims or unnamed:
+            when = stamp(measures, poll)
+            kill = LoggedKill(when, "kernel", scope, limited_cgroup=limited, confirmed=False)
+            kill.cgroup = victim.cgroup if victim else cgroup
+            case = Case(kill, when.t, before, counted_between=(t[poll - 1], t[poll]))
+            case.by_timing = cgroup is None
+            if victim:
+                kill.name, kill.uid, case.in_job = victim.name, victim.uid, victim.in_job
+                kill.oom_score_adj = victim.oom_score_adj
+                kill.pid, case.process = (victim.pid, victim) if is_certain else (None, None)
+            else:
+                case.in_job = _is_of_job(measures, poll, cgroup)
+            yield case
+
+
+def stamp(measures: Measures, poll: int) -> Stamp:
+    """Return a poll's time as a log would give it."""
+    host, t = measures.recording.host, float(measures.recording.t[poll])
+    label, wall = (host.label, host.started_unix_seconds + t) if host else (None, None)
+    return Stamp(host=label, wall=wall, has_year=True, has_zone=True, t=t)
+
+
+def _ending_at(measures: Measures, poll: int) -> JobEnd | None:
+    end, t = measures.recording.last(JobEnd), measures.recording.t
+    return end if end and t[poll - 1] - 1 <= end.t <= t[poll] + _NEAR_SECONDS else None
+
+
+def _victims(
+    measures: Measures,
+    before: int,
+    rise: tuple[int, str | None, int],
+    scope: Scope,
+    limited: str | None,
+    taken: set[int],
+) -> list[tuple[Known, bool]]:
+    """Return those who ended then and whom the kernel would have picked.
+
+    Each comes with whether it was that very process, and not a namesake of the same size.
+    """
+    poll, cgroup, count = rise
+    pool = (limited or cgroup) if scope == "cgroup" else None
+    moment, table, known = last_poll.evidence(measures, before, pool, measures.recording.t[poll])
+    # The kernel scales the adjustment by the memory that ran out, and the score may be negative.
+    scale = (moment.total_bytes or sum(moment.buckets.values())) / 1000
+    end, root = _ending_at(measures, poll), measures.processes.job_root
+
+    def is_here(process: Known) -> bool:
+        if cgroup:
+            return is_within(process.cgroup or "", cgroup)
+        return measures.cgroups.had_kill(process.cgroup, poll, poll + 1) is None
+
+    suspects, rivals, root_score = [], [], 0.0
+    for row, process in zip(table.rows, known, strict=True):
+        size = row.rss_bytes + row.swap_bytes + row.gained_bytes
+        score = size + (process.oom_score_adj or 0) * scale
+        if process.oom_score_adj == -1000 or process.id in taken:
+            continue
+        root_score = score if process is root else root_score
+        if not row.has_ended:
+            rivals.append(score - row.gained_bytes)
+        elif is_here(process) and not (end and process is root):
+            suspects.append((score, size, process))
+    suspects.sort(key=lambda each: -each[0])
+    found = []
+    # We saw how the job's own process ended. Without its cgroup's count, a stranger fits as well.
+    if root and end and end.signal == _SIGKILL and root.id not in taken and is_here(root):
+        strangers = [score for score, _, e in suspects if not e.in_job and e.name not in OURS]
+        if not cgroup and strangers and (scope != "global" or strangers[0] > root_score):
+            return []
+        found.append((root, True))
+    if cgroup in measures.cgroups.rose("events_oom_group_kill", poll - 1, poll):
+        return found + [(process, True) for _, _, process in suspects]
+    if not (cgroup or measures.sees_host):
+        return found
+    # A process that no poll saw may have taken all the unseen growth, and been the victim.
+    usual = statistics.median_low([each.oom_score_adj or 0 for _, _, each in suspects] or [0])
+    unseen, chosen = moment.unseen_bytes, count - len(found)
+    if pool and not table.complete:
+        unseen += max(moment.buckets.get("anon", 0) - sum(row.own_bytes for row in table.rows), 0)
+    for score, size, process in suspects[:chosen]:
+        ties = [each for other, _, each in suspects[chosen:] if other > score - _LEAD_SHARE * size]
+        is_likeliest = score >= unseen + min(usual, 0) * scale and all(
+            score + unseen + _LEAD_SHARE * size >= each for each in rivals
+        )
+        if is_likeliest and all(each.name == process.name for each in ties):
+            found.append((process, not ties))
+    return found
+
+
+def _is_of_job(measures: Measures, poll: int, cgroup: str | None) -> bool | None:
+    """Judge a victim that has no name, by its cgroup and by whether the job failed then."""
+    processes, end = measures.processes, _ending_at(measures, poll)
+    homes = {each.cgroup for each in processes.of_job}
+    if cgroup is None:
+        counts = [measures.cgroups.had_kill(each, poll, poll + 1) for each in homes]
+        if counts and None not in counts:
+            return False
+        return True if end and end.exit_status == 128 + _SIGKILL else None
+    if not any(is_within(each or "", cgroup) for each in homes):
+        return False if homes and None not in homes else None
+    inside = [e for e in processes.alive_at(poll - 1) if is_within(e.cgroup or "", cgroup)]
+    is_alone = all(each.in_job or each.name in OURS for each in inside)
+    return True if is_alone or (end and end.exit_status) else None
+
+
+def _scope(measures: Measures, poll: int, cgroup: str | None) -> tuple[Scope, str | None]:
+    """Return which memory ran out, and the cgroup whose limit it was if that is in view."""
+    cgroups, ledger, first = measures.cgroups, measures.ledger, max(poll - 2, 0)
+    # The host runs out only after direct reclaim, which a cgroup's limit never counts as.
+    reclaimed = pressure.had_direct_reclaim(measures, first, poll)
+    available = last_poll.room(measures, poll - 1, None)
+    # v2 counts the times that a limit led to the OOM killer; v1 only the times that it was met.
+    fatal = cgroups.rose("events_oom", poll - 1, poll)
+    met = set().union(
+        *(cgroups.rose(f"events_{v1}failcnt", poll - 1, poll) for v1 in ("", "memsw_"))
+    )
+    # A parent counts its descendants' events too, so the innermost is the one.
+    for path in ancestors(cgroup) if cgroup else []:
+        left = last_poll.room(measures, poll - 1, path)
+        if path in fatal or (path in met and not (reclaimed and (available or 0) < (left or 0))):
+            return "cgroup", path
+    is_unlimited = cgroup is not None and measures.sees_all_limits and not cgroups.limiting(cgroup)
+    if reclaimed is False:
+        return ("unknown" if is_unlimited else "cgroup"), None
+    is_short = available is not None and available < _SHORT_SHARE * ledger.total.max()
+    no_limit_was_met = cgroup is not None and measures.sees_all_limits
+    return "global" if is_short or is_unlimited or (
+        reclaimed and no_limit_was_met
+    ) else "unknown", None

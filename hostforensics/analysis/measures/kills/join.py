@@ -1,0 +1,192 @@
+"""Giving each logged kill its place in a recording, and its rows their cgroups."""
+
+import datetime
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import last_poll
+from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.processes import Known
+from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.parsers.log import incidents
+from hostforensics.records.oom import LoggedKill, Stamp
+from hostforensics.records.session import Host, JobEnd, JobStart
+
+# A process can start just before a kill, or take a while to die after it.
+_SLACK_POLLS = 3
+_TOLERANCE_SECONDS = 5.0
+_READ_WITHIN_SECONDS = 0.5
+# The kernel log's clock is not disciplined, and drifts from the monotonic one.
+_DRIFT = 1e-4
+_ZONE_STEP, _FARTHEST_ZONE = 900, 14 * 3600
+
+
+@cached
+def logged_kills(measures: Measures) -> tuple[list[LoggedKill], list[LoggedKill]]:
+    """Return the input's own kills with those of another log that agree with it; and the rest."""
+    recording = measures.recording
+    own, apart = list(recording.log.kills), []
+    for kill in recording.other_log.kills if recording.other_log else []:
+        t = next((t for t in _times(measures, kill.stamp) if _agrees(measures, kill, t)), None)
+        if t is not None and recording.host:
+            stamp = replace(
+                kill.stamp, t=t, host=recording.host.label, has_year=True, has_zone=True
+            )
+            stamp.wall = recording.host.started_unix_seconds + t
+            own.append(replace(kill, stamp=stamp))
+        elif not any(_is_recorded_as(kill, each) for each in recording.log.kills):
+            apart.append(replace(kill))
+    return (incidents.group([replace(kill) for kill in own]) if recording.other_log else own), apart
+
+
+def _is_recorded_as(kill: LoggedKill, recorded: LoggedKill) -> bool:
+    return (kill.pid, kill.name, kill.sizes) == (recorded.pid, recorded.name, recorded.sizes)
+
+
+def _times(measures: Measures, stamp: Stamp) -> Iterator[float]:
+    """Yield the times inside the recording that a stamp can stand for."""
+    recording, host = measures.recording, measures.recording.host
+    if host is None or recording.polls.empty:
+        return
+    end, walls = float(recording.t[-1]), list(_wall_times(host, stamp, recording.t[-1]))
+    candidates = walls
+    if stamp.uptime is not None and host.monotonic_seconds is not None:
+        by_uptime = stamp.uptime - host.monotonic_seconds
+        # Every boot has this uptime, so a date beside it has to fit as well.
+        fits = stamp.wall is None or any(abs(each - by_uptime) < 300 for each in walls)
+        candidates = [by_uptime, *walls] if fits else walls
+    for t in candidates:
+        if -_tolerance(host) <= t <= end + _tolerance(host):
+            yield round(min(max(t, 0), end), 3)
+
+
+def _wall_times(host: Host, stamp: Stamp, end: float) -> Iterator[float]:
+    if stamp.wall is None:
+        return
+    wall = stamp.wall
+    if not stamp.has_year:
+        utc = datetime.timezone.utc
+        year = datetime.datetime.fromtimestamp(max(host.started_unix_seconds, 0), utc).year
+        moment = datetime.datetime.fromtimestamp(wall, utc)
+        first = datetime.datetime(year, moment.month, 1, tzinfo=utc)
+        wall = (
+            first.timestamp()
+            + (
+                moment - moment.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+            ).total_seconds()
+        )
+    zones = [0] if stamp.has_zone else range(-_FARTHEST_ZONE, _FARTHEST_ZONE + 1, _ZONE_STEP)
+    for zone in sorted(zones, key=abs):
+        if -300 <= (t := wall - zone - host.started_unix_seconds) <= end + 300:
+            yield t
+
+
+def _tolerance(host: Host) -> float:
+    return _TOLERANCE_SECONDS + _DRIFT * (host.monotonic_seconds or 0)
+
+
+def _agrees(measures: Measures, kill: LoggedKill, t: float) -> bool:
+    recording = measures.recording
+    assert recording.host
+    tolerance = _tolerance(recording.host)
+    first, last = (
+        recording.poll_at(t - tolerance),
+        min(recording.poll_at(t + tolerance) + 1, len(recording.t) - 1),
+    )
+    counter = recording.vmstat.get("oom_kill")
+    if kill.killer == "kernel" and counter is not None and counter[first] == counter[last]:
+        return False
+    middle, slack = (first + last) // 2, (last - first + 1) // 2
+    victim = measures.processes.find(kill.pid, middle, slack)
+    if (
+        victim
+        and measures.sees_host
+        and (victim.name != kill.name or victim.end_poll > last + _SLACK_POLLS)
+    ):
+        return False
+    rows = kill.dump.rows if kill.dump else []
+    if not rows or not measures.sees_host:
+        return _victim(measures, kill, middle, slack) is not None or (
+            kill.pid is None and kill.cgroup in measures.cgroups.at(first).index
+        )
+    seen = [
+        row
+        for row in rows
+        if (p := measures.processes.find(row.tgid, middle, slack)) and p.name == row.name
+    ]
+    return 2 * len(seen) > len(rows) or 2 * sum(r.rss_pages for r in seen) > sum(
+        r.rss_pages for r in rows
+    )
+
+
+def process_of_row(measures: Measures, pid: int, name: str, poll: int) -> Known | None:
+    """Return the recorded process behind a row. In a container, equal pids may be chance."""
+    process = measures.processes.find(pid, poll, _SLACK_POLLS)
+    return process if process and (measures.sees_host or process.name == name) else None
+
+
+def _victim(measures: Measures, kill: LoggedKill, poll: int, slack: int) -> Known | None:
+    if measures.sees_host:
+        rows = kill.dump.rows if kill.dump else []
+        pid = next((row.tgid for row in rows if row.pid == kill.pid), kill.pid)
+        return measures.processes.find(pid, poll, slack)
+    # The log has the host's pids. A namesake that ended then, in a cgroup with a kill, is the one.
+    ended = [
+        each
+        for each in measures.processes.ended(poll - slack + 1, poll + slack)
+        if each.name == kill.name
+        and measures.cgroups.had_kill(each.cgroup, poll - slack, poll + slack) is not False
+    ]
+    return min(ended, key=lambda each: abs(each.end_poll - poll - 1), default=None)
+
+
+def place(measures: Measures, kill: LoggedKill) -> Case:
+    """Return the case of a kill, with its poll and its victim where the recording has them."""
+    case, recording = Case(kill, kill.stamp.t), measures.recording
+    if case.t is None or not recording.is_recorded:
+        case.t = None
+    elif case.t < 0:
+        case.in_job = False
+    elif len(recording.polls):
+        case.poll = _poll_before(measures, kill, case.t)
+        case.process = _victim(measures, kill, case.poll, _SLACK_POLLS)
+        case.in_job = case.process.in_job if case.process else _is_of_job(measures, kill, case.t)
+    return case
+
+
+def _poll_before(measures: Measures, kill: LoggedKill, t: float) -> int:
+    """A line is dated when it is read, by which time a poll may have seen the memory freed."""
+    poll = measures.recording.poll_at(t)
+    is_just_after = t - measures.recording.t[poll] < _READ_WITHIN_SECONDS
+    return last_poll.fuller(measures, poll, kill.limited_cgroup) if is_just_after else poll
+
+
+def _is_of_job(measures: Measures, kill: LoggedKill, t: float) -> bool | None:
+    """Judge a victim that no poll saw."""
+    recording = measures.recording
+    start, end = recording.last(JobStart), recording.last(JobEnd)
+    if start and start.pid == kill.pid and measures.sees_host:
+        return True
+    if kill.cgroup in measures.processes.job_cgroups:
+        return True
+    if start is None:
+        return False if kill.cgroup else None
+    cgroups = {each.cgroup for each in measures.processes.of_job}
+    if (
+        kill.cgroup
+        and measures.sees_host
+        and cgroups
+        and not any(
+            is_within(each or "", kill.cgroup) or is_within(kill.cgroup, each or "")
+            for each in cgroups
+        )
+    ):
+        return False
+    failed_then = bool(end and end.exit_status and -1 <= end.t - t <= _TOLERANCE_SECONDS)
+    poll = recording.poll_at(t)
+    counted = [measures.cgroups.had_kill(each, poll - 1, poll + _SLACK_POLLS) for each in cgroups]
+    if counted and all(each is False for each in counted):
+        return False
+    return True if failed_then and (any(counted) or measures.sees_host) else None

@@ -1,0 +1,133 @@
+"""Where is the RAM? The ledger at every poll, and which of its buckets are unknown."""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+from hostforensics import accounting
+from hostforensics.analysis.measures.buckets import ORDER
+from hostforensics.analysis.measures.changes import integer
+from hostforensics.inputs.recording import Recording
+from hostforensics.records.report import Buckets
+from hostforensics.records.scan import KernelScan
+
+
+class Ledger(NamedTuple):
+    """A row for each poll that has a MemTotal. Only a whole and real meminfo has a remainder."""
+
+    buckets: pd.DataFrame
+    total: "pd.Series[int]"
+    available: "pd.Series[float]"
+    # Pages on an LRU list that nothing maps and no file holds. They are inside the remainder.
+    orphaned: "pd.Series[int]"
+    is_whole: bool
+    emulation: str | None
+
+    @property
+    def tightest(self) -> int | None:
+        """The poll with the least available memory."""
+        if self.total.empty:
+            return None
+        return int(
+            self.total.index[
+                int(np.fmin(self.available.to_numpy(), self.total.to_numpy()).argmin())
+            ]
+        )
+
+    def at(self, poll: int) -> Buckets:
+        """Return the buckets of the last poll at or before this one."""
+        return {
+            str(name): integer(value) for name, value in self.buckets.loc[self.near(poll)].items()
+        }
+
+    def lasting(self, bucket: str, poll: int) -> int | None:
+        """Return as much of a bucket as the poll before or the poll after has too.
+
+        Pages that are being freed are in no counter for a moment, which one poll can catch.
+        """
+        column, place = self.buckets[bucket], int(self.total.index.searchsorted(poll))
+        now = integer(column.iloc[place])
+        beside = [
+            integer(column.iloc[at]) for at in (place - 1, place + 1) if 0 <= at < len(column)
+        ]
+        return now and min(now, max((each for each in beside if each is not None), default=now))
+
+    def near(self, poll: int) -> int:
+        """Return this poll, or the nearest earlier one that has a row."""
+        return int(self.total.index[max(int(self.total.index.searchsorted(poll, "right")) - 1, 0)])
+
+
+def of(recording: Recording) -> Ledger:
+    """Return the ledger of a recording."""
+    info = recording.meminfo[recording.meminfo["MemTotal"] > 0]
+    present = {key: column.to_numpy() for key, column in info.notna().items() if column.any()}
+    values = np.nan_to_num(info.to_numpy(dtype=float)).astype("int64").T
+    lines = {
+        key: column
+        for key, column in zip(info.columns, values, strict=True)
+        if key in present or key == "MemTotal"
+    }
+
+    def has(key: str) -> "npt.NDArray[np.bool_]":
+        return present.get(key, np.zeros(len(info), dtype=bool))
+
+    per_cpu = recording.polls["per_cpu_free_bytes"].loc[info.index].fillna(0).clip(0, 2**55)
+    found = accounting.account(
+        lines, has, per_cpu.to_numpy("int64"), _huge_pools(recording, info), recording.host
+    )
+    buckets = pd.DataFrame(
+        {name: found.buckets[name] for name in ORDER if name in found.buckets},
+        index=info.index,
+        dtype="Int64",
+    )
+
+    whole = has(accounting.LAST_COMMON_LINE).copy()
+    for name, line in accounting.NEEDED_LINES.items():
+        if name in buckets:
+            buckets[name] = buckets[name].where(has(line))
+            whole &= has(line)
+    for name in (
+        "shmem",
+        "kernel_stack",
+        "vmalloc",
+        "percpu",
+        "hugetlb",
+        "zswap",
+        "gpu",
+        "balloon",
+    ):
+        buckets[name] = buckets[name].where(whole | (buckets[name] > 0))
+    emulation = _emulation(recording, info)
+    buckets["unaccounted"] = buckets["unaccounted"].where(whole & (not emulation))
+
+    known = has("MemAvailable") | (has("MemFree") & has("Cached"))
+    return Ledger(
+        buckets,
+        pd.Series(lines["MemTotal"], info.index),
+        pd.Series(found.available, info.index, dtype=float).where(known),
+        pd.Series(found.orphaned, info.index, dtype=int),
+        bool(whole.all()),
+        emulation,
+    )
+
+
+def _huge_pools(recording: Recording, info: pd.DataFrame) -> "npt.NDArray[np.int64]":
+    """Without a Hugetlb line, meminfo counts only the pages of the default size."""
+    default, count = (
+        info.reindex(columns=["Hugepagesize", "HugePages_Total"]).fillna(0).to_numpy().T
+    )
+    pools: npt.NDArray[np.int64] = (default * count).clip(max=2**55).astype("int64")
+    scan = recording.last(KernelScan)
+    for pool in scan.huge_pages if scan else []:
+        pools += (default != pool.page_bytes) * min(max(pool.page_bytes * pool.total, 0), 2**50)
+    return pools
+
+
+def _emulation(recording: Recording, info: pd.DataFrame) -> str | None:
+    if recording.host and recording.host.emulation:
+        return recording.host.emulation
+    if "SwapCache" in info:
+        return "gVisor"
+    return "lxcfs" if "Slab" in info and bool((info["Slab"] == 0).all()) else None

@@ -1,0 +1,73 @@
+"""A GPU, or a MIG instance of it, was nearly full. Servers such as vLLM fill one on purpose."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.gpu import devices
+from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording import remedies
+from hostforensics.analysis.wording.terms import share
+from hostforensics.records.report import Gpu
+
+_FULL_SHARE = 0.9
+
+
+class GpuNearlyFull(Diagnosis):
+    """`instance` is None for the whole device."""
+
+    ids = ("gpu-nearly-full",)
+    rank = Rank.GPU
+
+    device: Gpu
+    instance: int | None
+    used_bytes: int
+    total_bytes: int
+    users: list[devices.User]
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        command = job.command(measures)
+        for history, device in devices.summaries(measures):
+            poll, then = history.fullest
+            parts = [(None, then.used_bytes, (then.total_bytes or 0) - (then.reserved_bytes or 0))]
+            for instance, used, total in [
+                *parts,
+                *((e.id, e.used_bytes, e.total_bytes or 0) for e in then.mig),
+            ]:
+                if used and used >= _FULL_SHARE * total > 0:
+                    users = devices.users(measures, poll, then, instance)
+                    failed_on_it = (
+                        command
+                        and command.exit_status
+                        and any(e.process and e.process.in_job for e in users)
+                    )
+                    yield cls(
+                        device,
+                        instance,
+                        used,
+                        total,
+                        users,
+                        claim=Claim("gpu", "likely") if failed_on_it else None,
+                        weight=1,
+                    )
+
+    def words(self) -> Words:
+        name, top = gpu_words.name(self.device), next(iter(self.users), None)
+        name = name if self.instance is None else f"MIG instance {self.instance} of {name}"
+        title = (
+            f"{name} was nearly full: {share(self.used_bytes, self.total_bytes, 'its memory')} was"
+            " in use."
+        )
+        advice = (
+            "Unless the holder reserves the device on purpose, stop it or lower its batch size"
+            " before more work starts here."
+        )
+        if top and not top.process:
+            advice += f" To name it, run `{remedies.RECORD}` outside any container."
+        return Words(
+            f"{title} {gpu_words.held(top)}" if top and top.bytes else title,
+            list(map(gpu_words.held, self.users[:5])) or ["The driver names no holder."],
+            advice,
+        )

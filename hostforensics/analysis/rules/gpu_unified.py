@@ -1,0 +1,38 @@
+"""A GPU with unified memory took the host's RAM, which no RSS shows and no cgroup limit caps."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.gpu import devices
+from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording import remedies
+from hostforensics.records.report import Gpu
+from hostforensics.units import size
+
+
+class GpuUnified(Diagnosis):
+    """`users` are those at its fullest."""
+
+    ids = ("gpu-unified",)
+    rank = Rank.GPU
+
+    device: Gpu
+    users: list[devices.User]
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        for history, device in devices.summaries(measures):
+            if device.unified and device.peak_used_bytes:
+                yield cls(device, devices.users(measures, *history.fullest), severity="info")
+
+    def words(self) -> Words:
+        return Words(
+            f"{gpu_words.name(self.device)} has unified memory: its processes took"
+            f" {size(self.device.peak_used_bytes)} of the host's RAM.",
+            [
+                *map(gpu_words.held, self.users[:5]),
+                "It is in no process's RSS, and the ledger shows it as gpu_unified.",
+            ],
+            remedies.for_hidden("gpu_unified"),
+        )

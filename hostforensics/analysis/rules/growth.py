@@ -1,0 +1,111 @@
+"""A process, a cgroup or a bucket grew steadily. Only five minutes of that make a likely leak.
+
+A plateau, a sawtooth, one step and a warming cache are not growth of this kind.
+"""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures import growth as growth_measures
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.wording import (
+    remedies,
+)
+from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
+from hostforensics.records.report import Growth
+from hostforensics.units import duration, size
+
+_FEWEST_POLLS = 4
+# Under the first, any start-up grows. From the second, the host is no longer called healthy.
+_TREND_SECONDS, _NEWS_SECONDS = 5, 30
+_LEAK_SECONDS, _LEAK_POLLS = 300, 8
+
+
+class SteadyGrowth(Diagnosis):
+    """`seconds` is None for pasted snapshots without dates."""
+
+    ids = ("growth", "likely-leak")
+    rank = Rank.GROWTH
+    needs = ("meminfo",)
+    most = 3
+
+    growth: Growth
+    seconds: float | None
+    polls: int
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        recording, last = measures.recording, growth_measures.until(measures)
+        has_kill = any(case.poll is not None for case in gather.cases(measures))
+        for each in _causes(growth_measures.table(measures)) if last + 1 >= _FEWEST_POLLS else []:
+            process = measures.processes.find(each.pid, last, slack=0)
+            seconds = float(recording.t[last] - recording.t[process.first_poll if process else 0])
+            found = cls(each, seconds, last + 1, severity="info", weight=each.grew_bytes)
+            if each.bytes_per_second is None:
+                found.seconds = None
+            elif seconds >= _LEAK_SECONDS and (
+                last + 1 >= _LEAK_POLLS or not recording.is_recorded
+            ):
+                found.name, found.severity = "likely-leak", "warning"
+            elif seconds < _TREND_SECONDS or has_kill:
+                continue  # The kill's own finding says who grew.
+            found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None
+            yield found
+
+    def words(self) -> Words:
+        growth, rate = self.growth, self.growth.bytes_per_second or 0
+        subject = {
+            "process": f"{growth.name} (pid {growth.pid})",
+            "cgroup": f"The memory of {cgroup_name(growth.name)}",
+        }.get(growth.kind) or f"The bucket '{BUCKETS[growth.name].label}'"
+        evidence = [
+            "Its floor rose all through that time: it is no step, plateau or sawtooth, and no"
+            " cache."
+        ]
+        if self.seconds is None:
+            title = f"{subject} grew by {size(growth.grew_bytes)} across {self.polls} snapshots."
+            return Words(
+                title, evidence, "Put the output of `date` before each snapshot to get a rate."
+            )
+        title = (
+            f"{subject} grew steadily by {size(growth.grew_bytes)} in {duration(self.seconds)}, at"
+            f" {pace(rate)}."
+        )
+        if growth.seconds_until_full:
+            title += (
+                " At that rate, memory or its limit runs out in"
+                f" {duration(growth.seconds_until_full)}."
+            )
+        if self.id == "growth":
+            advice = (
+                f"So short a time proves no leak. Record for longer: `{remedies.RECORD} --duration"
+                " 30m`."
+            )
+        elif growth.kind == "bucket" and growth.name != "anon":
+            advice = "This is likely a leak. See the ledger for what holds that bucket."
+        else:
+            advice = (
+                "This is likely a leak, unless it is a job that gathers data by design. Restart it"
+                " before then, and profile its allocations."
+            )
+        return Words(title, evidence, advice)
+
+
+def _causes(table: list[Growth]) -> list[Growth]:
+    """One cause shows in a process, its cgroup and a bucket. A wider one must be mostly others."""
+    steady = [each for each in table if each.shape == "steady"]
+    chosen = [
+        each
+        for each in steady
+        if each.kind == "process" or (each.kind == "bucket" and each.name != "anon")
+    ]
+    for kind in ("cgroup", "bucket"):
+        for each in steady:
+            if (
+                each.kind == kind
+                and each not in chosen
+                and each.grew_bytes > 2 * sum(c.grew_bytes for c in chosen)
+            ):
+                chosen.append(each)
+    return chosen

@@ -1,0 +1,88 @@
+"""One of the kernel's own buckets has an unusual share of RAM. No process's RSS shows it."""
+
+import math
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures import buckets
+from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.wording import remedies, slab_caches
+from hostforensics.analysis.wording.terms import (
+    BUCKETS,
+    share,
+)
+from hostforensics.records.report import (
+    Memory,
+)
+from hostforensics.units import plural, size
+
+# For each bucket: the share of RAM that is worth a word, the share for a warning, and the advice.
+_BUCKETS = {
+    "slab_unreclaimable": (0.1, 0.2, remedies.SLAB),
+    "slab": (0.25, math.inf, remedies.SLAB),
+    "slab_reclaimable": (
+        0.15,
+        math.inf,
+        "This is no leak. If reclaim is too slow, raise vm.vfs_cache_pressure.",
+    ),
+    "page_tables": (0.05, 0.15, remedies.PAGE_TABLES),
+    "percpu": (0.05, 0.15, remedies.DYING_CGROUPS),
+    "vmalloc": (0.1, 0.2, "Find the caller by summing `pages=` in /proc/vmallocinfo."),
+    "kernel_stack": (
+        0.05,
+        0.15,
+        "Something has very many threads: `ps -eo nlwp,pid,comm --sort=-nlwp`.",
+    ),
+    "balloon": (0.05, 0.2, remedies.for_hidden("balloon")),
+    "gpu": (0.1, 0.5, remedies.for_hidden("gtt")),
+}
+
+
+class KernelMemory(Diagnosis):
+    """`bucket` is its name in the ledger."""
+
+    ids = tuple(name.replace("_", "-") for name in _BUCKETS)
+    rank = Rank.HOST
+    needs = ("meminfo",)
+
+    memory: Memory
+    bucket: str
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        memory = host_memory.tightest(measures)
+        for name, (notable, warning, _) in _BUCKETS.items():
+            if memory and sizes.is_notable(memory, count := memory.buckets.get(name) or 0, notable):
+                weight = 0 if name in buckets.RECLAIMABLE else count
+                yield cls(
+                    memory,
+                    name,
+                    name=name.replace("_", "-"),
+                    severity=sizes.severity(memory, count, warning),
+                    weight=weight,
+                )
+
+    def words(self) -> Words:
+        memory, term = self.memory, BUCKETS[self.bucket]
+        count = memory.buckets[self.bucket] or 0
+        evidence = []
+        if self.bucket.startswith("slab"):
+            evidence = [
+                f"{each.name}: {size(each.bytes)}"
+                + (f" ({meaning})." if (meaning := slab_caches.meaning(each.name)) else ".")
+                for each in memory.slab_caches[:3]
+            ]
+        elif self.bucket == "page_tables":
+            evidence = [
+                f"{each.name} (pid {each.pid}): {size(each.bytes)}."
+                for each in memory.page_tables[:3]
+            ]
+        elif self.bucket == "percpu" and memory.dying_cgroups:
+            evidence = [f"{plural(memory.dying_cgroups, 'removed cgroup')} still hold pages."]
+        return Words(
+            f"{share(count, memory.total_bytes)} is in the bucket '{term.label}': {term.meaning}.",
+            evidence or [f"/proc/meminfo shows {size(count)}, which belongs to no process's RSS."],
+            _BUCKETS[self.bucket][2],
+        )

@@ -1,0 +1,97 @@
+"""The host had almost no memory available, or little and no swap left either."""
+
+from collections.abc import Iterable, Iterator
+
+from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills.moment import SWAP_LEFT_SHARE
+from hostforensics.analysis.rules.shared import holder as holder_rules
+from hostforensics.analysis.wording import (
+    holders,
+    remedies,
+)
+from hostforensics.analysis.wording.terms import (
+    largest_buckets,
+    listing,
+    share,
+)
+from hostforensics.records.report import (
+    Holder,
+    Memory,
+)
+from hostforensics.units import size
+
+_LOW_SHARE = 0.05
+# With swap full, nothing more can make room, so the host is in danger sooner.
+_LOW_SHARE_WITHOUT_SWAP = 0.15
+
+
+class LowMemory(Diagnosis):
+    """`swap_bytes` is the size of a swap that was full."""
+
+    ids = ("low-memory",)
+    rank = Rank.HOST
+    needs = ("meminfo",)
+    gives_way = True
+
+    memory: Memory
+    swap_bytes: int | None
+    holder: Holder | None
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        memory, poll = host_memory.tightest(measures), measures.ledger.tightest
+        if memory is None or poll is None or memory.available_bytes is None:
+            return
+        info = measures.recording.counters(measures.recording.meminfo, poll)
+        swap = info.get("SwapTotal", 0)
+        is_swap_full = swap > 0 and info.get("SwapFree", swap) <= SWAP_LEFT_SHARE * swap
+        # The kernel takes a graphics driver's idle pool back, though MemAvailable leaves it out.
+        available = memory.available_bytes + info.get("GPUReclaim", 0)
+        if (
+            available
+            < (_LOW_SHARE_WITHOUT_SWAP if is_swap_full else _LOW_SHARE) * memory.total_bytes
+        ):
+            holder = (
+                holder_rules.at_poll(measures, poll, None) if measures.processes.by_id else None
+            )
+            # It leads, unless something that no process shows is the larger part of it.
+            yield cls(
+                memory,
+                swap if is_swap_full else None,
+                holder,
+                claim=Claim("host", "likely"),
+                scope=HOST,
+                weight=memory.buckets["anon"] or 0,
+            )
+
+    def words(self) -> Words:
+        memory, holder = self.memory, self.holder
+        swap = f", and all {size(self.swap_bytes)} of swap was in use" if self.swap_bytes else ""
+        most = f"The most was in {listing(largest_buckets(memory.buckets))}."
+        advice = (
+            "See the largest processes with `ps -eo rss,pid,comm --sort=-rss | head`, or run"
+            f" `{remedies.RECORD}`."
+        )
+        return Words(
+            "Memory was nearly exhausted: only"
+            f" {share(memory.available_bytes or 0, memory.total_bytes)} was available{swap}"
+            + (
+                f", and {holders.held(holder, None, memory.total_bytes, 'RAM')}."
+                if holder
+                else f". {most}"
+            ),
+            [
+                "Available memory is what is free, plus the caches that can be dropped.",
+                most if holder else None,
+            ],
+            (
+                "Cap or move the largest holder before the kernel kills something, or add RAM."
+                if holder
+                else advice
+            ),
+        )
+
+    def parts(self) -> Iterable[tuple[float, float]]:
+        return [(self.holder.bytes, self.memory.total_bytes)] if self.holder else []

@@ -1,0 +1,146 @@
+"""An OOM kill by the kernel, earlyoom or systemd-oomd: one finding for each shortage.
+
+It names the limit, the holder and the victim. A kill from before the recording, or from a log that
+could not be tied to it, is shown but never blamed on the job.
+"""
+
+import collections
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import HOST, UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.facts import JudgedKill
+from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared.kills import judged
+from hostforensics.analysis.wording import (
+    kill_advice,
+    kill_evidence,
+)
+from hostforensics.analysis.wording import kills as kill_words
+from hostforensics.analysis.wording.terms import (
+    largest_buckets,
+    listing,
+    where,
+)
+from hostforensics.records.report import (
+    Kill,
+)
+
+_MOST_INCIDENTS = 10
+
+
+class OomKill(Diagnosis):
+    """`lead` is the kill that tells the incident best."""
+
+    ids = ("oom-kill", "earlier-oom-kill", "unjoined-oom-kill")
+    rank = Rank.KILL
+    most = _MOST_INCIDENTS
+
+    lead: JudgedKill
+    kills: list[Kill]
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        incidents = collections.defaultdict(list)
+        for each in judged(measures):
+            # A burst can begin before the recording, and only the rest of it is ours to blame.
+            incidents[each.kill.incident, each.kill.earlier].append(each)
+        for same in incidents.values():
+            lead = _lead(same)
+            kill, found = lead.kill, cls(lead, [each.kill for each in same], severity="critical")
+            found.weight = 2 * bool(kill.victim.in_job) + (kill.holder is not None)
+            if kill.earlier:
+                found.name, found.severity = "earlier-oom-kill", "info"
+            elif kill.earlier is None and measures.recording.is_recorded:
+                found.name, found.severity = "unjoined-oom-kill", "warning"
+            else:
+                found.scope = HOST if kill.scope == "global" else kill.limited_cgroup
+                found.claim = _claim(measures, lead)
+                found.is_next_door = found.claim is None
+            yield found
+
+    def words(self) -> Words:
+        lead, kill, is_burst = self.lead, self.lead.kill, len(self.kills) > 1
+        title = _PREFIXES.get(self.id, "") + kill_words.sentence(
+            lead, lead.is_small_victim or is_burst
+        )
+        when, trigger = kill.time or kill.logged_time, kill.trigger
+        evidence = [when and f"When: {when}."]
+        if is_burst:
+            title += f" {len(self.kills):,} processes died in this incident."
+            evidence.append(f"Killed: {kill_words.victims(self.kills)}.")
+        evidence += kill_evidence.counted(lead.case)
+        if kill.victim.pid:
+            evidence.append(f"The victim was pid {kill.victim.pid}{where(kill.victim.cgroup)}.")
+        if trigger and not (lead.case.logged.dump and lead.case.logged.dump.manual):
+            how = (
+                "made"
+                if trigger.name in (kill.victim.name, kill.holder and kill.holder.name)
+                else "only made"
+            )
+            evidence.append(f"The trigger was {trigger.name}: it {how} the request that failed.")
+        if largest := largest_buckets(kill.buckets or {}):
+            source = "At the last poll before it" if lead.case.from_poll else "At that moment"
+            evidence.append(f"{source}, the most was in {listing(largest)}.")
+        evidence += [kill_evidence.request(lead.case), kill_evidence.choice(lead.case)]
+        return Words(title, [*evidence, *kill_evidence.doubts(lead)], kill_advice.of(lead))
+
+
+_PREFIXES = {
+    "earlier-oom-kill": "Before the recording: ",
+    "unjoined-oom-kill": "In the other log, and not tied to this recording: ",
+}
+
+
+def _lead(kills: list[JudgedKill]) -> JudgedKill:
+    """Prefer the job's kill; then that of the first holder; and with no holder the largest."""
+    first = next((each.kill.holder for each in kills if each.kill.holder), None)
+
+    def order(each: JudgedKill) -> tuple[bool, bool, bool, bool, int]:
+        holder, in_job = each.kill.holder, each.kill.victim.in_job
+        is_first = bool(holder and first and holder.name == first.name)
+        return (
+            not in_job,
+            in_job is False,
+            not is_first,
+            each.role not in ("holder", "among-holders"),
+            0 if first else -(each.kill.victim.rss_bytes or 0),
+        )
+
+    return min(kills, key=order)
+
+
+def _claim(measures: Measures, lead: JudgedKill) -> Claim | None:
+    """With a job, only a kill of its own is its verdict. None is a kill next door."""
+    command, peak = job.command(measures), job.peak(measures)
+    if command is None or lead.kill.victim.in_job:
+        return lead.claim
+    if peak.client or peak.container:
+        # The work ran in a container that we cannot tie to the command, except by its status.
+        is_same_end = command.exit_status == 128 + job.SIGKILL and lead.claim.certainty
+        return Claim(lead.claim.ran_out, "likely") if is_same_end else UNKNOWN
+    return UNKNOWN if lead.kill.victim.in_job is None else None
+
+
+class MoreIncidents(Diagnosis):
+    """The incidents beyond those that get a finding."""
+
+    ids = ("more-incidents",)
+    rank = Rank.KILL
+
+    count: int
+    kills: list[Kill]
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        kills = [each.kill for each in judged(measures)]
+        if (more := len({(each.incident, each.earlier) for each in kills}) - _MOST_INCIDENTS) > 0:
+            yield cls(more, kills, severity="info", weight=-1)
+
+    def words(self) -> Words:
+        evidence = [f"In all: {kill_words.victims(self.kills)}."]
+        return Words(
+            f"There are {self.count:,} more incidents.",
+            evidence,
+            "The JSON report lists every kill.",
+        )

@@ -1,0 +1,84 @@
+"""An OOM report that names no victim: the kernel panicked or could kill nobody, or it is cut."""
+
+import collections
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
+from hostforensics.analysis.facts import JudgedKill
+from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.rules.shared.kills import judge
+from hostforensics.analysis.wording import (
+    holders,
+    kill_evidence,
+    remedies,
+)
+from hostforensics.analysis.wording.terms import (
+    largest_buckets,
+    listing,
+)
+from hostforensics.records.oom import Dump
+from hostforensics.units import size
+
+_ENDINGS = {
+    "panic": "The kernel ran out of memory and panicked, so there is no victim.",
+    "no-killable": "Memory ran out, and the kernel found no process that it was allowed to kill.",
+    "skipped": "The OOM killer started, but killed nobody.",
+    None: "The text holds part of an OOM report, but not the line that names the victim.",
+}
+
+
+class OomWithoutVictim(Diagnosis):
+    """The report is judged as if it had ended in a kill."""
+
+    ids = ("oom-without-victim",)
+    rank = Rank.KILL
+
+    dump: Dump
+    judged: JudgedKill
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        for case in gather.unfinished(measures):
+            assert case.dump
+            dump, found = case.dump, judge(measures, case)
+            if (dump.stamp.t or 0) < 0 or dump.ending == "skipped":
+                yield cls(dump, found, severity="info", weight=-1)
+            else:
+                claim = UNKNOWN if job.command(measures) else found.claim
+                yield cls(
+                    dump,
+                    found,
+                    severity="critical" if dump.ending else "warning",
+                    claim=claim,
+                    weight=-1,
+                )
+
+    def words(self) -> Words:
+        dump, holder = self.dump, self.judged.kill.holder
+        evidence = [f"The trigger was {dump.trigger_name}."] if dump.trigger_name else []
+        if holder:
+            evidence.append(
+                f"The largest holder was {holders.describe(holder).rstrip(',')}, with"
+                f" {size(holder.bytes)}."
+            )
+        if largest := largest_buckets(self.judged.kill.buckets or {}):
+            evidence.append(f"The most was in {listing(largest)}.")
+        if slabs := [
+            f"{name} {size(count)}"
+            for name, count in collections.Counter(dump.slab_bytes).most_common(3)
+        ]:
+            evidence.append(f"The largest unreclaimable slab caches listed are {listing(slabs)}.")
+        evidence += kill_evidence.doubts(self.judged)
+        advice = f"Get the rest: {remedies.WHOLE_REPORT}."
+        if dump.ending:
+            advice = (
+                "Check vm.panic_on_oom, and whether every large process has oom_score_adj -1000."
+                " Then cap the holder."
+            )
+        return Words(
+            ("Before the recording: " if (dump.stamp.t or 0) < 0 else "") + _ENDINGS[dump.ending],
+            evidence or dump.evidence[-3:] or ["Only the start of the report is here."],
+            advice,
+        )

@@ -1,0 +1,46 @@
+"""One program was killed on several days, so a restart has not mended the cause."""
+
+import collections
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared.kills import judged
+from hostforensics.analysis.wording import kills as kill_words
+from hostforensics.records.report import (
+    Kill,
+)
+
+
+class RecurringVictim(Diagnosis):
+    """`kills` has one for each day."""
+
+    ids = ("recurring-victim",)
+    rank = Rank.KILL
+    most = 3
+
+    kills: list[Kill]
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        days: dict[object, dict[int, Kill]] = collections.defaultdict(dict)
+        for each in judged(measures):
+            stamp, victim = each.case.logged.stamp, each.kill.victim
+            seconds = stamp.uptime if stamp.wall is None else stamp.wall
+            if seconds is not None and (who := victim.name or victim.cgroup):
+                days[stamp.host, who].setdefault(int(seconds // 86400), each.kill)
+        for kills in (list(each.values()) for each in days.values()):
+            # One incident can span midnight.
+            if len({kill.incident for kill in kills}) > 1:
+                is_past = all(kill.earlier for kill in kills)
+                yield cls(kills, severity="info" if is_past else "warning", weight=-1 / len(kills))
+
+    def words(self) -> Words:
+        first, last = (kill.time or kill.logged_time for kill in (self.kills[0], self.kills[-1]))
+        return Words(
+            f"{kill_words.victim_name(self.kills[0])} is a recurring victim: it was killed on"
+            f" {len(self.kills)} different days.",
+            [f"First at {first}, last at {last}."],
+            "A restart does not mend this. Look for a leak or a scheduled job, and fix the cause"
+            " that the incidents share.",
+        )

@@ -1,0 +1,165 @@
+"""Was work held up by a limit that killed nobody, and whose limit was it?"""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Claim
+from hostforensics.analysis.facts import Strain, StrainKind
+from hostforensics.analysis.measures import job, pressure
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import last_poll
+from hostforensics.analysis.measures.pressure import AtLimit, HostStall, Stall
+from hostforensics.analysis.rules.shared import holder
+from hostforensics.records.report import Certainty
+from hostforensics.records.session import JobEnd
+from hostforensics.units import MIB
+
+# One burst of reclaim is over sooner. Work has to lose as long, or this share of a short recording.
+_LEAST_SECONDS, _LEAST_SHARE = 3, 0.05
+# Any program faults a few of its own pages back in.
+_LEAST_REFAULT_BYTES = 16 * MIB
+# Reclaiming cache that is read once takes under this share of the time. A throttle takes more.
+_THROTTLED_SHARE = 0.5
+# A cgroup with this share of its limit in use by more than cache has no room to reclaim.
+_HELD_SHARE = 0.9
+# Idle pages drift into swap anyway. This share of a limit is the limit's doing.
+_SWAPPED_SHARE = 0.1
+# With more than this share of RAM available, the host was not what held work up.
+_SHORT_SHARE = 0.25
+# earlyoom acts below this share of RAM by default, and other watchdogs below it too.
+_WATCHDOG_SHARE = 0.1
+# What a strained cgroup needs is not known. Half as much again is a first try.
+_HIGHER_LIMIT = 1.5
+
+
+@cached
+def strains(measures: Measures) -> list[Strain]:
+    """Return the strain at each cgroup's limit, on the host, or else at a limit out of view."""
+    if not measures.recording.is_recorded or len(measures.recording.polls) < 2:
+        return []
+    found = [strain for each in pressure.at_limits(measures) for strain in _at(measures, each)]
+    host = pressure.of_host(measures)
+    if host and (on_host := _on_host(measures, host, bool(found))):
+        return [*found, on_host]
+    return found or list(_out_of_view(measures, host))
+
+
+def _is_stalled(measures: Measures, stall: Stall) -> bool:
+    least = min(_LEAST_SECONDS, _LEAST_SHARE * measures.recording.t[-1])
+    return stall.seconds >= _LEAST_SECONDS and bool((stall.stalled_seconds or 0) >= least)
+
+
+def _churn(measures: Measures, stall: Stall, size_bytes: int) -> StrainKind | None:
+    """Say how pages came back. Without PSI, as many as the whole memory holds prove a stall."""
+    cache, swap = stall.refaulted_bytes, stall.swapped_in_bytes
+    least = size_bytes if stall.stalled_seconds is None else _LEAST_REFAULT_BYTES
+    if stall.stalled_seconds is not None and not _is_stalled(measures, stall):
+        return None
+    if cache is None and swap is None:
+        return "thrashing" if _is_stalled(measures, stall) else None
+    if (cache or 0) + (swap or 0) < least:
+        return None
+    return "swapping" if (swap or 0) > (cache or 0) else "thrashing"
+
+
+def _certainty(stall: Stall) -> Certainty:
+    counted = stall.refaulted_bytes is not None or stall.swapped_in_bytes is not None
+    return "measured" if counted and stall.stalled_seconds is not None else "likely"
+
+
+def _at(measures: Measures, full: AtLimit) -> Iterator[Strain]:
+    if full.hits == 0:
+        return
+    stall, is_held = full.stall, (full.held_bytes or 0) >= _HELD_SHARE * full.limit_bytes
+    kind, certainty = _churn(measures, stall, full.limit_bytes), _certainty(stall)
+    if full.is_high and is_held and (_is_stalled(measures, stall) or stall.stalled_seconds is None):
+        kind = "throttled"
+    elif not kind and is_held and full.swapped_out_bytes >= _SWAPPED_SHARE * full.limit_bytes:
+        kind, certainty = "swapping", "measured"
+    if kind:
+        yield Strain(
+            kind,
+            Claim("cgroup", certainty if full.hits else "likely"),
+            full.path,
+            full.limit_bytes,
+            stall,
+            holder.at_poll(measures, full.fullest_poll, full.path),
+            job.includes(measures, full.path),
+            full.swapped_out_bytes,
+            last_poll.room(measures, stall.last_poll, None),
+            full.is_high,
+            int(_HIGHER_LIMIT * (full.limit_bytes + full.swapped_out_bytes)),
+        )
+
+
+def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Strain | None:
+    total, stall = int(measures.ledger.total.max() or 0), host.stall
+    if measures.ledger.total.empty or not (kind := _churn(measures, stall, total)):
+        return None
+    is_short = (
+        host.least_available_bytes is not None and host.least_available_bytes < _SHORT_SHARE * total
+    )
+    if host.reclaimed_bytes is None:
+        is_hosts = is_short
+    else:
+        # A page that comes back was reclaimed first: for the host's need, or for a cgroup's limit.
+        returned = (stall.refaulted_bytes or 0) + (stall.swapped_in_bytes or 0)
+        is_hosts = 2 * host.reclaimed_bytes > returned and (is_short or not has_other_cause)
+    if not is_hosts:
+        return None
+    certainty = "likely" if host.reclaimed_bytes is None or not is_short else _certainty(stall)
+    held = holder.at_poll(measures, stall.last_poll, None)
+    claim = Claim("host", certainty)
+    return Strain(kind, claim, None, total, stall, held, True, 0, host.least_available_bytes)
+
+
+def _out_of_view(measures: Measures, host: HostStall | None) -> Iterator[Strain]:
+    """Only a limit can stall work on a host that had no need to reclaim."""
+    if measures.sees_all_limits or not host or measures.ledger.total.empty:
+        return
+    total, stall = int(measures.ledger.total.max()), host.stall
+    is_roomy = (host.least_available_bytes or 0) >= _SHORT_SHARE * total
+    is_ours: bool | None = None
+    if "/" in measures.cgroups.paths:
+        own = pressure.of_cgroup(measures, "/")
+        # A cgroup of v1 has no PSI, so only its own refaults can make the host's stall its own.
+        has_psi = measures.cgroups.rows_of("/")["stalled_microseconds"].notna().any()
+        is_ours = (
+            _is_stalled(measures, own)
+            if has_psi
+            else (_churn(measures, own, total) and True) or None
+        )
+        stall = own if is_ours else stall
+    kind = _churn(measures, stall, total)
+    if (
+        not kind
+        and _is_stalled(measures, stall)
+        and (stall.stalled_seconds or 0) > _THROTTLED_SHARE * stall.seconds
+    ):
+        kind = "stalled"
+    if kind and is_roomy:
+        claim, available = Claim("cgroup", "likely"), host.least_available_bytes
+        yield Strain(kind, claim, None, None, stall, None, is_ours, 0, available)
+
+
+def at_job_end(measures: Measures) -> Strain | None:
+    """Return the limit that was holding the job up, or was all but reached, when it ended."""
+    recording, end = measures.recording, measures.recording.last(JobEnd)
+    if end is None or measures.ledger.total.empty:
+        return None
+    since = recording.poll_at(end.t - job.WITH_THE_JOB_SECONDS)
+    for each in strains(measures):
+        if each.is_of_job and each.stall and each.stall.last_poll >= since:
+            return each
+    homes = {each.cgroup for each in measures.processes.of_job if each.cgroup}
+    limits = {limit[0] for each in homes if (limit := measures.cgroups.limiting(each))}
+    for path in (None, *sorted(limits)):
+        poll = last_poll.fuller(measures, recording.poll_at(end.t), path)
+        left, whole = last_poll.room(measures, poll, path), last_poll.ledger(measures, poll, path)
+        if left is not None and left < _WATCHDOG_SHARE * (whole.total_bytes or 0):
+            claim = Claim("cgroup" if path else "host", "likely")
+            held = holder.at_poll(measures, poll, path)
+            higher = int(_HIGHER_LIMIT * (whole.total_bytes or 0))
+            return Strain(
+                "full", claim, path, whole.total_bytes, None, held, True, 0, left, False, higher
+            )
+    return None

@@ -1,0 +1,77 @@
+"""Much of RAM is shared memory, which looks like cache but cannot be dropped; or a SysV segment has
+nobody attached.
+"""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.wording import remedies
+from hostforensics.analysis.wording.terms import describe_shmem, share
+from hostforensics.records.report import Memory, ShmemHolder
+from hostforensics.units import MIB, size
+
+# Databases keep a quarter of RAM or more there on purpose.
+_NOTABLE_SHARE, _WARNING_SHARE = 0.1, 0.5
+_ABANDONED_BYTES = 16 * MIB
+_CAP_SHARE = 0.1
+
+
+class SharedMemory(Diagnosis):
+    """`holder` has the greater part of it, or is the abandoned segment."""
+
+    ids = ("shmem", "abandoned-sysv")
+    rank = Rank.HOST
+    needs = ("meminfo",)
+
+    memory: Memory
+    holder: ShmemHolder | None
+    cap_bytes: float = 0
+    is_paste: bool = False
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        if (memory := host_memory.tightest(measures)) is None:
+            return
+        count, told = memory.buckets["shmem"] or 0, None
+        if sizes.is_notable(memory, count, _NOTABLE_SHARE):
+            told, is_paste = host_memory.largest_shmem(memory), measures.recording.kind == "meminfo"
+            yield cls(
+                memory,
+                told,
+                _CAP_SHARE * memory.total_bytes,
+                is_paste,
+                severity=sizes.severity(memory, count, _WARNING_SHARE),
+                weight=count,
+            )
+        for each in memory.shmem_holders:
+            if each.abandoned and each.bytes >= _ABANDONED_BYTES and each is not told:
+                yield cls(memory, each, name="abandoned-sysv", severity="info", weight=each.bytes)
+
+    def words(self) -> Words:
+        memory, holder = self.memory, self.holder
+        advice, count = remedies.for_shmem(holder, self.cap_bytes), memory.buckets["shmem"] or 0
+        if self.id == "abandoned-sysv" and holder:
+            return Words(
+                f"{size(holder.bytes)} is in {describe_shmem(holder)}.",
+                ["No process is attached to it."],
+                advice,
+            )
+        what = (
+            f"mostly {describe_shmem(holder)}"
+            if holder
+            else "which is counted as cache but cannot be dropped"
+        )
+        return Words(
+            f"{share(count, memory.total_bytes)} is shared memory, {what}.",
+            [
+                f"{size(each.bytes)} is in {describe_shmem(each)}."
+                for each in memory.shmem_holders[:4]
+            ]
+            or [f"Shmem is {size(count)}."],
+            f"Run `{remedies.RECORD}` on that host to name the holder. {advice}"
+            if self.is_paste
+            else advice,
+        )

@@ -1,0 +1,73 @@
+"""A container is at its HAMi vGPU quota, or its region disagrees with what NVML shows."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.gpu import vgpu
+from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording.terms import sentence, vgpu_container
+from hostforensics.records.gpu import VgpuRegion
+from hostforensics.records.report import VgpuDevice
+from hostforensics.units import MIB, size
+
+_NEAR_SHARE = 0.9
+# The region leaves out each context and whatever HAMi does not intercept.
+_USUAL_BYTES, _USUAL_SHARE = 512 * MIB, 0.2
+
+
+class VgpuQuota(Diagnosis):
+    """`living_bytes` leaves out the slots of dead processes."""
+
+    ids = ("vgpu-quota", "vgpu-differs")
+    rank = Rank.GPU
+
+    region: VgpuRegion
+    device: VgpuDevice
+    living_bytes: int
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        for region, shown in vgpu.peaks(measures):
+            for device in shown.devices:
+                limit, living, seen = (
+                    device.limit_bytes,
+                    device.used_bytes - device.dead_bytes,
+                    device.nvml_bytes,
+                )
+                if limit and device.used_bytes >= _NEAR_SHARE * limit:
+                    claim = None if job.command(measures) else Claim("gpu", "likely")
+                    yield cls(region, device, living, claim=claim)
+                if seen is not None and abs(seen - living) > max(
+                    _USUAL_BYTES, _USUAL_SHARE * living
+                ):
+                    yield cls(
+                        region,
+                        device,
+                        living,
+                        name="vgpu-differs",
+                        severity="warning" if 0 < limit < seen else "info",
+                    )
+
+    def words(self) -> Words:
+        device, name = self.device, sentence(vgpu_container(self.region))[:-1]
+        used, limit, place = device.used_bytes, device.limit_bytes, f"on device {device.index}"
+        if self.id == "vgpu-differs":
+            over = f", over its quota of {size(limit)}" if self.severity == "warning" else ""
+            return Words(
+                f"{name} counts {size(self.living_bytes)} {place}, but NVML shows"
+                f" {size(device.nvml_bytes)}{over}.",
+                ["The region counts only the allocations that HAMi intercepts."],
+                "Check that each of its processes loads HAMi's library, and that none writes to the"
+                " region.",
+            )
+        return Words(
+            f"{name} is {'over' if used > limit else 'at'} its vGPU quota {place}: it uses"
+            f" {size(used)} of {size(limit)}.",
+            [
+                "HAMi refuses allocations beyond the quota, however much of the device is free.",
+                gpu_words.seen_by_nvml(device),
+            ],
+            "Raise its nvidia.com/gpumem, or make it use less.",
+        )

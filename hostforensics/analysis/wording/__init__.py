@@ -1,0 +1,1 @@
+"""Stage 4: the words that several rules share. Nothing here decides or calculates."""

@@ -1,0 +1,79 @@
+"""The verdict in a sentence or two. Only a host that was wholly seen is called healthy."""
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank
+from hostforensics.analysis.measures.coverage import BlindSpot
+from hostforensics.analysis.wording.not_measured import BLIND_SPOTS
+from hostforensics.analysis.wording.terms import largest_buckets, listing, share
+from hostforensics.records.report import Command, Report, Test
+from hostforensics.units import plural, size
+
+
+def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> str:
+    """Return the headline of a report that is otherwise complete."""
+    lead = diagnoses[0] if report.verdict.finding else None
+    title = report.findings[0].title if lead else _no_diagnosis(report, blind)
+    tells_job = lead is not None and lead.rank == Rank.JOB_END
+    job = None if tells_job or report.command is None else outcome(report.command)
+    parts = [title, _cut_off(report.tests), job]
+    if lead and lead.is_next_door:
+        parts = [job, f"Outside the job: {title}"]
+    elif any(each.is_next_door and each.rank == Rank.KILL for each in diagnoses):
+        parts.append("An OOM kill meanwhile hit a process outside the job.")
+    if not lead and (earlier := sum(bool(kill.earlier) for kill in report.kills)):
+        parts.append(
+            f"The log also has {plural(earlier, 'earlier OOM kill')}, from before the recording."
+        )
+    return " ".join(filter(None, parts))
+
+
+def outcome(command: Command) -> str:
+    """Return a sentence on how the job ended, and on its peak."""
+    if command.exit_status is None:
+        peak = size(command.peak_bytes)
+        return f"The job peaked at {peak}." if command.peak_bytes else "The job was not measured."
+    ending = f"exited with status {command.exit_status}" if command.exit_status else "succeeded"
+    if command.peak_bytes:
+        return f"The command {ending} and peaked at {size(command.peak_bytes)}."
+    return f"The command {ending}, and its memory was not measured."
+
+
+def _cut_off(tests: list[Test]) -> str | None:
+    running = [each for each in tests if each.peak_is_lower_bound]
+    if len(running) > 1:
+        names = [each.name for each in running[:4]] + ["others"] * (len(running) > 4)
+        return f"The tests {listing(names)} were running."
+    if running:
+        growth = running[0].growth_bytes
+        return f"The test {running[0].name} was running" + (
+            f", and had grown by at least {size(growth)}." if growth is not None else "."
+        )
+    return None
+
+
+def _no_diagnosis(report: Report, blind: list[BlindSpot]) -> str:
+    memory = report.memory
+    if report.vgpu and memory is None:
+        used = sum(device.used_bytes for region in report.vgpu for device in region.devices)
+        slots = plural(sum(region.live_slots or 0 for region in report.vgpu), "live vGPU slot")
+        is_torn = any(each.error for each in report.vgpu)
+        torn = " A region is torn, so its figures may be off." if is_torn else ""
+        return f"{slots} with {size(used)} in use, and no quota is near.{torn}"
+    if memory is None:
+        if report.source.kind != "log":
+            return "The host's memory was not measured, so there is no verdict on it."
+        return " ".join(["No OOM kill is in this text.", *(f.title for f in report.findings[:1])])
+    if memory.available_bytes is None:
+        return (
+            f"This meminfo is incomplete: it shows {size(memory.total_bytes)} of RAM, but not how"
+            " much was available."
+        )
+    available = f"{share(memory.available_bytes, memory.total_bytes)} was available"
+    available = f"at least {available}" if report.poll_count > 1 else available
+    if blind:
+        # The host's own figures are whole, however little of the cgroups is in view.
+        is_whole = set(blind) <= {"cgroups", "outer-limits"}
+        start = "The host's memory is healthy:" if is_whole else "Nothing in view is wrong, and"
+        return f"{start} {available}; but {BLIND_SPOTS[blind[0]]}."
+    held = listing(largest_buckets(memory.buckets))
+    most = f" The most was in {held}." if held and report.command is None else ""
+    return f"The host's memory is healthy: {available}.{most}"

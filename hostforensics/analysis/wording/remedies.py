@@ -1,0 +1,135 @@
+"""What to do about each kind of memory. Findings about a host and about a kill share these."""
+
+from hostforensics.analysis.wording import settings
+from hostforensics.records.report import ShmemHolder
+from hostforensics.units import MIB, size
+
+RECORD = "sudo hostforensics collect"
+RECORD_JOB = "hostforensics collect -- COMMAND"
+WHOLE_REPORT = (
+    "sudo journalctl -k --no-pager > kernel.log (with -b -1 after a reboot), or sudo dmesg >"
+    " kernel.log"
+)
+DYING_CGROUPS = (
+    "Removed cgroups linger until their cache is dropped: `echo 2 > /proc/sys/vm/drop_caches`"
+    " frees most. Find what keeps making short-lived ones."
+)
+# vm.nr_hugepages governs only the default size, which is this one unless the boot line changes it.
+_USUAL_HUGE_PAGE = 2 * MIB
+_HIDDEN = {
+    "zram": (
+        "zram keeps swapped pages in RAM. Cap it through /sys/block/zram0/mem_limit, or swap to a"
+        " disk if the data compresses badly."
+    ),
+    "zswap": "Lower /sys/module/zswap/parameters/max_pool_percent.",
+    "zram_or_zswap": (
+        "The kernel counts the two together. `zramctl` lists zram's devices, and"
+        " /sys/module/zswap/parameters/enabled says whether zswap is on. Cap the one in use."
+    ),
+    "sockets": (
+        "A receiver is not reading: find it with `ss -tunmp`. net.ipv4.tcp_mem caps the total."
+    ),
+    "pipes": (
+        "A reader is not draining its pipes. Restart the owner; fs.pipe-user-pages-hard caps the"
+        " total for each user."
+    ),
+    "unix_sockets": "A receiver is not reading: find it with `ss -xmp`, and restart it.",
+    "cgroup_kernel": (
+        "Restart what runs in that cgroup, and give it a memory limit, which counts these pages."
+    ),
+    "zfs_arc": (
+        "The ARC is a cache, but gives way slowly. Cap it with the module parameter zfs_arc_max."
+    ),
+    "balloon": (
+        "The hypervisor has taken this RAM back. Raise the machine's memory reservation there."
+    ),
+    "dma_buf": (
+        "See /sys/kernel/debug/dma_buf/bufinfo for the exporter, and restart the program that holds"
+        " the buffers."
+    ),
+    "gtt": (
+        "GPU programs have spilled into RAM, which no cgroup limit caps. Limit it with"
+        " ttm.pages_limit."
+    ),
+    "ttm_pool": "The graphics driver keeps freed pages. Limit that with ttm.page_pool_size.",
+    "nvmap": "See /sys/kernel/debug/nvmap/iovmm/clients for the programs that hold it.",
+    "gpu_unified": (
+        "This GPU uses the host's RAM, and a cgroup limit does not cap that. Limit it in the"
+        " program, as with torch.cuda.set_per_process_memory_fraction."
+    ),
+    "pinned": (
+        "A driver or io_uring keeps pages that were unmapped. Restart the owner; RLIMIT_MEMLOCK"
+        " caps most pins."
+    ),
+    "orphaned_pages": (
+        "A driver (RDMA, io_uring, vmsplice) keeps pages that nothing maps. Stop its users one at a"
+        " time and watch the figure."
+    ),
+}
+UNEXPLAINED = (
+    "Drivers, a hypervisor's balloon and XFS metadata hold memory in no counter. To find the call "
+    "site, boot with sysctl.vm.mem_profiling=1 (Linux 6.10 and newer) or page_owner=on."
+)
+UNSEEN = (
+    "The ZFS ARC, zram, pipes, sockets, GPU drivers and a hypervisor's balloon hold such memory. "
+    f"Run `{RECORD}` on that host to name the holder."
+)
+PAGE_TABLES = (
+    "Many processes that map one large segment each need tables for all of it. Put the segment "
+    "on huge pages (vm.nr_hugepages), or run fewer processes."
+)
+SLAB = (
+    "Find the cache with `sudo slabtop -o -s c`. If it keeps growing, a driver or the kernel "
+    "leaks: upgrade it, and report the cache's name."
+)
+
+
+def for_hidden(name: str) -> str:
+    """Return the advice for a holder inside the remainder."""
+    return _HIDDEN[name]
+
+
+def for_huge_pages(unused: dict[int, int]) -> str:
+    """Return the advice for huge pages, given the unused bytes of each size of page."""
+    page = max(unused, key=unused.__getitem__, default=_USUAL_HUGE_PAGE)
+    count = "vm.nr_hugepages"
+    if page != _USUAL_HUGE_PAGE:
+        count = f"/sys/kernel/mm/hugepages/hugepages-{page >> 10}kB/nr_hugepages"
+    if unused.get(page):
+        return (
+            f"Lower {count}: {size(unused[page])} of the pool is unused, and nothing else can use"
+            " it."
+        )
+    return (
+        "The huge pages are in use, and nothing else can have them. Shrink their user together with"
+        f" {count}, or add RAM."
+    )
+
+
+def for_shmem(holder: ShmemHolder | None, cap_bytes: float) -> str:
+    """Return the advice for shared memory, given its largest holder if that is known."""
+    if holder is None:
+        return (
+            "Dropping caches does not free it. Look with `df -h -t tmpfs` and `ipcs -m`, then"
+            " delete what is stale, or cap the mount (`mount -o"
+            f" remount,size={settings.written(cap_bytes)} PATH`)."
+        )
+    if holder.abandoned:
+        return (
+            "No process is attached to this segment. Remove it: `ipcrm -m"
+            f" {(holder.name or '').split()[-1]}`."
+        )
+    if holder.kind != "tmpfs":
+        return (
+            f"It is freed when {holder.process or 'its holder'} lets go of it: restart that"
+            " process, or lower its setting for shared memory."
+        )
+    if holder.deleted_open and holder.pid == holder.deleted_open[0].pid:
+        return (
+            "The file is deleted but still open, so only restarting"
+            f" {holder.process or 'the process'} (pid {holder.pid}) frees it."
+        )
+    return (
+        f"Files on tmpfs are RAM. Delete what is stale in {holder.name}, move it to a disk, or cap "
+        f"the mount with its option size={settings.written(cap_bytes)}."
+    )

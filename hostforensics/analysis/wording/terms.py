@@ -1,0 +1,144 @@
+"""The report's terms, and small pieces of its sentences."""
+
+from typing import NamedTuple
+
+from hostforensics.analysis.measures.buckets import RECLAIMABLE
+from hostforensics.parsers.cgroup_path import owner
+from hostforensics.records.gpu import VgpuRegion
+from hostforensics.records.oom import LogEvent
+from hostforensics.records.report import HiddenHolder, Memory, ShmemHolder
+from hostforensics.units import MIB, percent, plural, size
+
+
+class Term(NamedTuple):
+    """A name for people, and what it means."""
+
+    label: str
+    meaning: str
+
+
+BUCKETS = {
+    "anon": Term("processes", "heaps and stacks"),
+    "shmem": Term("shared memory", "tmpfs files, memfds and shared segments"),
+    "hugetlb": Term("huge pages", "set aside, whether used or not"),
+    "slab": Term("slab", "kernel objects, some of them freeable"),
+    "slab_unreclaimable": Term("unreclaimable slab", "kernel objects in use"),
+    "page_tables": Term("page tables", "the maps of processes' addresses"),
+    "kernel_stack": Term("kernel stacks", "one for each thread"),
+    "vmalloc": Term("vmalloc", "large buffers of drivers and modules"),
+    "percpu": Term("per-CPU", "kernel data, much of it for cgroups"),
+    "sockets": Term("sockets", "TCP and UDP buffers"),
+    "zswap": Term("zswap", "compressed pages on their way to swap"),
+    "gpu": Term("GPU", "RAM that a graphics driver holds"),
+    "balloon": Term("balloon", "taken back by the hypervisor"),
+    "kernel_other": Term("other kernel memory", "pipes, buffers and the like"),
+    "unaccounted": Term("unaccounted", "in use, but in no counter"),
+    "swap_cache": Term("swap cache", "pages that are in swap too"),
+    "slab_reclaimable": Term("reclaimable slab", "kernel caches, freed on demand"),
+    "page_cache": Term("page cache", "file contents, freed on demand"),
+    "free": Term("free", "not in use"),
+}
+HOLDERS = {
+    "zram": "zram's compressed swap",
+    "zswap": "the zswap pool",
+    "zram_or_zswap": "compressed swap, of zram or of zswap",
+    "sockets": "TCP and UDP buffers",
+    "pipes": "pipe buffers",
+    "unix_sockets": "Unix socket buffers",
+    "cgroup_kernel": "kernel pages charged to a cgroup",
+    "zfs_arc": "the ZFS ARC",
+    "balloon": "the hypervisor's balloon",
+    "dma_buf": "dma-buf buffers",
+    "gtt": "amdgpu's GTT",
+    "ttm_pool": "the TTM page pool",
+    "nvmap": "Jetson's nvmap",
+    "gpu_unified": "GPU allocations in unified memory",
+    "pinned": "pinned pages",
+    "orphaned_pages": "pages that nothing maps",
+}
+
+
+def where(cgroup: str | None, word: str = "in") -> str:
+    """Return ` in container 0123456789ab`, or nothing for the root or an unknown cgroup."""
+    return f" {word} {owner(cgroup)}" if cgroup not in (None, "/") and cgroup else ""
+
+
+def cgroup_name(cgroup: str | None) -> str:
+    """Return `container 0123456789ab`, or the like. Only a container's root has a limit."""
+    return (
+        "its cgroup" if cgroup is None else "our container" if cgroup == "/" else str(owner(cgroup))
+    )
+
+
+def vgpu_container(region: VgpuRegion) -> str:
+    """Return `container a of pod b`. A region that was given as a file has no names."""
+    return (
+        f"container {region.container} of pod {region.pod}" if region.container else "the container"
+    )
+
+
+def share(part: float, whole: float, of: str = "RAM") -> str:
+    """Return `1.2 GiB (30% of RAM)`."""
+    return f"{size(part)} ({percent(part, whole)} of {of})"
+
+
+def pace(bytes_per_second: int) -> str:
+    """Return a rate in the unit of time that makes it a MiB or more."""
+    for unit, seconds in (("s", 1), ("min", 60)):
+        if bytes_per_second * seconds >= MIB:
+            return f"{size(bytes_per_second * seconds)}/{unit}"
+    return f"{size(bytes_per_second * 3600)}/h"
+
+
+def remainder(memory: Memory) -> str:
+    """Return the evidence that memory is in no counter."""
+    return f"MemTotal less every counter leaves {size(memory.buckets['unaccounted'])}."
+
+
+def lines_like(events: list[LogEvent]) -> str:
+    """Return how many lines of a kind there are, and the last."""
+    return f"{plural(len(events), 'line')} like: {events[-1].text[:200]}"
+
+
+def listing(items: list[str]) -> str:
+    """Return `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(text: str) -> str:
+    """Return our own words with a capital and a full stop. Not for text that starts with a name."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+
+
+def largest_buckets(buckets: dict[str, int | None], most: int = 3) -> list[str]:
+    """Return the largest buckets that the kernel could not simply take back, with their sizes."""
+    held = [(count, name) for name, count in buckets.items() if count and name not in RECLAIMABLE]
+    held.sort(reverse=True)
+    return [
+        f"{BUCKETS[name].label} ({size(count)})"
+        for count, name in held[:most]
+        if count * 20 >= held[0][0] > 0
+    ]
+
+
+def describe_hidden(holder: HiddenHolder) -> str:
+    """Return `pipe buffers of relay (pid 7) in unit relay.service`."""
+    process = f" of {holder.process or 'a process'} (pid {holder.pid})" if holder.pid else ""
+    return HOLDERS[holder.name] + process + where(holder.cgroup)
+
+
+def describe_shmem(holder: ShmemHolder) -> str:
+    """Return `the tmpfs at /dev/shm`, or the like."""
+    process = f"{holder.process or 'a process'} (pid {holder.pid})"
+    if holder.kind == "tmpfs":
+        deleted = holder.deleted_open and holder.pid == holder.deleted_open[0].pid
+        owner = (
+            f" (a deleted file that {process} holds open)"
+            if deleted
+            else f" in the mount namespace of {process}"
+        )
+        return f"the tmpfs at {holder.name}" + (owner if holder.pid else "")
+    if holder.abandoned:
+        return f"an abandoned SysV segment ({holder.name})"
+    kind = {"sysv": "a SysV segment", "memfd": "a memfd"}.get(holder.kind, "a shared mapping")
+    return kind + (f" of {process}" if holder.pid else "")

@@ -1,0 +1,33 @@
+"""The manual's list of diagnoses, made from the rules' own files."""
+
+import inspect
+import itertools
+import sys
+
+from hostforensics.analysis.rules import all_rules
+
+_HEAD = """\
+# Diagnoses
+
+These are the ids in a report's `findings`. The most severe finding leads, and among equals the one
+that is listed first here. With a command, findings about the job come before those next door. More
+ids may be added. `scripts/generate-docs` makes this page from `hostforensics/analysis/rules/`.
+
+| Ids | What it finds |
+|---|---|
+"""
+
+
+def page() -> str:
+    """Return the page as Markdown, with a row for each file of rules."""
+    rows = []
+    for module, rules in itertools.groupby(all_rules(), key=lambda rule: rule.__module__):
+        ids = ", ".join(f"`{name}`" for rule in rules for name in rule.ids)
+        rows.append(
+            f"| {ids} | {' '.join((inspect.getdoc(sys.modules[module]) or '').split())} |\n"
+        )
+    return _HEAD + "".join(rows)
+
+
+if __name__ == "__main__":
+    print(page(), end="")
