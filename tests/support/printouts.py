@@ -312,6 +312,7 @@ EXAMPLES = [
     *said("systemd-watchdog", "a.service: Watchdog timeout (limit 3min)!", unit="a.service"),
     *said("systemd-killed", "a.service: Main process exited, code=killed, status=9/KILL", "Main PID: 7 (code=killed, signal=KILL)"),
     *said("cgroup-oom-count", "low 0\nhigh 0\nmax 90\noom 2\noom_kill 3", kills=3),
+    *said("cgroup-high", "low 0\nhigh 700\nmax 0\noom 0\noom_kill 0", times=700),
     *said("cgroup-pids", "cgroup: fork rejected by pids controller in /a"),
     *said(
         "cuda-oom", "RuntimeError: CUDA error: out of memory", "failed: CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation",

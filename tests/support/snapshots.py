@@ -59,6 +59,7 @@ HOSTS = [
 ALL = [
     *HOSTS,
     ps(("/usr/bin/java -jar a.jar", 4000)),
+    ps(("/usr/bin/java -jar a.jar", 4000)).partition("\n")[2],
     "  PID USER  PR  NI  VIRT  RES  SHR S  %CPU  %MEM  TIME+ COMMAND\n 7 bob 20 0 9.0g 1.5g 9 S 0.0 15.0 0:01.00 java",
     "  PID User  Command  Swap  USS  PSS  RSS\n  7 bob  /usr/bin/java -jar  0  900  950  1000",
     memory_stat(500, anon=100, file=390, shmem=0, inactive_file=390),

@@ -44,6 +44,15 @@ PRINTOUTS = [
         evidence=["Its count of kills is {kills}."],
     ),
     Printout(
+        "cgroup-high",
+        "kernel",
+        "cgroup",
+        [("oom_kill ", r"^high (?P<times>[1-9]\d{0,18}) max \d+ oom 0 oom_kill 0$")],
+        "The cgroup's memory.events shows that it was throttled at memory.high. Nothing was killed.",
+        "Raise memory.high (MemoryHigh= for a unit). Its memory.pressure shows how long it waits.",
+        evidence=["It went over that mark {times} times."],
+    ),
+    Printout(
         "cgroup-pids",
         "kernel",
         "tasks",

@@ -24,7 +24,8 @@ _TOP = (
 )
 _TOP_FIGURE = r"(\d{1,15}(?:[.,]\d{1,3})?[kKM]?)(\+|\s)([a-z/]+)"
 _PROCESS_HEAD = r"^(?=.*\bPID\b)(?=.*\b(?:RSS|RES)\b).{0,200}\b(?:COMMAND|CMD|Command)$"
-_PS_AUX = r"\bps -?aux.*$"
+# After `sort` or `grep` the header is gone, and the table starts at a row of this shape.
+_PS_AUX_ROW = r"^(?=\S{1,32} \d+ [\d.]+ [\d.]+ \d+ \d+ \S+ [RSDIT][<NLsl+]{0,4} \S+ \d+:\d\d \S)"
 _PS_AUX_COLUMNS = "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND"
 _NAME_BYTES = 15
 _MOST_ROWS = 2000
@@ -97,9 +98,9 @@ def program_name(command: str) -> str:
 
 def _processes(text: str) -> Iterator[ListedProcess]:
     """Yield the rows of the last table, which is the latest if `top` printed several."""
-    heads = list(regex(_PROCESS_HEAD).finditer(text)) or list(regex(_PS_AUX).finditer(text))
-    for head in heads[-1:]:
-        columns = (head[0] if "PID" in head[0] else _PS_AUX_COLUMNS).split()
+    heads = [*regex(_PROCESS_HEAD).finditer(text)] or [regex(_PS_AUX_ROW).search(text)]
+    for head in filter(None, heads[-1:]):
+        columns = (head[0] or _PS_AUX_COLUMNS).split()
         for line in text[head.end() :].split("\n", _MOST_ROWS)[:_MOST_ROWS]:
             row = dict(zip(columns, line.split(None, len(columns) - 1), strict=False))
             rss = row.get("RSS") or row.get("RES") or ""
@@ -120,5 +121,8 @@ def _processes(text: str) -> Iterator[ListedProcess]:
 TABLES = [
     Table(_MEM_LABELS, _free),
     Table(["Mem:", "Mem :"], _top),
-    Table(["  RSS ", "VSZ RSS", "  RES ", "ps aux", "ps -aux"], _processes),
+    Table(
+        ["  RSS ", "VSZ RSS", "  RES ", " Ssl ", " Sl   ", " Sl+ ", " Rl   ", " Ss   ", " R+   "],
+        _processes,
+    ),
 ]

@@ -23,7 +23,7 @@ def _with_peak_and_limit(statement: Statement, match: re.Match[str]) -> None:
         (near, rf"(?:Mem peak:|Memory peak:|Memory: [^\n]{{0,120}}peak:) (?P<used_bytes>{SIZE})"),
         (
             near,
-            rf"(?:Memory(?:Max|Limit)=|Memory: [^\n]{{0,60}}?\b(?:max|limit): )"
+            rf"(?:Memory(?:Max|Limit)=|Memory: [^\n]{{0,60}}?(?<!swap\s)\b(?:max|limit): )"
             rf"(?P<limit_bytes>{SIZE})(?![%\d])",
         ),
         (near, r"MemoryMax=infinity()"),
