@@ -12,7 +12,7 @@ from hostforensics.parsers.log import read
 ANCHORS = [*registry.anchors(), b"MemTotal:"]
 _OF_TABLES = {literal.encode() for table in registry.tables() for literal in table.literals}
 # How much is read to judge a hit: a few lines, or for a table enough to reach its first row.
-_LINES_AROUND, _TABLE_LINES_ABOVE, _LONGEST_LINE = 2, 40, 4096
+_LINES_AROUND, _TABLE_LINES_ABOVE, _LONGEST_LINE = 4, 40, 4096
 # Ordinary logs repeat a few sentences with other times and ids, so each is judged once.
 _VARYING = re.compile(rb"\d\d:\d\d:\d\d|[0-9a-f]{8,}|\d{4,}")
 _MOST_REMEMBERED = 50_000

@@ -114,8 +114,10 @@ class Printout:
     is_likely: bool = False
     # Many programs print it, so it gives way to a message that says more.
     is_generic: bool = False
-    # For a kill by the kernel: what moves this platform's limit, and what shows that limit.
-    setting: str = ""
+    # It tells of a kill by the kernel, and so adds nothing where the kernel's own report is there.
+    is_echo_of_kill: bool = False
+    # For `oom-killed`: the platform in the table of settings, and the command that shows its limit.
+    platform: str | None = None
     shown_by: str = ""
 
     def patterns(self) -> list[tuple[str, str]]:

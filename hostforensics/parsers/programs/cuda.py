@@ -44,6 +44,7 @@ PRINTOUTS = [
             *_ERRORS,
             ("CUDA out of memory|HIP out of memory", r"(?:CUDA|HIP) out of memory"),
             "ErrorOutOfDeviceMemory",
+            "RESOURCE_EXHAUSTED: Out of memory",
         ],
         "A program ran out of GPU memory: the device, or its share of it, was full.",
         "Lower the batch size, or see what else holds the device with `nvidia-smi`.",

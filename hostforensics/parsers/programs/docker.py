@@ -49,7 +49,7 @@ PRINTOUTS = [
         "Docker reports that the OOM killer ended a process in the container.",
         "With Docker Desktop, the host is its virtual machine, which has a memory setting of its"
         " own.",
-        setting="--memory (mem_limit in Compose)",
+        platform="docker",
         shown_by="docker inspect -f '{{.HostConfig.Memory}}' CONTAINER",
         complete=_with_limit,
     ),

@@ -10,6 +10,7 @@ PRINTOUTS = [
         ["Container killed due to memory usage"],
         "Amazon ECS reports that the container was killed for its use of memory.",
         "Raise `memory` for the container or the task, in the task definition.",
+        is_echo_of_kill=True,
         is_likely=True,
     ),
     Printout(

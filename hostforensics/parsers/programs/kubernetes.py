@@ -83,7 +83,6 @@ MESSAGES = [
         anchors=("TaskOOM", "OOMKill"),
         rank=2,
     ),
-    Message("eviction", "low on resource", r"The node was low on resource: memory", rank=2),
 ]
 PRINTOUTS = [
     Printout(
@@ -102,7 +101,7 @@ PRINTOUTS = [
             "Kubernetes reports that the OOM killer ended a container.",
         ],
         "Set its memory request to what it really uses, so that the node keeps room for it.",
-        setting="resources.limits.memory",
+        platform="kubernetes",
         shown_by="kubectl describe pod POD",
         complete=_with_container,
     ),
@@ -123,6 +122,7 @@ PRINTOUTS = [
         ],
         "Set each pod's memory request to what it uses. The node's `journalctl -k` shows who held"
         " the memory, and whether a container's limit was reached instead.",
+        is_echo_of_kill=True,
         is_likely=True,
     ),
     Printout(

@@ -98,8 +98,8 @@ def program_name(command: str) -> str:
 
 def _processes(text: str) -> Iterator[ListedProcess]:
     """Yield the rows of the last table, which is the latest if `top` printed several."""
-    heads = [*regex(_PROCESS_HEAD).finditer(text)] or [regex(_PS_AUX_ROW).search(text)]
-    for head in filter(None, heads[-1:]):
+    heads = list(regex(_PROCESS_HEAD).finditer(text))
+    if head := heads[-1] if heads else regex(_PS_AUX_ROW).search(text):
         columns = (head[0] or _PS_AUX_COLUMNS).split()
         for line in text[head.end() :].split("\n", _MOST_ROWS)[:_MOST_ROWS]:
             row = dict(zip(columns, line.split(None, len(columns) - 1), strict=False))

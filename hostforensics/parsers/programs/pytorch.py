@@ -16,6 +16,8 @@ from hostforensics.records.statements import Statement
 _PRINTED = rf"{DECIMAL} (?:[KMGT]iB|bytes)"
 _OTHER_PROCESS = rf"Process (?P<pid>{COUNT}) has (?P<size>{_PRINTED}) memory in use"
 _LONGEST_MESSAGE = 2000
+# Sizes are printed to a hundredth of a GiB. Beside its tensors, a process has CUDA's own context.
+_ROUNDING, _MOST_BESIDE = 20 << 20, 3 << 30
 
 
 def _with_other_processes(statement: Statement, match: re.Match[str]) -> None:
@@ -30,9 +32,9 @@ def _with_other_processes(statement: Statement, match: re.Match[str]) -> None:
     processes = sorted((size_in(each["size"]), int(each["pid"][:9])) for each in listed)
     if "own_bytes" not in figures and "reserved_bytes" in figures:
         # In a container PyTorch does not know its own pid on the host, and lists itself as another
-        # process. It is the smallest that is large enough to hold what PyTorch reserved.
+        # process. It is the one that holds a little more than PyTorch reserved.
         own = next(
-            (each for each in processes if each[0] >= 0.99 * figures["reserved_bytes"]), None
+            (each for each in processes if -_ROUNDING <= each[0] - figures["reserved_bytes"] < _MOST_BESIDE), None
         )
         if own:
             processes.remove(own)
@@ -42,7 +44,7 @@ def _with_other_processes(statement: Statement, match: re.Match[str]) -> None:
 
 
 PRINTOUTS = [
-    # analysis/rules/gpu_allocator.py tells a full card from a fragmented or a shared one.
+    # analysis/rules/gpu_out_of_memory.py tells a full card from a fragmented or a shared one.
     Printout(
         "pytorch-gpu",
         "pytorch",

@@ -35,6 +35,7 @@ PRINTOUTS = [
         before=[_ASKED_FOR],
         after=[rf"Memory Efficiency: [\d.]+% of (?P<limit_bytes>{SIZE})", _ASKED_FOR],
         is_likely=True,
+        is_echo_of_kill=True,
     ),
     Printout(
         "slurm-deadline",

@@ -56,7 +56,7 @@ PRINTOUTS = [
             "systemd reports that the OOM killer ended a process of a unit.",
         ],
         evidence=["Its peak was {used}."],
-        setting="MemoryMax=",
+        platform="systemd",
         shown_by="systemctl show -p MemoryMax UNIT",
         complete=_with_peak_and_limit,
     ),
