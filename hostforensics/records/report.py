@@ -35,6 +35,21 @@ class Verdict(Struct):
     finding: str | None
 
 
+class Failure(Struct):
+    """What a program said when it ran out, other than a kill in `kills`. Echoes are merged.
+
+    `name` is the process, container or unit that it was said of. The sizes are those of the memory
+    that ran out, where the text gives them.
+    """
+
+    reporter: str
+    name: str | None
+    ran_out: RanOut
+    requested_bytes: int | None
+    used_bytes: int | None
+    limit_bytes: int | None
+
+
 class Finding(Struct):
     """One conclusion, what it rests on, and what to do about it."""
 
@@ -532,6 +547,7 @@ class Report(Struct, kw_only=True):
     quiet: Quiet | None = None
     memory: Memory | None = None
     kills: list[Kill] = []
+    failures: list[Failure] = []
     processes: list[Process] = []
     processes_by_name: list[ProcessGroup] = []
     processes_by_cgroup: list[ProcessGroup] = []

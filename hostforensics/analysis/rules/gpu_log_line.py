@@ -1,8 +1,8 @@
-"""A log line about a GPU: it fell off the bus, its driver failed, or a program found it full."""
+"""A log line about a GPU: it fell off the bus, or its driver failed."""
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import events as gpu_events
 from hostforensics.analysis.wording import gpus as gpu_words
@@ -35,21 +35,7 @@ _WORDS: dict[str, tuple[Severity, str, str]] = {
             " shutdown."
         ),
     ),
-    "cuda-oom": (
-        "warning",
-        "A program ran out of GPU memory: the device, or its share of it, was full.",
-        (
-            "Lower the batch size, or see what else holds the device: `hostforensics collect`"
-            " names it."
-        ),
-    ),
-    "vgpu-oom": (
-        "warning",
-        "A container hit its HAMi vGPU quota; the device itself may have had room.",
-        "Raise the container's nvidia.com/gpumem, or make it use less.",
-    ),
 }
-_OUT_OF_MEMORY = ("cuda-oom", "vgpu-oom")
 
 
 class GpuLogLine(Diagnosis):
@@ -64,16 +50,12 @@ class GpuLogLine(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for kind, (severity, _, _) in _WORDS.items():
             if same := [each for each in gpu_events.of(measures) if each.kind == kind]:
-                # A refused quota makes the program report a full device too, so it comes first.
-                found = cls(same, name=kind, severity=severity, weight=kind == "vgpu-oom")
+                found = cls(same, name=kind, severity=severity)
                 if (same[-1].seconds or 0) < 0:
                     found.severity = "warning" if severity == "critical" else "info"
-                elif kind in _OUT_OF_MEMORY:
-                    found.claim = Claim("gpu", "measured")
                 yield found
 
     def words(self) -> Words:
         _, title, advice = _WORDS[self.id]
         title, evidence = gpu_words.logged(title, self.events)
-        not_the_host = "This is no OOM kill, and says nothing about the host's RAM."
-        return Words(title, [evidence, not_the_host if self.id in _OUT_OF_MEMORY else None], advice)
+        return Words(title, [evidence], advice)

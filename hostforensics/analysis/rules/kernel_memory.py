@@ -53,8 +53,14 @@ class KernelMemory(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         memory = host_memory.tightest(measures)
+        info = measures.recording.counters(
+            measures.recording.meminfo, measures.ledger.tightest or 0
+        )
         for name, (notable, warning, _) in _BUCKETS.items():
-            if memory and sizes.is_notable(memory, count := memory.buckets.get(name) or 0, notable):
+            # The driver's idle pool holds nothing of any program's, and has a rule of its own.
+            idle = info.get("GPUReclaim", 0) if name == "gpu" else 0
+            count = ((memory and memory.buckets.get(name)) or 0) - idle
+            if memory and sizes.is_notable(memory, count, notable):
                 weight = 0 if name in buckets.RECLAIMABLE else count
                 yield cls(
                     memory,

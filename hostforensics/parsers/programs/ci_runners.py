@@ -11,11 +11,11 @@ PRINTOUTS = [
             ("lost communication with", r"runner[^\n]{0,200} lost communication with the server"),
             "runner has received a shutdown signal",
         ],
-        "The CI runner stopped in the middle of the job. A reclaimed machine or a network fault"
-        " looks the same as a shortage of memory.",
+        "The CI runner stopped in the middle of the job.",
         "If it dies in the same step each time, run fewer jobs in parallel there. On your own"
         " runner, set OOMPolicy=continue in its unit, or one kill in any step stops the whole"
         " runner.",
+        evidence=["A reclaimed machine or a network fault looks the same as a shortage of memory."],
     ),
     Printout(
         "ci-deadline",

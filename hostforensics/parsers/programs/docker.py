@@ -61,6 +61,7 @@ PRINTOUTS = [
         "The container's memory limit was too low for it even to start.",
         "Raise the limit, and check its unit: in Kubernetes, 512m is half a byte and 512Mi is"
         " meant.",
+        is_echo_of_kill=True,
     ),
     Printout(
         "docker-stop-timeout",

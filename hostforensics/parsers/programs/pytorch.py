@@ -34,7 +34,12 @@ def _with_other_processes(statement: Statement, match: re.Match[str]) -> None:
         # In a container PyTorch does not know its own pid on the host, and lists itself as another
         # process. It is the one that holds a little more than PyTorch reserved.
         own = next(
-            (each for each in processes if -_ROUNDING <= each[0] - figures["reserved_bytes"] < _MOST_BESIDE), None
+            (
+                each
+                for each in processes
+                if -_ROUNDING <= each[0] - figures["reserved_bytes"] < _MOST_BESIDE
+            ),
+            None,
         )
         if own:
             processes.remove(own)

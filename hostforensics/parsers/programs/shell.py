@@ -29,7 +29,7 @@ PRINTOUTS = [
             ),
             ("by signal 9", r"(?:terminated|[Kk]illed) by signal 9\b"),
         ],
-        "A process was killed with SIGKILL, which is all that status 137 means.",
+        "A process was killed with SIGKILL, which a shell shows as status 137.",
         is_generic=True,
     ),
     Printout(

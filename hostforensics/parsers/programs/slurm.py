@@ -28,7 +28,7 @@ PRINTOUTS = [
                 r"Exceeded (?:job|step) memory limit(?! at some)",
             ),
         ],
-        "The Slurm job reached the memory that it had asked for, and was killed.",
+        "The Slurm job was killed for memory, most likely at the limit that it had asked for.",
         "Ask for more with --mem or --mem-per-cpu; a larger node alone does not help. `sacct -j JOB"
         " -o JobID,State,ReqMem,MaxRSS` shows the request and the use, but samples can miss a"
         " peak.",

@@ -1,4 +1,4 @@
-"""The tables of kills."""
+"""The tables of kills and of other failures."""
 
 from hostforensics.analysis.wording import holders
 from hostforensics.analysis.wording import kills as summary
@@ -36,6 +36,25 @@ def kills(report: Report) -> Table:
                 each.cause,
             ]
             for each in report.kills[:_MOST_KILLS]
+        ],
+    )
+
+
+def failures(report: Report) -> Table:
+    """Return a row for each thing that a program said when it ran out."""
+    return table(
+        "failures",
+        "Failures",
+        "What programs said when they ran out, with the figures that they gave.",
+        "Reporter|Of|Ran out|Requested|In use|Limit",
+        [
+            [
+                each.reporter,
+                each.name,
+                each.ran_out,
+                *map(sized, (each.requested_bytes, each.used_bytes, each.limit_bytes)),
+            ]
+            for each in report.failures
         ],
     )
 

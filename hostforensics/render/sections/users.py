@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets
 from hostforensics.records.report import Growth, Report
+from hostforensics.render.sections.deaths import failures
 from hostforensics.render.sections.devices import gpus
 from hostforensics.render.table import Cell, Table, bounded, counted, place, shared, sized, table
 from hostforensics.units import duration
@@ -15,10 +16,16 @@ _RSS = (
 
 
 def details(report: Report) -> list[Table]:
-    """Return the tables of processes, cgroups, tmpfs, swap, growth and GPUs."""
+    """Return the tables of failures, processes, cgroups, tmpfs, swap, growth and GPUs."""
     return [
         each
-        for each in (_tests(report), *gpus(report), *_processes(report), *_stores(report))
+        for each in (
+            failures(report),
+            _tests(report),
+            *gpus(report),
+            *_processes(report),
+            *_stores(report),
+        )
         if each.rows
     ]
 

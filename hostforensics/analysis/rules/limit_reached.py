@@ -1,0 +1,38 @@
+"""A program or a platform named the limit that it reached, such as a heap's cap or /dev/shm."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import failures
+from hostforensics.analysis.rules.shared.failures import Judged
+from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.units import size
+
+_OUTCOMES = ("host", "cgroup", "heap", "address-space", "commit", "shm", "tasks", "mappings")
+
+
+class LimitReached(Diagnosis):
+    """`count` is how many different messages of this kind the text has."""
+
+    ids = ("limit-reached", "eviction")
+    rank = Rank.REFUSAL
+    most = 5
+
+    failure: Judged
+    count: int
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        for failure, count in failures.by_kind(measures, *_OUTCOMES):
+            severity, claim = failures.standing(measures, failure)
+            name = "eviction" if failure.printout.kind == "eviction" else None
+            # A kill ends the story, and the cure for a full heap would only hasten the next one.
+            weight = 5 if failures.kills(failure) else 3
+            yield cls(failure, count, name=name, severity=severity, claim=claim, weight=weight)
+
+    def words(self) -> Words:
+        statement, printout, _, _, limit = self.failure
+        evidence = f"`ulimit -v` allows {size(limit)} of address space." if limit else ""
+        words = failure_words.of(statement, printout, self.count)
+        return failure_words.extended(words, evidence=evidence)

@@ -1,0 +1,34 @@
+"""The text shows a cause that passes for a memory death: a probe, a deadline, a full disk."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import failures
+from hostforensics.analysis.wording import failures as failure_words
+
+
+class LookAlike(Diagnosis):
+    """Any sign of a real shortage comes before it."""
+
+    ids = ("not-memory",)
+    rank = Rank.NOTE
+    most = 2
+
+    said: statements.Said
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        has_failure = bool(failures.judged(measures))
+        for said in {
+            each.printout.kind: each for each in failures.look_alikes(measures)[::-1]
+        }.values():
+            printout = said.printout
+            # A full /dev/shm is reported in the same words as a full disk.
+            if not (printout.is_generic and has_failure):
+                claim = Claim("nothing", "likely" if printout.is_likely else "measured")
+                yield cls(said, claim=claim, weight=-printout.is_generic - printout.is_likely)
+
+    def words(self) -> Words:
+        return failure_words.of(*self.said)

@@ -1,0 +1,74 @@
+"""Kubernetes, Docker or systemd reports an OOM kill, and the kernel's report is not there."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.rules.shared import failures
+from hostforensics.analysis.rules.shared.failures import Judged
+from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording.terms import lines_like
+from hostforensics.records.oom import LogEvent
+from hostforensics.units import size
+
+# A first guess. The true need is unknown, since the workload never got beyond its limit.
+_NEXT_LIMIT_FACTOR = 2
+_WHO_HELD_IT = (
+    "The kernel's log on that host shows which limit it was, and who held the memory:"
+    f" `{failure_words.KERNELS_LOG}`."
+)
+
+
+class PlatformOomKill(Diagnosis):
+    """Without a `failure`, the `mentions` are of no known shape, as in prose."""
+
+    ids = ("oom-echo",)
+    rank = Rank.REFUSAL
+    most = 3
+
+    failure: Judged | None
+    count: int
+    mentions: list[LogEvent]
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        for failure, count in failures.by_kind(measures, "oom-killed"):
+            severity, claim = failures.standing(measures, failure)
+            weight = 4 if claim == UNKNOWN else 6
+            yield cls(failure, count, [], severity=severity, claim=claim, weight=weight)
+        says_more = failures.table(measures) or failures.look_alikes(measures)
+        if (mentions := measures.logged("echo")) and not (says_more or gather.cases(measures)):
+            yield cls(None, 1, mentions, claim=UNKNOWN, weight=1)
+
+    def words(self) -> Words:
+        if self.failure is None:
+            title = "Another program mentions an OOM kill, but the kernel's own report is not here."
+            return Words(title, [lines_like(self.mentions)], _WHO_HELD_IT)
+        statement, printout, _, clue, _ = self.failure
+        words = failure_words.of(statement, printout, self.count)
+        limit = statement.figures.get("limit_bytes", 0)
+        if clue == "has-limit":
+            larger = settings.on("cgroup", printout.platform, _NEXT_LIMIT_FACTOR * limit)
+            return failure_words.extended(
+                words,
+                f"It most likely reached its memory limit of {size(limit)}.",
+                "A host that is full is reported in the same words, whatever the limit.",
+                f"Raise the limit ({larger}), and keep any heap inside it well below that.",
+                _WHO_HELD_IT,
+            )
+        if clue:
+            why = (
+                f"It stayed below its own limit of {size(limit)}"
+                if clue == "below-limit"
+                else "It has no memory limit of its own"
+            )
+            title = f"{why}, so most likely its whole host or node was short."
+            return failure_words.extended(words, title, then=_WHO_HELD_IT)
+        return failure_words.extended(
+            words,
+            "That is either its own memory limit or a shortage of the whole host, and the text does"
+            " not show which.",
+            first=f"See whether it has a limit: `{printout.shown_by}`. {_WHO_HELD_IT}",
+        )

@@ -1,0 +1,193 @@
+"""Which statements tell of a failure, and which limit each one met, given the rest of the text."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, cast
+
+from hostforensics.analysis.diagnosis import UNKNOWN, Claim
+from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.measures.kills.moment import SWAP_LEFT_SHARE
+from hostforensics.analysis.measures.statements import Said
+from hostforensics.parsers.printout import Printout
+from hostforensics.records.report import Failure, RanOut, Severity
+from hostforensics.records.session import JobEnd
+from hostforensics.records.statements import HostMemory, Statement
+
+# What settled a message that could not tell by itself.
+Clue = Literal[
+    "address-space-limit", "strict-overcommit", "host-short", "larger-than-host", "has-limit",
+    "has-no-limit", "below-limit", "other-message",
+]  # fmt: skip
+
+# earlyoom acts below this share by default. One look at a host seldom catches its worst moment.
+SHORT_SHARE = 0.10
+# With swap full, nothing more can make room, so the host is in danger sooner.
+SHORT_SHARE_WITHOUT_SWAP = 0.15
+# A peak is rounded, and reclaim frees pages in batches, so one at the limit reads a little below.
+AT_LIMIT_SHARE = 0.9
+
+
+class Judged(NamedTuple):
+    """A failure, with the limit that it met. `limit_bytes` may come from elsewhere in the text."""
+
+    statement: Statement
+    printout: Printout
+    claim: Claim
+    clue: Clue | None = None
+    limit_bytes: int | None = None
+
+
+def is_swap_full(host: HostMemory) -> bool:
+    """Say whether a host has swap, and next to none of it is left."""
+    total = host.swap_total_bytes or 0
+    return total > 0 and total - (host.swap_used_bytes or 0) <= SWAP_LEFT_SHARE * total
+
+
+def is_short(host: HostMemory | None) -> bool:
+    """Say whether a view of a host shows too little memory available."""
+    if host is None or host.available_bytes is None:
+        return False
+    least = SHORT_SHARE_WITHOUT_SWAP if is_swap_full(host) else SHORT_SHARE
+    return host.available_bytes < least * host.total_bytes
+
+
+def look_alikes(measures: Measures) -> list[Said]:
+    """Return what a paste shows of causes other than memory."""
+    said = statements.said(measures) if statements.is_paste(measures) else []
+    return [each for each in said if each.printout.outcome == "not-memory"]
+
+
+@cached
+def judged(measures: Measures) -> list[Judged]:
+    """Return the failures in order, without those that only echo a kill or another failure."""
+    said = [
+        each
+        for each in statements.said(measures)
+        if each.printout.outcome not in ("not-memory", "setting")
+    ]
+    found = [_judge(measures, each) for each in said if not _is_echo(measures, each, said)]
+    # A kill that says nothing itself is explained by a platform that owns up to one.
+    owners = (each.claim for each in found if each.printout.outcome != "killed" and kills(each))
+    if owner := next(owners, None):
+        claim = Claim(owner.ran_out, owner.certainty and "likely")
+        return [
+            each._replace(claim=claim, clue="other-message")
+            if each.printout.outcome == "killed"
+            else each
+            for each in found
+        ]
+    return found
+
+
+def kills(failure: Judged) -> bool:
+    """Say whether a failure is of a kind that ends a process from outside."""
+    return failure.printout.outcome in ("oom-killed", "cgroup", "host", "killed")
+
+
+def by_kind(measures: Measures, *outcomes: str) -> Iterator[tuple[Judged, int]]:
+    """Yield the most telling failure of each kind with one of these outcomes, and their number."""
+    kinds: dict[str, list[Judged]] = {}
+    for each in judged(measures):
+        if each.printout.outcome in outcomes:
+            kinds.setdefault(each.printout.kind, []).append(each)
+    for same in kinds.values():
+        yield max(same, key=lambda each: len(each.statement.figures)), len(same)
+
+
+def standing(measures: Measures, failure: Judged) -> tuple[Severity, Claim | None]:
+    """Return a failure's severity and claim. A command that succeeded did not die of it."""
+    end = measures.recording.last(JobEnd)
+    return ("info", None) if end and end.exit_status == 0 else ("warning", failure.claim)
+
+
+def table(measures: Measures) -> list[Failure]:
+    """Return a report's `failures`. A bare SIGKILL is left out, since nothing ran out by it."""
+    return [
+        Failure(
+            printout.reporter,
+            statement.name or statement.workload or statement.unit,
+            claim.ran_out,
+            statement.figures.get("requested_bytes"),
+            statement.figures.get("used_bytes"),
+            statement.figures.get("limit_bytes", limit_bytes),
+        )
+        for statement, printout, claim, _, limit_bytes in judged(measures)
+        if not (printout.outcome == "killed" and printout.is_generic)
+    ]
+
+
+def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
+    printout = one.printout
+    tells_of_kill = printout.outcome in ("killed", "oom-killed") or printout.is_echo_of_kill
+    if tells_of_kill and gather.cases(measures):
+        return True
+    if printout.outcome == "killed":
+        # A proven other cause explains any SIGKILL, and a likely one explains a bare status.
+        explained = any(
+            printout.is_generic or not each.printout.is_likely for each in look_alikes(measures)
+        )
+        if explained or not statements.is_paste(measures):
+            return True
+    if not printout.is_generic:
+        return False
+    is_vague = printout.outcome in ("killed", "refused", "threads")
+    for other in said:
+        is_same_outcome = other.printout.outcome == printout.outcome
+        if other.printout.is_generic:
+            if (
+                is_same_outcome
+                and said.index(other) < said.index(one)
+                and other.printout is not printout
+            ):
+                return True
+            if printout.outcome == "killed" and not is_same_outcome:
+                return True
+        elif is_same_outcome or (is_vague and other.printout.outcome != "killed"):
+            return True
+    return False
+
+
+def _judge(measures: Measures, said: Said) -> Judged:
+    outcome = said.printout.outcome
+    address_space = statements.setting(measures, "address-space-limit")
+    if address_space and outcome in ("refused", "threads", "address-space"):
+        # A thread's stack takes address space too, so for a thread it is only one more candidate.
+        claim = UNKNOWN if outcome == "threads" else Claim("address-space", "likely")
+        return Judged(*said, claim, "address-space-limit", address_space.figures.get("limit_bytes"))
+    if outcome == "refused":
+        return Judged(*said, *_refusal(measures, said.statement))
+    if outcome == "oom-killed":
+        return Judged(*said, *_oom_kill(said.statement))
+    if outcome == "killed":
+        if is_short(statements.tightest_host(measures)):
+            return Judged(*said, Claim("host", "likely"), "host-short")
+        return Judged(*said, UNKNOWN)
+    if outcome == "threads":
+        return Judged(*said, Claim("tasks", "likely"))
+    return Judged(
+        *said, Claim(cast(RanOut, outcome), "likely" if said.printout.is_likely else "measured")
+    )
+
+
+def _refusal(measures: Measures, statement: Statement) -> tuple[Claim, Clue | None]:
+    if statements.setting(measures, "strict-overcommit"):
+        return Claim("commit", "likely"), "strict-overcommit"
+    host = statements.tightest_host(measures)
+    if host and host.is_unit_known:
+        whole = host.total_bytes + (host.swap_total_bytes or 0)
+        if statement.figures.get("requested_bytes", 0) > whole:
+            return Claim("host", "likely"), "larger-than-host"
+    return (Claim("host", "likely"), "host-short") if is_short(host) else (UNKNOWN, None)
+
+
+def _oom_kill(statement: Statement) -> tuple[Claim, Clue | None]:
+    """Platforms say the same whether the workload's own limit was reached, or the host's."""
+    figures = statement.figures
+    if "is_unlimited" in figures:
+        return Claim("host", "likely"), "has-no-limit"
+    if (limit := figures.get("limit_bytes")) is None:
+        return UNKNOWN, None
+    if figures.get("used_bytes", limit) < AT_LIMIT_SHARE * limit:
+        return Claim("host", "likely"), "below-limit"
+    return Claim("cgroup", "likely"), "has-limit"

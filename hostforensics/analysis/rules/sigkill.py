@@ -1,0 +1,44 @@
+"""A process died of SIGKILL, or a runner vanished, and the text does not prove why."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import failures
+from hostforensics.analysis.rules.shared.failures import Judged
+from hostforensics.analysis.wording import failures as failure_words
+
+_CLUES = {
+    None: "The text does not show why: it may be the host's memory, a container's limit, a time-out"
+    " or a cancellation.",
+    "host-short": "The machine had almost no memory available, so most likely that is why.",
+    "other-message": "Another message in the text tells of the kill.",
+}
+_HOW_TO_TELL = (
+    "To find out why, look for a kill in the kernel's log on that host"
+    f" (`{failure_words.KERNELS_LOG}`), see `docker inspect` or `kubectl describe pod` for a"
+    f" container, or record the next run: `{failure_words.RECORD_IT}`."
+)
+
+
+class Sigkill(Diagnosis):
+    """`count` is how many different messages of this kind the text has."""
+
+    ids = ("sigkill",)
+    rank = Rank.REFUSAL
+    most = 2
+
+    failure: Judged
+    count: int
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        for failure, count in failures.by_kind(measures, "killed"):
+            weight = 0 if failure.printout.is_generic else 1.5
+            yield cls(failure, count, claim=failure.claim, weight=weight)
+
+    def words(self) -> Words:
+        statement, printout, _, clue, _ = self.failure
+        words = failure_words.of(statement, printout, self.count)
+        then = "" if clue == "other-message" else _HOW_TO_TELL
+        return failure_words.extended(words, _CLUES[clue], then=then)
