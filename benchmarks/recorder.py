@@ -95,7 +95,16 @@ def memory_without_root():
         time.sleep(WARM_UP / 2)
         ours = [each for each in family(recorder.pid) if each.name() != "sleep"]
         names, mib = ", ".join(each.name() for each in ours), pss_mib(ours)
+        # PSS gives this Python a share of the interpreter's files. A job's cgroup may pay for all.
+        anonymous = sum(mib_in(each, "smaps_rollup", "Pss_Anon") for each in ours)
+        files = max(mib_in(each, "status", "RssFile") for each in ours)
     yield Row("PSS around a command, without root", f"{mib:.0f} MiB ({names})")
+    yield Row("The same, where no other process shares Python", f"{anonymous + files:.0f} MiB")
+
+
+def mib_in(process, name, key):
+    text = Path(f"/proc/{process.pid}/{name}").read_text()
+    return int(text.partition(f"\n{key}:")[2].split()[0]) / 1024
 
 
 def processes():
