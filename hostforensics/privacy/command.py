@@ -42,6 +42,12 @@ _SCRIPT_PART = re.compile(
     r"""|(?P<end>[;|\n]|(?<![<>])&(?!>))|(?:<<|['"\\]).*""",
     re.DOTALL,
 )
+_DURATION = r"\d{1,5}(?:\.\d{1,3})?[smhd]?"
+# Whether a SIGKILL came from timeout(1) is told by its options and its limit.
+_TIME_LIMIT = re.compile(
+    r"\btimeout(?: +(?:-[sk] *|--(?:signal|kill-after)[ =])(?:(?:SIG)?[A-Z]{3,4}|[\d.]{1,5}[smhd]?)"
+    rf"| +(?:-[fpv]|--foreground|--preserve-status|--verbose))+ +{_DURATION}(?!\S)"
+)
 
 
 def masked(command: list[str], hide_names: Callable[[str], str]) -> list[str]:
@@ -51,6 +57,11 @@ def masked(command: list[str], hide_names: Callable[[str], str]) -> list[str]:
     if command and _PROGRAM.fullmatch(command[0]):
         allowed[0] = hide_names(command[0])
     return allowed
+
+
+def time_limits(command: list[str]) -> list[str]:
+    """Return the words of each `timeout` with options, which a verdict needs even in private."""
+    return [word for each in _TIME_LIMIT.findall(" ".join(command)) for word in each.split()]
 
 
 def is_quantity(text: str) -> bool:
@@ -70,6 +81,7 @@ class _Words:
         """Forget what the words so far have said about those that follow."""
         self._before = ""
         self._is_shell = self._awaits_script = self._handles_secrets = False
+        self._is_timeout = False
 
     def take(self, word: str) -> str:
         """Return what may be stored of the next word."""
@@ -82,6 +94,9 @@ class _Words:
         self._is_shell |= name in SHELLS
         # Such as `wandb login KEY` and `sshpass`.
         self._handles_secrets |= name in _PRINTERS or (word.isalpha() and suggests_secret(word))
+        self._is_timeout = name == "timeout" or (
+            self._is_timeout and bool(re.fullmatch(rf"-.*|[A-Z]+|{_DURATION}", word))
+        )
         self._before = word
         return allowed
 
@@ -95,7 +110,8 @@ class _Words:
         if re.fullmatch(r"-[A-Za-z]{0,3}[pP]", before) and before != "-cp":
             # It is a password for some programs, and a count or a folder for others.
             return word if re.fullmatch(r"[0-9]{1,2}", word) else self._file(word)
-        return self._argument(word)
+        is_limit = self._is_timeout and not self._handles_secrets and re.fullmatch(_DURATION, word)
+        return word if is_limit else self._argument(word)
 
     def _argument(self, word: str) -> str:
         name, equals, value = word.partition("=")

@@ -6,6 +6,7 @@ import re
 
 from hostforensics import kinds
 from hostforensics.parsers import registry
+from hostforensics.privacy.command import time_limits
 from hostforensics.records.oom import UNNAMED
 
 SALT_VARIABLE = "HOSTFORENSICS_SALT"
@@ -18,12 +19,13 @@ _RUNTIME_WORDS = re.compile(
     r"|kubelet|burstable|besteffort|pod|lxc|nomad|share|reserve|slurmstepd|slurm|job|step|batch"
     r"|uid|slice|scope|service|[-_.:]|#)*"
 )
-# In any other part, these beginnings and endings say who sets its limit.
+# In any other part, these beginnings, endings and words say who sets its limit.
 _SHAPE = re.compile(
     r"(lxc\.payload\.|lxc\.monitor\.|machine-|slurm(?:stepd)?|job_|actions\.runner\.)?"
     r".*?(\.service|\.scope|\.slice)?",
     re.DOTALL,
 )
+_RUNTIMES = re.compile(r"docker|libpod|nerdctl|kubepods|slurmstepd|slurm")
 _PSEUDONYM = re.compile(r"(.+)-[0-9a-f]{8}")
 
 
@@ -52,8 +54,10 @@ class Pseudonyms:
         return name if is_pseudonym else (prefix + self._digits(name))[:15]
 
     def command(self, command: list[str]) -> list[str]:
-        """Return the program alone, under the pseudonym that its process has."""
-        return [self.process(os.path.basename(each)[:15]) for each in command[:1]]
+        """Return the program, under the pseudonym that its process has, and any time limit."""
+        program = [self.process(os.path.basename(each)[:15]) for each in command[:1]]
+        limits = time_limits(command)
+        return limits if program == limits[:1] else program + limits
 
     def _id(self, match: re.Match[str]) -> str:
         digits = self._digits(re.sub("[-_]", "", match[0]), 64)
@@ -70,7 +74,8 @@ class Pseudonyms:
             prefix, suffix = shape.groups("") if shape else ("", "")
             # A container's or a pod's id says what kind of thing it is, whatever stands beside it.
             ids = re.findall(rf"pod{_UUID}|(?<![^:-])[0-9a-f]{{64}}(?=(?:\.scope)?$)", name)
-            kept = "".join(f"-{_ID.sub(self._id, each)}" for each in ids)
+            words = _RUNTIMES.findall(name.removeprefix(prefix))
+            kept = "".join(f"-{_ID.sub(self._id, each)}" for each in (*words, *ids))
             return f"{prefix}group-{self._digits(name)}{kept}{suffix}"
 
         return "/".join(map(part, path.split("/")))

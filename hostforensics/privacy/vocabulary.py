@@ -32,6 +32,7 @@ _SUBCOMMANDS = """
     mod nightly package publish pull push release Release RelWithDebInfo restore run serve server
     stable start status stop sync test tests train unit up update upgrade verify vet watch
     auto num-cpus logical none on off yes no never always unlimited pipefail errexit nounset
+    HUP INT QUIT KILL TERM SIGHUP SIGINT SIGQUIT SIGKILL SIGTERM
     json xml short long verbose quiet cpu cuda ./... ... . .. - -- [ ] [[ ]] { } ! {}
 """
 # What may stand in the job's command, wherever it stands.

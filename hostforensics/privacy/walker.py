@@ -39,7 +39,8 @@ def drop(text: object) -> str:
 
 
 def _is_record(hint: Any) -> bool:
-    return isinstance(hint, type) and (issubclass(hint, msgspec.Struct) or hasattr(hint, "_fields"))
+    is_class = isinstance(hint, type) and typing.get_origin(hint) is None
+    return is_class and (issubclass(hint, msgspec.Struct) or hasattr(hint, "_fields"))
 
 
 def _fields(record_type: type) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def test_a_cut_stands_alone(tmp_path):
         )
     (tmp_path / ".segments").mkdir()
     folder, encoder = Folder(str(tmp_path)), frames.Encoder()
-    with open(folder.create(1, 0), "wb") as file:
+    with open(folder.create(1, 0)[1], "wb") as file:
         file.write(b"".join(map(encoder.frame, story.records)) + b"torn")
     with Cut(folder.segments(), is_live=True, last=29) as cut:
         archive.seal_records(cut.records, cut.host, "cut.zip")

@@ -66,6 +66,7 @@ def test_the_next_start_seals_a_run_that_was_killed():
     assert [each.name[:6] for each in Path("flight/.segments").glob("*.spool")] == ["000002"]
 
 
+@pytest.mark.slow
 def test_wrong_usage():
     Path("file").touch()
     assert_refused(cli("collect", "--keep", "1h"), "needs a folder")

@@ -117,6 +117,7 @@ def test_log_lines_and_cgroups():
     assert report.processes[0].cgroup == "/user.slice/session-user1001.scope/sshd@3.service"
 
 
+@pytest.mark.slow
 def test_private_hides_names_in_the_same_way_when_collecting_and_when_reporting():
     tree = made_up_host("zqvictimzq", "zqholderzq", "/system.slice/zqunitzq.service")
     for name, options in (("plain.zip", []), ("private.zip", ["--private"])):

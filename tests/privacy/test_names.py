@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 
 from hostforensics import api
+from hostforensics.parsers.cgroup_path import owner, platform
 from hostforensics.privacy.identities import Identities
 from hostforensics.privacy.recording import Privacy
 from hostforensics.records import tests
 from hostforensics.records.poll import Poll
-from hostforensics.records.session import KernelLine
+from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from tests.support import everything, logs
 from tests.support.hosts import Story, docker, meminfo, meminfo_text
-from tests.support.run import MIB, cli
+from tests.support.run import MIB, ids
 
 
 def privacy(login="zqlogin", host="zqhost.example", private=False):
@@ -108,6 +109,45 @@ def test_tests_that_differ_only_in_a_secret_stay_apart():
     ]
 
 
+ID, POD = "c" * 64, "pod11111111_2222_3333_4444_555555555555"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        f"/zq-docker.slice/{ID}",
+        f"/zq.slice/zq-kubepods.slice/zq-kubepods-burstable-{POD}.slice/crio-{ID}.scope",
+        f"/system.slice/containerd.service/kubepods-{POD}.slice:cri-containerd:{ID}",
+        "/zq.slice/zq-kubepods.slice",
+        f"/user.slice/user-1000.slice/user@1000.service/user.slice/libpod-{ID}.scope/container",
+        f"/lxc.payload.zq/system.slice/docker-{ID}.scope",
+        "/lxc.payload.zq/system.slice/zq.service",
+        "/lxc/zq",
+        "/nomad.slice/share.slice/zq.scope",
+        "/slurm_zq/uid_1000/job_41/step_0",
+        "/system.slice/zq_slurmstepd.scope/zq/step_0",
+        "/machine.slice/machine-zq.scope",
+        "/zq/zq",
+    ],
+)
+def test_a_pseudonym_still_says_who_sets_the_limit(path):
+    (hidden,) = privacy(private=True).filter(Poll(0, 0, removed_cgroups=[path])).removed_cgroups
+    assert (platform(hidden), owner(hidden).kind) == (platform(path), owner(path).kind)
+    assert not any(each in hidden for each in ("zq", ID[:12], "11111111"))
+
+
+@pytest.mark.parametrize("private", [False, True])
+@pytest.mark.parametrize(
+    ("limit", "verdict"), [("-s KILL 1234", "job-timed-out"), ("-k 9 1299", "job-killed")]
+)
+def test_a_time_limit_is_still_known(limit, verdict, private):
+    story = Story().add(JobStart(0, ["timeout", *limit.split(), "zq"], 9), JobEnd(1234, 137))
+    story.poll()
+    story.poll(after=1234)
+    story.records = list(map(privacy(private=private).filter, story.records))
+    assert verdict in ids(story.report())
+
+
 MISMATCH = "NVRM: API mismatch: the client 'zqclient' (pid 42) has the version 580.95.05"
 
 
@@ -149,7 +189,7 @@ def test_a_paste_shows_no_host_login_or_address():
     assert [each.host for each in report.kills] == ["host-1", "host-2"]
     assert report.kills[0].victim.cgroup == "/user.slice/home-USER.mount/sshd@3.service/HOST-job"
     assert not any(each in text for each in ("zq", "198.51"))
-    assert '"host": "zqhost2"' in cli("report", "log", "--host-names", "--format", "json").stdout
+    assert api.report("log", host_names=True).kills[1].host == "zqhost2"
 
 
 def test_nor_does_an_sos_report_or_an_overview_of_them():

@@ -33,7 +33,7 @@ FAULTS = {
     "recorder killed": (f"sleep 0.5; kill -9 {RECORDER}", ""),
     "folder removed, then recorder killed": (f"rm -r ci; sleep 2; kill -9 {RECORDER}", ""),
 }
-QUICK = {("command", "folder removed", "midway"), ("detached", "folder removed", "last")}
+QUICK = {("command", "folder removed", "midway")}
 CASES = [(mode, fault, "midway") for mode in MODES for fault in FAULTS]
 CASES += [(mode, "folder removed", "last") for mode in MODES]
 # A bundle that was sealed early and then removed is put back when the job ends, by the recorder.
