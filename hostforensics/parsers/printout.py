@@ -116,8 +116,9 @@ class Printout:
     is_generic: bool = False
     # It tells of a kill by the kernel, and so adds nothing where the kernel's own report is there.
     is_echo_of_kill: bool = False
-    # For `oom-killed`: the platform in the table of settings, and the command that shows its limit.
+    # For `oom-killed`: the platform's name in the table of settings.
     platform: str | None = None
+    # The command that shows what the message leaves open.
     shown_by: str = ""
 
     def patterns(self) -> list[tuple[str, str]]:

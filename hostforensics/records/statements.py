@@ -39,6 +39,12 @@ class HostMemory(Item):
     is_unit_known: bool = True
 
 
+class MeminfoLines(Item):
+    """The lines of /proc/meminfo that a text has, in bytes, however few they are."""
+
+    values: dict[Word, Count]
+
+
 class ListedProcess(Item):
     """A row of `ps`, `top` or `smem`."""
 
@@ -82,4 +88,6 @@ class GpuUser(Item):
     bytes: Count
 
 
-Snapshot = HostMemory | ListedProcess | CgroupMemory | ListedSlabCache | GpuMemory | GpuUser
+Snapshot = (
+    HostMemory | MeminfoLines | ListedProcess | CgroupMemory | ListedSlabCache | GpuMemory | GpuUser
+)

@@ -39,6 +39,7 @@ def test_every_layout_gives_the_same_host(text):
         (ps(("/bin/db -D /a", 3000), ("php-fpm: pool", 2000), ("php-fpm: pool", 1500)), "unknown", "2 php-fpm processes (up to 2.0 GiB each) and db"),
         (ps(("/bin/db", 3000)).partition("\n")[2], "unknown", "db (2.9 GiB, 30% of RAM)"),
         (slabtop(dentry=20, nf_conntrack=900), "unknown", "nf_conntrack, with 900 MiB: tracked network"),
+        ("SReclaimable: 2048 kB\nSUnreclaim: 4194304 kB", "unknown", "4.0 GiB was slab that the kernel cannot"),
         ("MemTotal: 8000000 kB\nMemAvailable: 300000 kB\nGPUReclaim: 5000000 kB", "nothing", "idle pool"),
     ],
 )  # fmt: skip

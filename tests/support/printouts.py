@@ -151,6 +151,13 @@ EXAMPLES = [
         "./run.sh: line 4:  812 Killed                  python a.py", "zsh: killed     ./a", "FAIL x: signal: killed",
         "error Command failed with signal \"SIGKILL\".", "Command terminated by signal 9",
     ),
+    *said("sigkill", "Loading: 33%| | 1/3 [00:10<00:20, 10.0s/it]Killed", "make[2]: *** [a.o] Killed"),
+    *said("enomem", "InnoDB: mmap(4096 bytes) failed; errno 12"),
+    *said("postgres-refused", "psycopg2.errors.OutOfMemory: out of memory"),
+    *said("python-shm", 'File "/usr/lib/multiprocessing/heap.py", line 8\n  a()\nOSError: [Errno 28] No space left on device'),
+    *said("kubelet-evicted", "web-1   0/1   Evicted   0   9m"),
+    *said("kubernetes-deadline", "Reason:   DeadlineExceeded"),
+    *said("systemd-timeout", "a.service: Main process exited, code=killed, status=9/KILL\na.service: Failed with result 'timeout'."),
     *said("timeout-kill", "timeout: sending signal KILL to command 'make'"),
     *said(
         "address-space-limit", "$ ulimit -v\n2048", "virtual memory          (kbytes, -v) 2048",

@@ -6,7 +6,7 @@ from hostforensics.analysis.measures import memory as host_memory
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.parsers import registry
 from hostforensics.parsers.printout import Printout
-from hostforensics.records.statements import HostMemory, Statement
+from hostforensics.records.statements import HostMemory, MeminfoLines, Statement
 
 _S = TypeVar("_S")
 
@@ -44,6 +44,12 @@ def shown(measures: Measures, kind: type[_S]) -> list[_S]:
     """Return the rows of one kind that tools showed in a paste."""
     rows = measures.recording.log.snapshots if is_paste(measures) else []
     return [row for row in rows if isinstance(row, kind)]
+
+
+def meminfo_lines(measures: Measures) -> dict[str, int]:
+    """Return the last value of each line of /proc/meminfo in a paste."""
+    lines = shown(measures, MeminfoLines)
+    return {key: value for each in lines for key, value in each.values.items()}
 
 
 def tightest_host(measures: Measures) -> HostMemory | None:

@@ -25,7 +25,7 @@ _MEMORY = {
         " reserved too, so cap a job with a cgroup instead.",
     ),
     "strict-overcommit": (
-        "The host has strict overcommit on, which refuses while RAM is still free.",
+        "The text points at strict overcommit, which refuses while RAM is still free.",
         "Compare Committed_AS with CommitLimit in /proc/meminfo. vm.overcommit_ratio moves that"
         " limit, and vm.overcommit_memory=0 lifts it.",
     ),

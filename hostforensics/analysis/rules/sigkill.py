@@ -40,5 +40,7 @@ class Sigkill(Diagnosis):
     def words(self) -> Words:
         statement, printout, _, clue, _ = self.failure
         words = failure_words.of(statement, printout, self.count)
+        if printout.shown_by and clue is None:
+            return failure_words.extended(words, then=f"`{printout.shown_by}` says why.")
         then = "" if clue == "other-message" else _HOW_TO_TELL
         return failure_words.extended(words, _CLUES[clue], then=then)

@@ -31,7 +31,19 @@ def _stat(text: str) -> Iterator[CgroupMemory]:
             yield CgroupMemory(known, limit_bytes=limit if 0 < limit < UNLIMITED else None)
 
 
-TABLES = [Table(["inactive_file ", "memory.stat", "kernel_stack ", "rss_huge "], _stat)]
+TABLES = [
+    Table(
+        [
+            "inactive_file ",
+            "memory.stat",
+            "kernel_stack ",
+            "rss_huge ",
+            "file_mapped ",
+            "total_rss ",
+        ],
+        _stat,
+    )
+]
 PRINTOUTS = [
     Printout(
         "cgroup-oom-count",

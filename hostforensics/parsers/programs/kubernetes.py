@@ -198,6 +198,15 @@ PRINTOUTS = [
         is_likely=True,
     ),
     Printout(
+        "kubelet-evicted",
+        "kubelet",
+        "killed",
+        [("Evicted", r"\d/\d+ Evicted \d|[Rr]eason\"?: \"?Evicted")],
+        "The kubelet evicted a pod, which it does when its node is low on memory, disk or pids.",
+        shown_by="kubectl describe pod POD",
+        is_generic=True,
+    ),
+    Printout(
         "kubernetes-deadline",
         "kubernetes",
         "not-memory",
@@ -205,7 +214,11 @@ PRINTOUTS = [
             (
                 "was active longer|active on the node longer",
                 r"(?:Job|Pod) was active (?:on the node )?longer than (?:the )?specified",
-            )
+            ),
+            (
+                '  DeadlineExceeded|: DeadlineExceeded|"DeadlineExceeded',
+                r"[Rr]eason\"?: \"?DeadlineExceeded",
+            ),
         ],
         "Kubernetes ended the pod at its deadline.",
         "Raise activeDeadlineSeconds.",

@@ -47,6 +47,10 @@ PRINTOUTS = [
             ),
             ("Out of memory!", r"^Out of memory!$"),
             "failed to allocate memory (NoMemoryError)",
+            (
+                "errno 12|errno=12",
+                r"(?:mmap|malloc|fork)[^\n]{0,80} failed[^\n]{0,40}errno[=\s]12\b",
+            ),
         ],
         "The kernel refused a program's request for memory.",
         is_generic=True,

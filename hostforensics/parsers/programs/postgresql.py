@@ -8,7 +8,13 @@ PRINTOUTS = [
         "postgres-refused",
         "postgresql",
         "refused",
-        [("on request of size", rf"Failed on request of size (?P<requested_bytes>{COUNT})")],
+        [
+            ("on request of size", rf"Failed on request of size (?P<requested_bytes>{COUNT})"),
+            (
+                "ERROR:  out of memory|OutOfMemory: out of",
+                r"(?:ERROR:|errors\.OutOfMemory:) out of memory$",
+            ),
+        ],
         "The kernel refused a PostgreSQL backend more memory.",
         "Lower work_mem, which each sort and hash of each connection may use in full, or allow"
         " fewer connections. A higher work_mem makes this worse.",

@@ -1,6 +1,7 @@
 """CPython, and the libraries that report a failed allocation in their own words."""
 
 from hostforensics.parsers.printout import COUNT, SIZE, Printout
+from hostforensics.parsers.programs.libc import ENLARGE_SHM
 
 _IN_PIECES = "Work in chunks, or use a smaller dtype or a sparse format."
 
@@ -49,6 +50,22 @@ PRINTOUTS = [
         "Python could not start a thread.",
         "Bound the pool that grows. OpenBLAS and OpenMP start a thread for each CPU in each"
         " process, unless OMP_NUM_THREADS says otherwise.",
+    ),
+    Printout(
+        "python-shm",
+        "python",
+        "shm",
+        [
+            (
+                "[Errno 28]",
+                r"multiprocessing/(?:heap|synchronize|shared_memory)\.py.*\n"
+                r"(?:.*\n){0,4}.*\[Errno 28\]",
+            )
+        ],
+        "Python's multiprocessing most likely filled /dev/shm, where it keeps what processes"
+        " share.",
+        ENLARGE_SHM,
+        is_likely=True,
     ),
     Printout(
         "python-worker-killed",

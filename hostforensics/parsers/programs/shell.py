@@ -22,6 +22,8 @@ PRINTOUTS = [
             ("Killed", r"^(?:.{0,200}line \d+: )?(?:\[\d+\]\+? )?(?:\d+ )?Killed(?:$|: 9$|\s\s)"),
             (" killed  ", r"^(?:zsh:|\[\d+\] (?:\+ )?\d+) killed\s\s"),
             ("signal: killed", r"signal: killed"),
+            # After a progress bar, which leaves its line open, and from make.
+            ("Killed", r"(?:(?:s|it)\]|\*\*\* \[[^\n]{1,200}\] )Killed$"),
             (
                 "by SIGKILL|signal SIGKILL|ignal: SIGKILL|signal 'SIGKILL|signal \"SIGKILL",
                 r"(?:killed|terminated|exited|died|failed) (?:by|with) (?:signal:? )?[\"']?SIGKILL"

@@ -3,7 +3,7 @@
 import re
 
 from hostforensics.parsers.message import Message
-from hostforensics.parsers.printout import SIZE, Printout, fill, regex
+from hostforensics.parsers.printout import GAP, SIZE, Printout, fill, regex
 from hostforensics.records.statements import Statement
 
 _UNIT_NAME = r"(?<![\w@.:\\-])(?P<unit>[\w@.:\\-]{1,255}\.(?:service|scope))"
@@ -64,12 +64,16 @@ PRINTOUTS = [
         "systemd-timeout",
         "systemd",
         "not-memory",
-        [("timed out. Killing", rf"{_UNIT}(?:State )?'?[\w-]+'? timed out\. Killing")],
         [
-            "systemd killed {unit} because it did not stop in time after SIGTERM.",
-            "systemd killed a unit because it did not stop in time after SIGTERM.",
+            ("timed out. Killing", rf"{_UNIT}(?:State )?'?[\w-]+'? timed out\. Killing"),
+            ("code=killed", rf"status=9/KILL{GAP}{_UNIT_NAME}: Failed with result 'timeout'"),
         ],
-        "Make it handle SIGTERM, or lengthen the time-out with TimeoutStopSec=.",
+        [
+            "systemd killed {unit} because it did not start or stop in time.",
+            "systemd killed a unit because it did not start or stop in time.",
+        ],
+        "Make it handle SIGTERM, or lengthen the time-out with TimeoutStopSec= or"
+        " TimeoutStartSec=.",
     ),
     Printout(
         "systemd-watchdog",

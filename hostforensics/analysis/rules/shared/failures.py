@@ -173,6 +173,10 @@ def _judge(measures: Measures, said: Said) -> Judged:
 def _refusal(measures: Measures, statement: Statement) -> tuple[Claim, Clue | None]:
     if statements.setting(measures, "strict-overcommit"):
         return Claim("commit", "likely"), "strict-overcommit"
+    info = statements.meminfo_lines(measures)
+    # Only strict overcommit keeps the promises just under their limit. Otherwise they pass it.
+    if AT_LIMIT_SHARE <= info.get("Committed_AS", 0) / (info.get("CommitLimit") or 2**62) <= 1:
+        return Claim("commit", "likely"), "strict-overcommit"
     host = statements.tightest_host(measures)
     if host and host.is_unit_known:
         whole = host.total_bytes + (host.swap_total_bytes or 0)
