@@ -78,7 +78,7 @@ record() {
     if [ -z "$python" ] || ! printf '%s\n' "$script" > "$folder/run.sh"; then
         exec "${shell[@]}" -c "$script"
     fi
-    exec "$python" -I -m hostforensics collect "${options[@]}" --job "$job" -- "${shell[@]}" "$folder/run.sh"
+    exec "$python" -I -m hostforensics collect "${options[@]}" --read-output --job "$job" -- "${shell[@]}" "$folder/run.sh"
 }
 
 compare() {

@@ -123,6 +123,13 @@ def collect(
             help="Embed the --state of `precheck`, and measure the load around the job.",
         ),
     ] = None,
+    read_output: Annotated[
+        bool,
+        Option(
+            "--read-output",
+            help="Watch the command's output for messages about memory, and keep their figures.",
+        ),
+    ] = False,
     tests: Annotated[
         bool, Option("--tests", help="Follow the test runner's output, and measure each test.")
     ] = False,
@@ -160,6 +167,8 @@ def collect(
         raise BadParameter("--detach takes no command: run the job yourself, then `finish`")
     if (tests or test_start) and not (command or tests_log):
         raise BadParameter("--tests needs a command, or --tests-log")
+    if read_output and not command:
+        raise BadParameter("--read-output needs a command")
     if bool(test_start) != bool(test_end):
         raise BadParameter("give both --test-start and --test-end")
     if keep and (command or not output):
@@ -201,6 +210,7 @@ def collect(
             job=job,
             pid_file=pid_file,
             host_state=host_state,
+            read_output=read_output or bool((tests or test_start) and not tests_log),
             tests=bool(tests or tests_log or test_start),
             tests_log=tests_log,
             test_start=test_start,

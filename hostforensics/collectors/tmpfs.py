@@ -19,11 +19,11 @@ class Tmpfs:
         self.devices: set[int] = set()
         self.mount_ids: set[int] = set()
 
-    def find_namespaces(self) -> None:
-        """Look for mount namespaces other than the host's and ours."""
+    def find_namespaces(self, pids: list[int] | None = None) -> None:
+        """Look for mount namespaces other than the host's and ours, in these processes or all."""
         seen = {self._source.link(f"/proc/{pid}/ns/mnt") for pid in self._home_pids()}
         self._foreign = []
-        for pid in sorted(self._source.pids()):
+        for pid in sorted(self._source.pids() if pids is None else pids):
             namespace = self._source.link(f"/proc/{pid}/ns/mnt")
             if namespace and namespace not in seen:
                 seen.add(namespace)

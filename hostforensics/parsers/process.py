@@ -88,11 +88,16 @@ def shared_pages(raw_statm: bytes) -> int | None:
 
 def memory_cgroup(raw: bytes) -> str | None:
     """Return the path in the hierarchy that has the memory controller."""
+    return cgroup(raw, b"memory")
+
+
+def cgroup(raw: bytes, controller: bytes) -> str | None:
+    """Return the path that /proc/PID/cgroup gives in the hierarchy that has a controller."""
     unified = None
     for line in raw.split(b"\n"):
         _, _, rest = line.partition(b":")
         controllers, colon, path = rest.partition(b":")
-        if b"memory" in controllers.split(b","):
+        if controller in controllers.split(b","):
             return decode(path)
         if colon and not controllers:
             unified = decode(path.removesuffix(b" (deleted)"))

@@ -55,6 +55,14 @@ class Helper:
         self.busy = False
         self.last_seconds = 0.0
 
+    def start(self) -> None:
+        """Start the process ahead of its first request. If that fails, `ask` tries again."""
+        try:
+            self._start()
+        except OSError:
+            self._kill()
+            self._failed_at = None
+
     def ask(self, request: str, t: float, seconds: float) -> bool:
         """Send a request, unless the helper is busy, stuck or resting. Say whether it was sent."""
         if self.busy or self._retired:

@@ -11,12 +11,12 @@ from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import console, job, options, output, sealing
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.flight.keeper import Keeper
+from hostforensics.recorder.job_output.follower import Follower
 from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.recording import Recorder
 from hostforensics.recorder.signals import Signals
 from hostforensics.recorder.spool_file import SpoolFile
-from hostforensics.recorder.tests.follower import Follower
 
 
 def main() -> NoReturn:
@@ -88,7 +88,7 @@ def _around_command(asked: Options) -> int:
     children, marks = Children(), Marks(asked)
     try:
         claimed = output.claim(asked)
-        follower = Follower(asked, children) if asked.tests else None
+        follower = Follower(asked, children) if asked.tests or asked.read_output else None
         wrapped = job.Job(
             asked.command, marks.environment(), follower.job_fds if follower else {}, children
         )

@@ -33,6 +33,7 @@ class Options:
     job: str | None = None
     pid_file: str | None = None
     host_state: str | None = None
+    read_output: bool = False
     tests: bool = False
     tests_log: str | None = None
     test_start: str | None = None

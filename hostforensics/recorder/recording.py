@@ -21,6 +21,8 @@ from hostforensics.recorder.flight.keeper import Keeper
 from hostforensics.recorder.helper import wait_for_any
 from hostforensics.recorder.helpers import Helpers
 from hostforensics.recorder.job import Job
+from hostforensics.recorder.job_limits import JobLimits
+from hostforensics.recorder.job_output.follower import Follower
 from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.metrics.textfile import Textfile
 from hostforensics.recorder.options import Options
@@ -28,7 +30,6 @@ from hostforensics.recorder.pace import Pace
 from hostforensics.recorder.poller import Poller
 from hostforensics.recorder.private import privacy_of
 from hostforensics.recorder.signals import Signals
-from hostforensics.recorder.tests.follower import Follower
 from hostforensics.records.base import Missing
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
@@ -87,6 +88,7 @@ class Recorder:
         self._helpers = Helpers(
             options, source, host, children, log, tree and tree.folder, self._now
         )
+        self._limits = JobLimits(source, children, self._now, self._write)
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(storage, self._request_stop)
         self._listeners: list[Keeper | Textfile] = [keeper] if keeper else []
@@ -108,6 +110,7 @@ class Recorder:
                 self._poll(last=True)
             if self._follower:
                 self._follower.finish(self._write, self._origin, _FOLLOWER_SECONDS)
+            self._limits.finish()
             self._helpers.finish(self._write, self._last_poll_t)
             if self._options.host_state:
                 self._write(
@@ -166,10 +169,14 @@ class Recorder:
             console.warn(f"{text}, so it can stall or be killed in a shortage")
             self._write(Missing(0, "polls during a severe shortage", text, _PRIVILEGE))
         if self._job:
+            if self._follower:
+                self._follower.wait_until_ready()
+            self._limits.prepare()
             self._write(
                 JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid)
             )
             self._job.start()
+            self._limits.watch_command(self._job.child.pid)
             self._pace.hurry()
         safe = self._spool.sync()
         if self._options.detach:
@@ -183,7 +190,7 @@ class Recorder:
         options, pace = self._options, self._pace
         if options.count is not None and self._poller.count >= options.count:
             return End(0, "done")
-        waiting = self._helpers.waiting()
+        waiting = [*self._helpers.waiting(), *self._limits.waiting()]
         fds = [self._signals.wake_fd, *(helper.answers for helper in waiting)]
         if self._kmsg.can_wake and self._kmsg.fd is not None:
             fds.append(self._kmsg.fd)
@@ -193,6 +200,7 @@ class Recorder:
         ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
         if self._kmsg.fd in ready:
             self._read_kernel_log()
+        self._limits.collect()
         followed = self._follower.collect(self._origin) if self._follower else []
         for record in (*followed, *self._helpers.collect()):
             self._write(record)
@@ -212,6 +220,7 @@ class Recorder:
 
     def _on_wake(self) -> End | None:
         received = self._signals.take()
+        self._limits.before_reaping()
         self._children.reap()
         if self._job:
             for number in received:
@@ -242,6 +251,8 @@ class Recorder:
             self._write(ClockStep(poll.t, round(offset, 3)))
         self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
         self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
+        if self._job or self._options.job_cgroups:
+            self._limits.watch(poller.processes.job_pids())
         self._warn_of_disk()
         if not self._job:
             available = size(poll.meminfo.get("MemAvailable"))

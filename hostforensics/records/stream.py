@@ -4,6 +4,7 @@ from hostforensics.records.base import Missing
 from hostforensics.records.gate import HostState, LoadAfter
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
 from hostforensics.records.poll import Poll
+from hostforensics.records.refusals import LimitUse, OutputRead, Printed
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
 from hostforensics.records.session import (
     Altered,
@@ -34,6 +35,9 @@ EventRecord = (
     | HostState
     | LoadAfter
     | TestRun
+    | LimitUse
+    | Printed
+    | OutputRead
 )
 ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan
 GpuRecord = GpuPoll | GpuFault | VgpuPoll

@@ -1,8 +1,9 @@
 """A made-up recording that has every type of record."""
 
-from hostforensics.records import gate, gpu, scan, session
+from hostforensics.records import gate, gpu, refusals, scan, session
 from hostforensics.records.base import Missing
 from hostforensics.records.poll import Compressed, SwapDevice
+from hostforensics.records.statements import Statement
 from hostforensics.records.tests import TestRun
 from tests.support import logs
 from tests.support.hosts import Story, cgroup, docker
@@ -31,6 +32,9 @@ def story():
         scan.DescriptorScan(0, [scan.OpenCounts(600, 40, 2, 9, 0, ["/dev/nvidia0"])], [scan.SharedObject("memfd", 60 * MIB, 600, 1, 5)], 2, 2, 0, 51),
         scan.ProcessScan(0, [scan.ProcessDetail(600, 3 * GIB, 3 * GIB, 6 * MIB, 0)]),
         gpu.VgpuPoll(0, [gpu.VgpuRegion("pod", "main", "v1", [gpu.VgpuDevice(0, "GPU-1", 4 * GIB, GIB, 0, 0, GIB, 0, 5)], [gpu.VgpuSlot(1, 600, [GIB], True)], 0)]),
+        refusals.LimitUse(1, "cgroup-tasks", 512, 12, cgroup=docker("a")),
+        refusals.Printed(1, Statement("compiler-refused", {"requested_bytes": MIB}, "cc1")),
+        refusals.OutputRead(4.7, 2000, 0.1),
         TestRun(1, 0, "test_big", "pytest", "passed", 1, None, 500, 10 * MIB, 110 * MIB, 10 * MIB),
     )  # fmt: skip
     for n in range(6):

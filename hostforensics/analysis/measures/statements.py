@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, TypeVar
 
+from hostforensics.analysis.measures import job_output
 from hostforensics.analysis.measures import memory as host_memory
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.parsers import registry
@@ -20,12 +21,12 @@ class Said(NamedTuple):
 
 @cached
 def said(measures: Measures) -> list[Said]:
-    """Return the statements of the input's text, and of a log that was given beside it."""
+    """Return the statements of the input's text, of a log beside it, and of the job's output."""
     logs = filter(None, (measures.recording.log, measures.recording.other_log))
     return [
         Said(statement, printout)
-        for log in logs
-        for statement in log.statements
+        for found in (*(log.statements for log in logs), job_output.merged(measures))
+        for statement in found
         if (printout := registry.printout(statement.kind))
     ]
 

@@ -1,1 +1,1 @@
-"""`collect --tests`: a process that follows the runner's output and samples the tests' memory."""
+"""`collect --tests`: which process runs each test, and how much memory it takes."""

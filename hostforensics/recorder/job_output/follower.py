@@ -16,23 +16,28 @@ import msgspec
 
 from hostforensics import linux
 from hostforensics.errors import reason
-from hostforensics.parsers.runners import Patterns, Reader
+from hostforensics.parsers import runners
 from hostforensics.recorder import console, protect
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.helper import wait_for_any
+from hostforensics.recorder.job_output import messages, streams
 from hostforensics.recorder.options import Options
-from hostforensics.recorder.tests import streams
 from hostforensics.recorder.tests.family import Family
 from hostforensics.recorder.tests.tracker import Tracker
 from hostforensics.records.base import Missing
+from hostforensics.records.refusals import OutputRead, Printed
 from hostforensics.records.session import KernelLine
 from hostforensics.records.tests import TestRun
 
 _BUSY_SECONDS, _IDLE_SECONDS = 0.002, 0.01
 _SEND_SECONDS = 0.1
+# A message waits this long at most to be recorded, if little output follows it.
+_FLUSH_SECONDS = 1.0
+# The job waits for the follower to be ready, but no longer than this.
+_READY_SECONDS = 5.0
 _HELD_UP_SECONDS = 0.05
 _MOST_GPU_LINES = 100
-_Message = TestRun | KernelLine | Missing
+_Message = TestRun | KernelLine | Missing | Printed | OutputRead
 _DECODER: msgspec.json.Decoder[_Message] = msgspec.json.Decoder(_Message)
 
 
@@ -41,7 +46,7 @@ class Follower:
 
     def __init__(self, options: Options, children: Children) -> None:
         tail = streams.Tail(options.tests_log) if options.tests_log else None
-        relays = {} if tail else streams.relays()
+        relays = streams.relays() if options.read_output else {}
         self.job_fds = {fd: relay.job_fd for fd, relay in relays.items()}
         self.fd, answers = os.pipe()
         control, self._control = os.pipe()
@@ -60,12 +65,17 @@ class Follower:
                 options.job_cgroups,
                 tail.path if tail else None,
             )
-            _Loop(options, sources, tail, Tracker(family), control, answers).run()
+            tracker = Tracker(family) if options.tests else None
+            _Loop(options, sources, tail, tracker, control, answers).run()
 
         children.fork(follow)
         for fd in (answers, control, *own):
             os.close(fd)
         os.set_blocking(self.fd, False)
+
+    def wait_until_ready(self) -> None:
+        """A test's first lines would be read late while the follower prepares its search."""
+        wait_for_any([self.fd], _READY_SECONDS)
 
     def let_go(self) -> None:
         """Close our copies of the job's ends, once the job has them."""
@@ -85,7 +95,7 @@ class Follower:
                 os.close(self.fd)
                 self.fd = -1
         *lines, self._buffer = self._buffer.split(b"\n")
-        found = list(map(_DECODER.decode, lines))
+        found = list(map(_DECODER.decode, filter(None, lines)))
         for each in found:
             each.t = round(max(each.t - origin, 0), 4)
         return found
@@ -112,16 +122,22 @@ class _Loop:
         options: Options,
         relays: list[streams.Relay],
         tail: streams.Tail | None,
-        tracker: Tracker,
+        tracker: Tracker | None,
         control: int,
         answers: int,
     ) -> None:
         self._relays, self._tail, self._control, self._answers = relays, tail, control, answers
-        self._tracker: Tracker | None = tracker
+        self._tracker = tracker
         patterns = None
         if options.test_start and options.test_end:
-            patterns = Patterns(re.compile(options.test_start), re.compile(options.test_end))
-        self._readers = {source: Reader(patterns) for source in (*relays, tail)}
+            patterns = runners.Patterns(
+                re.compile(options.test_start), re.compile(options.test_end)
+            )
+        self._test_readers = {
+            source: runners.Reader(patterns) for source in ([tail] if tail else relays)
+        }
+        self._message_readers: dict[streams.Relay | streams.Tail, messages.Reader] = {}
+        self._printed_at = _now()
         self._unsent = bytearray()
         self._gpu_lines, self._is_late = 0, False
 
@@ -134,10 +150,16 @@ class _Loop:
         with contextlib.suppress(OSError):
             os.nice(-10)  # A boundary has to be seen before the next test has done much.
         os.set_blocking(self._answers, False)
-        sent_at = 0.0
+        self._guarded_reading(self._start_reading)
+        self._unsent += b"\n"  # An empty line says that we are ready.
+        self._send()
+        sent_at = flushed_at = 0.0
         while self._control not in self._wait([self._control]):
             self._copy()
             self._guarded(lambda tracker: tracker.sample(_now()))
+            if _now() - flushed_at >= _FLUSH_SECONDS:
+                flushed_at = _now()
+                self._guarded_reading(self._flush_messages)
             if _now() - sent_at >= _SEND_SECONDS:
                 sent_at = _now()
                 self._send()
@@ -146,10 +168,12 @@ class _Loop:
             if not self._copy():
                 break
         self._guarded(lambda tracker: tracker.finish(_now()))
+        self._guarded_reading(self._finish_reading)
         os.set_blocking(self._answers, True)
         self._send()
         os.close(self._answers)
         self._tracker = self._tail = None
+        self._message_readers = {}
         while any(each.is_open for each in self._relays):
             self._wait([])
             self._copy()
@@ -160,8 +184,9 @@ class _Loop:
                 relay.copy_size()
 
     def _wait(self, more: list[int]) -> list[int]:
-        is_busy = self._tracker and (self._tracker.is_busy or self._tail)
-        seconds = _BUSY_SECONDS if is_busy else _IDLE_SECONDS if self._tracker else None
+        seconds = _FLUSH_SECONDS if self._message_readers else None
+        if self._tracker:
+            seconds = _BUSY_SECONDS if self._tracker.is_busy or self._tail else _IDLE_SECONDS
         relays = [each for each in self._relays if each.is_open]
         pipes = [each.target for each in relays if each.has_pipe_as_target]
         ready = select.select([*more, *pipes, *(each.fd for each in relays)], [], [], seconds)[0]
@@ -176,10 +201,12 @@ class _Loop:
         for source in (*self._relays, self._tail):
             if source and (data := source.read()):
                 any_data = True
-                self._note(self._readers[source], data)
+                self._printed_at = _now()
+                self._note_tests(source, data)
                 start = _now()
                 if isinstance(source, streams.Relay):
                     self._pass_on(source, data)
+                self._note_messages(source, data)
                 self._is_late |= _now() - start > _HELD_UP_SECONDS
         if was_late and any_data:
             self._guarded(Tracker.distrust)
@@ -194,10 +221,42 @@ class _Loop:
             # Standard error may be on the same full disk.
             self._queue(Missing(0, "part of the job's output", why))
 
-    def _note(self, reader: Reader, data: bytes) -> None:
+    def _start_reading(self) -> None:
+        literals = messages.Literals()
+        for source in filter(None, (*self._relays, self._tail)):
+            self._message_readers[source] = messages.Reader(literals)
+
+    def _note_messages(self, source: streams.Relay | streams.Tail, data: bytes) -> None:
+        if reader := self._message_readers.get(source):
+            self._guarded_reading(lambda: reader.feed(data, self._printed_at))
+
+    def _flush_messages(self, is_last: bool = False) -> None:
+        for reader in self._message_readers.values():
+            reader.flush(is_last)
+            for record in reader.records:
+                self._queue(record)
+            reader.records.clear()
+
+    def _finish_reading(self) -> None:
+        self._flush_messages(is_last=True)
+        # A log alone need not hold all that the job printed.
+        if self._message_readers and self._relays:
+            count = sum(reader.bytes for reader in self._message_readers.values())
+            self._queue(OutputRead(_now(), count, round(_now() - self._printed_at, 3)))
+
+    def _guarded_reading(self, work: Callable[[], object]) -> None:
+        """A fault of ours ends the reading of messages, and never the copying."""
+        try:
+            work()
+        except Exception as error:
+            why = f"{type(error).__name__} while reading them"
+            self._queue(Missing(0, "messages in the job's output", why))
+            self._message_readers = {}
+
+    def _note_tests(self, source: streams.Relay | streams.Tail, data: bytes) -> None:
         def note(tracker: Tracker) -> None:
-            now = _now()
-            for event in reader.feed(data):
+            now = self._printed_at
+            for event in self._test_readers[source].feed(data):
                 if event.kind != "gpu-oom":
                     tracker.handle(event, now)
                 elif self._gpu_lines < _MOST_GPU_LINES:
@@ -205,7 +264,8 @@ class _Loop:
                     self._queue(KernelLine(now, event.name or "", "job"))
             tracker.family.expect_tests()
 
-        self._guarded(note)
+        if source in self._test_readers:
+            self._guarded(note)
 
     def _guarded(self, work: Callable[[Tracker], object]) -> None:
         """A fault of ours ends the measuring, and never the copying."""

@@ -1,0 +1,174 @@
+"""Finding the registry's messages in a stream of output, as fast as a job can write it.
+
+Hyperscan finds the literals, a few lines around each hit say whether it is a message, and only then
+is the text around it read for figures. No line leaves this file.
+"""
+
+import bisect
+import collections
+import re
+from typing import NamedTuple
+
+from hostforensics import kinds
+from hostforensics.parsers import registry, statements
+from hostforensics.parsers.log import prefixes, unwrap
+from hostforensics.parsers.printout import regex
+from hostforensics.parsers.text import decode
+from hostforensics.records.refusals import Printed
+from hostforensics.records.statements import Statement
+
+# Output is searched once this much has gathered, or else by `Reader.flush`.
+_BATCH_BYTES = 1 << 17
+# A message's figures stand within this distance of it.
+_NEAR_BYTES = 4096
+# A wording reaches no further than this from its literal, on a line that has no end.
+_REACH_BYTES = 600
+# A program in a loop says the same without end. After this many of a kind, only the latest counts.
+_FIRST_FEW = 10
+# Ordinary output repeats a few harmless sentences with other times and ids.
+_VARYING = re.compile(rb"\d\d:\d\d:\d\d|[0-9a-f]{8,}|\d{4,}")
+_MOST_REMEMBERED = 10_000
+
+
+class _Hit(NamedTuple):
+    """A message whose figures have yet to be read. `place` counts from the start of the stream."""
+
+    place: int
+    t: float
+    before: bytes
+    after: bytes
+
+
+class Literals:
+    """The search for every literal at once. Only the process that reads the output makes one."""
+
+    def __init__(self) -> None:
+        import hyperscan
+
+        wordings = collections.defaultdict(list)
+        for printout in registry.printouts():
+            for literal, pattern in printout.patterns():
+                wordings[literal.encode()].append((printout.kind, pattern))
+        self.wordings: dict[bytes, list[tuple[str, str]]] = dict(wordings)
+        self._literals = list(wordings)
+        self._database = hyperscan.Database()
+        self._database.compile(self._literals, ids=list(range(len(wordings))), literal=True)
+
+    def find(self, text: bytes) -> list[tuple[bytes, int]]:
+        """Return each literal in a text, with the place where it ends."""
+        found: list[tuple[bytes, int]] = []
+        self._database.scan(
+            text, lambda number, start, end, *_: found.append((self._literals[number], end))
+        )
+        return found
+
+
+class Reader:
+    """Reads one stream, wherever its chunks are cut. What it recognises gathers in `records`."""
+
+    def __init__(self, literals: Literals) -> None:
+        self._literals = literals
+        self.records: list[Printed] = []
+        self.bytes = 0
+        # The end of the stream, from the place `_start`. Hits up to `_done` have been dealt with.
+        self._chunks: list[bytes] = []
+        self._start = self._done = self._flushed = 0
+        # Where each of those chunks ends, and when it came.
+        self._arrivals: list[tuple[int, float]] = []
+        self._judged: dict[bytes, list[str]] = {}
+        self._counts = collections.Counter[str]()
+        self._latest: dict[str, _Hit] = {}
+        self._recorded: dict[tuple[str, int], Statement] = {}
+
+    def feed(self, chunk: bytes, t: float) -> None:
+        """Take the next chunk."""
+        self._chunks.append(chunk)
+        self.bytes += len(chunk)
+        self._arrivals.append((self.bytes, t))
+        if self.bytes - self._done >= _BATCH_BYTES:
+            self._search(b"".join(self._chunks))
+
+    def flush(self, is_last: bool = False) -> None:
+        """Read all that has come. Its end is read again later, when more figures may follow."""
+        if self.bytes > self._flushed or is_last:
+            self._flushed, text = self.bytes, b"".join(self._chunks)
+            # Half a line may end in half a figure.
+            whole = len(text) if is_last else max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+            self._search(text, whole)
+            for kind, hit in self._latest.items():
+                self._read(kind, hit)
+            self._latest.clear()
+
+    def _search(self, text: bytes, until: int = 0) -> None:
+        """Deal with the hits that have enough text after them, or with all before `until`."""
+        first = self._done - self._start
+        settled = max(len(text) - _NEAR_BYTES, first)
+        known, last = (text[:until], until) if until > settled else (text, settled)
+        latest: dict[str, int] = {}
+        for literal, end in self._literals.find(known):
+            if first < end <= last:
+                for kind in self._kinds_at(known, literal, end):
+                    if self._counts[kind] < _FIRST_FEW:
+                        self._counts[kind] += (kind, self._start + end) not in self._recorded
+                        self._read(kind, self._hit(known, end))
+                    else:
+                        latest[kind] = end
+        self._latest |= {kind: self._hit(known, end) for kind, end in latest.items()}
+        self._done = self._start + settled
+        dropped = max(settled - _NEAR_BYTES, 0)
+        self._chunks, self._start = [text[dropped:]], self._start + dropped
+        self._recorded = {key: each for key, each in self._recorded.items() if key[1] > self._done}
+        del self._arrivals[: bisect.bisect_left(self._arrivals, (self._done,))]
+
+    def _hit(self, text: bytes, end: int) -> _Hit:
+        place = self._start + end
+        t = self._arrivals[bisect.bisect_left(self._arrivals, (place,))][1]
+        return _Hit(place, t, text[max(end - _NEAR_BYTES, 0) : end], text[end : end + _NEAR_BYTES])
+
+    def _kinds_at(self, text: bytes, literal: bytes, end: int) -> list[str]:
+        """Return the kinds of message that a literal is part of, where it stands."""
+        low, high = max(end - _REACH_BYTES, 0), end + _REACH_BYTES
+        start = max(text.rfind(b"\n", low, end), low)
+        # Where the literal ends its line, the next line may be the rest of the message.
+        stop = text.find(b"\n", end + 2, high)
+        sentence = literal + _VARYING.sub(b"0", text[start : stop if stop >= 0 else high])
+        if (found := self._judged.get(sentence)) is None:
+            lines = _plain(b"\n".join(_lines_around(text, end)))
+            wordings = self._literals.wordings[literal]
+            found = [kind for kind, pattern in wordings if regex(pattern).search(lines)]
+            if len(self._judged) >= _MOST_REMEMBERED:
+                self._judged.clear()
+            # The line alone must have decided, and nothing that was still to come.
+            is_own = not found or any(
+                regex(pattern).search(_plain(text[start : stop if stop >= 0 else high]))
+                for _, pattern in wordings
+            )
+            if is_own and (high <= len(text) or found):
+                self._judged[sentence] = found
+        return found
+
+    def _read(self, kind: str, hit: _Hit) -> None:
+        text = _plain(hit.before + hit.after)
+        place = len(_plain(hit.before))
+        same = [each for each in statements.find(text) if each[1].kind == kind]
+        if not same:
+            return
+        _, found = min(same, key=lambda each: (each[0] > place, abs(each[0] - place)))
+        # Any other name is a word of the job's output, which is not ours to keep.
+        name = found.name if found.name and kinds.is_compiler(found.name) else None
+        statement = Statement(kind, found.figures, name)
+        if self._recorded.get((kind, hit.place)) != statement:
+            self._recorded[kind, hit.place] = statement
+            self.records.append(Printed(hit.t, statement))
+
+
+def _lines_around(text: bytes, place: int) -> list[bytes]:
+    *above, head = text[max(place - _REACH_BYTES, 0) : place].rsplit(b"\n", 2)[-2:]
+    tail, *below = text[place : place + _REACH_BYTES].split(b"\n", 3)[:3]
+    return [*above, head + tail, *below]
+
+
+def _plain(raw: bytes) -> str:
+    """Return lines as the registry's patterns expect them, without colours, dates or margins."""
+    bodies = (prefixes.split_margin(line)[1] for line in unwrap.physical_lines(decode(raw)))
+    return "\n".join(prefixes.strip(body)[0].text.strip() for body in bodies if body.strip())
