@@ -12,7 +12,7 @@ from hostforensics.inputs import frames
 from hostforensics.records.base import Missing
 from hostforensics.records.poll import Poll
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
-from hostforensics.records.session import KernelLine
+from hostforensics.records.session import Damage, KernelLine
 
 
 def without_log(records, chance):
@@ -47,7 +47,8 @@ def without_polls(records, chance):
         else:
             kept.append(_merged([*dropped, each]))
             dropped = []
-    return kept
+    # Holes in the polls' numbers show a loss, except at the end, where only the reader can tell.
+    return kept + [Damage(0, 1)] * bool(dropped)
 
 
 def _merged(polls):
@@ -78,7 +79,9 @@ def turns_in_bundle(path, trials):
         return  # It is the spool of a recorder that died, which shows next to nothing as it is.
     with zipfile.ZipFile(path) as bundle:
         names = bundle.namelist()
-        records = list(reading.read_bundle(lambda name: bundle.open(name) if name in names else None))
+        records = list(
+            reading.read_bundle(lambda name: bundle.open(name) if name in names else None)
+        )
     whole = api.analyse(frames.build("bundle", records), brief=True)
     for trial in range(trials):
         chance, less = random.Random(f"{path.stem} {trial}"), records
@@ -104,7 +107,9 @@ def turns(whole, less):
     pairs = {"the limit": [each.verdict.ran_out for each in (whole, less)]}
     was, now = (_own_kills(each) for each in (whole, less))
     if was and now:
-        died = {kill.victim.name for kill in was}
+        # A process that exec'd between two polls is known by its earlier name.
+        pids = {kill.victim.pid for kill in was} - {None}
+        died = {kill.victim.name for kill in was + [k for k in now if k.victim.pid in pids]}
         if None not in died:
             pairs["the victim"] = [
                 died,

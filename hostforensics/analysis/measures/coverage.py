@@ -10,14 +10,15 @@ from hostforensics.analysis.measures.kills import inferred
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Missing
 from hostforensics.records.report import Gap
-from hostforensics.records.session import End, JobEnd, JobStart
+from hostforensics.records.session import Damage, End, JobEnd, JobStart
+from hostforensics.units import MIB
 
 # The recorder's key for a kernel log that it could not read. It is part of the bundle's format.
 _KERNEL_LOG = "kernel log"
 # A shortage can come and go in a gap this long. Shorter ones are a busy host's delays.
 _BLIND_SECONDS = 10
-# A stall this long, on a host that reclaimed nothing, comes from some cgroup's limit.
-_STALL_SECONDS = 1
+# This much stalling or swapping, beyond the host's own reclaim, comes from some cgroup's limit.
+_STALL_SECONDS, _SWAPPED_BYTES = 1, 16 * MIB
 
 BlindSpot = Literal[
     "host", "available", "remainder", "gap", "end", "kills", "kill-elsewhere", "cgroups",
@@ -56,6 +57,18 @@ def has_kernel_log(recording: Recording) -> bool:
     return all(each.what != _KERNEL_LOG for each in recording.all(Missing))
 
 
+def _shows_some_limit(measures: Measures) -> bool:
+    host = pressure.of_host(measures)
+    is_stalled = host and (host.stall.stalled_seconds or 0) >= _STALL_SECONDS
+    swapped, reclaimed = (
+        pressure.host_bytes(measures, each) or 0 for each in ("pswpout|zswpout", pressure.RECLAIM)
+    )
+    return (
+        bool(host and is_stalled and not host.reclaimed_bytes)
+        or swapped - reclaimed >= _SWAPPED_BYTES
+    )
+
+
 @cached
 def blind_spots(measures: Measures) -> list[BlindSpot]:
     """Return the places in which a shortage could hide from this input."""
@@ -67,27 +80,23 @@ def blind_spots(measures: Measures) -> list[BlindSpot]:
         "remainder": ledger.at(ledger.tightest)["unaccounted"] is None,
     }
     if recording.is_recorded and recording.host:
-        start, end, stall = (
-            recording.last(JobStart),
-            recording.last(JobEnd),
-            pressure.of_host(measures),
+        start, end, close = recording.last(JobStart), recording.last(JobEnd), recording.last(End)
+        long, last = max(_BLIND_SECONDS, 3 * recording.host.interval_seconds), recording.t[-1]
+        holes = [
+            gap.end_seconds - max(gap.start_seconds, start.t if start else 0)
+            for gap in gaps(recording)
+        ]
+        is_damaged = lost_polls(recording) or recording.last(Damage)
+        is_elsewhere = (
+            inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)
         )
-        long = max(_BLIND_SECONDS, 3 * recording.host.interval_seconds)
-        since = start.t if start else 0
-        holes = [gap.end_seconds - max(gap.start_seconds, since) for gap in gaps(recording)]
         found |= {
-            "gap": lost_polls(recording) or max(holes, default=0) > long,
-            "end": not (recording.is_live or recording.last(End))
-            or (end and end.t > recording.t[-1] + 1),
+            "gap": is_damaged or max(holes, default=0) > long,
+            "end": (close.t > last + long if close else not recording.is_live)
+            or (end and end.t > last + 1),
             "kills": "oom_kill" not in recording.vmstat and not has_kernel_log(recording),
-            "kill-elsewhere": not start
-            and any(
-                inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)
-            ),
-            "stall": not measures.sees_all_limits
-            and stall
-            and (stall.stall.stalled_seconds or 0) >= _STALL_SECONDS
-            and not stall.reclaimed_bytes,
+            "kill-elsewhere": not start and any(is_elsewhere),
+            "stall": not measures.sees_all_limits and _shows_some_limit(measures),
             "cgroups": any(each.what == "cgroups" for each in recording.all(Missing)),
             "outer-limits": recording.host.view == "container",
         }

@@ -15,6 +15,14 @@ from hostforensics.units import MIB
 _PARTS = 8
 _FEWEST_POLLS = 3
 _CANDIDATES = 8
+# Less than these is an allocator's noise: in bytes, of the host's RAM, and of the starting size.
+_LEAST_BYTES, _LEAST_OF_RAM, _LEAST_OF_START = 16 * MIB, 0.001, 0.05
+# A series that gives back this share of its gain is a sawtooth, and one jump of that share a step.
+_SAWTOOTH_FALL, _STEP_JUMP = 0.4, 0.6
+# It has levelled off if its last quarter rises at less than this share of its mean pace.
+_PLATEAU_PACE = 0.4
+# It is steady if it keeps this share of that pace in this share of its parts.
+_STEADY_PACE, _STEADY_PARTS = 0.2, 0.75
 
 Shape = Literal["steady", "step", "plateau", "sawtooth"]
 
@@ -23,18 +31,18 @@ def shape_of(t: Array, values: Array) -> Shape:
     """Return how a series that ended higher than it began got there."""
     gain = values[-1] - values[0]
     falls = np.maximum.accumulate(values) - values
-    if falls.max() > 0.4 * gain:
+    if falls.max() > _SAWTOOTH_FALL * gain:
         return "sawtooth"
     edges = np.linspace(t[0], t[-1], min(_PARTS, len(t) - 1) + 1)
     # The lowest value still to come, which a spike does not lift.
     floor = np.minimum.accumulate(values[::-1])[::-1]
     rises = np.diff(np.interp(edges, t, floor))
     mean = rises.mean()
-    if np.diff(floor).max() > 0.6 * gain or mean <= 0:
+    if np.diff(floor).max() > _STEP_JUMP * gain or mean <= 0:
         return "step"
-    if rises[-max(len(rises) // 4, 1) :].mean() < 0.4 * mean:
+    if rises[-max(len(rises) // 4, 1) :].mean() < _PLATEAU_PACE * mean:
         return "plateau"
-    return "steady" if (rises > 0.2 * mean).mean() >= 0.75 else "step"
+    return "steady" if (rises > _STEADY_PACE * mean).mean() >= _STEADY_PARTS else "step"
 
 
 class _Candidate(NamedTuple):
@@ -58,7 +66,7 @@ def table(measures: Measures) -> list[Growth]:
     if last_poll < 1 or ledger.total.empty:
         return []
     near = ledger.near(last_poll)
-    least = max(16 * MIB, ledger.total[near] / 1000)
+    least = max(_LEAST_BYTES, _LEAST_OF_RAM * ledger.total[near])
     found = []
     for candidate in _candidates(measures, last_poll):
         values = candidate.values[: last_poll + 1]
@@ -67,7 +75,7 @@ def table(measures: Measures) -> list[Growth]:
         if (
             len(values) < 2
             or t[-1] <= t[0]
-            or (gain := values[-1] - values[0]) < max(least, 0.05 * values[0])
+            or (gain := values[-1] - values[0]) < max(least, _LEAST_OF_START * values[0])
         ):
             continue
         shape = shape_of(t, values) if len(values) >= _FEWEST_POLLS else "step"

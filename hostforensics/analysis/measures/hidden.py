@@ -17,6 +17,14 @@ from hostforensics.units import MIB, size
 
 _SMALLEST_BYTES = MIB
 _PIPE_PAGES = 16
+# A gauge is read a moment apart from the ledger, and can exceed its remainder by this much.
+_SLACK = 1.05
+# Counters are batched per CPU, so an inferred holder has to be this large, and this share of RAM.
+_NOISE_BYTES, _NOISE_SHARE = 16 * MIB, 0.01
+# Any cgroup has a few MiB of kernel pages that no key names.
+_USUAL_KERNEL_BYTES = 4 * MIB
+# Descriptors explain a cgroup's charge if they can hold this share of it.
+_CAPACITY_SHARE = 0.7
 # The defaults of net.core.wmem_default and fs.pipe-max-size.
 _SOCKET_BYTES, _LARGEST_PIPE_BYTES = 212_992, MIB
 _GTT_OVERLAP = "dma-buf, GTT and the TTM pool can be the same pages, or be counted as shmem or GPU"
@@ -34,7 +42,7 @@ def holders(measures: Measures, poll: int, remainder: int) -> list[HiddenHolder]
     found: list[HiddenHolder] = []
     left = remainder
     for holder in search.measured():
-        if holder.bytes > left * 1.05 + MIB:
+        if holder.bytes > left * _SLACK + MIB:
             beyond = f"it reports {size(holder.bytes)}; the rest is in other buckets or holders"
             holder.overlaps = "; ".join(filter(None, [beyond, holder.overlaps]))
         holder.bytes = min(holder.bytes, left)
@@ -123,7 +131,7 @@ class _Search:
         count = pages * self._page_size if inside is not False else 0
         count = count or self._gauges.get("vmware_balloon") or self._gauges.get("hyperv_balloon", 0)
         # Where the driver is unknown, it may have lowered MemTotal instead.
-        if not inside and count > self._gauge[self._poll] * 1.05:
+        if not inside and count > self._gauge[self._poll] * _SLACK:
             count = 0
         return HiddenHolder("balloon", count, certainty="measured" if inside else "likely")
 
@@ -132,8 +140,7 @@ class _Search:
         count = min(
             int(ledger.orphaned[self._poll]), ledger.lasting("unaccounted", self._poll) or 0
         )
-        # The counters behind it are batched per CPU, so a small difference means nothing.
-        if count < max(16 * MIB, ledger.total[self._poll] / 100):
+        if count < max(_NOISE_BYTES, _NOISE_SHARE * ledger.total[self._poll]):
             count = 0
         holder = HiddenHolder("orphaned_pages", count, certainty="likely")
         recording = self._measures.recording
@@ -189,7 +196,7 @@ class _Search:
     def _charged_buffers(self) -> Iterator[HiddenHolder]:
         """The cgroup's charge gives the size. Its descriptors tell pipes from Unix sockets."""
         for cgroup, charged in self._own_kernel_pages().nlargest(8).items():
-            if charged < 4 * MIB:
+            if charged < _USUAL_KERNEL_BYTES:
                 break
             inside = [each for each in self._openers if each.cgroup == cgroup]
             # Charges stay behind when a process moves to another cgroup.
@@ -198,7 +205,7 @@ class _Search:
                 roomy = capacity["pipes"] * _LARGEST_PIPE_BYTES // (_PIPE_PAGES * self._page_size)
                 if (roomy if openers is inside else capacity["pipes"]) + capacity[
                     "unix_sockets"
-                ] >= charged * 0.7:
+                ] >= charged * _CAPACITY_SHARE:
                     yield from _split(int(charged), capacity, openers, str(cgroup))
                     break
             else:
@@ -221,7 +228,7 @@ class _Search:
             count = min(sum(capacity.values()), left, left if ceiling is None else ceiling)
             # Most pipes are empty: they are suspects only for a good part of a remainder that
             # matters.
-            if count >= max(16 * MIB, total / 50, left / 5):
+            if count >= max(_NOISE_BYTES, 2 * _NOISE_SHARE * total, left / 5):
                 found += _split(count, capacity, openers, cgroup)
                 left -= count
         return found

@@ -8,7 +8,7 @@ from hostforensics import kinds
 from hostforensics.analysis.measures import coverage
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.processes import Known
+from hostforensics.analysis.measures.processes import MARK_SLACK, Known
 from hostforensics.parsers.cgroup_path import is_within, owner
 from hostforensics.records.report import Command
 from hostforensics.records.session import JobEnd, JobSignal, JobStart
@@ -21,8 +21,6 @@ _TIMEOUT_STATUS = 124
 WITH_THE_JOB_SECONDS = 5
 # A program that handles SIGINT or SIGTERM and then quits does so at once.
 _STOP_SIGNALS, _OBEYS_WITHIN_SECONDS = (2, 15), 1
-# The kernel keeps its mark for a process with counters that lag by about this share.
-_MARK_SLACK = 1.02
 _TIME_LIMIT = re.compile(r"\btimeout((?: +-\S+(?: +(?<=-[sk] )\S+)?)*) +(\d+(?:\.\d+)?[smhd]?)\b")
 
 Alibi = Literal["host-count", "cgroup-count", "log", "other-victims"]
@@ -135,7 +133,7 @@ def peak(measures: Measures) -> Peak:
     victims = [case.victim_bytes or 0 for case in gather.cases(measures) if case.in_job]
     most = max(_polled_peak(measures) or 0, (end and end.max_rss_bytes) or 0)
     # A victim keeps the one figure that the kernel's log gives it.
-    most = max(victims) if victims and most < _MARK_SLACK * max(victims) else most
+    most = max(victims) if victims and most < MARK_SLACK * max(victims) else most
     if globs:
         return Peak((most or None) if measures.processes.job_cgroups else None)
     is_small = most < _LARGEST_CLIENT_BYTES

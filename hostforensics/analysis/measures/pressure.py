@@ -12,6 +12,8 @@ from hostforensics.analysis.measures.core import Measures, cached
 _HEAVY_SHARE = 0.1
 # Reclaim frees pages in batches, so a cgroup at its limit is read a little below it.
 _AT_LIMIT_SHARE = 0.9
+# Pages reclaimed for the host's own need. Those for a cgroup's limit are not in vmstat.
+RECLAIM = "pgsteal_(?:direct|kswapd).*"
 _LIMIT_EVENTS = ["events_max", "events_failcnt", "events_memsw_failcnt"]
 
 
@@ -61,6 +63,11 @@ def _rise(frame: pd.DataFrame, pattern: str, where: Any, unit: int = 1) -> int |
     return int(counters.ffill().diff().clip(lower=0).sum(axis=1).to_numpy()[where].sum()) * unit
 
 
+def host_bytes(measures: Measures, pattern: str) -> int | None:
+    """Return by how many bytes some of vmstat's counts of pages rose in the whole recording."""
+    return _rise(measures.recording.vmstat, pattern, slice(None), _page_size(measures))
+
+
 def had_direct_reclaim(measures: Measures, first: int, last: int) -> bool | None:
     """Say whether a request had to wait for the host's own reclaim between two polls."""
     counts = _direct_reclaims(measures)
@@ -101,7 +108,7 @@ def of_host(measures: Measures) -> HostStall | None:
         _rise(recording.vmstat, "pswpin|zswpin", heavy, page),
     )
     available = measures.ledger.available.reindex(np.flatnonzero(heavy)).min()
-    reclaimed = _rise(recording.vmstat, "pgsteal_(?:direct|kswapd).*", heavy, page)
+    reclaimed = _rise(recording.vmstat, RECLAIM, heavy, page)
     return HostStall(stall, reclaimed, integer(available))
 
 

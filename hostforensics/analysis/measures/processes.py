@@ -16,6 +16,9 @@ from hostforensics.records.scan import ProcessScan
 from hostforensics.records.session import JobStart
 
 _MOST_PROCESSES, _MOST_GROUPS = 200, 25
+# The kernel's figures for one process come from counters that lag by about this share. Within it,
+# a victim keeps the one figure that the log gives it.
+MARK_SLACK = 1.02
 _HELPERS = kinds.OURS - {"hostforensics"}
 
 
@@ -142,7 +145,10 @@ class Processes:
         `at_death` is the RSS of victims, by id. No poll sees their last growth.
         """
         peaks = self.largest.copy()
-        peaks["peak_bytes"] = np.fmax(peaks["peak_bytes"], peaks.index.map(at_death).astype(float))
+        logged = peaks.index.map(at_death).astype(float)
+        peaks["peak_bytes"] = peaks["peak_bytes"].mask(
+            peaks["peak_bytes"] < MARK_SLACK * logged, logged
+        )
         peaks = peaks.sort_values("peak_bytes", ascending=False, kind="stable")
         in_job = self.table["in_job"].reindex(peaks.index).to_numpy(dtype=bool)
         shown = (np.arange(len(peaks)) < _MOST_PROCESSES) | (

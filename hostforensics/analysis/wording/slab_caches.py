@@ -25,6 +25,7 @@ _MEANINGS = [
         (r"^kernfs", "entries of sysfs and of cgroups"),
         (r"^(zio_|dnode_t|dmu_|arc_|abd_t|zfs_|sa_cache)", "ZFS caches; they shrink with the ARC"),
         (r"^(zs_handle|zspage|zswap)", "bookkeeping for zram or zswap"),
+        (r"^kmalloc-rcl", "general allocations for caches, such as long file names; freeable"),
         (r"^kmalloc-cg", "general allocations for processes, such as pipes and socket buffers"),
         (r"kmalloc|^size-\d", "general allocations; steady growth points at a driver's leak"),
     )

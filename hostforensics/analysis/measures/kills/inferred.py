@@ -25,6 +25,8 @@ _SIGKILL = 9
 _SHORT_SHARE = 0.25
 # Others may have ended by themselves, so a victim has to lead them by this share of its size.
 _LEAD_SHARE = 1 / 3
+# With less than this share left, a kill is due at any moment.
+_NO_ROOM_SHARE = 0.02
 
 
 @cached
@@ -139,6 +141,14 @@ def _victims(
         elif is_here(process) and not (end and process is root):
             suspects.append((score, size, process))
     suspects.sort(key=lambda each: -each[0])
+    # A poll that finds no room can already miss the victim, and leave its count to the next one.
+    departed = []
+    if before and (last_poll.room(measures, before, pool) or 0) < _NO_ROOM_SHARE * 1000 * scale:
+        for process in filter(is_here, measures.processes.ended(before, before)):
+            size = last_poll.sizes(measures, before - 1).get(process.id, (0,))[0]
+            departed += [(size + (process.oom_score_adj or 0) * scale, size, process)] * (
+                process.id not in taken
+            )
     found = []
     # We saw how the job's own process ended. Without its cgroup's count, a stranger fits as well.
     if root and end and end.signal == _SIGKILL and root.id not in taken and is_here(root):
@@ -156,7 +166,11 @@ def _victims(
     if pool and not table.complete:
         unseen += max(moment.buckets.get("anon", 0) - sum(row.own_bytes for row in table.rows), 0)
     for score, size, process in suspects[:chosen]:
-        ties = [each for other, _, each in suspects[chosen:] if other > score - _LEAD_SHARE * size]
+        ties = [
+            each
+            for other, _, each in suspects[chosen:] + departed
+            if other > score - _LEAD_SHARE * size
+        ]
         is_likeliest = score >= unseen + min(usual, 0) * scale and all(
             score + unseen + _LEAD_SHARE * size >= each for each in rivals
         )

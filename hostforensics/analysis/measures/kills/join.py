@@ -9,6 +9,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.processes import Known
+from hostforensics.kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.parsers.log import incidents
 from hostforensics.records.oom import LoggedKill, Stamp
@@ -169,11 +170,17 @@ def _is_of_job(measures: Measures, kill: LoggedKill, t: float) -> bool | None:
     start, end = recording.last(JobStart), recording.last(JobEnd)
     if start and start.pid == kill.pid and measures.sees_host:
         return True
+    if kill.name in OURS:
+        return False
     if kill.cgroup in measures.processes.job_cgroups:
         return True
     if start is None:
         return False if kill.cgroup else None
     cgroups = {each.cgroup for each in measures.processes.of_job}
+    # A job that no poll saw began in the recorder's cgroup.
+    cgroups = cgroups or {e.cgroup for e in measures.processes.alive_at(0) if e.name in OURS}
+    if None in cgroups:
+        return None  # A kill next door would look the same.
     if (
         kill.cgroup
         and measures.sees_host
@@ -187,6 +194,6 @@ def _is_of_job(measures: Measures, kill: LoggedKill, t: float) -> bool | None:
     failed_then = bool(end and end.exit_status and -1 <= end.t - t <= _TOLERANCE_SECONDS)
     poll = recording.poll_at(t)
     counted = [measures.cgroups.had_kill(each, poll - 1, poll + _SLACK_POLLS) for each in cgroups]
-    if counted and all(each is False for each in counted):
+    if counted and all(each is False for each in counted) and recording.t[-1] >= t:
         return False
     return True if failed_then and (any(counted) or measures.sees_host) else None

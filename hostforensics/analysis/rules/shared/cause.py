@@ -53,7 +53,7 @@ def shares(case: Case) -> Shares:
         listed = sum(each.ram.best for each in tally.families) if tally else 0
         largest = max((each.ram.least for each in tally.families), default=0) if tally else 0
         processes, blind = Figure(largest, listed, math.inf), max(blind - listed, 0)
-    elif moment.is_of_cgroup and _rest_is_kernel(case):
+    elif moment.used_bytes and _rest_is_kernel(case):
         kinds["slab"], blind = kinds["slab"].plus(Figure(0, blind, blind)), 0
     unmapped = _unmapped_bytes(case)
     if not moment.is_of_cgroup:
