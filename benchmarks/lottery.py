@@ -1,8 +1,9 @@
 """Scores the verdict on incidents that are drawn from seeds. docs/accuracy.md has the method.
 
-    python -m benchmarks.lottery FIRST_SEED COUNT FOLDER
+    python -m benchmarks.lottery FIRST_SEED COUNT FOLDER [TRIALS]
 
-The folder keeps the bundles, so a second run only scores them again.
+The folder keeps the bundles, so a second run only scores them again. With TRIALS, evidence is
+also taken from each bundle in that many ways, and each verdict that this turns is named.
 """
 
 import collections
@@ -12,6 +13,7 @@ import sys
 from pathlib import Path
 
 from tests.kernel.scenarios.lottery.draw import KILLS, STRAINS, draw
+from tests.lottery.less_evidence import turns_in_bundle
 from tests.lottery.recordings import record
 from tests.lottery.score import score
 from tests.support.run import report_of
@@ -31,7 +33,7 @@ def _groups(incident):
     yield "**All**"
 
 
-def main(first, count, folder):
+def main(first, count, folder, trials="0"):
     seeds, folder = range(int(first), int(first) + int(count)), Path(folder)
     record(seeds, folder, os.cpu_count())
     table = collections.defaultdict(collections.Counter)
@@ -40,6 +42,10 @@ def main(first, count, folder):
         found = score(incident, truth, report_of(folder / f"{incident.seed}.zip"))
         if found.why:
             print(f"Seed {incident.seed}, {found.outcome}: {'; '.join(found.why)}", file=sys.stderr)
+        for turn in (
+            turns_in_bundle(folder / f"{incident.seed}.zip", int(trials)) if int(trials) else ()
+        ):
+            print(f"Seed {incident.seed}, {turn}", file=sys.stderr)
         for group in _groups(incident):
             table[group][found.outcome] += 1
     print(f"| Incidents | Count | {' | '.join(map(str.capitalize, _OUTCOMES))} |")
