@@ -1,4 +1,4 @@
-"""The facts that several rules establish about a kill or a strain, for the wording to tell."""
+"""The facts that rules establish about a kill, a strain or a heap, for the wording to tell."""
 
 import dataclasses
 from typing import Literal, NamedTuple
@@ -8,6 +8,7 @@ from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.kills.history import Grower
 from hostforensics.analysis.measures.kills.tally import Family
 from hostforensics.analysis.measures.pressure import Stall
+from hostforensics.analysis.measures.room import Room
 from hostforensics.records.report import Holder, Kill, Memory
 
 # How the victim stands to the memory that ran out.
@@ -72,3 +73,12 @@ class Strain(NamedTuple):
     available_bytes: int | None = None
     is_high: bool = False
     higher_limit_bytes: int | None = None
+
+
+class HeapRoom(NamedTuple):
+    """`larger_bytes` is a heap to try, if the size of this one is known and there is room."""
+
+    room: Room
+    is_full: bool
+    heap_bytes: int | None
+    larger_bytes: int | None

@@ -9,13 +9,14 @@ from hostforensics.analysis.measures import (
     load,
     memory,
     per_test,
+    refusing_limits,
     shmem,
     timeline,
 )
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices, events, vgpu
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.rules.shared import failures, kills
+from hostforensics.analysis.rules.shared import job_limit, kills
 from hostforensics.analysis.wording import headline, marks, not_measured, slab_caches
 from hostforensics.analysis.wording import kills as kill_wording
 from hostforensics.inputs.recording import Recording
@@ -41,7 +42,8 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         quiet=load.of(measures),
         memory=slab_caches.explained(memory.tightest(measures)),
         kills=list(map(kill_wording.with_sentences, judged)),
-        failures=failures.table(measures),
+        failures=job_limit.failures_table(measures),
+        limits=refusing_limits.table(measures),
         cgroups=measures.cgroups.table,
         tmpfs=shmem.mounts(measures),
         swap=memory.swap(measures),

@@ -39,6 +39,8 @@ class Printed(Record, tag="printed"):
     """The job printed a message that the registry knows. Only its kind and figures are kept."""
 
     statement: Statement
+    # A test runner's next verdict was that the test which printed it had passed.
+    is_in_passed_test: bool = False
 
 
 class OutputRead(Record, tag="output_read"):

@@ -50,6 +50,22 @@ class Failure(Struct):
     limit_bytes: int | None
 
 
+class RefusingLimit(Struct):
+    """A limit that refuses requests, and the most of it that the job was seen to use.
+
+    `kind` is address-space, data, commit or tmpfs, whose figures are bytes; or user-tasks,
+    cgroup-tasks or mappings, whose figures are counts. `name` is the process that came nearest, and
+    `path` the cgroup or the mount point. `refusals` is given where the kernel counts or logs them.
+    """
+
+    kind: str
+    allowed: int
+    peak_used: int | None
+    name: str | None = None
+    path: str | None = None
+    refusals: int | None = None
+
+
 class Finding(Struct):
     """One conclusion, what it rests on, and what to do about it."""
 
@@ -548,6 +564,7 @@ class Report(Struct, kw_only=True):
     memory: Memory | None = None
     kills: list[Kill] = []
     failures: list[Failure] = []
+    limits: list[RefusingLimit] = []
     processes: list[Process] = []
     processes_by_name: list[ProcessGroup] = []
     processes_by_cgroup: list[ProcessGroup] = []

@@ -39,7 +39,8 @@ EXAMPLES = [
         "Could not reserve enough space for 4KB object heap", "Could not allocate metaspace: 4096 bytes",
         f"{_OOME}: Unable to allocate 4096 bytes", requested_bytes=4096,
     ),
-    *said("jvm-native", "# There is insufficient memory for the Java Runtime Environment to continue."),
+    *said("jvm-native", "# There is insufficient memory for the Java Runtime Environment to continue.", "Failed to allocate initial concurrent mark overflow mark stack."),
+    *said("node-threads", "Error: spawn git EAGAIN", "#  Assertion failed: (0) == (uv_thread_create(t.get(), start_thread, this))"),
     *said("jvm-array-size", f"{_OOME}: Requested array size exceeds VM limit"),
     *said("jvm-other", f'Exception in thread "main" {_OOME}', f"Exception: {_OOME} thrown from the UncaughtExceptionHandler"),
     *said(

@@ -1,18 +1,40 @@
-"""What the job printed about its memory while it was recorded, and when."""
+"""What the job printed about its memory, when, and whether a program that prints so was running."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from hostforensics import kinds
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.parsers import statements
-from hostforensics.records.refusals import Printed
+from hostforensics.parsers.printout import fill, regex
+from hostforensics.records.refusals import LimitUse, Printed
+from hostforensics.records.session import JobStart
 from hostforensics.records.statements import Statement
+
+# The reporters whose processes can be told by their names.
+_PROGRAMS: dict[str, Callable[[str], object]] = {
+    "jvm": re.compile(r"java|javac|kotlinc").fullmatch,
+    "node": re.compile(r"node.*|np[mx]\b.*").fullmatch,
+    "dotnet": re.compile(r"dotnet").fullmatch,
+    "php": re.compile(r"php.*").fullmatch,
+    "compiler": kinds.is_compiler,
+    "linker": kinds.is_compiler,
+}
 
 
 @cached
 def printed(measures: Measures) -> list[Printed]:
     """Return the job's messages in order of time, with their echoes."""
     if found := measures.recording.all(Printed):
-        return sorted(found, key=lambda each: each.t)
+        # One is recorded again if what followed it showed that its test had passed.
+        passed = {(each.t, each.statement.kind) for each in found if each.is_in_passed_test}
+        return [
+            replace(each, is_in_passed_test=(each.t, each.statement.kind) in passed)
+            for each in sorted(found, key=lambda each: each.t)
+        ]
     # A recording from before `--read-output` has the job's messages about a GPU as log lines.
     return [
         Printed(event.stamp.t or 0, statement)
@@ -27,6 +49,46 @@ def merged(measures: Measures) -> list[Statement]:
     return statements.merged(replace(each.statement) for each in printed(measures))
 
 
-def times_of(measures: Measures, kind: str) -> list[float]:
-    """Return when the job printed a kind of message."""
-    return [each.t for each in printed(measures) if each.statement.kind == kind]
+def prints_of(measures: Measures, kind: str) -> list[Printed]:
+    """Return each time that the job printed a kind of message."""
+    return [each for each in printed(measures) if each.statement.kind == kind]
+
+
+def figures_in_command(measures: Measures, patterns: Sequence[str]) -> dict[str, int]:
+    """Return what the job's own arguments give for a message's figures, such as its -Xmx."""
+    found = Statement("")
+    for pattern in patterns:
+        for match in list(regex(pattern).finditer(_command_line(measures)))[-1:]:
+            fill(found, match.groupdict())
+    return found.figures
+
+
+@cached
+def ran(measures: Measures, reporter: str) -> bool | None:
+    """Say whether a reporter was among the job's programs. None if its name would not show that."""
+    if reporter not in _PROGRAMS:
+        return None
+    names = {each.name for each in measures.processes.of_job}
+    names.update(each.name for each in measures.recording.all(LimitUse) if each.name)
+    # A program can end before any poll has seen it.
+    names.update(map(os.path.basename, _command_line(measures).split()))
+    return None if names & kinds.CLIENTS else any(map(_PROGRAMS[reporter], names))
+
+
+def ran_runtime(measures: Measures) -> bool:
+    """Say whether the job ran a runtime that reserves a heap, and caps it."""
+    return any(ran(measures, reporter) for reporter in ("jvm", "node", "dotnet"))
+
+
+def ended(measures: Measures, reporter: str, start: float, end: float) -> bool:
+    """Say whether one of a reporter's processes ended within a stretch of time."""
+    first, last = map(measures.recording.poll_at, (start, end))
+    return any(
+        _PROGRAMS[reporter](each.name) and first <= each.end_poll <= last + 1
+        for each in measures.processes.of_job
+    )
+
+
+def _command_line(measures: Measures) -> str:
+    start = measures.recording.last(JobStart)
+    return " ".join(start.command) if start else ""

@@ -2,6 +2,7 @@
 
 from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.records.refusals import LimitUse
 from hostforensics.records.report import ShmemHolder, Tmpfs
 from hostforensics.records.scan import DescriptorScan, KernelScan, Segment, SharedObject, TmpfsScan
 
@@ -75,4 +76,13 @@ def mounts(measures: Measures) -> list[Tmpfs]:
                 fullest[mount.device, mount.path] = Tmpfs(
                     mount.path, mount.used_bytes, mount.size_bytes, mount.pid
                 )
+    # The job's mounts are looked at between the scans too.
+    by_path = {(each.path, each.size_bytes): each for each in fullest.values()}
+    for number, use in enumerate(measures.recording.all(LimitUse)):
+        if use.mount and use.used:
+            if (use.mount, use.allowed) not in by_path:
+                new = fullest[-1 - number, use.mount] = Tmpfs(use.mount, 0, use.allowed)
+                by_path[use.mount, use.allowed] = new
+            known = by_path[use.mount, use.allowed]
+            known.peak_used_bytes = max(known.peak_used_bytes, use.used)
     return sorted(fullest.values(), key=lambda each: -each.peak_used_bytes)[:_MOST_HOLDERS]

@@ -6,58 +6,59 @@ That happens while RAM is still free, and kills nobody.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.wording import settings
+from hostforensics.analysis.rules.shared import job_limit, refusals
+from hostforensics.analysis.rules.shared.job_limit import JobLimit
+from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.records.refusals import LimitUse
 from hostforensics.records.session import JobEnd
 from hostforensics.units import size
 
-# The kernel refuses a little early: it keeps up to 3% for root and for other processes.
-_RESERVED_SHARE = 0.03
-# The last request is in no poll. It is taken to be no larger than this many polls' growth.
-_LAST_STEPS = 1.5
-
 
 class CommitLimit(Diagnosis):
-    """The poll at which the least was left to promise."""
+    """`limit` is there if the job failed of it."""
 
     ids = ("commit-limit",)
     rank = Rank.REFUSAL
     needs = ("meminfo",)
 
-    committed_bytes: int
-    limit_bytes: int
+    use: LimitUse
+    limit: JobLimit | None
     available_bytes: int | None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        recording, end = measures.recording, measures.recording.last(JobEnd)
-        if not (recording.host and recording.host.settings.get("vm.overcommit_memory") == "2"):
+        recording, limit = measures.recording, job_limit.of(measures)
+
+        def available(use: LimitUse) -> int | None:
+            return integer(measures.ledger.available.get(recording.poll_at(use.t)))
+
+        if limit and (use := limit.met.approach.use).limit == "commit":
+            yield cls(use, limit, available(use), claim=limit.met.claim, weight=job_limit.WEIGHT)
             return
-        info = recording.meminfo.reindex(columns=["Committed_AS", "CommitLimit"]).dropna()
-        failed = bool(end and end.exit_status)
-        if end and failed:
-            info = info[info.index >= recording.poll_at(end.t - job.WITH_THE_JOB_SECONDS)]
-        left = info["CommitLimit"] - info["Committed_AS"]
-        step = info["Committed_AS"].diff().fillna(0).clip(lower=0) * _LAST_STEPS * failed
-        if len(near := left[left <= _RESERVED_SHARE * info["CommitLimit"] + step]):
-            poll = int(near.index[int(near.argmin())])
-            yield cls(
-                int(info["Committed_AS"][poll]),
-                int(info["CommitLimit"][poll]),
-                integer(measures.ledger.available.get(poll)),
-                claim=Claim("commit", "likely") if failed or not end else None,
-            )
+        end = recording.last(JobEnd)
+        approaches = [each._replace(step=0) for each in refusing_limits.between(measures)]
+        if (found := refusals.reached(approaches, ["commit"])) and not (end and end.exit_status):
+            claim = None if end else Claim("commit", "likely")
+            yield cls(found.use, None, available(found.use), claim=claim)
 
     def words(self) -> Words:
+        promised = f"{size(self.use.used)} of {size(self.use.allowed)} was promised"
+        title = (
+            f"The host was at its commit limit: {promised}, and the kernel refuses requests beyond"
+            " that."
+        )
+        if self.limit:
+            likely = "most likely " if self.limit.met.certainty == "likely" else ""
+            title = f"The job {likely}ran into {limit_words.name(self.use)}: {promised} already."
         return Words(
-            f"The host was at its commit limit: {size(self.committed_bytes)} of"
-            f" {size(self.limit_bytes)} was promised, and the kernel refuses requests beyond that.",
+            title,
             [
                 f"vm.overcommit_memory is 2, so the {size(self.available_bytes)} of RAM that was"
-                " available did not count."
+                " available did not count.",
+                *(self.limit.evidence() if self.limit else ()),
             ],
-            f"Raise the limit ({settings.on('commit', None)}), add swap, or set"
-            " vm.overcommit_memory=0.",
+            limit_words.advice(self.use),
         )

@@ -1,23 +1,68 @@
 """The command failed, and no limit that was recorded ran out.
 
-That does not clear memory: a runtime's own cap, such as a JVM's heap, shows only in its output.
+That clears memory only with `--read-output`, since a runtime's own cap, such as a JVM's heap, shows
+only in the job's output.
 """
 
+import signal
 from collections.abc import Iterator
+from typing import Literal
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.measures import job, job_output, statements
 from hostforensics.analysis.measures import memory as host_memory
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.refusing_limits import Approach
+from hostforensics.analysis.rules.shared import failures, job_limit, job_messages, refusals
+from hostforensics.analysis.rules.shared.silence import claim_of_silence
 from hostforensics.analysis.wording import headline
-from hostforensics.records.report import (
-    Command,
-)
-from hostforensics.units import size
+from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.records.refusals import OutputRead
+from hostforensics.records.report import Command
+from hostforensics.records.session import JobEnd
+from hostforensics.units import GIB, size
+
+# What keeps memory from being cleared.
+Doubt = Literal["limit", "unread", "message", "crash", "silent-runtime", "unseen"]
+
+# One request, or one reservation by a runtime, can be as large as this.
+ONE_REQUEST_BYTES = 2 * GIB
+# A runtime aborts when it cannot have memory, and a full tmpfs gives SIGBUS.
+_MAY_BE_MEMORY = (signal.SIGABRT, signal.SIGBUS, signal.SIGTRAP)
+_OWN_OUTPUT = "See the command's own output for the reason."
+_WORDS: dict[Doubt | None, tuple[str, str]] = {
+    None: ("No limit on memory was reached, and its output names none.", _OWN_OUTPUT),
+    "limit": (
+        "It ran under {name}, which may have refused it: {figures}.",
+        "To find out, run it again without that limit.",
+    ),
+    "unread": (
+        "No OOM kill of its own was seen; a runtime's own cap, such as a JVM's heap, or one large"
+        " request that was refused, would show only in its output.",
+        "Record it again with `collect --read-output`. Or save its output, and give that to"
+        " `hostforensics report`.",
+    ),
+    "message": (
+        "It had printed a message that can mean memory, but nothing shows that it failed of that.",
+        _OWN_OUTPUT,
+    ),
+    "crash": (
+        "That status is a crash, which a refused request can cause, but no limit was seen near.",
+        _OWN_OUTPUT,
+    ),
+    "silent-runtime": (
+        "It printed nothing, so a full heap of its runtime would not have shown.",
+        "If it writes a log, give that to `hostforensics report` beside this recording.",
+    ),
+    "unseen": (
+        "Its output names no limit on memory, but not everything was in view.",
+        f'{_OWN_OUTPUT} What could not be seen is under "Not measured".',
+    ),
+}
 
 
 class JobFailed(Diagnosis):
-    """`available_bytes` is the least that the host had."""
+    """`available_bytes` is the least that the host had. `tight` goes with the doubt `limit`."""
 
     ids = ("job-failed",)
     rank = Rank.JOB_END
@@ -25,29 +70,68 @@ class JobFailed(Diagnosis):
 
     command: Command
     available_bytes: int | None
+    doubt: Doubt | None
+    tight: Approach | None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        command, memory = job.command(measures), host_memory.tightest(measures)
-        if (
-            command is None
-            or command.killed_by != "none"
-            or command.exit_status in (0, 128 + job.SIGKILL)
-        ):
+        command, end = job.command(measures), measures.recording.last(JobEnd)
+        if command is None or end is None or command.killed_by != "none":
             return
-        if not (job.timed_out(measures) or job.told_to_stop(measures)):
-            yield cls(
-                command, memory.available_bytes if memory else None, severity="info", claim=UNKNOWN
-            )
+        if command.exit_status in (0, 128 + job.SIGKILL):
+            return
+        is_explained = job_limit.of(measures) or any(
+            failures.stands(measures, each) for each in failures.judged(measures)
+        )
+        if is_explained or job.timed_out(measures) or job.told_to_stop(measures):
+            return
+        tight = next(filter(_could_refuse, refusals.around(measures, end.t)), None)
+        doubt, memory = "limit" if tight else _doubt(measures, end), host_memory.tightest(measures)
+        yield cls(
+            command,
+            memory.available_bytes if memory else None,
+            doubt,
+            tight,
+            severity="info",
+            claim=UNKNOWN if doubt else Claim("nothing", "likely"),
+        )
 
     def words(self) -> Words:
+        title, advice = _WORDS[self.doubt]
+        if self.tight:
+            use = self.tight.use
+            title = title.format(name=limit_words.name(use), figures=limit_words.figures(use))
         return Words(
-            f"{headline.outcome(self.command)} No OOM kill of its own was seen; a limit that"
-            " refuses memory, such as a runtime's heap or a ulimit, would show in its output.",
+            f"{headline.outcome(self.command)} {title}",
             [
                 None
                 if self.available_bytes is None
                 else f"The host had at least {size(self.available_bytes)} available."
             ],
-            "If its output mentions memory, save that and give it to `hostforensics report`.",
+            advice,
         )
+
+
+def _could_refuse(approach: Approach) -> bool:
+    use = approach.use
+    if use.limit in ("address-space", "data", "commit"):
+        return use.allowed - (use.used or 0) < ONE_REQUEST_BYTES
+    # A job that ended before any look may have used all of a small limit on tasks.
+    return use.limit == "user-tasks" and not use.used and use.allowed < job_messages.SPARE_TASKS
+
+
+def _doubt(measures: Measures, end: JobEnd) -> Doubt | None:
+    if (read := measures.recording.last(OutputRead)) is None:
+        return "unread"
+    doubts: dict[Doubt, object] = {
+        "message": any(
+            printout.outcome not in ("not-memory", "setting")
+            and job_output.prints_of(measures, printout.kind)
+            and job_messages.bearing(measures, printout) != "survived"
+            for _, printout in statements.said(measures)
+        ),
+        "crash": end.exit_status - 128 in _MAY_BE_MEMORY,
+        "silent-runtime": not read.bytes and job_output.ran_runtime(measures),
+        "unseen": claim_of_silence(measures) == UNKNOWN or job.peak(measures).client,
+    }
+    return next((name for name, is_there in doubts.items() if is_there), None)

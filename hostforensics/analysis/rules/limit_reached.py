@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.facts import HeapRoom
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures
+from hostforensics.analysis.rules.shared import failures, heap_room
 from hostforensics.analysis.rules.shared.failures import Judged
 from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import heap_room as heap_words
 from hostforensics.units import size
 
 _OUTCOMES = ("host", "cgroup", "heap", "address-space", "commit", "shm", "tasks", "mappings")
 
 
 class LimitReached(Diagnosis):
-    """`count` is how many different messages of this kind the text has."""
+    """`count` is how many different messages of this kind the text has.
+
+    `heap` is the room beside a full heap, which only a recording shows.
+    """
 
     ids = ("limit-reached", "eviction")
     rank = Rank.REFUSAL
@@ -21,6 +26,7 @@ class LimitReached(Diagnosis):
 
     failure: Judged
     count: int
+    heap: HeapRoom | None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -29,10 +35,15 @@ class LimitReached(Diagnosis):
             name = "eviction" if failure.printout.kind == "eviction" else None
             # A kill ends the story, and the cure for a full heap would only hasten the next one.
             weight = 5 if failures.kills(failure) else 3
-            yield cls(failure, count, name=name, severity=severity, claim=claim, weight=weight)
+            heap = heap_room.of(measures, failure)
+            yield cls(
+                failure, count, heap, name=name, severity=severity, claim=claim, weight=weight
+            )
 
     def words(self) -> Words:
         statement, printout, _, _, limit = self.failure
         evidence = f"`ulimit -v` allows {size(limit)} of address space." if limit else ""
         words = failure_words.of(statement, printout, self.count)
+        if self.heap:
+            return heap_words.added(words, printout.kind, self.heap)
         return failure_words.extended(words, evidence=evidence)

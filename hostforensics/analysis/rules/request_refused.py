@@ -19,6 +19,12 @@ _MEMORY = {
         " message."
         " A container's memory limit kills instead of refusing, so it is seldom the cause.",
     ),
+    "no-recorded-limit": (
+        "No recorded limit explains that, so either the request was larger than the machine, or a"
+        " process too brief to be seen had a `ulimit -v` of its own.",
+        "Check the size that it asked for, and look for `ulimit` in the job's scripts. A"
+        " container's memory limit kills instead of refusing, so it is seldom the cause.",
+    ),
     "address-space-limit": (
         "Its address space is limited, to {limit}.",
         "Lift that limit: `ulimit -v unlimited`, or LimitAS= for a unit. It counts what is only"

@@ -33,11 +33,19 @@ SETTINGS: dict[tuple[Limit, str | None], str] = {
     ("high", "systemd"): "MemoryHigh={size}",
     ("high", "kubernetes"): "the kubelet derives it from resources.limits.memory: {size}i",
     ("high", None): "{size} in its memory.high",
+    ("tasks", "kubernetes"): "podPidsLimit: {count} in the kubelet's configuration",
+    ("tasks", "docker"): "`docker run --pids-limit={count}`",
+    ("tasks", "podman"): "`podman run --pids-limit={count}`",
+    ("tasks", "systemd"): "TasksMax={count}",
+    ("tasks", None): "{count} in its pids.max",
     ("shm", "docker"): "`docker run --shm-size={lower}`",
     ("shm", "podman"): "`podman run --shm-size={lower}`",
     ("shm", "kubernetes"): "an emptyDir there with medium: Memory and sizeLimit: {size}i",
     ("shm", "container"): "{size} as the container's size of /dev/shm",
     ("shm", None): "the mount's option size={size}",
+    # For a heap, the kind of the runtime's message stands in the platform's place.
+    ("heap", "jvm-heap"): "-Xmx{lower}",
+    ("heap", "node-heap"): "--max-old-space-size={mib}",
     ("commit", None): "vm.overcommit_ratio or vm.overcommit_kbytes",
 }
 
@@ -55,7 +63,7 @@ def on(limit: Limit, name: str | None, count: float = 0, round_up: bool = True) 
     size = written(count, round_up)
     mib = int(size[:-1]) * (1024 if size.endswith("G") else 1)
     text = SETTINGS.get((limit, name)) or SETTINGS[limit, None]
-    return text.format(size=size, lower=size.lower(), mib=mib)
+    return text.format(size=size, lower=size.lower(), mib=mib, count=int(count))
 
 
 def of(limit: Limit, cgroup: str | None, count: float, round_up: bool = True) -> str:

@@ -121,6 +121,7 @@ PRINTOUTS = [
                 rf"os::commit_memory\(\w+, (?P<requested_bytes>{COUNT}),.*\) failed",
             ),
             "insufficient memory for the Java Runtime",
+            "Failed to allocate initial concurrent mark",
             (
                 "Could not reserve enough",
                 rf"Could not reserve enough space for (?:(?P<requested_kib>{COUNT}) ?KB )?"

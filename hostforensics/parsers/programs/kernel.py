@@ -251,6 +251,11 @@ _OTHERS = [
         },
         anchors=(" in libcuda", " in libnvidia"),
     ),
+    # Linux 6.1 and later log a request that overcommit refuses. It matters only in a recording.
+    Message(
+        "commit-refused", "__vm_enough_memory", rf"__vm_enough_memory: pid: (?P<pid>{PID}),",
+        anchors=(),
+    ),
     # `zspages` in a report counts the pools of zswap and of zram, and these say which is in use.
     Message("zswap", "zswap: loaded", r"zswap: loaded using pool"),
     Message("zram", "detected capacity", r"zram\d+: detected capacity", anchors=("zram0: ",)),

@@ -56,4 +56,15 @@ PRINTOUTS = [
         "The kernel refused Node memory outside its JavaScript heap.",
         "--max-old-space-size does not move this limit.",
     ),
+    Printout(
+        "node-threads",
+        "node",
+        "threads",
+        [
+            ("Error: spawn", r"Error: spawn(?:Sync)? (?:\S{1,300} )?EAGAIN"),
+            ("uv_thread_create", r"Assertion [^\n]{0,40}uv_thread_create"),
+        ],
+        "Node could not start a process or a thread.",
+        "Bound how many children and workers it runs at once.",
+    ),
 ]

@@ -10,7 +10,7 @@ import re
 from typing import NamedTuple
 
 from hostforensics import kinds
-from hostforensics.parsers import registry, statements
+from hostforensics.parsers import registry, runners, statements
 from hostforensics.parsers.log import prefixes, unwrap
 from hostforensics.parsers.printout import regex
 from hostforensics.parsers.text import decode
@@ -78,7 +78,7 @@ class Reader:
         self._judged: dict[bytes, list[str]] = {}
         self._counts = collections.Counter[str]()
         self._latest: dict[str, _Hit] = {}
-        self._recorded: dict[tuple[str, int], Statement] = {}
+        self._recorded: dict[tuple[str, int], Printed] = {}
 
     def feed(self, chunk: bytes, t: float) -> None:
         """Take the next chunk."""
@@ -156,10 +156,20 @@ class Reader:
         _, found = min(same, key=lambda each: (each[0] > place, abs(each[0] - place)))
         # Any other name is a word of the job's output, which is not ours to keep.
         name = found.name if found.name and kinds.is_compiler(found.name) else None
-        statement = Statement(kind, found.figures, name)
-        if self._recorded.get((kind, hit.place)) != statement:
-            self._recorded[kind, hit.place] = statement
-            self.records.append(Printed(hit.t, statement))
+        record = Printed(hit.t, Statement(kind, found.figures, name), _is_in_passed_test(hit))
+        if self._recorded.get((kind, hit.place)) != record:
+            self._recorded[kind, hit.place] = record
+            self.records.append(record)
+
+
+def _is_in_passed_test(hit: _Hit) -> bool:
+    """Say whether a runner had begun a test before a message, and passed that test right after."""
+    reader = runners.Reader()
+    before = [each for each in reader.feed(hit.before) if each.kind != "gpu-oom"]
+    after = (each for each in reader.feed(hit.after) if each.kind != "gpu-oom")
+    if not (before and before[-1].kind == "start" and (following := next(after, None))):
+        return False
+    return following.outcome == "passed" and following.name in (None, before[-1].name)
 
 
 def _lines_around(text: bytes, place: int) -> list[bytes]:

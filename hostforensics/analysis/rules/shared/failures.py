@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, cast
 
+from msgspec.structs import replace
+
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import job_output, statements
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.kills.moment import SWAP_LEFT_SHARE
 from hostforensics.analysis.measures.statements import Said
+from hostforensics.analysis.rules.shared import job_messages
 from hostforensics.parsers.printout import Printout
 from hostforensics.records.report import Failure, RanOut, Severity
 from hostforensics.records.session import JobEnd
@@ -17,7 +20,7 @@ from hostforensics.records.statements import HostMemory, Statement
 # What settled a message that could not tell by itself.
 Clue = Literal[
     "address-space-limit", "strict-overcommit", "host-short", "larger-than-host", "has-limit",
-    "has-no-limit", "below-limit", "other-message",
+    "has-no-limit", "below-limit", "other-message", "recorded-limit", "no-recorded-limit",
 ]  # fmt: skip
 
 # earlyoom acts below this share by default. One look at a host seldom catches its worst moment.
@@ -66,7 +69,15 @@ def judged(measures: Measures) -> list[Judged]:
         for each in statements.said(measures)
         if each.printout.outcome not in ("not-memory", "setting")
     ]
-    found = [_judge(measures, each) for each in said if not _is_echo(measures, each, said)]
+    # What a passing test printed is no echo of a real failure, and hides none.
+    serious = [each for each in said if _bearing(measures, each.printout) in ("likely", "fatal")]
+    found = [
+        _judge_printed(measures, each)
+        if job_output.prints_of(measures, each.printout.kind)
+        else _judge(measures, each)
+        for each in said
+        if not _is_echo(measures, each, serious if each in serious else said)
+    ]
     # A kill that says nothing itself is explained by a platform that owns up to one.
     owners = (each.claim for each in found if each.printout.outcome != "killed" and kills(each))
     if owner := next(owners, None):
@@ -86,23 +97,35 @@ def kills(failure: Judged) -> bool:
 
 
 def by_kind(measures: Measures, *outcomes: str) -> Iterator[tuple[Judged, int]]:
-    """Yield the most telling failure of each kind with one of these outcomes, and their number."""
+    """Yield the most telling failure of each kind with one of these outcomes, and their number.
+
+    A job's message is told by other rules if the job outlived it, or a recorded limit explains it.
+    """
     kinds: dict[str, list[Judged]] = {}
     for each in judged(measures):
-        if each.printout.outcome in outcomes:
+        is_outlived = _bearing(measures, each.printout) in ("survived", "went-on")
+        # A GPU's figures are worth a note even then.
+        is_told = each.clue == "recorded-limit" or (is_outlived and each.printout.outcome != "gpu")
+        if each.printout.outcome in outcomes and not is_told:
             kinds.setdefault(each.printout.kind, []).append(each)
     for same in kinds.values():
         yield max(same, key=lambda each: len(each.statement.figures)), len(same)
 
 
-def standing(measures: Measures, failure: Judged) -> tuple[Severity, Claim | None]:
-    """Return a failure's severity and claim. A command that succeeded did not die of it."""
+def stands(measures: Measures, failure: Judged) -> bool:
+    """Say whether a failure can be what ended the job. One that succeeded did not die of it."""
     end = measures.recording.last(JobEnd)
-    return ("info", None) if end and end.exit_status == 0 else ("warning", failure.claim)
+    has_succeeded = end and end.exit_status == 0
+    return not has_succeeded and _bearing(measures, failure.printout) in ("likely", "fatal")
+
+
+def standing(measures: Measures, failure: Judged) -> tuple[Severity, Claim | None]:
+    """Return a failure's severity and claim."""
+    return ("warning", failure.claim) if stands(measures, failure) else ("info", None)
 
 
 def table(measures: Measures) -> list[Failure]:
-    """Return a report's `failures`. A bare SIGKILL is left out, since nothing ran out by it."""
+    """Return a report's `failures`. Nothing ran out by a bare SIGKILL, or in a test that passed."""
     return [
         Failure(
             printout.reporter,
@@ -114,7 +137,14 @@ def table(measures: Measures) -> list[Failure]:
         )
         for statement, printout, claim, _, limit_bytes in judged(measures)
         if not (printout.outcome == "killed" and printout.is_generic)
+        and _bearing(measures, printout) != "survived"
     ]
+
+
+def _bearing(measures: Measures, printout: Printout) -> job_messages.Bearing:
+    """A text that the recorded job did not print is taken at its word."""
+    is_of_job = job_output.prints_of(measures, printout.kind)
+    return job_messages.bearing(measures, printout) if is_of_job else "fatal"
 
 
 def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
@@ -146,6 +176,30 @@ def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
         elif is_same_outcome or (is_vague and other.printout.outcome != "killed"):
             return True
     return False
+
+
+def _judge_printed(measures: Measures, said: Said) -> Judged:
+    """For the recorded job's message, the recording gives the clues that a paste's text would."""
+    statement, printout = said
+    figures = job_output.figures_in_command(measures, printout.before) | statement.figures
+    said = Said(replace(statement, figures=figures), printout)
+    is_refusal = printout.outcome == "refused"
+    if is_refusal and job_messages.is_larger_than_host(measures, *said):
+        found = Judged(*said, Claim("host", "likely"), "larger-than-host")
+    elif met := job_messages.limit_met(measures, *said):
+        limit = None if met.claim.ran_out in ("tasks", "mappings") else met.approach.use.allowed
+        # A figure such as a heap's size is not that of the limit which refused.
+        figures = {key: figures[key] for key in figures.keys() - {"limit_bytes"}}
+        found = Judged(
+            replace(statement, figures=figures), printout, met.claim, "recorded-limit", limit
+        )
+    elif is_refusal:
+        found = Judged(*said, UNKNOWN, "no-recorded-limit")
+    else:
+        found = _judge(measures, said)
+    if found.claim.certainty and _bearing(measures, printout) != "fatal":
+        return found._replace(claim=Claim(found.claim.ran_out, "likely"))
+    return found
 
 
 def _judge(measures: Measures, said: Said) -> Judged:

@@ -1,0 +1,44 @@
+"""The job came near a ulimit, pids.max or vm.max_map_count, and did not fail there."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures import refusing_limits
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.refusing_limits import Approach
+from hostforensics.analysis.rules.shared import job_limit
+from hostforensics.analysis.wording import refusing_limits as limit_words
+
+# A quarter more work, or a host with a few more CPUs, would then reach the limit.
+NEAR_SHARE = 0.8
+
+
+class NearLimit(Diagnosis):
+    """`approach` is the nearest in the whole recording."""
+
+    ids = ("near-limit",)
+    rank = Rank.NOTE
+    needs = ("recording",)
+    most = 3
+
+    approach: Approach
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        limit = job_limit.of(measures)
+        for each in refusing_limits.between(measures):
+            is_told = limit and limit.met.approach.use.key == each.use.key
+            is_near = each.share >= NEAR_SHARE or each.refusals
+            if is_near and not is_told and each.use.limit not in ("commit", "tmpfs"):
+                yield cls(each, severity="info", weight=each.share)
+
+    def words(self) -> Words:
+        use = self.approach.use
+        return Words(
+            f"The job came near {limit_words.name(use)}: {limit_words.figures(use)}.",
+            [
+                "That limit refuses a request, however much RAM is free.",
+                *limit_words.evidence(self.approach._replace(step=0), None, None),
+            ],
+            limit_words.advice(use),
+        )

@@ -1,0 +1,38 @@
+"""The job failed at `ulimit -v`, `-d` or `-u`, at pids.max, or at vm.max_map_count.
+
+These refuse a request and kill nobody, so the job may fail without a word about memory.
+"""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import job_limit
+from hostforensics.analysis.rules.shared.job_limit import JobLimit
+from hostforensics.analysis.wording import refusing_limits as limit_words
+
+_IDS = {"address-space": "address-space-limit", "tasks": "task-limit", "mappings": "mapping-limit"}
+
+
+class RefusingLimit(Diagnosis):
+    """Strict overcommit and a full tmpfs can do without a job, and have rules of their own."""
+
+    ids = tuple(_IDS.values())
+    rank = Rank.REFUSAL
+    needs = ("recording",)
+
+    limit: JobLimit
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        if (limit := job_limit.of(measures)) and (name := _IDS.get(limit.met.claim.ran_out)):
+            yield cls(limit, name=name, claim=limit.met.claim, weight=job_limit.WEIGHT)
+
+    def words(self) -> Words:
+        use, is_proven = self.limit.met.approach.use, self.limit.met.certainty == "measured"
+        return Words(
+            f"The job {'' if is_proven else 'most likely '}ran into {limit_words.name(use)}:"
+            f" {limit_words.figures(use)}.",
+            self.limit.evidence(),
+            limit_words.advice(use),
+        )

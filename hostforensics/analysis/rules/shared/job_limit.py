@@ -1,0 +1,66 @@
+"""The limit that refused the job, from its messages and the recording together."""
+
+from typing import NamedTuple
+
+from hostforensics.analysis.diagnosis import UNKNOWN, Words
+from hostforensics.analysis.measures import job_output
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.rules.shared import failures, job_messages, refusals
+from hostforensics.analysis.rules.shared.failures import Judged
+from hostforensics.analysis.rules.shared.refusals import Met
+from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.records.report import Failure
+
+# Among refusals, it leads any message that it does not explain, but not one about a kill.
+WEIGHT = 3.9
+
+
+class JobLimit(NamedTuple):
+    """`failure` is the job's own message about it, if there was one."""
+
+    met: Met
+    failure: Judged | None = None
+
+    def evidence(self) -> list[str | None]:
+        """Return what it rests on, in words."""
+        said: Words | None = None
+        if self.failure:
+            statement, printout, *_ = self.failure
+            said = failure_words.of(statement, printout)._replace(
+                evidence=failure_words.filled(printout.evidence, statement)
+            )
+        return limit_words.evidence(self.met.approach, self.met.signal, said)
+
+
+@cached
+def of(measures: Measures) -> JobLimit | None:
+    """Return the limit that the job failed at. A message that names another limit comes first."""
+    standing = [each for each in failures.judged(measures) if failures.stands(measures, each)]
+    told = [
+        JobLimit(met._replace(certainty=each.claim.certainty or "likely"), each)
+        for each in standing
+        if each.clue == "recorded-limit"
+        and (met := job_messages.limit_met(measures, each.statement, each.printout))
+    ]
+    if told:
+        return min(told, key=lambda each: each.met.certainty != "measured")
+    if any(each.claim != UNKNOWN for each in standing):
+        return None
+    met = refusals.at_failure(measures)
+    # A full tmpfs is reported in the same words as a full disk.
+    if prints := job_output.prints_of(measures, "disk-full"):
+        full = refusals.reached(refusals.around(measures, prints[-1].t), ["tmpfs"])
+        if full and refusals.failed_by_itself(measures):
+            return JobLimit(Met(full, "measured" if met and met.approach == full else "likely"))
+    return JobLimit(met) if met else None
+
+
+def failures_table(measures: Measures) -> list[Failure]:
+    """Return a report's `failures`: what programs said, and what the job met without a word."""
+    found, limit = failures.table(measures), of(measures)
+    if limit and not limit.failure:
+        use, ran_out = limit.met.approach.use, limit.met.claim.ran_out
+        sizes = (None, None) if ran_out in ("tasks", "mappings") else (use.used, use.allowed)
+        found.append(Failure("kernel", use.name or use.mount, ran_out, None, *sizes))
+    return found
