@@ -137,7 +137,7 @@ FORMS = {
         f"TASK [dmesg] ***\nok: [web] => {json.dumps(ANSIBLE, indent=4)}\nPLAY RECAP"
     ),
     "docker's log file": lambda: "\n".join(
-        json.dumps({"log": line + "\n", "stream": "stdout"})
+        json.dumps({"log": line + "\n", "stream": "stdout", "time": "2020-01-01T00:00:00Z"})
         for line in logs.dmesg(LINES).split("\n")
     ),
     "a string of Python's": lambda: repr(BODY),
@@ -191,6 +191,24 @@ def test_layouts_and_page_sizes(layout, page):
 def test_a_log_with_neither_prefixes_nor_line_ends_gives_the_kill_and_no_guess():
     (kill,) = report_of_text(" ".join(LINES)).kills
     assert (kill.victim.name, kill.victim.cgroup, kill.holder) == ("unit-tests", "/ci.slice", None)
+
+
+def test_a_long_line_that_quotes_a_kill_is_no_kill():
+    quoted = f"{'x' * 300} at 2026-01-01T10:00:00Z {LINES[-1]}"
+    assert report_of_text(f"Jun 11 20:17:20 host monitor[4]: {quoted}\n").kills == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "My pod is OOMKilled",
+        "a: page allocation failure: order:4",
+        "memory allocation of 9 bytes failed",
+    ],
+)
+def test_a_large_log_gives_the_findings_of_a_small_one(line):
+    filler = "Jun 11 20:17:20 host sshd[4]: Accepted publickey for somebody from somewhere\n"
+    assert report_of_text(filler * 15_000 + line).findings == report_of_text(line).findings != []
 
 
 @given(st.integers(0, len(logs.dmesg(LINES))), st.booleans())

@@ -2,6 +2,7 @@
 
 import itertools
 
+from hostforensics.parsers.log import oomd
 from hostforensics.records.oom import LoggedKill
 
 # Kills that follow each other within this time come from one shortage.
@@ -12,6 +13,7 @@ _ECHO_SECONDS = 120
 
 def group(kills: list[LoggedKill]) -> list[LoggedKill]:
     """Return one entry per death, in time order, each with its incident's number."""
+    kills = oomd.without_echoes(kills)
     _put_in_order(kills)
     unique: list[LoggedKill] = []
     seen: dict[tuple[int | None, str | None], list[int]] = {}

@@ -26,6 +26,8 @@ _MOST_DEPTH = 100
 def split(text: str, depth: int = 0) -> Iterator[Line | str]:
     """Yield a Line for each entry of the journal, and all else as plain text."""
     done, long_failures = 0, 0
+    # The other fields of log entries come last, or they would stand between the log's lines.
+    aside: list[Line | str] = []
     for found in _VALUE_START.finditer(text) if '"' in text else ():
         start = found.start("container" if found["container"] else "string")
         if start < done:
@@ -38,9 +40,10 @@ def split(text: str, depth: int = 0) -> Iterator[Line | str]:
             continue
         if between := text[done : found.start()].strip(", \t\r\n"):
             yield between
-        yield from _flatten(parsed[0], "", depth)
+        yield from _flatten(parsed[0], "", depth, aside)
         done = start + parsed[1]
     yield text[done:]
+    yield from aside
 
 
 def _parse(text: str) -> tuple[tuple[object, int] | None, bool]:
@@ -54,18 +57,28 @@ def _parse(text: str) -> tuple[tuple[object, int] | None, bool]:
         return None, False
 
 
-def _flatten(value: object, key: str, depth: int) -> Iterator[Line | str]:
+def _flatten(value: object, key: str, depth: int, aside: list[Line | str]) -> Iterator[Line | str]:
     """Yield a value as YAML would show it, less the indentation, and each text as it is."""
     if depth > _MOST_DEPTH:
         return
     if isinstance(value, dict) and (line := journal.entry_line(value)):
         yield line
-    elif isinstance(value, dict | list):
-        if key:
-            yield f"{key}:"
-        items = value.items() if isinstance(value, dict) else (("", each) for each in value)
-        for name, item in items:
-            yield from _flatten(item, _encodable(name), depth + 1)
+    elif isinstance(value, dict):
+        is_entry = not key and any(isinstance(value.get(name), str) for name in _MESSAGE_KEYS)
+        yield from [f"{key}:"] * bool(key)
+        for name, item in value.items():
+            # Ansible gives each output twice: as `stdout`, and split up as `stdout_lines`.
+            if name.endswith("_lines") and name.removesuffix("_lines") in value:
+                continue
+            lines = _flatten(item, _encodable(name), depth + 1, aside)
+            if is_entry and name not in _MESSAGE_KEYS:
+                aside += list(lines)
+            else:
+                yield from lines
+    elif isinstance(value, list):
+        yield from [f"{key}:"] * bool(key)
+        for item in value:
+            yield from _flatten(item, "", depth + 1, aside)
     elif not isinstance(value, str):
         yield f"{key}: {json.dumps(value)}"
     elif "\n" in value or not key or key in _MESSAGE_KEYS:

@@ -15,9 +15,6 @@ class Oomd:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._rule: Fact | None = None
-        # When each unit last stood in the path of a kill, by oomd's own line.
-        self._named_by_oomd: dict[str, Stamp] = {}
-        self._named_by_manager: dict[str, LoggedKill] = {}
 
     def add(self, fact: Fact) -> None:
         """Take the next fact."""
@@ -33,12 +30,6 @@ class Oomd:
     def _own_line(self, fact: Fact) -> None:
         stamp, quote = fact.line.stamp, fact.quote()
         watched = re.match(r"memory pressure for (/.*?) being", fact.fields["why"])
-        units = fact.fields["path"].split("/")
-        self._named_by_oomd.update(dict.fromkeys(units, stamp))
-        # oomd logs after it has killed, so the manager's line may be the earlier one.
-        echo = self._named_by_manager.pop(units[-1], None)
-        if echo and _is_near(stamp, echo.stamp):
-            self._log.kills[:] = [kill for kill in self._log.kills if kill is not echo]
         self._log.kills.append(
             LoggedKill(
                 stamp,
@@ -53,15 +44,28 @@ class Oomd:
 
     def _managers_line(self, fact: Fact) -> None:
         stamp, unit = fact.line.stamp, fact.fields["unit"]
-        if (named := self._named_by_oomd.get(unit)) and _is_near(stamp, named):
-            return
         kill = LoggedKill(stamp, "systemd-oomd", "cgroup", cgroup=unit, evidence=[fact.quote()])
         if self._rule and _is_near(stamp, self._rule.line.stamp):
             kill.limited_cgroup, kill.reason = self._rule.fields["path"], "one of its rules"
             kill.evidence.insert(0, self._rule.quote())
-        self._named_by_manager[unit] = kill
         self._log.kills.append(kill)
 
 
+def without_echoes(kills: list[LoggedKill]) -> list[LoggedKill]:
+    """Return the kills, less those that the manager names and oomd's own line names too."""
+    in_paths: dict[str, list[Stamp]] = {}
+    for kill in kills:
+        if kill.killer == "systemd-oomd" and "/" in (kill.cgroup or ""):
+            for unit in (kill.cgroup or "").split("/"):
+                in_paths.setdefault(unit, []).append(kill.stamp)
+    return [
+        kill
+        for kill in kills
+        if kill.killer != "systemd-oomd"
+        or not any(_is_near(kill.stamp, each) for each in in_paths.get(kill.cgroup or "", ()))
+    ]
+
+
 def _is_near(one: Stamp, other: Stamp) -> bool:
-    return abs(one.seconds_after(other) or 0) <= _SAME_KILL_SECONDS
+    is_one_host = len({one.host, other.host} - {None}) < 2
+    return is_one_host and abs(one.seconds_after(other) or 0) <= _SAME_KILL_SECONDS

@@ -10,6 +10,7 @@ _KNOWN = {
     *_COMMON, "cpu", "oom_adj", "oom_score_adj", "nr_ptes", "nr_pmds", "nr_puds", "swapents",
     "pgtables_bytes", "rss_anon", "rss_file", "rss_shmem",
 }  # fmt: skip
+_NAME_BYTES = 15
 _NUMBERS = re.compile(r"(?:-?\d{1,20}\s+)+")
 # Without a header, the count of numbers picks the layout. Three layouts have seven.
 _HEADLESS = {
@@ -41,6 +42,8 @@ def rows(raw: list[tuple[str, str]], columns: tuple[str, ...] | None) -> list[Ta
                 name = ""
                 break
             numbers[column] = int(part)
+        if "\\" not in name:
+            name = name[:_NAME_BYTES]  # What goes beyond is a remark, or the next line.
         if "rss" not in numbers:
             continue
         if not name:

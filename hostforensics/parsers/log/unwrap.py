@@ -17,7 +17,7 @@ _TERMINAL = re.compile(
 )
 _MARKDOWN_ESCAPE = re.compile(r"\\([\[\]_*<>()#|.+-])")
 _LINE_END = re.compile(r"\r*\n\r?|\r|\x85|\u2028|<br ?/?>")
-_INVISIBLE = re.compile(r"[\x00\u200b\ufeff]|```\w*")
+_INVISIBLE = re.compile(r"[\x00\u200b\ufeff]|```\w*|</?(?:pre|code)>")
 _ODD_SPACE = re.compile(r"[\xa0\u2007\u202f]|\\xa0")
 # Where a line starts, in a log whose line ends became spaces. The outer prefixes come first.
 _LINE_STARTS = [
@@ -31,9 +31,10 @@ _LINE_STARTS = [
     )
 ]
 _KILL_START = re.compile(
-    r" (?=oom-kill:|oom_reaper:|(?:Memory cgroup o|O)ut of memory[^:]{0,30}: Kill)"
-    r"|(?<=child) (?=Killed process)"
+    r" (?=oom-kill:|oom_reaper:|(?:Memory cgroup o|O)ut of memory[^:]{0,30}: [Kk]ill)"
+    r"|(?<!memory:)(?<!task\):) (?=Killed process \d+ \()"
 )
+_PART_OF_REPORT = re.compile(r" (?=CPU: \d|Pid: \d|Mem-[Ii]nfo|\[ *pid *\] |\[ *\d+\] +\d+ +\d)")
 _SEVERAL_LINES = 300
 
 
@@ -63,12 +64,17 @@ def _run_together(line: str) -> Iterator[str]:
         yield line
     elif line.count("\\n") > 2:  # A log that a program printed as one string.
         yield from re.split(r"(?:\\r)?\\n", line)
-    elif start := next((each for each in _LINE_STARTS if len(each.findall(line)) > 1), None):
+    elif start := next((each for each in _LINE_STARTS if _divides(each, line)), None):
         yield from start.split(line)
-    else:
+    elif _PART_OF_REPORT.search(line) or line.count("Killed process") > 1:
         lead, *kills = _KILL_START.split(line)
         # With no prefixes the rows of a table cannot be told apart, and only the kill is certain.
-        yield (
-            re.split(r"(?<=\d) (?=CPU: |Mem-Info|\[ *(?:pid|\d+) *\] )", lead)[0] if kills else lead
-        )
+        yield _PART_OF_REPORT.split(lead)[0] if kills else lead
         yield from kills
+    else:
+        yield line
+
+
+def _divides(start: re.Pattern[str], line: str) -> bool:
+    """Say whether a prefix starts lines here, and is not just a date inside one message."""
+    return len(start.findall(line)) > (0 if start.match(f" {line}") else 2)
