@@ -11,10 +11,13 @@ _FINISHED = f"it is a finished report of ours; give its input: {_KNOWN}"
 _FULL_REPORT = re.compile(
     rb'\W{0,9}\{\s*"schema_version"|<!doctype html>.{0,400}content="hostforensics', re.DOTALL
 )
-# These count only in a text where nothing else was recognised.
-_EMPTY_HANDED = {
+# The last line of a report in text or Markdown, which people also paste beside new evidence.
+_FOOTER = re.compile(
     rb"Made by hostforensics\.</sub>|\nFrom (?:a log|a pasted /proc/meminfo|an sos report|a bundle"
-    rb"|a spool|a HAMi vGPU region)(?:\.\s*\Z|(?: of .{1,80})?,\s\d)": _FINISHED,
+    rb"|a spool|a HAMi vGPU region)(?:\.\s*\Z|(?: of .{1,80})?,\s\d)"
+)
+# These count only in a text where nothing was recognised.
+_EMPTY_HANDED = {
     rb"read kernel buffer failed|klogctl: (?:Operation not permitted|Permission denied)": (
         f"it holds dmesg's refusal, and not the kernel's log. Run it as root: {_GET_THE_LOG}."
         " A container cannot read that log: run it on the host"
@@ -53,6 +56,12 @@ def refuse_binary(head: bytes, mime_type: str | None) -> HostforensicsError:
 def check_is_no_report(text: bytes) -> None:
     """Refuse one of our own reports in JSON or HTML."""
     if _FULL_REPORT.match(text):
+        raise HostforensicsError(_FINISHED)
+
+
+def check_is_no_verdict(text: bytes) -> None:
+    """Refuse a text with no kill and no failure in it, if it is one of our own shorter reports."""
+    if _FOOTER.search(text):
         raise HostforensicsError(_FINISHED)
 
 

@@ -31,8 +31,10 @@ def of_chunks(chunks: Iterator[bytes]) -> Recording:
             yield block
 
     log = read.parse_blocks(watching(windows.blocks(itertools.chain([first], chunks))))
-    if log == Log() and not snapshots:
-        mistakes.check_is_no_mistake(first[:_SHORT_BYTES])
+    if not (log.kills or log.statements or log.snapshots or snapshots):
+        mistakes.check_is_no_verdict(first[:_SHORT_BYTES])
+        if log == Log():
+            mistakes.check_is_no_mistake(first[:_SHORT_BYTES])
     recording = _from_snapshots(snapshots)
     recording.log = log
     return recording

@@ -14,7 +14,7 @@ import pytest
 from hostforensics import api
 from tests.support import logs
 from tests.support.hosts import Story
-from tests.support.run import SAMPLES, assert_refused, cli
+from tests.support.run import SAMPLES, assert_refused, cli, report_of_text
 
 
 def bundle():
@@ -58,6 +58,7 @@ INPUTS = {
     "finished report of ours": lambda: api.render(
         api.report(SAMPLES / "limit.zip"), "text"
     ).encode(),
+    "give its input": lambda: api.render(report_of_text(logs.killed(7, "a", 9)), "text").encode(),
     "sudo dmesg": lambda: b"$ dmesg\ndmesg: read kernel buffer failed: Operation not permitted\n",
     "login page": lambda: b"<!DOCTYPE html>\n<html><title>Sign in</title></html>",
     "base64 -d": lambda: base64.encodebytes(logs.dmesg(logs.report()).encode()),
