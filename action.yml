@@ -41,6 +41,8 @@ inputs:
     description: Measure each test in this log.
   baseline:
     description: Bundles or JSON reports to compare with, one a line. A regression fails the step.
+  fail-above:
+    description: A size such as `2G`. If `run` succeeds but peaks above it, the step fails.
   python:
     description: A Python that has hostforensics already. By default it is installed apart.
 
@@ -61,6 +63,7 @@ runs:
         HFACTION_HAS_RUN: ${{ inputs.run != '' }}
         HFACTION_MODE: ${{ inputs.mode }}
         HFACTION_UPLOAD: ${{ inputs.upload }}
+        HFACTION_FAIL_ABOVE: ${{ inputs.fail-above }}
         HFACTION_PYTHON: ${{ inputs.python }}
       run: bash "$GITHUB_ACTION_PATH/deploy/action.sh" prepare
 
@@ -87,6 +90,7 @@ runs:
         HFACTION_JOB_CGROUP: ${{ inputs.job-cgroup }}
         HFACTION_TESTS: ${{ inputs.tests }}
         HFACTION_TESTS_LOG: ${{ inputs.tests-log }}
+        HFACTION_FAIL_ABOVE: ${{ inputs.fail-above }}
       # With exec, a cancellation's signals reach the recorder, which passes them on.
       run: exec bash "$GITHUB_ACTION_PATH/deploy/action.sh" record
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The steps of action.yml. Inputs arrive as HFACTION_ variables, and are never read as shell code.
-# Only wrong usage, a gate and a comparison may fail; all else warns.
+# Only wrong usage, a gate, a budget and a comparison may fail; all else warns.
 set -uo pipefail
 
 # -I keeps the job's PYTHONPATH and current folder out of our imports.
@@ -35,6 +35,7 @@ prepare() {
         always | failure | never) ;;
         *) fail "upload must be always, failure or never." 2 ;;
     esac
+    [ -z "$HFACTION_FAIL_ABOVE" ] || [ "$HFACTION_HAS_RUN" = true ] || fail "fail-above needs run." 2
     local home=$RUNNER_TEMP/hostforensics
     local folder=$home/${HFACTION_MODE:+job}
     [ -n "$HFACTION_MODE" ] || folder=$home/step-$$-$RANDOM
@@ -66,13 +67,15 @@ record() {
     [ -z "$HFACTION_JOB_CGROUP" ] || options+=(--job-cgroup "$HFACTION_JOB_CGROUP")
     [ -z "$HFACTION_TESTS_LOG" ] || options+=(--tests-log "$HFACTION_TESTS_LOG")
     [ "$HFACTION_TESTS" != true ] || [ -z "$script" ] || options+=(--tests)
+    [ -z "$HFACTION_FAIL_ABOVE" ] || options+=(--fail-above "$HFACTION_FAIL_ABOVE")
+    [ -z "$HFACTION_FAIL_ABOVE" ] || [ -n "$python" ] || warn "Nothing is recorded, so fail-above is not checked."
     [ ! -e "$folder/state.json" ] || options+=(--host-state "$folder/state.json")
     if [ -z "$script" ]; then
         [ -z "$python" ] || hostforensics collect --detach "${options[@]}" ||
             warn "The recorder did not start."
         return
     fi
-    unset HFACTION_PYTHON HFACTION_FOLDER HFACTION_RUN HFACTION_LABEL HFACTION_PRIVATE HFACTION_JOB_CGROUP HFACTION_TESTS HFACTION_TESTS_LOG
+    unset HFACTION_PYTHON HFACTION_FOLDER HFACTION_RUN HFACTION_LABEL HFACTION_PRIVATE HFACTION_JOB_CGROUP HFACTION_TESTS HFACTION_TESTS_LOG HFACTION_FAIL_ABOVE
     local shell=(bash --noprofile --norc -eo pipefail)
     # From a file, so that the script, which may hold secrets, is no argument that gets recorded.
     if [ -z "$python" ] || ! printf '%s\n' "$script" > "$folder/run.sh"; then

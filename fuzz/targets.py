@@ -17,15 +17,18 @@ from hostforensics.inputs import detect
 from hostforensics.inputs import frames as tables
 from hostforensics.inputs.private import Scrubber
 from hostforensics.parsers import (
+    arguments,
     cgroup_path,
     counters,
     drm,
+    hsperfdata,
     kernel_tables,
     mountinfo,
     process,
     registry,
     run_marks,
     runners,
+    smaps,
     sos_commands,
     swaps,
     vgpu,
@@ -134,6 +137,11 @@ def small_files(data):
         parse(data, 4096)
     for parse in (run_marks.tokens, run_marks.entries, cgroup_path.owner):
         parse(decode(data))
+    hsperfdata.heap(b"\xca\xfe\xc0\xc0" + data)
+    smaps.split(1, smaps.mappings(data), None)
+    smaps.rollup(data)
+    for read_words in (arguments.subject, arguments.threads_asked, arguments.node_heap_bytes):
+        read_words(decode(data).split(" "))
     swaps.zram("zram0", data)
     kernel_tables.zfs(data, data)
 

@@ -16,6 +16,7 @@ OURS = frozenset(
         "hf-vgpu",
         "hf-gate",
         "hf-tests",
+        "hf-watch",
         "hf-seal",
     }
 )

@@ -9,12 +9,22 @@ from hostforensics.analysis.measures.kills.history import Grower
 from hostforensics.analysis.measures.kills.tally import Family
 from hostforensics.analysis.measures.pressure import Stall
 from hostforensics.analysis.measures.room import Room
-from hostforensics.records.report import Holder, Kill, Memory
+from hostforensics.records.report import Holder, Kill, Memory, Sizing
 
 # How the victim stands to the memory that ran out.
 Role = Literal["holder", "among-holders", "grower", "bystander", "unknown"]
 # Why no holder is named: too much was idle, or too much is not in the input.
 Doubt = Literal["idle", "unseen"]
+
+
+class WorkerNeed(NamedTuple):
+    """So many workers `ran`. Each takes up to `bytes`, unless that is only their size so far."""
+
+    name: str
+    ran: int
+    bytes: int
+    are_threads: bool = False
+    is_size_so_far: bool = False
 
 
 @dataclasses.dataclass
@@ -50,6 +60,7 @@ class JudgedKill:
     # For the advice: a cap on the holder, the workers that fit under it, and a higher limit.
     cap_bytes: int | None = None
     workers_that_fit: int | None = None
+    workers: WorkerNeed | None = None
     higher_limit_bytes: int | None = None
     # The unused bytes in each pool of huge pages, by page size.
     huge_pages: dict[int, int] = dataclasses.field(default_factory=dict)
@@ -82,3 +93,15 @@ class HeapRoom(NamedTuple):
     is_full: bool
     heap_bytes: int | None
     larger_bytes: int | None
+
+
+@dataclasses.dataclass
+class Sized:
+    """`sizing` is as the report shows it, but without its sentences. `cgroup` is the job's."""
+
+    sizing: Sizing
+    cgroup: str | None
+    was_cut_short: bool = False
+    # The limit is higher only because a runtime takes a share of it for its heap. These are the
+    # runtime, the heap that it needs, and the limit that is enough once that heap is set.
+    own_heap: tuple[str, int, int] | None = None

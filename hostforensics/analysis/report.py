@@ -5,6 +5,7 @@ from hostforensics.analysis.diagnosis import Diagnosis
 from hostforensics.analysis.measures import (
     coverage,
     growth,
+    inside,
     job,
     load,
     memory,
@@ -16,9 +17,12 @@ from hostforensics.analysis.measures import (
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices, events, vgpu
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.rules.shared import job_limit, kills
+from hostforensics.analysis.rules.shared import inside as inside_parts
+from hostforensics.analysis.rules.shared import job_limit, kills, sizing
 from hostforensics.analysis.wording import headline, marks, not_measured, slab_caches
+from hostforensics.analysis.wording import inside as inside_wording
 from hostforensics.analysis.wording import kills as kill_wording
+from hostforensics.analysis.wording import sizing as sizing_wording
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import SCHEMA_VERSION, Finding, Report, Source, Verdict
 
@@ -39,6 +43,7 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         poll_count=len(recording.polls),
         longest_gap_seconds=coverage.longest_gap(recording),
         command=job.command(measures),
+        sizing=sizing_wording.with_sentences(sized) if (sized := sizing.of(measures)) else None,
         quiet=load.of(measures),
         memory=slab_caches.explained(memory.tightest(measures)),
         kills=list(map(kill_wording.with_sentences, judged)),
@@ -57,6 +62,10 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         report.processes = measures.processes.singles(
             {c.process.id: c.victim_bytes or 0 for c in gather.cases(measures) if c.process}
         )
+        heaps = {(each.pid, each.name): heap for each, heap in inside.heaps(measures).items()}
+        for process in report.processes:
+            process.heap = heaps.get((process.pid, process.name))
+        report.inside = list(map(inside_wording.with_advice, inside_parts.table(measures)))
         report.processes_by_name, report.processes_by_cgroup = map(
             measures.processes.groups, ("name", "cgroup")
         )

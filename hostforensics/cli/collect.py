@@ -98,6 +98,23 @@ def collect(
             metavar="GLOB", help="Count the processes in these cgroups as the job. Can be repeated."
         ),
     ] = None,
+    pid: Annotated[
+        int | None,
+        Option(
+            "--pid",
+            min=1,
+            metavar="PID",
+            help="Take this running process and its descendants as the job, until it ends.",
+        ),
+    ] = None,
+    fail_above: Annotated[
+        int | None,
+        Option(
+            parser=common.size,
+            metavar="SIZE",
+            help="Exit with status 1 if the job succeeds, but peaks above this.",
+        ),
+    ] = None,
     no_gpu: Annotated[
         bool, Option("--no-gpu", help="Leave GPUs alone, and never load NVML.")
     ] = False,
@@ -169,6 +186,10 @@ def collect(
         raise BadParameter("--tests needs a command, or --tests-log")
     if read_output and not command:
         raise BadParameter("--read-output needs a command")
+    if pid and (command or keep or root != "/"):
+        raise BadParameter("--pid goes with no command, --keep or --root")
+    if fail_above is not None and (detach or not (command or pid)):
+        raise BadParameter("--fail-above needs a command or --pid, and no --detach")
     if bool(test_start) != bool(test_end):
         raise BadParameter("give both --test-start and --test-end")
     if keep and (command or not output):
@@ -187,7 +208,7 @@ def collect(
         raise BadParameter("the shortest is 1ms", param_hint="--interval")
     if not os.path.isdir(os.path.join(root, "proc")):
         raise BadParameter(f"{root} is not a folder with proc in it", param_hint="--root")
-    if count is None and not (command or detach or duration or keep):
+    if count is None and not (command or pid or detach or duration or keep):
         count = _PLAIN_POLLS
     hand_over(
         Options(
@@ -215,6 +236,8 @@ def collect(
             tests_log=tests_log,
             test_start=test_start,
             test_end=test_end,
+            pid=pid,
+            fail_above=fail_above,
             command=command or [],
         )
     )

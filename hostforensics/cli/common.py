@@ -33,6 +33,9 @@ OutputOption = Annotated[
 ]
 
 
+FullOption = Annotated[
+    bool, typer.Option("--full", help="Show every table and finding, in text and Markdown too.")
+]
 PrivateOption = Annotated[
     bool,
     typer.Option(

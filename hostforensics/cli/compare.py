@@ -13,6 +13,7 @@ def compare(
     ],
     form: common.FormatOption = None,
     output: common.OutputOption = None,
+    full: common.FullOption = False,
     relative_tolerance: Annotated[
         float,
         Option(
@@ -32,7 +33,7 @@ def compare(
         ),
     ] = 12 << 20,
 ) -> None:
-    """Say which tests take more memory than in the baselines. Exit status 1 means a regression."""
+    """Say whether a job or its tests take more memory than before. Status 1 means a regression."""
     from hostforensics.compare import runs as inputs
     from hostforensics.compare import verdicts
     from hostforensics.render import comparison
@@ -45,5 +46,5 @@ def compare(
     found = verdicts.compare(
         baselines, new, verdicts.Tolerance(relative_tolerance, absolute_tolerance)
     )
-    destination.write(comparison.digest(found), name, path)
+    destination.write(comparison.digest(found, full or name == "html"), name, path)
     raise Exit(1 if found.regressed else 0)

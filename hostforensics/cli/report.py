@@ -20,6 +20,7 @@ def report(
     ],
     form: common.FormatOption = None,
     output: common.OutputOption = None,
+    full: common.FullOption = False,
     private: common.PrivateOption = False,
     host_names: common.HostNamesOption = False,
 ) -> None:
@@ -35,4 +36,4 @@ def report(
     name, path = common.destination(form, output, inputs)
     with progress.on_terminal() as tracker:
         found = api.report(*inputs, private=private, host_names=host_names, tracker=tracker)
-    destination.write(found, name, path)
+    destination.write(found, name, path, full)

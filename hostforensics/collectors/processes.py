@@ -77,6 +77,8 @@ class Processes:
         self._ignored: set[int] = set()
         self._newest_pid: int | None = None
         self._next_id = 0
+        # With `--pid`: that process and its descendants, when the recording began.
+        self.attached: set[int] = set()
 
     def job_pids(self) -> set[int]:
         """Return the pids of the job's living processes."""
@@ -124,6 +126,7 @@ class Processes:
         for pid in pids:
             tracked = self._tracked.pop(pid)
             poll.exited.append(tracked.process.id)
+            self.attached.discard(pid)
             self._release(tracked.fd)
             self._release(tracked.status_fd)
         self._newest_pid = None  # One of the pids may be in use again already.
@@ -140,6 +143,7 @@ class Processes:
     def _admit(self, poll: Poll) -> None:
         listed = set(self._source.pids())
         self._ignored = {pid for pid in self._ignored & listed if (pid - poll.n) % SWEEP_POLLS}
+        self.attached &= listed - self._ignored
         deadline = time.monotonic() + _ADMISSION_SECONDS
         for pid in sorted(listed - self._ignored - self._tracked.keys()):
             if poll.n and time.monotonic() > deadline:
@@ -155,6 +159,7 @@ class Processes:
                 self._next_id += 1
             else:
                 self._release(fd)
+                self.attached.discard(pid)
 
     def _open(self, folder: str) -> tuple[int, bytes]:
         fd = -1
@@ -211,7 +216,9 @@ class Processes:
                 self._newest_pid = None
                 return False
         parent = self._tracked.get(status.ppid or 0)
-        in_job = old.in_job or role == "job" or bool(parent and parent.process.in_job)
+        # The process that `--pid` names may be the shell that started us.
+        is_descendant = parent and parent.process.in_job and old.pid != self._source.own_pid
+        in_job = old.in_job or role == "job" or bool(is_descendant) or old.pid in self.attached
         # Running and sleeping alternate all the time, and the difference tells us nothing.
         state = (
             old.state if status.state in ("R", "S") and old.state in ("R", "S") else status.state

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 
-from hostforensics.collectors import descriptors, kernel_holders, process_details
+from hostforensics.collectors import descriptors, inside, kernel_holders, process_details
 from hostforensics.collectors.source import Source
 from hostforensics.collectors.tmpfs import Tmpfs
+from hostforensics.parsers.process import Status
 from hostforensics.records.stream import Observation
 
 # The scan stops by itself after this long, and reports what it covered.
@@ -25,9 +26,8 @@ class Scanner:
             return
         start = time.monotonic()
         if request == "processes":
-            yield process_details.read(
-                self._source, t, process_details.statuses(self._source), start + SCAN_SECONDS
-            )
+            processes = process_details.statuses(self._source)
+            yield from self._details(t, processes, start + SCAN_SECONDS)
             return
         yield kernel_holders.read(self._source, t, self._cgroup_folder)
         self._tmpfs.find_namespaces()
@@ -35,4 +35,14 @@ class Scanner:
         processes = process_details.statuses(self._source)
         walk = descriptors.Walk(self._source, self._tmpfs, start + SCAN_SECONDS * 2 / 3)
         yield walk.read(t, processes)
-        yield process_details.read(self._source, t, processes, start + SCAN_SECONDS)
+        yield from self._details(t, processes, start + SCAN_SECONDS)
+
+    def _details(
+        self, t: float, processes: dict[int, Status], deadline: float
+    ) -> Iterator[Observation]:
+        yield process_details.read(self._source, t, processes, deadline)
+        pids = inside.chosen(
+            (pid, each.name, each.rss_bytes or 0) for pid, each in processes.items()
+        )
+        if (found := inside.scan(self._source, t, pids, deadline)).processes:
+            yield found

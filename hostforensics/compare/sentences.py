@@ -23,36 +23,49 @@ def headline(
     kill = next((each for each in new.kills if each.victim.in_job), None)
     cut_off = [each for each in tests if each.peak_is_lower_bound]
     if cut_off:
-        others = sum(each.verdict == "regressed" for each in tests if each is not cut_off[0])
+        more = sum(each.verdict == "regressed" for each in tests if each is not cut_off[0])
         return _killed(cut_off, kill) + (
-            f" {plural(others, 'other test')} regressed." if others else ""
+            f" {plural(more, 'other test')} regressed." if more else ""
         )
-    regressed = [each for each in deciding if each.verdict == "regressed"]
     lead = f"{kill.summary} " if kill else ""
-    if regressed:
-        worst = regressed[0]
-        if isinstance(worst, TestChange):
-            return (
-                f"{lead}{plural(len(regressed), 'test')} regressed: {worst.name} grew by"
-                f" {size(worst.growth_bytes)}, against {size(worst.baseline_growth_bytes)} in the"
-                " baseline."
-            )
-        return (
-            f"{lead}Memory regressed: {worst.name} went from {size(worst.baseline_bytes)} to"
-            f" {size(worst.peak_bytes)}."
+    of_tests = [each for each in deciding if isinstance(each, TestChange)]
+    worse = [each for each in of_tests if each.verdict == "regressed"]
+    others = [each for each in deciding if not isinstance(each, TestChange)]
+    other = next((each for each in others if each.verdict == "regressed"), None)
+    if worse:
+        before = worse[0].baseline_growth_bytes
+        against = (
+            f"against {size(before)}" if before is not None else "and was too quick to measure"
         )
-    counts = collections.Counter(each.verdict for each in deciding)
-    if not counts["same"] + counts["improved"]:
-        return f"{lead}Nothing could be compared: no figure was measured in both runs."
-    if isinstance(deciding[0], TestChange):
         return (
-            f"{lead}No test regressed:"
-            f" {', '.join(f'{count:,} {verdict}' for verdict, count in counts.most_common())}."
+            f"{lead}{plural(len(worse), 'test')} regressed: {worse[0].name} grew by"
+            f" {size(worse[0].growth_bytes)}, {against} in the baseline."
         )
-    first = deciding[0]
+    if other:
+        cause = (
+            " No single test grew more than before, so look at what is loaded before the tests, and"
+            " at what each leaves behind."
+        )
+        return f"{lead}Memory regressed: {_went(other)}.{cause if of_tests else ''}"
+    if of_tests:
+        counts = collections.Counter(each.verdict for each in of_tests).most_common()
+        tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts)
+        return f"{lead}No test regressed: {tally}."
+    if any(each.verdict in ("same", "improved") for each in others):
+        return f"{lead}No regression: {_went(others[0])}."
+    if others and others[0].baseline_bytes and others[0].peak_bytes:
+        return f"{lead}No regression can be shown: {_went(others[0])}."
+    return f"{lead}Nothing could be compared: no figure was measured in both runs."
+
+
+def _went(change: Change) -> str:
+    before, now = (
+        "at least " if is_bound else ""
+        for is_bound in (change.baseline_is_lower_bound, change.peak_is_lower_bound)
+    )
     return (
-        f"{lead}No regression: {first.name} went from {size(first.baseline_bytes)} to"
-        f" {size(first.peak_bytes)}."
+        f"{change.name} went from {before}{size(change.baseline_bytes)} to"
+        f" {now}{size(change.peak_bytes)}"
     )
 
 
@@ -105,7 +118,9 @@ _TRAITS: dict[str, Callable[[Run], object]] = {
 }
 
 
-def warnings(baselines: list[Run], new: Run, tests: list[TestChange]) -> list[str]:
+def warnings(
+    baselines: list[Run], new: Run, tests: list[TestChange], job: Change | None
+) -> list[str]:
     """Return the ways in which the runs are not comparable."""
     found = []
     for name, trait in _TRAITS.items():
@@ -117,6 +132,18 @@ def warnings(baselines: list[Run], new: Run, tests: list[TestChange]) -> list[st
             )
     if any(run.command and run.command.killed_by in ("oom", "signal") for run in baselines):
         found.append("A baseline was itself killed, so its peak is only a lower bound.")
+    elif job and job.baseline_is_lower_bound and job.verdict == "unmeasured":
+        found.append("A baseline may have missed a higher peak. Record it again, or give several.")
+    if (
+        job
+        and job.verdict == "regressed"
+        and new.sizing
+        and not all(run.sizing for run in baselines)
+    ):
+        found.append(
+            "A baseline is from a release that could miss a short peak. If this job has such,"
+            " record the baseline again."
+        )
     if bool(new.tests) != any(run.tests for run in baselines):
         found.append("Only one side has tests. Record both with --tests.")
     unseen = [

@@ -8,12 +8,15 @@ from typing import NamedTuple
 from hostforensics.compare import sentences
 from hostforensics.records.comparison import Change, Comparison, Run, TestChange, Verdict
 from hostforensics.records.report import SCHEMA_VERSION, Test
-from hostforensics.units import MIB
+from hostforensics.units import GIB, MIB
 
 _ORDER: tuple[Verdict, ...] = ("regressed", "improved", "new", "missing", "unmeasured", "same")
 # More of these is no regression.
 _SPARE_BUCKETS = ("free", "page_cache", "slab_reclaimable", "swap_cache")
 _MOST_GROUPS = 10
+# A test that was too quick to measure took under this time, or the time that its runner states. It
+# can have grown by no more than a process can fault in meanwhile.
+_QUICK_SECONDS, _FASTEST_BYTES_PER_SECOND = 0.01, 4 * GIB
 
 
 class Tolerance(NamedTuple):
@@ -36,7 +39,7 @@ class Tolerance(NamedTuple):
 def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
     """Return the comparison.
 
-    Tests decide it; without them the job's peak, or else the processes.
+    The tests and the job's peak decide it; without either, the processes.
     """
     tests = _tests(baselines, new, tolerance)
 
@@ -48,19 +51,7 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
             for name in names
         ]
 
-    job = next(
-        iter(
-            changes(lambda run: {"the job's peak": run.command.peak_bytes} if run.command else {})
-        ),
-        None,
-    )
-    if (
-        job
-        and new.command
-        and new.command.killed_by in ("oom", "signal")
-        and job.verdict in ("same", "improved")
-    ):
-        job.verdict = "unmeasured"
+    job = _job(baselines, new, tolerance)
     buckets = changes(
         lambda run: {
             name: count
@@ -73,12 +64,13 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
     )
     groups.sort(key=lambda each: -max(each.peak_bytes or 0, each.baseline_bytes or 0))
     has_tests = any(each.verdict in ("regressed", "improved", "same") for each in tests)
-    deciding: list[Change] = [*tests] if has_tests else [job] if job else groups[:_MOST_GROUPS]
+    deciding: list[Change] = [*(tests if has_tests else []), *([job] if job else [])]
+    deciding = deciding or groups[:_MOST_GROUPS]
     return Comparison(
         SCHEMA_VERSION,
         sentences.headline(baselines, new, tests, deciding),
         any(each.verdict == "regressed" for each in deciding),
-        sentences.warnings(baselines, new, tests),
+        sentences.warnings(baselines, new, tests, job),
         len(baselines),
         *tolerance,
         tests,
@@ -86,6 +78,45 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
         [each for each in buckets if each.peak_bytes or each.baseline_bytes],
         groups[:_MOST_GROUPS],
     )
+
+
+def _job(baselines: list[Run], new: Run, tolerance: Tolerance) -> Change | None:
+    """A difference counts only if it stands whatever either side may have missed."""
+    name, old = "the job's peak", [run.command.peak_bytes for run in baselines if run.command]
+    if not (old or new.command):
+        return None
+    now = {name: new.command.peak_bytes} if new.command else {}
+    job = _change(name, old, now, tolerance)
+    bounds = [each for each in map(_bounds, baselines) if each]
+    job.baseline_is_lower_bound = any(least != most for least, most in bounds)
+    if not (found := _bounds(new)):
+        return job
+    least, most = found
+    job.peak_is_lower_bound = least != most
+    if job.verdict == "regressed" and job.baseline_is_lower_bound:
+        # A baseline with no upper bound says nothing against the others, unless it is higher.
+        highest = [most for _, most in bounds if most is not None]
+        highest += [
+            each for each, most in bounds if most is None and highest and each > max(highest)
+        ]
+        if not highest or tolerance.verdict(highest, least) != "regressed":
+            job.verdict = "unmeasured"
+    elif job.verdict == "improved" and (
+        most is None or tolerance.verdict([each for each, _ in bounds], most) != "improved"
+    ):
+        job.verdict = "unmeasured"
+    is_killed = new.command and new.command.killed_by in ("oom", "signal")
+    if is_killed and job.verdict in ("same", "improved"):
+        job.verdict = "unmeasured"
+    return job
+
+
+def _bounds(run: Run) -> tuple[int, int | None] | None:
+    """Return the least and the most that a job's peak can have been."""
+    peak = run.command.peak_bytes if run.command else None
+    if peak is None:
+        return None
+    return peak, run.sizing.most_bytes if run.sizing and run.sizing.at_least else peak
 
 
 def _median(values: Sequence[int | None]) -> int | None:
@@ -135,9 +166,8 @@ def _tests(baselines: list[Run], new: Run, tolerance: Tolerance) -> list[TestCha
 def _test(name: str, old: list[Test], test: Test | None, tolerance: Tolerance) -> TestChange:
     whole = [each for each in old if not each.peak_is_lower_bound and each.outcome != "skipped"]
     growths = [each.growth_bytes for each in whole if each.growth_bytes is not None]
-    change = TestChange(
-        name, _median([each.peak_bytes for each in whole]), None, "missing", _median(growths)
-    )
+    change = TestChange(name, _median([each.peak_bytes for each in whole]), None, "missing")
+    change.baseline_growth_bytes = _median(growths)
     if test is None:
         return change
     change.peak_bytes, change.growth_bytes, change.peak_is_lower_bound = (
@@ -158,4 +188,11 @@ def _test(name: str, old: list[Test], test: Test | None, tolerance: Tolerance) -
             change.verdict = "same"
         if test.peak_is_lower_bound and change.verdict != "regressed":
             change.verdict = "unmeasured"
+    elif whole and test.growth_bytes and all(each.unmeasured == "too-short" for each in whole):
+        longest = max(max(each.duration_seconds or 0 for each in whole), _QUICK_SECONDS)
+        if (
+            tolerance.verdict([int(longest * _FASTEST_BYTES_PER_SECOND)], test.growth_bytes)
+            == "regressed"
+        ):
+            change.verdict = "regressed"
     return change

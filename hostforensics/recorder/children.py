@@ -35,6 +35,8 @@ class Children:
 
     def __init__(self) -> None:
         self._living: dict[int, Child] = {}
+        # Is told the pid and the kernel's high-water mark of each child that we did not start.
+        self.on_orphan: Callable[[int, int], None] | None = None
 
     def __contains__(self, pid: int) -> bool:
         return pid in self._living
@@ -77,6 +79,8 @@ class Children:
                 block = False
                 if child := self._living.pop(ended[0], None):
                     child.status, child.max_rss_bytes = ended[1], ended[2].ru_maxrss << 10
+                elif self.on_orphan:
+                    self.on_orphan(ended[0], ended[2].ru_maxrss << 10)
 
     def wait(self, child: Child, seconds: float | None = None) -> bool:
         """Wait for one child, and say whether it ended."""

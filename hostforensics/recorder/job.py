@@ -5,6 +5,7 @@ poll. So it keeps the caller's score, limits, priority and descriptors; and if t
 the gate opens by itself.
 """
 
+import contextlib
 import errno
 import os
 import re
@@ -23,8 +24,10 @@ from hostforensics.records.session import JobEnd
 _SHELLS = rb"Name:\t(?:ba|da|a|z|k|mk)?sh\n"
 
 
-def become(command: list[str], environment: dict[bytes, bytes], ignore_sigpipe: bool) -> NoReturn:
-    """Replace this process by the command, or exit as a shell would."""
+def become(
+    command: list[str], environment: dict[bytes, bytes], ignore_sigpipe: bool, failure_fd: int = -1
+) -> NoReturn:
+    """Replace this process by the command, or write to `failure_fd` and exit as a shell would."""
     signal.signal(signal.SIGPIPE, signal.SIG_IGN if ignore_sigpipe else signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     try:
@@ -43,6 +46,8 @@ def become(command: list[str], environment: dict[bytes, bytes], ignore_sigpipe: 
     except OSError as error:
         missing = error.errno in (errno.ENOENT, errno.ENOTDIR)
         console.say(f"{command[0]}: {'command not found' if missing else reason(error)}")
+        with contextlib.suppress(OSError):
+            os.write(failure_fd, b"!")
         os._exit(127 if missing else 126)
 
 
@@ -65,7 +70,7 @@ class Job:
         children: Children,
     ) -> None:
         self.command = command
-        self.started = False
+        self.started = self._did_not_start = False
         gate, self._gate = os.pipe()
         self._execed, execed = os.pipe()
         ignore_sigpipe = caller_ignores_sigpipe()
@@ -78,11 +83,11 @@ class Job:
                 signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             os.read(gate, 1)
-            become(command, environment, ignore_sigpipe)
+            become(command, environment, ignore_sigpipe, execed)
 
         self.child = children.fork(wait_at_gate)
         # The kernel's mark for the child includes its time as a copy of us.
-        self._floor_bytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10) + (2 << 20)
+        self.floor_bytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10) + (2 << 20)
         os.close(gate)
         os.close(execed)
 
@@ -92,7 +97,6 @@ class Job:
             self.started = True
             os.close(self._gate)
             wait_for_any([self._execed], 1.0)
-            os.close(self._execed)
 
     def ending(self, t: float) -> JobEnd | None:
         """Return how the command ended, once it has."""
@@ -100,9 +104,15 @@ class Job:
             return None
         code = os.waitstatus_to_exitcode(self.child.status)
         mark = self.child.max_rss_bytes
+        if self._execed >= 0:
+            is_closed = wait_for_any([self._execed], 0)
+            self._did_not_start = bool(is_closed and os.read(self._execed, 1))
+            os.close(self._execed)
+            self._execed = -1
         return JobEnd(
             t,
             exit_status=128 - code if code < 0 else code,
             signal=-code if code < 0 else None,
-            max_rss_bytes=mark if mark > self._floor_bytes else None,
+            max_rss_bytes=mark if mark > self.floor_bytes else None,
+            did_not_start=self._did_not_start,
         )

@@ -17,6 +17,7 @@ from hostforensics.recorder.options import Options
 from hostforensics.recorder.recording import Recorder
 from hostforensics.recorder.signals import Signals
 from hostforensics.recorder.spool_file import SpoolFile
+from hostforensics.recorder.watch.watch import Watch
 
 
 def main() -> NoReturn:
@@ -30,7 +31,7 @@ def main() -> NoReturn:
         if asked.detach:
             _detached(asked)
         else:
-            _alone(asked, lambda _: None)
+            os._exit(_alone(asked, lambda _: None))
     except (HostforensicsError, OSError) as error:
         console.say(f"error: {reason(error)}")
         os._exit(2)
@@ -44,19 +45,21 @@ def _fill_closed_standard_descriptors() -> None:
     os.close(fd)
 
 
-def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> None:
+def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     children = Children()
+    watch = Watch(children, None, asked)
     signals = Signals(None, children)
     keeper = Keeper(asked, asked.keep, children) if asked.keep else None
     claimed = keeper.ring if keeper else output.claim(asked)
     target = claimed.bundle if isinstance(claimed, SpoolFile) else asked.output or "."
     follower = Follower(asked, children) if asked.tests else None
-    Recorder(asked, claimed, None, children, signals, Marks(asked), follower, keeper).run(
+    Recorder(asked, claimed, None, children, signals, Marks(asked), follower, watch, keeper).run(
         lambda: on_first_poll(target)
     )
     console.progress("")
     if isinstance(claimed, SpoolFile):
         sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
+    return watch.check_budget()
 
 
 def _detached(asked: Options) -> None:
@@ -99,11 +102,13 @@ def _around_command(asked: Options) -> int:
     marks.note_root(wrapped.child.pid)
     if follower:
         follower.let_go()
-    signals = None
+    signals, watch = None, Watch(children, wrapped, asked)
     try:
         signals = Signals(wrapped, children)
         linux.adopt_orphans()
-        Recorder(asked, claimed, wrapped, children, signals, marks, follower).run(lambda: None)
+        Recorder(asked, claimed, wrapped, children, signals, marks, follower, watch).run(
+            lambda: None
+        )
     except Exception as error:
         console.warn(
             f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on"
@@ -115,7 +120,7 @@ def _around_command(asked: Options) -> int:
     if signals:
         signals.close()
     ending = wrapped.ending(0)
-    return ending.exit_status if ending else 1
+    return (ending.exit_status or watch.check_budget()) if ending else 1
 
 
 def _seal_and_wait(spool: SpoolFile, wrapped: job.Job, children: Children) -> None:

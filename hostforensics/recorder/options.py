@@ -38,6 +38,8 @@ class Options:
     tests_log: str | None = None
     test_start: str | None = None
     test_end: str | None = None
+    pid: int | None = None
+    fail_above: int | None = None
     command: list[str] = dataclasses.field(default_factory=list)
 
 

@@ -30,6 +30,7 @@ from hostforensics.recorder.pace import Pace
 from hostforensics.recorder.poller import Poller
 from hostforensics.recorder.private import privacy_of
 from hostforensics.recorder.signals import Signals
+from hostforensics.recorder.watch.watch import Watch
 from hostforensics.records.base import Missing
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
@@ -57,16 +58,18 @@ class Recorder:
         signals: Signals,
         marks: Marks,
         follower: Follower | None,
+        watch: Watch,
         keeper: Keeper | None = None,
     ) -> None:
         self._options, self._storage, self._job = options, storage, job
         self._children, self._signals, self._marks = children, signals, marks
-        self._follower, self._keeper = follower, keeper
+        self._follower, self._watch, self._keeper = follower, watch, keeper
         self._stop_requested = self._warned_of_disk = False
         self._source = source = Source(options.root)
         self._poller = Poller(
             source, protect.descriptors_to_hold(), options.job_cgroups, self._role
         )
+        self._poller.processes.attached = set(watch.attached)
         tree = self._poller.tree
         host = Host(0, 0, options.interval, source.page_size, recorder_version=__version__)
         host_facts.describe(source, host)
@@ -106,6 +109,8 @@ class Recorder:
             self._begin(on_first_poll)
             while (found := self._step()) is None:
                 pass
+            for record in self._watch.finish():
+                self._write(record)
             if found.reason != "done" or self._options.count is None:
                 self._poll(last=True)
             if self._follower:
@@ -172,12 +177,18 @@ class Recorder:
             if self._follower:
                 self._follower.wait_until_ready()
             self._limits.prepare()
+            self._watch.prepare(self._source, self._now, self._inherited)
             self._write(
                 JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid)
             )
             self._job.start()
+            self._watch.begin([self._job.child.pid])
             self._limits.watch_command(self._job.child.pid)
             self._pace.hurry()
+        elif self._options.pid:
+            self._watch.prepare(self._source, self._now, self._inherited)
+            self._write(JobStart(self._now(), [], self._options.pid, is_attached=True))
+            self._watch.begin(sorted(self._watch.attached | self._poller.processes.job_pids()))
         safe = self._spool.sync()
         if self._options.detach:
             safe.wait()
@@ -190,19 +201,23 @@ class Recorder:
         options, pace = self._options, self._pace
         if options.count is not None and self._poller.count >= options.count:
             return End(0, "done")
+        if options.pid and options.pid not in self._poller.processes.attached:
+            return End(0, "job")
         waiting = [*self._helpers.waiting(), *self._limits.waiting()]
         fds = [self._signals.wake_fd, *(helper.answers for helper in waiting)]
         if self._kmsg.can_wake and self._kmsg.fd is not None:
             fds.append(self._kmsg.fd)
         if self._follower and self._follower.fd >= 0:
             fds.append(self._follower.fd)
+        if self._watch.fd >= 0:
+            fds.append(self._watch.fd)
         seconds = min(pace.next_poll, pace.next_glance, options.duration or math.inf) - self._now()
         ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
         if self._kmsg.fd in ready:
             self._read_kernel_log()
         self._limits.collect()
         followed = self._follower.collect(self._origin) if self._follower else []
-        for record in (*followed, *self._helpers.collect()):
+        for record in (*followed, *self._watch.collect(), *self._helpers.collect()):
             self._write(record)
             if isinstance(record, KernelLine):
                 self._react_to(record)
@@ -242,6 +257,7 @@ class Recorder:
         self._write(poll)
         self._write_missing()
         self._marks.note(poll.processes)
+        self._watch.after_poll(poll)
         self._last_poll_t = poll.t
         if poller.saw_kill:
             self._spool.sync()
@@ -251,7 +267,7 @@ class Recorder:
             self._write(ClockStep(poll.t, round(offset, 3)))
         self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
         self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
-        if self._job or self._options.job_cgroups:
+        if self._job or self._options.job_cgroups or self._options.pid:
             self._limits.watch(poller.processes.job_pids())
         self._warn_of_disk()
         if not self._job:

@@ -15,12 +15,20 @@ class Ledger(Struct):
     buckets: dict[str, int | None] = {}
 
 
+class Peak(Struct):
+    """The part of a report's `sizing` that is compared."""
+
+    at_least: bool = False
+    most_bytes: int | None = None
+
+
 class Run(Struct):
     """The part of a JSON report that is compared. A baseline may be trimmed to its `tests`."""
 
     schema_version: int
     source: Source | None = None
     command: Command | None = None
+    sizing: Peak | None = None
     memory: Ledger | None = None
     kills: list[Kill] = []
     processes_by_name: list[ProcessGroup] = []
@@ -34,6 +42,8 @@ class Change(Struct):
     baseline_bytes: int | None
     peak_bytes: int | None
     verdict: Verdict
+    peak_is_lower_bound: bool = False
+    baseline_is_lower_bound: bool = False
 
 
 class TestChange(Change):
@@ -41,7 +51,6 @@ class TestChange(Change):
 
     baseline_growth_bytes: int | None = None
     growth_bytes: int | None = None
-    peak_is_lower_bound: bool = False
 
 
 class Comparison(Struct):

@@ -21,6 +21,7 @@ RanOut = Literal[
     "host", "cgroup", "heap", "address-space", "commit", "shm", "gpu", "tasks", "mappings",
     "nothing", "unknown",
 ]  # fmt: skip
+InsidePart = Literal["heap", "malloc", "arenas", "stacks", "other_anon", "files", "shared"]
 Buckets = dict[str, int | None]
 
 
@@ -109,6 +110,89 @@ class Command(Struct):
     signal: int | None = None
     arguments: list[str] = []
     duration_seconds: float | None = None
+    peak_is_lower_bound: bool = False
+    # The process that `--pid` named.
+    pid: int | None = None
+
+
+class AtPeak(Struct):
+    """The job's processes of one name, with their share of its peak. Files in RAM count none."""
+
+    name: str
+    count: int
+    bytes: int
+
+
+class Step(Struct):
+    """One of the job's processes. `peak_bytes` is its RSS, and `seconds` is how long it ran."""
+
+    name: str
+    subject: str | None
+    peak_bytes: int
+    seconds: float
+    start_seconds: float | None = None
+
+
+class Workers(Struct):
+    """The job with this many workers if its largest steps peak together, and its limit."""
+
+    count: int
+    peak_bytes: int
+    limit_bytes: int
+
+
+class Sizing(Struct):
+    """How much the job needs. Its peak counts each shared page once.
+
+    `at_least` says that a higher peak may have been missed, and `most_bytes` then bounds it, where
+    anything does. Seconds count from the job's start.
+    """
+
+    peak_bytes: int | None
+    at_least: bool
+    limit_bytes: int | None
+    at_peak: list[AtPeak]
+    steps: list[Step]
+    most_bytes: int | None = None
+    peak_seconds: float | None = None
+    budget_bytes: int | None = None
+    workers: list[Workers] = []
+    worker_name: str | None = None
+    worker_count: int | None = None
+    workers_are_threads: bool = False
+    # The limit in the words of the platform, and a sentence or two around that.
+    setting: str | None = None
+    advice: str | None = None
+
+
+class Heap(Struct):
+    """A runtime's own heap, against the limit that the runtime puts on it."""
+
+    peak_bytes: int
+    limit_bytes: int | None
+    runtime: Literal["jvm", "node"]
+
+
+class ProcessInside(Struct):
+    """A large process at its largest reading. Its `parts` sum to `rss_bytes`.
+
+    `growth` is over the `seconds` since its first reading, and `grew` names the part that grew.
+    """
+
+    pid: int
+    name: str
+    in_job: bool
+    rss_bytes: int
+    parts: dict[InsidePart, int]
+    largest_part: InsidePart
+    growth: dict[InsidePart, int] | None
+    grew: InsidePart | None
+    seconds: float
+    threads: int
+    threads_added: int
+    arenas: int
+    heap: Heap | None
+    advice: str = ""
 
 
 class Quiet(Struct):
@@ -195,6 +279,7 @@ class Process(Struct):
     peak_anon_bytes: int | None = None
     peak_swap_bytes: int | None = None
     pss_bytes: int | None = None
+    heap: Heap | None = None
 
 
 class ProcessGroup(Struct):
@@ -560,12 +645,14 @@ class Report(Struct, kw_only=True):
     poll_count: int
     longest_gap_seconds: float | None = None
     command: Command | None = None
+    sizing: Sizing | None = None
     quiet: Quiet | None = None
     memory: Memory | None = None
     kills: list[Kill] = []
     failures: list[Failure] = []
     limits: list[RefusingLimit] = []
     processes: list[Process] = []
+    inside: list[ProcessInside] = []
     processes_by_name: list[ProcessGroup] = []
     processes_by_cgroup: list[ProcessGroup] = []
     cgroups: list[Cgroup] = []

@@ -39,10 +39,11 @@ class Host(Record, tag="host"):
 
 
 class JobStart(Record, tag="job_start"):
-    """The wrapped command began."""
+    """The wrapped command began. With `--pid`, the job was running already and has no command."""
 
     command: Command
     pid: Count
+    is_attached: bool = False
 
 
 class JobSignal(Record, tag="job_signal"):
@@ -57,6 +58,7 @@ class JobEnd(Record, tag="job_end"):
     exit_status: Count
     signal: Count | None = None
     max_rss_bytes: Count | None = None
+    did_not_start: bool = False
 
 
 class ClockStep(Record, tag="clock_step"):

@@ -3,6 +3,8 @@
 from hostforensics.records.base import Missing
 from hostforensics.records.gate import HostState, LoadAfter
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
+from hostforensics.records.inside import InsideScan
+from hostforensics.records.job import JobPeak, JobStep
 from hostforensics.records.poll import Poll
 from hostforensics.records.refusals import LimitUse, OutputRead, Printed
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
@@ -26,6 +28,8 @@ EventRecord = (
     | JobStart
     | JobSignal
     | JobEnd
+    | JobPeak
+    | JobStep
     | ClockStep
     | Damage
     | Thinned
@@ -39,6 +43,6 @@ EventRecord = (
     | Printed
     | OutputRead
 )
-ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan
+ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan | InsideScan
 GpuRecord = GpuPoll | GpuFault | VgpuPoll
 Observation = Poll | EventRecord | ScanRecord | GpuRecord

@@ -32,6 +32,8 @@ class TextKind(enum.Enum):
     # A file, memfd, module or the like that belongs to the job.
     JOB_FILE = "job's file"
     COMMAND = "job's command"
+    # The base name of the source file, crate, script, module or jar that a step of the job is on.
+    SUBJECT = "step's subject"
     TEST = "test name"
     SUITE = "test suite"
     # A line that is taken apart into these kinds, and put together again.
@@ -56,6 +58,7 @@ SwapArea = Annotated[str, TextKind.SWAP_AREA]
 JobFile = Annotated[str, TextKind.JOB_FILE]
 # The arguments are judged together, since an option decides what its value may be.
 Command = Annotated[list[str], TextKind.COMMAND]
+Subject = Annotated[str, TextKind.SUBJECT]
 TestName = Annotated[str, TextKind.TEST]
 SuiteName = Annotated[str, TextKind.SUITE]
 LogLine = Annotated[str, TextKind.LOG_LINE]

@@ -7,8 +7,6 @@ import msgspec
 from hostforensics.render import html, json, markdown, terminal
 from hostforensics.render.table import Table
 
-_MOST_ROWS = 20
-
 
 class Digest(NamedTuple):
     """`data` is the same answer for programs."""
@@ -19,6 +17,8 @@ class Digest(NamedTuple):
     warnings: list[str]
     tables: list[Table]
     data: msgspec.Struct
+    most_rows: int = 20
+    footer: str | None = None
 
 
 def render(digest: Digest, format: str, colour: bool = False) -> str:
@@ -27,13 +27,17 @@ def render(digest: Digest, format: str, colour: bool = False) -> str:
     if format == "json":
         return json.render(digest.data)
     if format == "md":
-        return markdown.fitted("digest.md.j2", digest=digest)
+        return markdown.fitted("digest.md.j2", digest.most_rows, digest=digest)
     if format == "html":
         return html.page("digest.html.j2", [], digest=digest)
-    page = terminal.Page(colour)
+    rows = (row for each in digest.tables for row in each.rows[: digest.most_rows])
+    page = terminal.Page(colour, (row[0].text for row in rows if row[0].whole))
     page.say(digest.headline, "bold red" if digest.is_bad else "bold")
     for warning in digest.warnings:
         page.say(warning, lead="  Warning: ")
     for table in digest.tables:
-        page.table(table, _MOST_ROWS)
+        page.table(table, digest.most_rows)
+    if digest.footer:
+        page.say()
+        page.say(digest.footer, "dim")
     return page.text()

@@ -19,7 +19,9 @@ def main() -> NoReturn:
     report = analyse(recording)
     with contextlib.suppress(HostforensicsError):
         output.show(terminal.verdict(report))
-    reports = {name: output.render(report, form).encode() for name, form in REPORTS.items()}
+    reports = {
+        name: output.render(report, form, full=False).encode() for name, form in REPORTS.items()
+    }
     most_bytes = recording.host.max_bundle_bytes if recording.host else None
     archive.add_reports(sys.stdin.buffer, sys.argv[1], reports, most_bytes)
     os._exit(0)

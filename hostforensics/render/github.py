@@ -29,7 +29,7 @@ def main(bundle: str, summary: str, json: str) -> None:
         report = analyse(open_input(bundle))
         output.show("".join(annotations(report)), for_reading=False)
         with open(summary, "ab") as file:
-            file.write(output.render(report, "md").encode())
+            file.write(output.render(report, "md", full=False).encode())
         output.write(report, "json", json)
     except (HostforensicsError, OSError) as error:
         sys.exit(f"hostforensics: error: {printable(reason(error))}")

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import importlib.util
 import re
-import shlex
 from pathlib import Path
 
 import msgspec
@@ -15,7 +14,7 @@ from hostforensics.analysis.wording import kills as summary
 from hostforensics.analysis.wording.terms import BUCKETS
 from hostforensics.plain import printable
 from hostforensics.records.report import Kill, Memory, Report
-from hostforensics.render import sections, templates, treemap
+from hostforensics.render import outline, sections, templates, treemap
 from hostforensics.units import size
 from hostforensics.version import __version__
 
@@ -31,7 +30,7 @@ def page(template: str, scripts: list[str], **values: object) -> str:
         "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action"
         " 'none'; script-src "
     )
-    environment = templates.environment(_shown, size=size, code=_with_code, quoted=_quoted)
+    environment = templates.environment(_shown, size=size, code=_with_code, quoted=outline.quoted)
     return environment.get_template(template).render(
         policy=policy + " ".join(f"'sha256-{each}'" for each in hashes),
         style=Markup(_asset("page.css")),
@@ -50,6 +49,7 @@ def render(report: Report) -> str:
         [_plotly(), _asset("charts.js")] if has_charts else [],
         report=report,
         sections=sections,
+        outline=outline.of(report),
         summary=summary,
         holders=holders,
         has_timeline=has_timeline,
@@ -67,14 +67,6 @@ def _worth_a_card(kills: list[Kill]) -> list[Kill]:
 
 def _shown(value: object) -> object:
     return printable(value) if type(value) is str else value
-
-
-def _quoted(arguments: list[str]) -> str:
-    """Quote as for a shell. shlex alone would spell each apostrophe with five quotes."""
-    return " ".join(
-        f'"{each}"' if "'" in each and not set(each) & set('"$`\\!') else shlex.quote(each)
-        for each in arguments
-    )
 
 
 def _with_code(text: str) -> Markup:

@@ -4,11 +4,12 @@ import re
 
 from hostforensics.plain import printable
 from hostforensics.records.report import Report
-from hostforensics.render import sections, templates
+from hostforensics.render import outline, templates
 from hostforensics.render.table import Table
 
 # GitHub refuses a longer comment.
 MOST_CHARACTERS = 65_536
+_MOST_ROWS = 20
 _BARS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH, _LONGEST_CELL = 60, 300
 # GitHub finds these after Markdown's escapes are gone, but not inside code.
@@ -21,6 +22,10 @@ def code(text: str) -> str:
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     padding = " " if "`" in text else ""
     return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _span(text: str) -> str:
+    return code(printable(text))
 
 
 def escaped(text: str) -> str:
@@ -43,12 +48,12 @@ def cell(text: str) -> str:
     return escaped(cut).replace("|", "\\|")
 
 
-def grid(table: Table, most_rows: int) -> str:
+def grid(table: Table, most_rows: int, counts_rest: bool = True) -> str:
     """Return a table's rows."""
     lines = [table.columns, ["--:" if numeric else "--" for numeric in table.numeric]]
     lines += [[cell(each.text) for each in row] for row in table.rows[:most_rows]]
     more = f"\n\nAnd {len(table.rows) - most_rows:,} more." if len(table.rows) > most_rows else ""
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + more
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + more * counts_rest
 
 
 def sparkline(values: list[int | None], top: int) -> str:
@@ -66,10 +71,12 @@ def sparkline(values: list[int | None], top: int) -> str:
     )
 
 
-def fitted(template: str, **values: object) -> str:
+def fitted(template: str, most_rows: int, **values: object) -> str:
     """Return a template with as many rows as GitHub takes."""
-    page = templates.environment(md=escaped, md_code=with_code, grid=grid).get_template(template)
-    for most in (15, 5, 1):
+    page = templates.environment(md=escaped, md_code=with_code, code=_span, grid=grid).get_template(
+        template
+    )
+    for most in (most_rows, min(most_rows, 5), 1):
         text = page.render(most=most, **values)
         if len(text.encode("utf-16-le")) // 2 <= MOST_CHARACTERS:
             return text
@@ -79,7 +86,7 @@ def fitted(template: str, **values: object) -> str:
     )
 
 
-def render(report: Report) -> str:
+def render(report: Report, full: bool = True) -> str:
     """Return the comment."""
     memory, spark = report.memory, None
     if memory and len(report.timeline.seconds) > 1:
@@ -88,13 +95,14 @@ def render(report: Report) -> str:
             for each in report.timeline.available_bytes
         ]
         spark = sparkline(used, memory.total_bytes)
-    tallied = next((kill for kill in report.kills if kill.tasks and not kill.earlier), None)
-    tables = [*sections.fleet(report), *([sections.kills(report)] if report.kills else [])]
-    tables += [
-        *sections.ledger(memory),
-        *(sections.tallies(tallied) if tallied else []),
-        *sections.details(report),
-    ]
-    return fitted(
-        "report.md.j2", report=report, about=sections.about(report), spark=spark, tables=tables
+    return outline.fit(
+        report,
+        full,
+        lambda shown: fitted(
+            "screen.md.j2" if shown.is_one_screen else "report.md.j2",
+            shown.most_rows or _MOST_ROWS,
+            report=report,
+            shown=shown,
+            spark=spark,
+        ),
     )

@@ -12,22 +12,24 @@ from hostforensics.render.digest import Digest
 FORMATS = ("text", "md", "html", "json")
 
 
-def render(report: Report, format: str = "text", colour: bool = False) -> str:
-    """Return a report as `text`, `md`, `html` or `json`."""
+def render(report: Report, format: str = "text", colour: bool = False, full: bool = True) -> str:
+    """Return a report as `text`, `md`, `html` or `json`. The first two have a short form."""
     if format not in FORMATS:
         raise HostforensicsError(f"{format!r} is not one of the formats {', '.join(FORMATS)}")
     if format == "text":
-        return terminal.render(report, colour)
-    return {"md": markdown.render, "html": html.render, "json": json.render}[format](report)
+        return terminal.render(report, colour, full)
+    if format == "md":
+        return markdown.render(report, full)
+    return html.render(report) if format == "html" else json.render(report)
 
 
-def write(report: Report | Digest, format: str, path: str | None) -> None:
+def write(report: Report | Digest, format: str, path: str | None, full: bool = False) -> None:
     """Write a report to a file, whole or not at all, or else to standard output."""
     colour = path is None and terminal.wants_colour(sys.stdout)
     text = (
         digest.render(report, format, colour)
         if isinstance(report, Digest)
-        else render(report, format, colour)
+        else render(report, format, colour, full)
     )
     if path is None:
         show(text, for_reading=format == "text")

@@ -7,11 +7,15 @@ from hostforensics.units import percent, size
 
 
 class Cell(NamedTuple):
-    """Text, with the number that it sorts by and a longer form, where there are such."""
+    """Text, with the number that it sorts by and a longer form, where there are such.
+
+    A `whole` cell is one that people copy, such as a test's name. It is never broken across lines.
+    """
 
     text: str
     value: float | None = None
     detail: str | None = None
+    whole: bool = False
 
 
 class Table(NamedTuple):

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Iterable
 from typing import TextIO
 
 from rich.cells import cell_len
@@ -13,11 +14,12 @@ from rich.text import Text
 
 from hostforensics.plain import for_log, printable
 from hostforensics.records.report import Finding, Report
-from hostforensics.render import sections
+from hostforensics.render import outline
+from hostforensics.render.outline import Outline
 from hostforensics.render.table import Table
 
 _WIDTH = 80
-_MOST_ROWS = 10
+_MOST_ROWS = 20
 _MOST_COLUMNS = 7
 _LONGEST_WORD = 16
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "bold"}
@@ -26,7 +28,9 @@ _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "bold"}
 class Page:
     """Gathers paragraphs and tables. Names are never read as markup."""
 
-    def __init__(self, colour: bool) -> None:
+    def __init__(self, colour: bool, whole: Iterable[str] = ()) -> None:
+        """`whole` are names that people copy, and that a paragraph must keep on one line."""
+        self._whole = sorted(filter(None, map(printable, whole)), key=len, reverse=True)
         self._buffer = io.StringIO()
         self._console = Console(
             file=self._buffer,
@@ -42,47 +46,63 @@ class Page:
 
     def say(self, text: str = "", style: str = "", lead: str = "") -> None:
         """Add a paragraph. Its lines after the first are indented by the width of `lead`."""
-        lines = Text(printable(text), style).wrap(self._console, _WIDTH - len(lead))
-        for number, line in enumerate(lines):
-            self._console.print(Text(" " * len(lead) if number else lead) + line, soft_wrap=True)
+        text, width, stand_ins = printable(text), _WIDTH - len(lead), dict[str, str]()
+        for name in self._whole:
+            # `printable` leaves no private-use character in a text, so these are free.
+            if name in text:
+                stand_in = chr(0xE000 + len(stand_ins)) * min(cell_len(name), width - 1)
+                text, stand_ins[stand_in] = text.replace(name, stand_in), name
+        for number, line in enumerate(Text(text).wrap(self._console, width)):
+            plain = line.plain
+            for stand_in, name in stand_ins.items():
+                plain = plain.replace(stand_in, name)
+            indent = Text(" " * len(lead) if number else lead)
+            self._console.print(indent + Text(plain, style), soft_wrap=True)
 
-    def finding(self, finding: Finding, with_title: bool = True) -> None:
-        """Add a finding."""
-        if with_title:
-            self.say()
-            self.say(f"{finding.severity.upper()}: {finding.title}", _STYLES[finding.severity])
-        for line in finding.evidence:
+    def reasons(self, advice: str | None, evidence: list[str]) -> None:
+        """Add what to do, and then why."""
+        if advice:
+            self.say(advice, lead="  Do: ")
+        for line in evidence:
             self.say(line, lead="  - ")
-        self.say(finding.advice, lead="  Do: ")
 
-    def table(self, table: Table, most_rows: int = _MOST_ROWS) -> None:
+    def finding(self, finding: Finding) -> None:
+        """Add a finding."""
+        self.say()
+        self.say(f"{finding.severity.upper()}: {finding.title}", _STYLES[finding.severity])
+        self.reasons(finding.advice, finding.evidence)
+
+    def table(self, table: Table, most_rows: int, counts_rest: bool = True) -> None:
         """Add a table. One too wide for the page becomes a list."""
         self.say()
         self.say(table.title, "bold")
         if table.note:
             self.say(table.note, "dim")
         rows = table.rows[:most_rows]
-        if len(table.columns) > _MOST_COLUMNS:
+        texts = [[printable(cell.text) for cell in row] for row in rows]
+        widths = _widths([table.columns, *texts], table.numeric)
+        would_break = any(
+            row[0].whole and cell_len(line[0]) > widths[0]
+            for row, line in zip(rows, texts, strict=True)
+        )
+        if would_break or len(table.columns) > _MOST_COLUMNS:
             for row in rows:
-                self.say(
-                    ", ".join(
-                        f"{name} {cell.text}"
-                        for name, cell in zip(table.columns, row, strict=True)
-                        if cell.text
-                    ),
-                    lead="  - ",
-                )
+                cells = list(zip(table.columns, row, strict=True))
+                if row[0].whole:
+                    self._console.print(
+                        Text(f"  {printable(cells.pop(0)[1].text)}"), soft_wrap=True
+                    )
+                figures = ", ".join(f"{name} {cell.text}" for name, cell in cells if cell.text)
+                self.say(figures, lead="    " if row[0].whole else "  - ")
         else:
             grid = RichTable(box=None, pad_edge=False, header_style="underline")
-            texts = [[printable(cell.text) for cell in row] for row in rows]
-            widths = _widths([table.columns, *texts], table.numeric)
             for name, numeric, width in zip(table.columns, table.numeric, widths, strict=True):
                 justify: JustifyMethod = "right" if numeric else "left"
                 grid.add_column(name, justify=justify, overflow="fold", width=width)
             for line in texts:
                 grid.add_row(*map(Text, line))
             self._console.print(Padding(grid, (0, 0, 0, 2), expand=False))
-        if more := len(table.rows) - len(rows):
+        if counts_rest and (more := len(table.rows) - len(rows)):
             self.say(f"and {more:,} more, in the HTML and JSON reports", "dim", lead="  ")
 
     def text(self) -> str:
@@ -112,38 +132,42 @@ def wants_colour(stream: TextIO | None) -> bool:
     return bool(stream and stream.isatty()) and not is_off
 
 
-def _verdict(page: Page, report: Report, findings: list[Finding]) -> None:
-    lead = report.findings[0] if report.verdict.finding else None
-    page.say(report.headline, _STYLES[lead.severity] if lead else "bold")
-    for finding in findings:
-        page.finding(finding, with_title=finding is not lead)
+def _opening(report: Report, shown: Outline, colour: bool) -> Page:
+    page = Page(colour, (each.name for each in report.tests if each.peak_is_lower_bound))
+    page.say(report.headline, _STYLES[shown.lead.severity] if shown.lead else "bold")
+    if shown.command:
+        page.say(shown.command, lead="  Command: ")
+    page.reasons(shown.advice, shown.evidence)
+    for finding in shown.findings:
+        page.finding(finding)
+    return page
 
 
-def render(report: Report, colour: bool = False) -> str:
-    """Return the whole report."""
-    page = Page(colour)
-    _verdict(page, report, report.findings)
-    for table in (*sections.fleet(report), *sections.ledger(report.memory)):
-        page.table(table, len(table.rows) if table.id == "ledger" else _MOST_ROWS)
-    if report.kills:
-        page.table(sections.kills(report))
-        tallied = sorted(report.kills, key=lambda kill: (kill.tasks is None, bool(kill.earlier)))
-        for table in sections.tallies(tallied[0]):
-            page.table(table, 5)
-    for table in sections.details(report):
-        page.table(table)
-    if report.not_measured:
+def render(report: Report, colour: bool = False, full: bool = True) -> str:
+    """Return the report."""
+
+    def draw(shown: Outline) -> str:
+        page = _opening(report, shown, colour)
+        for table in shown.tables:
+            most = len(table.rows) if table.id == "ledger" else shown.most_rows or _MOST_ROWS
+            page.table(table, most, counts_rest=not shown.is_one_screen)
+        if report.not_measured and not shown.is_one_screen:
+            page.say()
+            page.say("Not measured", "bold")
+            for each in report.not_measured:
+                page.say(f"{each.what}: {each.why}. {each.remedy or ''}", lead="  - ")
         page.say()
-        page.say("Not measured", "bold")
-        for each in report.not_measured:
-            page.say(f"{each.what}: {each.why}. {each.remedy or ''}", lead="  - ")
-    page.say()
-    page.say(sections.about(report), "dim")
-    return page.text()
+        for note in shown.notes:
+            page.say(note)
+        page.say(shown.footer, "dim")
+        return page.text()
+
+    return outline.fit(report, full, draw)
 
 
 def verdict(report: Report) -> str:
-    """Return the headline and the serious findings, for standard output."""
-    page = Page(wants_colour(sys.stdout))
-    _verdict(page, report, [each for each in report.findings if each.severity != "info"][:3])
-    return page.text()
+    """Return the headline, what to do and the serious findings, for the end of a recording."""
+    shown = outline.of(report)
+    serious = [each for each in shown.findings if each.severity != "info"][: 2 if shown.lead else 3]
+    shown = shown._replace(command=None, findings=serious)
+    return _opening(report, shown, wants_colour(sys.stdout)).text()

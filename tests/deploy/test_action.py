@@ -114,6 +114,13 @@ def test_a_baseline(runner):
     assert grown.upload and "Memory regressed" in log()
 
 
+def test_a_budget(runner):
+    script = "python3 -c 'held = b\"x\" * (80 << 20)'"
+    use = Use("job", run=script, fail_above="50M").play(runner)
+    assert (use.values["steps.record.status"], "over its budget" in use.summary) == (1, True)
+    assert Use("other", mode="start", fail_above="50M").play(runner).failed
+
+
 def test_it_adds_no_failure_of_its_own(runner):
     use = Use("job", python="", run="touch ran")
     use.variables |= {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": "/dev/null", "PIP_FIND_LINKS": ""}

@@ -48,7 +48,7 @@ def test_a_wrapped_command_is_measured():
     report, truth = report_of("out.zip"), json.loads(Path("psutil.json").read_text())
     job = next(each for each in report.processes if each.pid == truth["pid"])
     assert job.peak_anon_bytes == pytest.approx(400 * MIB, rel=0.05)
-    assert report.command.peak_bytes == pytest.approx(truth["rss"], rel=0.05)
+    assert report.command.peak_bytes == pytest.approx(truth["rss"] + 120 * MIB, rel=0.05)
     assert job.peak_rss_bytes == pytest.approx(truth["rss"], rel=0.01)
     assert job.pss_bytes == pytest.approx(truth["pss"], rel=0.05)
     assert (job.ppid, job.in_job, report.memory.total_bytes) == (

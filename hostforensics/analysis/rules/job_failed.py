@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job, job_output, statements
+from hostforensics.analysis.measures import job, job_output, job_peak, statements
 from hostforensics.analysis.measures import memory as host_memory
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.refusing_limits import Approach
@@ -76,7 +76,7 @@ class JobFailed(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         command, end = job.command(measures), measures.recording.last(JobEnd)
-        if command is None or end is None or command.killed_by != "none":
+        if command is None or end is None or end.did_not_start or command.killed_by != "none":
             return
         if command.exit_status in (0, 128 + job.SIGKILL):
             return
@@ -132,6 +132,6 @@ def _doubt(measures: Measures, end: JobEnd) -> Doubt | None:
         ),
         "crash": end.exit_status - 128 in _MAY_BE_MEMORY,
         "silent-runtime": not read.bytes and job_output.ran_runtime(measures),
-        "unseen": claim_of_silence(measures) == UNKNOWN or job.peak(measures).client,
+        "unseen": claim_of_silence(measures) == UNKNOWN or job_peak.of(measures).client,
     }
     return next((name for name, is_there in doubts.items() if is_there), None)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.facts import Strain
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import job, job_peak
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.job import Alibi
 from hostforensics.analysis.rules.shared import strain as strains
@@ -54,7 +54,7 @@ class JobKilled(Diagnosis):
         was_sent = bool(name) or command.signal in _SENT
         alibi, strain = job.oom_alibi(measures), strains.at_job_end(measures) if was_sent else None
         claim = Claim(strain.claim.ran_out, "likely") if strain else claim_of_silence(measures)
-        peak, is_sigkill = job.peak(measures), command.exit_status == 128 + job.SIGKILL
+        peak, is_sigkill = job_peak.of(measures), command.exit_status == 128 + job.SIGKILL
         is_open = is_sigkill and not name and (not alibi or peak.client or peak.container)
         if not strain and (is_open or command.signal in _MAY_BE_MEMORY):
             claim = UNKNOWN

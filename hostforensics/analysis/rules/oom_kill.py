@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import HOST, UNKNOWN, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import job, job_peak
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared.kills import judged
 from hostforensics.analysis.wording import (
@@ -112,7 +112,7 @@ def _lead(kills: list[JudgedKill]) -> JudgedKill:
 
 def _claim(measures: Measures, lead: JudgedKill) -> Claim | None:
     """With a job, only a kill of its own is its verdict. None is a kill next door."""
-    command, peak = job.command(measures), job.peak(measures)
+    command, peak = job.command(measures), job_peak.of(measures)
     if command is None or lead.kill.victim.in_job:
         return lead.claim
     if peak.client or peak.container:

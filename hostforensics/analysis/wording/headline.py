@@ -14,6 +14,8 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
     title = report.findings[0].title if lead else _no_diagnosis(report, blind)
     tells_job = lead is not None and lead.rank == Rank.JOB_END
     job = None if tells_job or report.command is None else outcome(report.command)
+    if job and (limit := _limit(report)):
+        job += f" {limit}"
     parts = [title, _cut_off(report.tests), job]
     if lead and lead.is_next_door:
         parts = [job, f"Outside the job: {title}"]
@@ -28,13 +30,24 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
 
 def outcome(command: Command) -> str:
     """Return a sentence on how the job ended, and on its peak."""
+    peaked = "had a peak of at least" if command.peak_is_lower_bound else "peaked at"
+    peak = f"{peaked} {size(command.peak_bytes)}"
     if command.exit_status is None:
-        peak = size(command.peak_bytes)
-        return f"The job peaked at {peak}." if command.peak_bytes else "The job was not measured."
+        return f"The job {peak}." if command.peak_bytes else "The job was not measured."
     ending = f"exited with status {command.exit_status}" if command.exit_status else "succeeded"
     if command.peak_bytes:
-        return f"The command {ending} and peaked at {size(command.peak_bytes)}."
+        return f"The command {ending} and {peak}."
     return f"The command {ending}, and its memory was not measured."
+
+
+def _limit(report: Report) -> str | None:
+    """Only a job that did all its work shows what it needs."""
+    sizing, command = report.sizing, report.command
+    if not (sizing and sizing.limit_bytes and command) or command.exit_status != 0:
+        return None
+    if any(kill.victim.in_job for kill in report.kills):
+        return None
+    return f"Give it a limit of {size(sizing.limit_bytes)}{' or more' if sizing.at_least else ''}."
 
 
 def _cut_off(tests: list[Test]) -> str | None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import job, job_peak
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.coverage import BlindSpot, lost_polls
 from hostforensics.analysis.measures.gpu import devices, presence, vgpu
@@ -133,9 +133,15 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
     recording, what = measures.recording, "the job's memory"
     if job.command(measures) is None:
         return
-    if recording.last(JobStart) and not recording.last(JobEnd):
+    start = recording.last(JobStart)
+    if start and start.is_attached:
+        yield NotMeasured(
+            "the job's exit status, and its peak before the recording",
+            "it was running already, and is not our child",
+        )
+    elif start and not recording.last(JobEnd):
         yield NotMeasured("how the command ended", "the recording stops before the command does")
-    peak, other = job.peak(measures), job.peak(measures).container
+    peak, other = job_peak.of(measures), job_peak.of(measures).container
     if recording.host and recording.host.job_cgroups:
         if not measures.processes.job_cgroups:
             yield NotMeasured(

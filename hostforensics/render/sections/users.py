@@ -6,6 +6,7 @@ from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets
 from hostforensics.records.report import Growth, Report
 from hostforensics.render.sections.deaths import failures
 from hostforensics.render.sections.devices import gpus
+from hostforensics.render.sections.job import inside, sizing
 from hostforensics.render.table import Cell, Table, bounded, counted, place, shared, sized, table
 from hostforensics.units import duration
 
@@ -22,7 +23,9 @@ def details(report: Report) -> list[Table]:
         for each in (
             failures(report),
             _tests(report),
+            *sizing(report),
             *gpus(report),
+            *inside(report),
             *_processes(report),
             *_stores(report),
         )
@@ -39,7 +42,7 @@ def _tests(report: Report) -> Table:
         "Test|Outcome|Time|Growth|Peak|Left|GPU",
         [
             [
-                Cell(each.name, detail=each.suite),
+                Cell(each.name, detail=each.suite, whole=True),
                 each.outcome + (f", {each.unmeasured}" if each.unmeasured else ""),
                 Cell(
                     "" if each.duration_seconds is None else f"{each.duration_seconds:.2f} s",

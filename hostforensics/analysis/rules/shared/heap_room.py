@@ -1,7 +1,7 @@
 """A runtime's heap was full. Would a larger one have fitted where the job ran?"""
 
 from hostforensics.analysis.facts import HeapRoom
-from hostforensics.analysis.measures import job, job_output, room
+from hostforensics.analysis.measures import job_output, job_peak, room
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared.failures import Judged
 
@@ -24,6 +24,6 @@ def of(measures: Measures, failure: Judged) -> HeapRoom | None:
         return None
     heap = statement.figures.get("limit_bytes") or statement.figures.get("used_bytes")
     usable = int(_ROOM_SHARE * found.spare_bytes)
-    is_full = usable < WORTHWHILE_GROWTH * (heap or job.peak(measures).bytes or 0)
+    is_full = usable < WORTHWHILE_GROWTH * (heap or job_peak.of(measures).bytes or 0)
     larger = min(_NEXT_HEAP_FACTOR * heap, heap + usable) if heap and not is_full else None
     return HeapRoom(found, is_full, heap, larger)

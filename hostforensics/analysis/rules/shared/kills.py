@@ -11,6 +11,7 @@ from hostforensics.analysis.measures.kills import gather, history, tally
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared import holder as holders
+from hostforensics.analysis.rules.shared import workers
 from hostforensics.inputs.recording import logged_time, time_of
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report import Cause, Certainty, Holder, Kill, Trigger, Victim
@@ -88,6 +89,7 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
             found.huge_pages = host_memory.unused_huge_pages(measures, case.poll)
     _judge_victim(found)
     _judge_limit(measures, found)
+    found.workers, found.workers_that_fit = workers.after_kill(measures, found)
     return found
 
 
@@ -129,8 +131,6 @@ def _judge_victim(found: JudgedKill) -> None:
         return
     room = holder.bytes + buckets.reclaimable(kill.buckets or {}) - _HEADROOM * kill.total_bytes
     found.cap_bytes = int(min(max(room, holder.bytes / 2), (1 - _HEADROOM) * holder.bytes))
-    if holder.kind == "processes" and holder.count and holder.bytes:
-        found.workers_that_fit = max(found.cap_bytes * holder.count // holder.bytes, 1)
 
 
 def _role(found: JudgedKill, holder: Holder) -> Role:

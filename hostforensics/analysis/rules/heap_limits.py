@@ -1,0 +1,79 @@
+"""The heap limits of the runtimes in a container add up to more than the container's own limit.
+
+Each runtime then goes on growing, in place of collecting its garbage, until the kernel kills one.
+"""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures import inside
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.processes import Known
+from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording.terms import cgroup_name
+from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.units import size
+
+# The share of a container that is left for heaps, beside the runtimes' code, threads and buffers.
+_HEAP_SHARE = 0.75
+_MOST_LISTED = 5
+
+
+class HeapLimits(Diagnosis):
+    """`heaps` has the limits of the runtimes that ran at one time."""
+
+    ids = ("heap-limits-exceed-container",)
+    rank = Rank.CGROUP
+    needs = ("recording",)
+    most = 3
+
+    cgroup: str
+    limit_bytes: int
+    heaps: list[tuple[Known, int]]
+    room_bytes: int
+    enough_bytes: int
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        heaps = inside.heaps(measures).items()
+        limits = [(process, heap.limit_bytes) for process, heap in heaps if heap.limit_bytes]
+        for cgroup in measures.cgroups.table if limits else []:
+            within = [each for each in limits if is_within(each[0].cgroup or "", cgroup.path)]
+            together = max(
+                (
+                    [each for each in within if each[0].first_poll <= poll < each[0].end_poll]
+                    for poll in {process.first_poll for process, _ in within}
+                ),
+                key=_total,
+                default=[],
+            )
+            if (limit := cgroup.own_limit_bytes) and _total(together) > limit:
+                has_job = bool(measures.processes.of_job)
+                yield cls(
+                    cgroup.path,
+                    limit,
+                    sorted(together, key=lambda each: -each[1]),
+                    int(_HEAP_SHARE * limit),
+                    int(_total(together) / _HEAP_SHARE),
+                    weight=_total(together) / limit,
+                    is_next_door=has_job and not any(each.in_job for each, _ in together),
+                )
+
+    def words(self) -> Words:
+        subject = f"The heaps of {len(self.heaps)} processes may together"
+        if len(self.heaps) == 1:
+            subject = f"The heap of {self.heaps[0][0].name} may"
+        return Words(
+            f"{subject} grow to {size(_total(self.heaps))}, but {cgroup_name(self.cgroup)} is"
+            f" limited to {size(self.limit_bytes)}.",
+            [
+                f"{each.name} (pid {each.pid}) has a heap limit of {size(limit)}."
+                for each, limit in self.heaps[:_MOST_LISTED]
+            ],
+            f"Lower `-Xmx` or `--max-old-space-size` to {size(self.room_bytes)} in all, or keep"
+            f" them and raise the limit ({settings.of('cgroup', self.cgroup, self.enough_bytes)}).",
+        )
+
+
+def _total(heaps: list[tuple[Known, int]]) -> int:
+    return sum(limit for _, limit in heaps)

@@ -1,0 +1,113 @@
+"""How much does the job need? The limit to set, and a table of workers against memory."""
+
+from hostforensics.analysis.facts import Sized
+from hostforensics.analysis.measures import inside, job_peak, steps
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.inside import Split
+from hostforensics.analysis.measures.steps import Parallel
+from hostforensics.analysis.rules.shared import kills, limit
+from hostforensics.records.job import JobPeak
+from hostforensics.records.report import AtPeak, Sizing, Step, Workers
+from hostforensics.records.session import JobStart
+from hostforensics.units import MIB
+
+_MOST_STEPS = 20
+# In another run the largest steps may meet that did not in this one. The limit allows for that up
+# to this factor, since the full worst case of a long build is far above anything that it reaches.
+_COINCIDENCE = 1.1
+# A collector needs this much heap for each byte that outlives it.
+_ROOM_TO_COLLECT = 1.5
+# A runtime that sizes its own heap takes at least this much, however small its limit is. The JVM's
+# is half of a limit below twice that.
+_SMALLEST_DEFAULT_HEAP_BYTES = {"jvm": 126 * MIB, "node": 259 * MIB}
+_NODE_PERCENT = 50
+# A heap is never quite full, and V8's is more than half garbage before it is collected.
+_HEAP_MARGIN = {"jvm": 1.1, "node": 0.9}
+
+
+@cached
+def of(measures: Measures) -> Sized | None:
+    """Return the sizing, if there was a command or a `--pid`."""
+    start, watched = measures.recording.last(JobStart), measures.recording.last(JobPeak)
+    if start is None:
+        return None
+    peak = job_peak.of(measures)
+    sizing = Sizing(peak.bytes, peak.at_least, None, [], [], peak.most_bytes)
+    sizing.budget_bytes = watched.budget_bytes if watched else None
+    homes = [each.cgroup for each in measures.processes.of_job]
+    named = sorted(measures.processes.job_cgroups)
+    found = Sized(sizing, next(filter(None, [*named, *homes]), None) or _our_cgroup(measures))
+    if peak.bytes is None:
+        return found
+    peak_t, running = steps.at_peak(measures)
+    sizing.peak_seconds = None if peak_t is None else round(max(peak_t - start.t, 0), 3)
+    sizing.at_peak = [AtPeak(each.name, each.count, each.bytes) for each in running]
+    if watched and watched.tmpfs_bytes:
+        sizing.at_peak.append(AtPeak("files in RAM", 0, watched.tmpfs_bytes))
+        sizing.at_peak.sort(key=lambda each: -each.bytes)
+    sizing.steps = [
+        Step(
+            e.name,
+            e.subject,
+            min(e.peak_bytes, peak.bytes),
+            e.seconds,
+            round(max(e.t - start.t, 0), 3),
+        )
+        for e in steps.largest(measures)[:_MOST_STEPS]
+    ]
+    expected: float = peak.bytes
+    if parallel := steps.parallel(measures):
+        _add_workers(sizing, parallel)
+        worst = parallel.peak_with(parallel.workers)
+        expected = max(peak.bytes, min(worst, _COINCIDENCE * peak.bytes))
+    sizing.limit_bytes = limit.for_peak(expected, watched.file_bytes if watched else 0)
+    if own := [each for each in kills.judged(measures) if each.case.in_job]:
+        # What the job needs is not known, and the kill's own advice has a first try.
+        higher = own[-1].higher_limit_bytes
+        sizing.limit_bytes, found.was_cut_short = limit.rounded(higher) if higher else None, True
+    else:
+        _allow_for_heaps(measures, found, sizing.limit_bytes)
+    return found
+
+
+def _our_cgroup(measures: Measures) -> str | None:
+    """A job that no poll saw ran where the recorder did."""
+    ours = (each for each in measures.processes.alive_at(0) if each.name == "hostforensics")
+    places = {each.cgroup for each in ours}
+    return places.pop() if len(places) == 1 else None
+
+
+def _add_workers(sizing: Sizing, parallel: Parallel) -> None:
+    now = parallel.workers
+    counts = {1, 2, now // 4, now // 2, now * 3 // 4, now - 1, now, 2 * now}
+    sizing.workers = [
+        Workers(count, parallel.peak_with(count), limit.for_workers(parallel, count))
+        for count in sorted(counts - {0})
+    ]
+    sizing.worker_name, sizing.worker_count = parallel.name, now
+    sizing.workers_are_threads = parallel.are_threads
+
+
+def _allow_for_heaps(measures: Measures, found: Sized, limit_bytes: int) -> None:
+    """A runtime that takes a share of the limit for its heap needs a limit to match."""
+    for split in inside.splits(measures):
+        heap = split.readings[-1].inside.heap
+        if not (heap and split.process.in_job):
+            continue
+        is_default_node = heap.runtime == "node" and heap.limit_bytes is None
+        if not (percent := _NODE_PERCENT if is_default_node else heap.limit_percent):
+            continue
+        needed = int(_HEAP_MARGIN[heap.runtime] * _heap_needed(split))
+        enough = needed * 100 / percent
+        if needed <= _SMALLEST_DEFAULT_HEAP_BYTES[heap.runtime]:
+            enough = 0 if is_default_node else min(enough, 2 * needed)
+        if enough > (found.sizing.limit_bytes or 0):
+            found.sizing.limit_bytes = limit.rounded(enough)
+            found.own_heap = heap.runtime, limit.rounded(needed), limit_bytes
+
+
+def _heap_needed(split: Split) -> float:
+    peak = split.heap.peak_bytes if split.heap else 0
+    counted = [each.inside.heap for each in split.readings if each.inside.heap]
+    retained = [heap.retained_bytes or 0 for heap in counted if heap.collections]
+    return _ROOM_TO_COLLECT * max(retained) if retained else peak

@@ -1,0 +1,125 @@
+"""What the text and the Markdown show of a report, and in which order."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from hostforensics.analysis.wording import sizing as sizing_words
+from hostforensics.records.report import Finding, Report, Sizing
+from hostforensics.render import sections
+from hostforensics.render.table import Table
+from hostforensics.units import plural, size
+
+SCREEN_LINES = 24
+_LONGEST_COMMAND, _LONGEST_LIST = 110, 130
+# The tables of a healthy run, the most telling first, with a job and without one.
+_OF_A_JOB, _OF_A_HOST = ("tests", "steps", "gpus"), ("gpus", "processes")
+# These only regroup other tables.
+_ONLY_IN_FULL = ("names", "owners", "at-peak")
+
+
+class Outline(NamedTuple):
+    """`notes` are single sentences that stand for sections which are left out."""
+
+    command: str | None
+    lead: Finding | None
+    advice: str | None
+    evidence: list[str]
+    findings: list[Finding]
+    tables: list[Table]
+    most_rows: int | None
+    notes: list[str]
+    is_one_screen: bool
+    footer: str
+
+
+def quoted(arguments: list[str]) -> str:
+    """Quote as for a shell. shlex alone would spell each apostrophe with five quotes."""
+    return " ".join(
+        f'"{each}"' if "'" in each and not set(each) & set('"$`\\!') else shlex.quote(each)
+        for each in arguments
+    )
+
+
+def fit(report: Report, full: bool, draw: Callable[[Outline], str]) -> str:
+    """Draw a report. A healthy recording gets as much as fits one screen."""
+    whole = of(report)
+    if full or report.source.kind not in ("bundle", "spool"):
+        return draw(whole)
+    whole = whole._replace(footer=f"{whole.footer} `report --full` gives the rest.")
+    is_healthy = all(each.severity == "info" for each in report.findings) and not report.kills
+    if not is_healthy or report.verdict.ran_out not in ("nothing", "unknown"):
+        tables = [each for each in whole.tables if each.id not in _ONLY_IN_FULL]
+        return draw(whole._replace(tables=tables, most_rows=5))
+    return fitting(map(draw, _shorter(report, whole)))
+
+
+def fitting(texts: Iterator[str]) -> str:
+    """Return the first text that fits a screen, or else the last."""
+    for text in texts:
+        if text.count("\n") <= SCREEN_LINES:
+            break
+    return text
+
+
+def of(report: Report) -> Outline:
+    """Return the whole of a report."""
+    lead, command = report.findings[0] if report.verdict.finding else None, report.command
+    advice, evidence = (lead.advice, lead.evidence) if lead else (None, [])
+    sizing = report.sizing
+    if (
+        sizing
+        and command
+        and not command.exit_status
+        and not any(k.victim.in_job for k in report.kills)
+    ):
+        advice = " ".join(filter(None, [advice, sizing.advice])) or None
+        said = [*evidence, sizing_words.moment(sizing), _workers(sizing)]
+        evidence = list(dict.fromkeys(filter(None, said)))
+    tallied = sorted(report.kills, key=lambda kill: (kill.tasks is None, bool(kill.earlier)))
+    tables = [*sections.fleet(report), *([sections.kills(report)] if report.kills else [])]
+    tables += [*sections.ledger(report.memory), *(sections.tallies(tallied[0]) if tallied else [])]
+    return Outline(
+        _cut(quoted(command.arguments), _LONGEST_COMMAND)
+        if command and command.arguments
+        else None,
+        lead,
+        advice,
+        evidence,
+        [each for each in report.findings if each is not lead],
+        [*tables, *sections.details(report)],
+        None,
+        [],
+        False,
+        sections.about(report),
+    )
+
+
+def _workers(sizing: Sizing) -> str | None:
+    if not sizing.workers:
+        return None
+    limits = ", ".join(f"{size(each.limit_bytes)} for {each.count}" for each in sizing.workers)
+    threads = " threads" if sizing.workers_are_threads else ""
+    return f"The limit by number of {sizing.worker_name}{threads}, at worst: {limits}."
+
+
+def _shorter(report: Report, whole: Outline) -> Iterator[Outline]:
+    by_id = {each.id: each._replace(note="") for each in whole.tables}
+    tables = [by_id[name] for name in (_OF_A_JOB if report.sizing else _OF_A_HOST) if name in by_id]
+    notes = [
+        f"{each.title} {each.advice}" if number == 0 else each.title
+        for number, each in enumerate(whole.findings[:2])
+    ]
+    more = [f"And {plural(len(whole.findings) - 2, 'more note')}."] * (len(whole.findings) > 2)
+    unmeasured = "; ".join(each.what for each in report.not_measured)
+    rest = [_cut(f"Not measured: {unmeasured}.", _LONGEST_LIST)] * bool(unmeasured)
+    short = whole._replace(findings=[], notes=[*notes, *more, *rest], is_one_screen=True)
+    for count in range(len(tables), 0, -1):
+        for rows in (5, 3) if count > 1 else (5, 3, 2, 1):
+            yield short._replace(tables=tables[:count], most_rows=rows)
+    yield short._replace(tables=[])
+    yield short._replace(tables=[], notes=rest)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else (text[:most].rpartition(" ")[0] or text[:most]) + " ..."
