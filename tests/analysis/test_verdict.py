@@ -9,6 +9,7 @@ import pytest
 from hostforensics.analysis import rules, verdict
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.records.base import Missing
+from hostforensics.records.scan import KernelScan
 from hostforensics.records.session import JobEnd, JobSignal, JobStart, KernelLine
 from hostforensics.render import diagnoses, treemap
 from tests.kernel.scenarios.lottery.draw import draw
@@ -267,6 +268,15 @@ def test_one_odd_poll_proves_no_hidden_holder():
         report.memory.unaccounted_holders,
         ids(report),
     ) == (3100 * MIB, [], [])
+
+
+def test_the_zfs_cache_is_no_shortage():
+    def ran_out(gauges):
+        story = Story().add(KernelScan(0, gauges))
+        story.poll(total=10_000 * MIB, anon=1500 * MIB, cache=0, hidden=8000 * MIB)
+        return story.report().verdict.ran_out
+
+    assert (ran_out({}), ran_out({"zfs_arc": 8000 * MIB})) == ("host", "nothing")
 
 
 def test_a_proven_kill_has_no_notes_on_growth():

@@ -47,8 +47,9 @@ class LowMemory(Diagnosis):
         info = measures.recording.counters(measures.recording.meminfo, poll)
         swap = info.get("SwapTotal", 0)
         is_swap_full = swap > 0 and info.get("SwapFree", swap) <= SWAP_LEFT_SHARE * swap
-        # The kernel takes a graphics driver's idle pool back, though MemAvailable leaves it out.
-        available = memory.available_bytes + info.get("GPUReclaim", 0)
+        # The kernel takes ZFS's cache and a GPU's idle pool back, though MemAvailable omits them.
+        arc = sum(each.bytes for each in memory.unaccounted_holders if each.name == "zfs_arc")
+        available = memory.available_bytes + info.get("GPUReclaim", 0) + arc
         if (
             available
             < (_LOW_SHARE_WITHOUT_SWAP if is_swap_full else _LOW_SHARE) * memory.total_bytes

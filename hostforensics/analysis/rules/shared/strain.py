@@ -71,9 +71,10 @@ def _at(measures: Measures, full: AtLimit) -> Iterator[Strain]:
         return
     stall, is_held = full.stall, (full.held_bytes or 0) >= _HELD_SHARE * full.limit_bytes
     kind, certainty = _churn(measures, stall, full.limit_bytes), _certainty(stall)
+    swapped = full.swapped_out_bytes * (full.swapped_out_bytes >= _SWAPPED_SHARE * full.limit_bytes)
     if full.is_high and is_held and (_is_stalled(measures, stall) or stall.stalled_seconds is None):
         kind = "throttled"
-    elif not kind and is_held and full.swapped_out_bytes >= _SWAPPED_SHARE * full.limit_bytes:
+    elif not kind and is_held and swapped:
         kind, certainty = "swapping", "measured"
     if kind:
         yield Strain(
@@ -84,10 +85,10 @@ def _at(measures: Measures, full: AtLimit) -> Iterator[Strain]:
             stall,
             holder.at_poll(measures, full.fullest_poll, full.path),
             job.includes(measures, full.path),
-            full.swapped_out_bytes,
+            swapped,
             last_poll.room(measures, stall.last_poll, None),
             full.is_high,
-            int(_HIGHER_LIMIT * (full.limit_bytes + full.swapped_out_bytes)),
+            int(_HIGHER_LIMIT * (full.limit_bytes + swapped)),
         )
 
 
