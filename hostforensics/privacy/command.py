@@ -34,6 +34,10 @@ _QUANTITY = re.compile(
 # A password or a user often follows these at once, as in `mysql -pPASSWORD`.
 _LETTERS_WITH_SECRETS = "pPuU"
 _SHORT_OPTIONS = re.compile(rf"-(?:(?![{_LETTERS_WITH_SECRETS}])[A-Za-z]){{0,3}}[A-Za-z]|-\d\d?")
+# These are followed by NAME=VALUE, as in `docker run -e` and `pytest -o`.
+_SET_VARIABLES = ("-c", "-e", "-o", "-v")
+# The shell's strict mode, as in `bash -euo pipefail`.
+_SHELL_OPTIONS = re.compile(r"-[celuvx]{1,5}o?")
 # What these print is often piped into a program that asks for a password.
 _PRINTERS = ("echo", "printf", "yes")
 # A word with its quotes; the end of a command; or all from a here-document or an unclosed quote on.
@@ -119,7 +123,9 @@ class _Words:
             option = self._option(name)
             return option + equals + self._value_of(name, value) if option == name else option
         # Base64 ends in equals signs, and what stands before them is no variable.
-        if value.strip("=") and _VARIABLE.fullmatch(name):
+        # After a short option, it is as likely a password with an equals sign in it.
+        is_value = re.fullmatch(r"-[a-z]", self._before) and self._before not in _SET_VARIABLES
+        if value.strip("=") and _VARIABLE.fullmatch(name) and not (is_value and name.islower()):
             return f"{name}={self._value_of(name, value)}"
         return MASK if self._handles_secrets else self._value(word)
 
@@ -128,6 +134,8 @@ class _Words:
         if word.startswith("--"):
             return word if _LONG_OPTION.fullmatch(word) else MASK
         if word[1:] in ONE_DASH_OPTIONS or _SHORT_OPTIONS.fullmatch(word):
+            return word
+        if (self._is_shell or self._before == "set") and _SHELL_OPTIONS.fullmatch(word):
             return word
         if jvm := _JVM_OPTION.match(word):
             size = word[jvm.end() :]
@@ -154,6 +162,9 @@ class _Words:
         if not word or word in COMMAND_WORDS or is_quantity(word):
             return word
         if "/" not in word and "\0" not in word and shutil.which(word):
+            return self._hide_names(word)
+        # Go and Bazel name all the packages below a folder with three dots.
+        if word.endswith("/...") and self._file(word[:-3].lstrip("/") or ".") != MASK:
             return self._hide_names(word)
         path, colons, _ = word.partition("::")  # pytest's way to name a test in a file.
         found = self._file(path)

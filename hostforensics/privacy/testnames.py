@@ -19,6 +19,10 @@ _USER_AND_PASSWORD = re.compile(r"(?<![\w.:])(\w+:)(?!:|//)[^\s@]+(?=@)")
 _NAMED_VALUE = re.compile(
     r"""(?<![\w.-])([\w.-]+)\\?["']?[ _]*(?:=>?|:(?!:|//))"""
     r"|(?<![A-Za-z0-9])(--[a-z-]+|[Bb]earer|Basic)[ _]"
+    # pytest joins parameters with dashes, and Go joins subtests with slashes. Plain words after
+    # such a name, as in `token-expired`, say what is tested.
+    r"|(?<![A-Za-z0-9])((?i:password|passwd|passphrase|secret|token|api[-_]?key))"
+    r"[-_/ ](?![\w-]*[ _]*[=:]|[a-z_ -]*(?:$|/))"
 )
 # Such as the values in `code=404` and `token=None`.
 _NO_SECRET = re.compile(r"(?:\d{1,3}|None|nil|null|[Tt]rue|[Ff]alse)?(?:$|[-,/](?=\w+=))")
@@ -61,7 +65,7 @@ def without_secrets(text: str) -> str:
     text = _USER_AND_PASSWORD.sub(rf"\1{MASK}", text)
     for match in _NAMED_VALUE.finditer(text):
         # Nothing says where such a value ends, so all that follows goes with it.
-        is_doubtful = suggests_secret(match[1] or match[2]) or match[2] == "Basic"
+        is_doubtful = suggests_secret(match[1] or match[2] or match[3]) or match[2] == "Basic"
         if is_doubtful and not _NO_SECRET.match(text, match.end()):
             text = text[: match.end()] + MASK
             break

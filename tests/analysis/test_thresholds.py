@@ -58,6 +58,11 @@ def low_memory_with_swap_full(available):
     return "low-memory" in ids(host(available, SwapTotal=1000, SwapFree=0))
 
 
+@edge(17_000, 16_000)
+def low_memory_on_a_large_host(available):
+    return "low-memory" in ids(host(available, total=1_000_000))
+
+
 @edge(55, 45)
 def swap_is_full(free):
     return "low-memory" in ids(host(1000, SwapTotal=1000, SwapFree=free))
@@ -242,6 +247,19 @@ def cache_comes_back(refaults, stall):
 @edge(15, 25)
 def cgroup_is_at_its_limit(cache):
     return "thrashing" in ids(strained(cache=cache).report())
+
+
+@edge(70, 80)
+def a_strain_has_a_holder(anon):
+    return "indexer likely held" in strained(anon=anon, cache=300 - anon).report().headline
+
+
+@edge(11, 9)
+def stalls_are_one_spell(calm):
+    story = strained(0, seconds=100, refaults=2000, in_view=False)
+    for n, poll in enumerate(story.records[1:]):
+        poll.pressure["memory_full"] = n // (calm + 1) * 900_000
+    return ran_out(story) == "cgroup"
 
 
 @edge(265, 275)
@@ -433,7 +451,7 @@ def our_own_share_is_told(ours):
 @edge(235, 225)
 def a_process_fits_its_pool(size):
     state = logs.cgroup_block(OURS, 200, anon=200)
-    tasks = [(500, "java", size), (501, "tini", 1), (502, "tini", 199)][:2]
+    tasks = [(500, "java", size), (501, "tini", 1)]
     lines = [
         line for line in logs.report(tasks, limited=OURS, state=state) if "total_vm" not in line
     ]
@@ -541,12 +559,12 @@ def tmpfs_has_grown(start):
 
 
 @edge(33, 27, 0)
-@edge(190, 170, 100)
+@edge(160, 140, 100)
 def at_the_commit_limit(left, step):
     story = Story(settings={"vm.overcommit_memory": "2"}).add(
-        JobStart(0, ["etl"], 5), JobEnd(1.5, 1)
+        JobStart(0, ["etl"], 5), JobEnd(2.5, 1)
     )
-    for committed in (1000 - left - step, 1000 - left, 100):
+    for committed in (1000 - left - 2 * step, 1000 - left - step, 1000 - left, 100):
         story.poll(CommitLimit=1000 * MIB, Committed_AS=committed * MIB)
     return ran_out(story) == "commit"
 
@@ -576,6 +594,14 @@ def gpu_nearly_full(used):
 @edge(1950, 2050, 100_000, 0)
 def gpu_unexplained(size, total, reserved):
     return "gpu-unexplained" in gpu(100 + size, 100, total, reserved)
+
+
+@edge(9, 11)
+def gpu_lines_are_separate_events(seconds):
+    line = ["NVRM: Xid (PCI:0000:3b:00): 31, pid=7, name=app, Ch 00000008"]
+    return (
+        len(report_of_text(logs.dmesg(line, 100) + logs.dmesg(line, 100 + seconds)).gpu_events) == 2
+    )
 
 
 @edge(890, 910)

@@ -9,6 +9,7 @@ import pytest
 from hostforensics.analysis import rules, verdict
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.records.base import Missing
+from hostforensics.records.poll import Process
 from hostforensics.records.scan import KernelScan
 from hostforensics.records.session import JobEnd, JobSignal, JobStart, KernelLine
 from hostforensics.render import diagnoses, treemap
@@ -222,15 +223,107 @@ def test_a_table_without_a_ledger_names_no_holder():
     assert "The largest that was seen is cc1plus" in " ".join(report.findings[0].evidence)
 
 
-def test_dirty_cache_is_no_room():
-    def cause(dirty):
-        lines = logs.report(
-            [(500, "trainer", 700), *DAEMONS], order=2, cache=120, blocks=[0, 0, 1280, 0]
-        )
-        text = logs.dmesg(lines).replace("dirty:0", f"dirty:{dirty << 8}")
-        return report_of_text(text).kills[0].cause
+@pytest.mark.parametrize(
+    ("options", "change", "cause"),
+    [
+        ({}, ("", ""), "fragmentation"),
+        ({}, ("dirty:0", f"dirty:{110 << 8}"), "process"),
+        ({"free": 20}, ("", ""), "process"),
+        ({"free": 150, "cache": 2}, ("free_cma:0", f"free_cma:{140 << 8}"), "process"),
+        ({"free": 20, "cache": 900, "constraint": "MEMORY_POLICY"}, ("", ""), "node-limit"),
+    ],
+    ids=["clean cache", "dirty cache", "at the watermark", "CMA", "another node"],
+)
+def test_spare_memory_counts_only_if_the_request_could_have_used_it(options, change, cause):
+    memory = {"free": 40, "cache": 120, "blocks": [9000, 0, 0, 0], **options}
+    text = logs.dmesg(logs.report([(500, "trainer", 700), *DAEMONS], order=2, **memory)).replace(
+        *change
+    )
+    if "cma" in change[0]:
+        text = text.replace(" present:", " free_cma:143360kB present:")
+    assert report_of_text(text).kills[0].cause == cause
 
-    assert (cause(0), cause(110)) == ("fragmentation", "process")
+
+def test_a_container_that_went_with_its_victim():
+    story, postgres = Story(cgroup_version="v2"), process(7, "postgres", 3000, UNIT)
+    for _ in range(2):
+        story.poll(
+            [postgres, process(40, "hog", 490)],
+            [group("/system.slice", 3490), group(UNIT, 3000), group(OURS, 490, 512)],
+        )
+    story.poll([postgres], [group("/system.slice", 3000, oom=1, oom_kill=1)], 1).removed_cgroups = [
+        OURS
+    ]
+    (kill,) = story.report().kills
+    assert (kill.limited_cgroup, kill.victim.name, kill.holder.name) == (OURS, "hog", "hog")
+
+
+def test_a_throttle_counts_after_its_limit_is_raised():
+    story = strained(anon=300, cache=0, refaults=0, high=300)
+    story.poll(cgroups=[group(UNIT, 950, high=1000, stalled=5)])
+    assert "memory.high of 300 MiB" in story.report().headline
+
+
+def test_slow_refaults_and_rare_blips_are_no_strain():
+    slow = strained(None, seconds=600, refaults=1500, reclaim=1500)
+    blips = strained(0, seconds=300, refaults=900, reclaim=900, in_view=False)
+    for n, poll in enumerate(blips.records[1:]):
+        poll.pressure["memory_full"] = n // 15 * 400_000
+    assert (slow.report().verdict.ran_out, blips.report().verdict.ran_out) == ("nothing", "nothing")
+
+
+def test_the_hosts_stall_is_not_lent_to_a_container_of_cache():
+    story = strained(in_view=False, reclaim=100, available=50)
+    for poll in story.records[1:]:
+        poll.cgroups = [group(THEIRS, 10, 512, 500)]
+    assert [each.title[:12] for each in story.report().findings if each.id == "thrashing"] == [
+        "The host was"
+    ]
+
+
+def test_a_known_sender_is_not_taken_for_a_watchdog():
+    assert ended(130, 2, JobSignal(3.4, 2), available=900).report().verdict.ran_out == "nothing"
+
+
+def test_a_job_that_outlived_a_kill_and_was_cancelled_later():
+    story = ended(
+        143, None, JobSignal(20.4, 15), KernelLine(0.5, logs.killed(501, "ld", 90)), at=20.5
+    )
+    story.records[2].processes.append(Process(9, 501, "ld", in_job=True))
+    report = story.report()
+    assert (
+        report.kills[0].victim.in_job,
+        report.command.killed_by,
+        "job-stopped" in ids(report),
+    ) == (True, "none", True)
+
+
+def test_a_client_is_not_under_an_unrelated_units_limit():
+    story = strained()
+    story.records[1].processes.append(Process(9, 5, "kubectl", cgroup="/user.slice", in_job=True))
+    report = story.add(JobStart(0, ["kubectl"], 5), JobEnd(9.5, 0)).report()
+    assert (report.verdict.ran_out, "Outside the job" in report.headline) == ("nothing", True)
+
+
+def test_a_cgroup_full_of_dirty_cache():
+    state = logs.cgroup_block(OURS, 512, anon=20, file=488, shmem=0)
+    assert (
+        "dirty pages, took 488 MiB" in logged([(500, "dd", 20)], limited=OURS, state=state).headline
+    )
+
+
+def test_a_kill_that_cannot_fit_a_limit_does_not_share_its_holder():
+    lines = logs.report(
+        [(500, "java", 195)], limited=OURS, state=logs.cgroup_block(OURS, 200, anon=195)
+    )
+    text = logs.dmesg([*lines, logs.killed(9, "node", 3900, "Memory cgroup out of memory")])
+    assert report_of_text(text).kills[1].holder is None
+
+
+def test_a_full_swap_is_a_rival_when_the_table_is_missing():
+    lines = logs.report([(500, "java", 200), *DAEMONS], hidden=400)
+    assert with_swap(lines, 900, 0, java=900).kills[0].holder.name == "java"
+    assert with_swap([line for line in lines if line[0] != "["], 900, 0).kills[0].holder is None
 
 
 def test_sysrq_claims_no_more_than_its_report_shows():

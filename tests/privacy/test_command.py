@@ -1,5 +1,6 @@
 """Of the job's command, only what is plainly harmless is stored."""
 
+import os
 import shlex
 import string
 from pathlib import Path
@@ -9,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hostforensics import api
+from hostforensics.privacy.command import masked
 from hostforensics.privacy.identities import Identities
 from hostforensics.privacy.recording import Privacy
+from hostforensics.privacy.testnames import without_secrets
 from hostforensics.records.session import JobStart
 from tests.support.hosts import Story
 
@@ -157,3 +160,31 @@ def test_what_an_older_bundle_stored_opens_whole():
         "resnet",
         "/data/set",
     ]
+
+
+def test_a_password_with_an_equals_sign_is_no_variable():
+    assert masked(["make", "-a", "swordfish=1", "-e", "debug=1"], str) == [
+        "make",
+        "-a",
+        "***",
+        "-e",
+        "debug=1",
+    ]
+
+
+def test_strict_shells_and_package_patterns_stay_readable():
+    os.mkdir("pkg")
+    for command in (
+        ["bash", "-euo", "pipefail"],
+        ["go", "test", "./pkg/..."],
+        ["bazel", "test", "//..."],
+    ):
+        assert masked(command, str) == command
+
+
+@pytest.mark.parametrize(
+    "parameters", ["[password-hunter2]", "/password_hunter2", "/token/hunter2"]
+)
+def test_a_test_names_parameter_after_a_telling_word(parameters):
+    assert "hunter2" not in without_secrets(parameters)
+    assert without_secrets("token-expired") == "token-expired"

@@ -82,7 +82,10 @@ class Cgroups:
         # What the kernel could not take back. Unknown without memory.stat, since cache looks the
         # same.
         held = (rows["usage_bytes"] - cache - rows["slab_reclaimable"].fillna(0)).clip(lower=0)
-        self.rows = rows.assign(held_bytes=held.where(rows["file"].notna() | ~rows["alive"]))
+        self.rows = rows.assign(
+            held_bytes=held.where(rows["file"].notna() | ~rows["alive"]),
+            lowest_limit=np.fmin(rows["limit_bytes"], rows["high_bytes"]),
+        )
         self._living = self.rows[self.rows["alive"]]
         self._history = changes.History(self.rows, "path")
         self._places: dict[Any, Any] = self.rows.groupby("path").indices
@@ -126,6 +129,20 @@ class Cgroups:
         """Return the cgroups in which an event counter rose at one of these polls."""
         rises = self.rises(counter)
         return {path for poll in range(first_poll, last_poll + 1) for path in rises.get(poll, ())}
+
+    def own_rise(self, counter: str, path: str, first_poll: int, last_poll: int) -> int:
+        """Return the rise of a v2 counter that a cgroup's living children do not account for."""
+        polls = [self.rises(counter).get(poll, {}) for poll in range(first_poll, last_poll + 1)]
+        return sum(
+            count if each == path else -count * (ancestors(each)[1:2] == [path])
+            for counts in polls
+            for each, count in counts.items()
+        )
+
+    @functools.cached_property
+    def removals(self) -> dict[Any, list[str]]:
+        """The cgroups that each poll was the first to miss."""
+        return self.rows[~self.rows["alive"]].groupby("poll")["path"].agg(list).to_dict()
 
     def had_kill(self, path: str | None, first_poll: int, last_poll: int) -> bool | None:
         """Say whether a cgroup counted an OOM kill then. One that was removed cannot say no."""

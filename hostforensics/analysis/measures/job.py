@@ -7,7 +7,7 @@ from typing import Literal
 from hostforensics.analysis.measures import coverage, job_peak
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.parsers.cgroup_path import is_within, owner
 from hostforensics.records.report import Command
 from hostforensics.records.session import JobEnd, JobSignal, JobStart
 from hostforensics.units import parse_duration
@@ -50,15 +50,18 @@ def command(measures: Measures) -> Command | None:
 def includes(measures: Measures, cgroup: str | None) -> bool:
     """Say whether the job ran inside a cgroup. None is the host, and without a job all counts."""
     homes = {each.cgroup for each in measures.processes.of_job}
-    if cgroup is None or not homes or None in homes or job_peak.of(measures).client:
+    if cgroup is None or not homes or None in homes:
         return True
+    if job_peak.of(measures).client and owner(cgroup).kind == "container":
+        # The job is only a client, so a container that began after it is likely its work.
+        return cgroup not in measures.cgroups.at(0).index
     return any(is_within(each or "", cgroup) for each in homes)
 
 
 def _died_of_oom(measures: Measures, start: JobStart, end: JobEnd) -> bool:
-    """A job that outlived a child's kill, and then got a signal of its own, died of that signal."""
+    """A job that outlived a child's kill, and then got a signal, died of that signal."""
     own = [case for case in gather.cases(measures) if case.in_job]
-    if end.signal:
+    if end.signal or told_to_stop(measures):
         return any(
             case.logged.pid == start.pid or abs(end.t - (case.t or 0)) <= WITH_THE_JOB_SECONDS
             for case in own

@@ -14,19 +14,25 @@ _HEAVY_SHARE = 0.1
 _AT_LIMIT_SHARE = 0.9
 # Pages reclaimed for the host's own need. Those for a cgroup's limit are not in vmstat.
 RECLAIM = "pgsteal_(?:direct|kswapd).*"
+# Stalls that are further apart than this are separate spells, and do not add up.
+_CALM_SECONDS = 10
+_MINUTE = 60
+_REFAULTS, _SWAP_INS = "workingset_refault(?:_file)?", "pswpin|zswpin"
 _LIMIT_EVENTS = ["events_max", "events_failcnt", "events_memsw_failcnt"]
 
 
 class Stall(NamedTuple):
-    """The stretches in which work stalled. Figures that the kernel does not give are None."""
+    """The worst spell in which work stalled. Figures that the kernel does not give are None."""
 
     stalled_seconds: float | None
-    # The length of those stretches, and the last poll in them.
+    # The length of that spell, and its last poll.
     seconds: float
     last_poll: int
     # Cache that was dropped and read again, and pages that came back from swap.
     refaulted_bytes: int | None
     swapped_in_bytes: int | None
+    # It is the host's, and stands in for that of a cgroup which has no PSI of its own.
+    is_hosts: bool = False
 
 
 class HostStall(NamedTuple):
@@ -80,32 +86,43 @@ def _direct_reclaims(measures: Measures) -> Array:
     return counters.sum(axis=1, min_count=1).to_numpy(dtype=float)
 
 
-def _heavy(t: Array, microseconds: "pd.Series[float]") -> tuple[Array, Array]:
-    """Return the seconds stalled before each sample and the time since the last, where heavy."""
-    stalled = microseconds.diff().clip(lower=0).fillna(0).to_numpy() / 1e6
-    spans = np.diff(t, prepend=t[0])
-    is_heavy = stalled > _HEAVY_SHARE * spans
-    return stalled * is_heavy, spans * is_heavy
+def _worst(t: Array, polls: Any, microseconds: Any, frame: pd.DataFrame) -> tuple[Any, Array]:
+    """Return the seconds stalled before each sample, and those since the last, in the worst spell.
+
+    Both are zero outside it. Without PSI, it is the minute in which the most pages came back.
+    """
+    spans = np.diff(t, prepend=t[0]) * polls
+    if microseconds is None:
+        counts = frame.filter(regex=f"^(?:{_REFAULTS}|{_SWAP_INS})$").sum(axis=1).to_numpy()
+        returned = np.cumsum(np.diff(counts, prepend=counts[0]).clip(0) * polls)
+        starts = np.minimum(np.searchsorted(t, t - _MINUTE), np.arange(len(t)) - 1).clip(0)
+        last = int((returned - returned[starts]).argmax())
+        return None, spans * (t > t[starts[last]]) * (t <= t[last])
+    stalled = microseconds.diff().clip(lower=0).fillna(0).to_numpy() / 1e6 * polls
+    heavy = np.flatnonzero(stalled > _HEAVY_SHARE * spans)
+    chosen = np.zeros(len(t), dtype=bool)
+    if len(heavy):
+        calm = t[heavy] - spans[heavy] - np.roll(t[heavy], 1)
+        spells = np.cumsum(calm > _CALM_SECONDS)
+        chosen[heavy[spells == np.bincount(spells, stalled[heavy]).argmax()]] = True
+    return stalled * chosen, spans * chosen
 
 
 @cached
 def of_host(measures: Measures) -> HostStall | None:
-    """Return the stretches in which all running tasks stalled. Without PSI, that of all polls."""
+    """Return the worst spell in which all running tasks stalled."""
     recording, page = measures.recording, _page_size(measures)
     if len(recording.polls) < 2 or not recording.is_recorded:
         return None
-    stalled = None
-    spans: Array = np.diff(recording.t, prepend=recording.t[0])
-    if "memory_full" in recording.polls:
-        stalled, spans = _heavy(recording.t, recording.polls["memory_full"])
+    stalled, spans = _worst(recording.t, True, recording.polls.get("memory_full"), recording.vmstat)
     if not (heavy := spans > 0).any():
         return None
     stall = Stall(
         None if stalled is None else float(stalled.sum()),
         float(spans.sum()),
         int(np.flatnonzero(heavy)[-1]),
-        _rise(recording.vmstat, "workingset_refault(?:_file)?", heavy, page),
-        _rise(recording.vmstat, "pswpin|zswpin", heavy, page),
+        _rise(recording.vmstat, _REFAULTS, heavy, page),
+        _rise(recording.vmstat, _SWAP_INS, heavy, page),
     )
     available = measures.ledger.available.reindex(np.flatnonzero(heavy)).min()
     reclaimed = _rise(recording.vmstat, RECLAIM, heavy, page)
@@ -120,21 +137,27 @@ def of_cgroup(measures: Measures, path: str, polls: Any = None) -> Stall:
     at = rows["poll"].to_numpy()
     # A row is written only when the cgroup changes, and covers the time since the row before.
     counted = polls[at] | polls[np.maximum(at - 1, 0)]
-    stalled: Any = None
-    spans, last = np.diff(recording.t, prepend=recording.t[0]) * polls, np.arange(len(polls))
+    last = at
     if rows["stalled_microseconds"].notna().any():
-        stalled, spans = (
-            each * counted for each in _heavy(recording.t[at], rows["stalled_microseconds"])
-        )
-        last = at
+        stalled, spans = _worst(recording.t[at], counted, rows["stalled_microseconds"], rows)
     elif "memory_full" in recording.polls:
-        stalled, spans = (e * polls for e in _heavy(recording.t, recording.polls["memory_full"]))
+        stalled, spans = _worst(recording.t, polls, recording.polls["memory_full"], rows)
+        last = np.arange(len(polls))
+    else:
+        stalled, spans = _worst(
+            recording.t[at],
+            counted,
+            None,
+            rows.rename(columns={"workingset_refault_anon": "pswpin"}),
+        )
+        counted = spans > 0
     return Stall(
         None if stalled is None else float(stalled.sum()),
         float(spans.sum()),
         int(last[spans > 0][-1]) if spans.any() else int(np.flatnonzero(polls)[-1]),
-        _rise(rows, "workingset_refault(?:_file)?", counted, page),
+        _rise(rows, _REFAULTS, counted, page),
         _rise(rows, "workingset_refault_anon", counted, page),
+        is_hosts=stalled is not None and last is not at,
     )
 
 
@@ -142,15 +165,16 @@ def of_cgroup(measures: Measures, path: str, polls: Any = None) -> Stall:
 def at_limits(measures: Measures) -> list[AtLimit]:
     """Return each cgroup that some poll found at a limit of its own."""
     cgroups = measures.cgroups
-    lowest = np.fmin(cgroups.rows["limit_bytes"], cgroups.rows["high_bytes"])
-    full = cgroups.rows.assign(lowest=lowest)[
-        cgroups.rows["usage_bytes"] >= _AT_LIMIT_SHARE * lowest
-    ]
+    lowest = cgroups.rows["lowest_limit"]
+    full = cgroups.rows[(cgroups.rows["usage_bytes"] >= _AT_LIMIT_SHARE * lowest) & (lowest > 0)]
     found = []
-    for name, rows in full[full["lowest"] > 0].groupby("path", sort=False):
-        path, last = str(name), rows.iloc[-1]
-        limit, is_high = int(last["lowest"]), bool(last["high_bytes"] == last["lowest"])
+    # A limit can change, so each that a cgroup had is taken apart.
+    for _, rows in full.groupby(["path", "lowest_limit"], sort=False):
+        last = rows.iloc[-1]
+        path, limit = str(last["path"]), int(last["lowest_limit"])
+        is_high = bool(last["high_bytes"] == limit)
         polls = cgroups.series(path, "usage_bytes") >= _AT_LIMIT_SHARE * limit
+        polls &= cgroups.series(path, "lowest_limit") == limit
         counts = cgroups.counts.loc[cgroups.rows_of(path).query("alive").index]
         swap = cgroups.rows_of(path)["swap_bytes"].dropna()
         found.append(

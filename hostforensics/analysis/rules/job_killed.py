@@ -52,7 +52,10 @@ class JobKilled(Diagnosis):
         if not (name or command.signal or command.exit_status == 128 + job.SIGKILL):
             return
         was_sent = bool(name) or command.signal in _SENT
-        alibi, strain = job.oom_alibi(measures), strains.at_job_end(measures) if was_sent else None
+        alibi, strain = (
+            job.oom_alibi(measures),
+            strains.at_job_end(measures, by_stranger=not name) if was_sent else None,
+        )
         claim = Claim(strain.claim.ran_out, "likely") if strain else claim_of_silence(measures)
         peak, is_sigkill = job_peak.of(measures), command.exit_status == 128 + job.SIGKILL
         is_open = is_sigkill and not name and (not alibi or peak.client or peak.container)

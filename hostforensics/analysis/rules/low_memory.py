@@ -20,11 +20,13 @@ from hostforensics.records.report import (
     Holder,
     Memory,
 )
-from hostforensics.units import size
+from hostforensics.units import GIB, size
 
 _LOW_SHARE = 0.05
 # With swap full, nothing more can make room, so the host is in danger sooner.
 _LOW_SHARE_WITHOUT_SWAP = 0.15
+# On a large host, this much is room for work, however small a share it is.
+_PLENTY_BYTES = 16 * GIB
 
 
 class LowMemory(Diagnosis):
@@ -50,10 +52,8 @@ class LowMemory(Diagnosis):
         # The kernel takes ZFS's cache and a GPU's idle pool back, though MemAvailable omits them.
         arc = sum(each.bytes for each in memory.unaccounted_holders if each.name == "zfs_arc")
         available = memory.available_bytes + info.get("GPUReclaim", 0) + arc
-        if (
-            available
-            < (_LOW_SHARE_WITHOUT_SWAP if is_swap_full else _LOW_SHARE) * memory.total_bytes
-        ):
+        low = _LOW_SHARE_WITHOUT_SWAP if is_swap_full else _LOW_SHARE
+        if available < min(low * memory.total_bytes, _PLENTY_BYTES):
             holder = (
                 holder_rules.at_poll(measures, poll, None) if measures.processes.by_id else None
             )

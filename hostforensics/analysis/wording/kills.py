@@ -104,6 +104,11 @@ def sentence(judged: JudgedKill, holder_first: bool) -> str:
                 f"Processes held {size(kill.buckets.get('anon'))}, but the input does not show"
                 " which"
             )
+        elif judged.doubt == "idle" and judged.case.moment.is_of_cgroup and kill.buckets:
+            rest = (
+                "Cache that could not be freed, as happens with dirty pages, took"
+                f" {size(kill.buckets.get('page_cache'))}"
+            )
         else:
             rest = "The input does not show who held the memory"
         return f"{killed} {_where(judged)}. {rest}."

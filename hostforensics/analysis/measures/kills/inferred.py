@@ -72,7 +72,9 @@ def cases(measures: Measures, logged: list[Case]) -> Iterator[Case]:
         first, last = np.searchsorted(times, [t[poll - 1] - _NEAR_SECONDS, t[poll] + _NEAR_SECONDS])
         if first < last or is_out_of_view(measures, poll, cgroup):
             continue
-        scope, limited = _scope(measures, poll, cgroup)
+        gone = _removed_at_its_limit(measures, poll, cgroup)
+        cgroup = gone or cgroup
+        scope, limited = ("cgroup", gone) if gone else _scope(measures, poll, cgroup)
         before = last_poll.fuller(measures, poll - 1, limited)
         victims = _victims(measures, before, (poll, cgroup, count), scope, limited, taken)
         taken.update(each.id for each, _ in victims)
@@ -195,6 +197,24 @@ def _is_of_job(measures: Measures, poll: int, cgroup: str | None) -> bool | None
     return True if is_alone or (end and end.exit_status) else None
 
 
+def _removed_at_its_limit(measures: Measures, poll: int, cgroup: str | None) -> str | None:
+    """Return a cgroup that went with its victim, and left its counts to its parent if to any."""
+    cgroups, first = measures.cgroups, max(poll - 2, 0)
+    was_a_limit = pressure.had_direct_reclaim(measures, first, poll) is False or (
+        cgroup is not None and cgroups.own_rise("events_oom", cgroup, poll - 1, poll) > 0
+    )
+    shares = {
+        path: (last_poll.room(measures, poll - 1, path) or 0) / limit
+        for path in {cgroup, *cgroups.removals.get(poll, [])}
+        if path
+        and was_a_limit
+        and is_within(path, cgroup or "/")
+        and (limit := cgroups.limit_at(path, poll - 1))
+    }
+    fullest = min(shares, key=shares.__getitem__, default=None)
+    return fullest if fullest != cgroup and fullest and 2 * shares[fullest] < 1 else None
+
+
 def _scope(measures: Measures, poll: int, cgroup: str | None) -> tuple[Scope, str | None]:
     """Return which memory ran out, and the cgroup whose limit it was if that is in view."""
     cgroups, ledger, first = measures.cgroups, measures.ledger, max(poll - 2, 0)
@@ -202,20 +222,23 @@ def _scope(measures: Measures, poll: int, cgroup: str | None) -> tuple[Scope, st
     reclaimed = pressure.had_direct_reclaim(measures, first, poll)
     available = last_poll.room(measures, poll - 1, None)
     # v2 counts the times that a limit led to the OOM killer; v1 only the times that it was met.
-    fatal = cgroups.rose("events_oom", poll - 1, poll)
     met = set().union(
         *(cgroups.rose(f"events_{v1}failcnt", poll - 1, poll) for v1 in ("", "memsw_"))
     )
-    # A parent counts its descendants' events too, so the innermost is the one.
     for path in ancestors(cgroup) if cgroup else []:
         left = last_poll.room(measures, poll - 1, path)
-        if path in fatal or (path in met and not (reclaimed and (available or 0) < (left or 0))):
+        if cgroups.own_rise("events_oom", path, poll - 1, poll) > 0:
+            if cgroups.limit_at(path, poll):
+                return "cgroup", path
+            if path == cgroup:
+                return "cgroup", None  # It was that of a child which no poll saw.
+        elif path in met and not (reclaimed and (available or 0) < (left or 0)):
             return "cgroup", path
     is_unlimited = cgroup is not None and measures.sees_all_limits and not cgroups.limiting(cgroup)
     if reclaimed is False:
         return ("unknown" if is_unlimited else "cgroup"), None
     is_short = available is not None and available < _SHORT_SHARE * ledger.total.max()
     no_limit_was_met = cgroup is not None and measures.sees_all_limits
-    return "global" if is_short or is_unlimited or (
-        reclaimed and no_limit_was_met
-    ) else "unknown", None
+    return (
+        "global" if is_short or is_unlimited or (reclaimed and no_limit_was_met) else "unknown"
+    ), None

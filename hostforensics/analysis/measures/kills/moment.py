@@ -148,6 +148,7 @@ def _of_host(dump: Dump, page: int) -> Moment:
     if free is not None and (cached := cache if file_lists is None else file_lists) is not None:
         # Reclaim has to wait for a dirty page, and a request may not take the zones' reserves.
         reserved = sum(zone.bytes.get("min", 0) for zone in dump.zones)
+        reserved += get("free_cma") or 0
         unwritten = get("dirty", "writeback") or 0
         moment.spare_bytes = max(free - reserved, 0) + max(cached - unwritten, 0)
     if {"total", "free"} <= dump.swap_bytes.keys():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hostforensics.analysis.facts import Doubt
 from hostforensics.analysis.measures.bounds import Figure, exceeds
 from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.records.oom import Dump
 from hostforensics.records.report import Cause
 
 # With this share of RAM for a request to use, there was no shortage.
@@ -104,7 +105,7 @@ def judge(case: Case, split: Shares) -> tuple[Cause, Doubt | None]:
     kill, dump, moment = case.logged, case.logged.dump, case.moment
     if dump and dump.manual and not dump.asked_by and had_room(case) is not False:
         return "manual", None
-    if dump and (dump.order or 0) > 0 and (had_room(case) or _lacks_only_a_block(case)):
+    if dump and (dump.order or 0) > 0 and _is_fragmented(case, dump):
         return "fragmentation", None
     if kill.scope in ("cpuset", "mempolicy") and had_room(case):
         return "node-limit", None
@@ -125,18 +126,17 @@ def judge(case: Case, split: Shares) -> tuple[Cause, Doubt | None]:
     return "cgroup-limit" if moment.is_of_cgroup else _one_or_many(case, split), None
 
 
-def _lacks_only_a_block(case: Case) -> bool:
-    """Say whether a zone had pages to spare, but no block of the wanted order."""
-    dump = case.logged.dump
+def _is_fragmented(case: Case, dump: Dump) -> bool:
+    """Say whether a zone that the request could use had pages to spare, and lacked a block."""
+    zones = [zone for zone in dump.zones if zone.name != "DMA" and zone.free_blocks]
+    # Cache is room only while reclaim keeps up, and so keeps a zone above its lower watermarks.
+    mark, times = ("low", 1) if had_room(case) else ("high", 2)
     return any(
-        zone.name != "DMA"
-        and zone.free_blocks
-        and not any(zone.free_blocks[dump.order :])
-        and zone.bytes.get("free", 0) - zone.bytes.get("free_cma", 0)
-        > 2 * zone.bytes.get("high", 2**62)
-        for dump in ([dump] if dump else [])
-        for zone in dump.zones
-    )
+        zone.bytes.get("free", 0) - zone.bytes.get("free_cma", 0)
+        > times * zone.bytes.get(mark, 2**62)
+        and (had_room(case) or not any(zone.free_blocks[dump.order :]))
+        for zone in zones
+    ) or bool(had_room(case) and not zones and case.logged.scope == "global")
 
 
 def _one_or_many(case: Case, split: Shares) -> Cause:

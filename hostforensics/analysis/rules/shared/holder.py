@@ -50,7 +50,7 @@ def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder 
     if is_large and figure.best > top.best:
         others = [each for name, each in split.kinds.items() if name != kind]
         # No family holds more than all processes together.
-        processes = [split.processes, blind] if kind == cause else [*rivals, *unnamed]
+        processes = [split.processes, blind, unnamed[1]] if kind == cause else [*rivals, *unnamed]
         certainty = exceeds(figure, [*others, *processes])
         return certainty and of_kind(measures, case, kind, figure, certainty)
     if not (tally and family) or family.name == UNNAMED:
@@ -69,11 +69,15 @@ def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder 
 
 
 def _unlisted_bytes(case: Case, split: Shares) -> float:
-    if case.tally and case.tally.table.complete:
+    """Return what the processes that no row shows may have held, in RAM and in a full swap."""
+    tally, moment = case.tally, case.moment
+    if tally and tally.table.complete:
         return 0
-    if "anon" not in case.moment.buckets:
-        return split.blind_bytes
-    return case.tally.unlisted_bytes if case.tally else split.processes.best
+    listed = sum(each.swap_bytes for each in tally.families) if tally else 0
+    swapped = max((moment.swapped_bytes or 0) - listed, 0) if moment.swap_is_full else 0
+    if "anon" not in moment.buckets:
+        return split.blind_bytes + swapped
+    return (tally.unlisted_bytes if tally else split.processes.best) + swapped
 
 
 def _held(case: Case, family: Family) -> Figure:

@@ -7,7 +7,7 @@ from hostforensics.analysis.facts import JudgedKill, Role
 from hostforensics.analysis.measures import buckets
 from hostforensics.analysis.measures import memory as host_memory
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills import gather, history, tally
+from hostforensics.analysis.measures.kills import choice, gather, history, tally
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared import holder as holders
@@ -46,7 +46,10 @@ def judged(measures: Measures) -> list[JudgedKill]:
 
 def _follows(case: Case, reported: Case) -> bool:
     apart = case.logged.stamp.seconds_after(reported.logged.stamp)
-    return case.logged.killer == "kernel" and (apart is None or apart <= _RATE_LIMIT_SECONDS)
+    fits = case.logged.sizes.get("anon-rss", 0) <= (reported.moment.total_bytes or 2**62)
+    return (
+        fits and case.logged.killer == "kernel" and (apart is None or apart <= _RATE_LIMIT_SECONDS)
+    )
 
 
 def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> JudgedKill:
@@ -96,7 +99,13 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
 def _claim(measures: Measures, case: Case, cause: Cause) -> Claim:
     kill, dump, room = case.logged, case.logged.dump, causes.had_room(case)
     if cause in ("manual", "fragmentation"):
-        return Claim("nothing", "measured") if room or cause == "fragmentation" else UNKNOWN
+        zones = choice.zones(case)
+        is_proven = room if cause == "manual" else zones and zones.blocks == 0
+        return (
+            Claim("nothing", "measured" if is_proven else "likely")
+            if room or cause != "manual"
+            else UNKNOWN
+        )
     if kill.killer == "systemd-oomd":
         if case.moment.is_of_cgroup:
             return Claim("cgroup", "likely")

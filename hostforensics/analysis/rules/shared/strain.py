@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.pressure import AtLimit, HostStall, Stall
 from hostforensics.analysis.rules.shared import holder
-from hostforensics.records.report import Certainty
+from hostforensics.records.report import Certainty, Holder
 from hostforensics.records.session import JobEnd
 from hostforensics.units import MIB
 
@@ -27,6 +27,7 @@ _SWAPPED_SHARE = 0.1
 _SHORT_SHARE = 0.25
 # earlyoom acts below this share of RAM by default, and other watchdogs below it too.
 _WATCHDOG_SHARE = 0.1
+_HOLDER_SHARE = 0.25
 # What a strained cgroup needs is not known. Half as much again is a first try.
 _HIGHER_LIMIT = 1.5
 
@@ -36,8 +37,10 @@ def strains(measures: Measures) -> list[Strain]:
     """Return the strain at each cgroup's limit, on the host, or else at a limit out of view."""
     if not measures.recording.is_recorded or len(measures.recording.polls) < 2:
         return []
-    found = [strain for each in pressure.at_limits(measures) for strain in _at(measures, each)]
     host = pressure.of_host(measures)
+    found = [
+        strain for each in pressure.at_limits(measures) for strain in _at(measures, each, host)
+    ]
     if host and (on_host := _on_host(measures, host, bool(found))):
         return [*found, on_host]
     return found or list(_out_of_view(measures, host))
@@ -61,13 +64,21 @@ def _churn(measures: Measures, stall: Stall, size_bytes: int) -> StrainKind | No
     return "swapping" if (swap or 0) > (cache or 0) else "thrashing"
 
 
+def _holder(measures: Measures, poll: int, cgroup: str | None, whole: int) -> Holder | None:
+    """Where cache fills the memory, the largest process may be too small to blame."""
+    found = holder.at_poll(measures, poll, cgroup)
+    return found if found and found.bytes >= _HOLDER_SHARE * whole else None
+
+
 def _certainty(stall: Stall) -> Certainty:
     counted = stall.refaulted_bytes is not None or stall.swapped_in_bytes is not None
     return "measured" if counted and stall.stalled_seconds is not None else "likely"
 
 
-def _at(measures: Measures, full: AtLimit) -> Iterator[Strain]:
-    if full.hits == 0:
+def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[Strain]:
+    # A stall that is only the host's, on a host that was reclaiming, may be anybody's.
+    is_borrowed = full.stall.is_hosts and full.stall.refaulted_bytes is None
+    if full.hits == 0 or (is_borrowed and host and _on_host(measures, host, True)):
         return
     stall, is_held = full.stall, (full.held_bytes or 0) >= _HELD_SHARE * full.limit_bytes
     kind, certainty = _churn(measures, stall, full.limit_bytes), _certainty(stall)
@@ -83,7 +94,7 @@ def _at(measures: Measures, full: AtLimit) -> Iterator[Strain]:
             full.path,
             full.limit_bytes,
             stall,
-            holder.at_poll(measures, full.fullest_poll, full.path),
+            _holder(measures, full.fullest_poll, full.path, full.limit_bytes),
             job.includes(measures, full.path),
             swapped,
             last_poll.room(measures, stall.last_poll, None),
@@ -108,7 +119,7 @@ def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Stra
     if not is_hosts:
         return None
     certainty = "likely" if host.reclaimed_bytes is None or not is_short else _certainty(stall)
-    held = holder.at_poll(measures, stall.last_poll, None)
+    held = _holder(measures, stall.last_poll, None, total)
     claim = Claim("host", certainty)
     return Strain(kind, claim, None, total, stall, held, True, 0, host.least_available_bytes)
 
@@ -142,8 +153,11 @@ def _out_of_view(measures: Measures, host: HostStall | None) -> Iterator[Strain]
         yield Strain(kind, claim, None, None, stall, None, is_ours, 0, available)
 
 
-def at_job_end(measures: Measures) -> Strain | None:
-    """Return the limit that was holding the job up, or was all but reached, when it ended."""
+def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
+    """Return the limit that was holding the job up, or was all but reached, when it ended.
+
+    A limit that was only near counts if the signal came from a stranger, who may be a watchdog.
+    """
     recording, end = measures.recording, measures.recording.last(JobEnd)
     if end is None or measures.ledger.total.empty:
         return None
@@ -153,7 +167,7 @@ def at_job_end(measures: Measures) -> Strain | None:
             return each
     homes = {each.cgroup for each in measures.processes.of_job if each.cgroup}
     limits = {limit[0] for each in homes if (limit := measures.cgroups.limiting(each))}
-    for path in (None, *sorted(limits)):
+    for path in (None, *sorted(limits)) if by_stranger else ():
         poll = last_poll.fuller(measures, recording.poll_at(end.t), path)
         left, whole = last_poll.room(measures, poll, path), last_poll.ledger(measures, poll, path)
         if left is not None and left < _WATCHDOG_SHARE * (whole.total_bytes or 0):
