@@ -232,6 +232,28 @@ def test_amd_and_intel():
     ] == [(8 * GIB, [("blender", 900 * MIB)]), (None, [("mpv", 64 * MIB)])]
 
 
+@pytest.mark.real_gpu
+def test_a_real_gpus_sensors_agree_with_nvidia_smi():
+    """It needs an idle GPU 0, whose readings hardly move."""
+    need("nvidia-smi")
+    subprocess.run([*HOSTFORENSICS, "collect", "-o", "out.zip"], check=True)
+    query = "--query-gpu=uuid,memory.reserved,temperature.gpu,power.draw,ecc.errors.corrected.volatile.total,ecc.errors.uncorrected.volatile.total"
+    uuid, reserved, heat, watts, *errors = (
+        subprocess.check_output(
+            ["nvidia-smi", "-i", "0", query, "--format=csv,noheader,nounits"], text=True
+        )
+        .strip()
+        .split(", ")
+    )
+    gpu = next(each for each in report_of("out.zip").gpus if each.uuid == uuid)
+    assert gpu.reserved_bytes == pytest.approx(int(reserved) * MIB, abs=MIB)
+    assert gpu.peak_temperature_celsius == pytest.approx(int(heat), abs=5)
+    assert gpu.peak_power_milliwatts == pytest.approx(float(watts) * 1000, rel=0.25)
+    assert [gpu.ecc_corrected, gpu.ecc_uncorrected] == [
+        int(each) if each.isdigit() else None for each in errors
+    ]
+
+
 ALLOCATE = """
     import ctypes, json, subprocess, time
     cuda, context, pointer = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
@@ -261,3 +283,33 @@ def test_a_real_gpu_agrees_with_nvidia_smi():
     assert [(each.in_job, each.peak_bytes) for each in gpu.processes] == [
         (True, pytest.approx(int(own) * MIB, abs=4 * MIB))
     ]
+
+
+HOLD = """
+    import ctypes, sys
+    cuda, context, pointer = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    assert not (cuda.cuInit(0) or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) or cuda.cuCtxSetCurrent(context))
+    assert not cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+    size = free.value * 95 // 100
+    assert not cuda.cuMemAlloc_v2(ctypes.byref(pointer), ctypes.c_size_t(size))
+    print(size, flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.mark.real_gpu
+def test_a_real_gpu_that_is_nearly_full_names_its_holders():
+    """It needs an idle GPU 0, and fills it."""
+    need("nvidia-smi")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    opener = python("import sys; held = open('/dev/nvidiactl'); sys.stdin.read()")
+    with subprocess.Popen(python(HOLD), **pipes) as big, subprocess.Popen(opener, **pipes) as idle:
+        size = int(big.stdout.readline())
+        subprocess.run([*HOSTFORENSICS, "collect", "-o", "out.zip"], check=True)
+    report = report_of("out.zip")
+    assert f"(pid {big.pid})" in finding(report, "gpu-nearly-full").title
+    assert f"(pid {idle.pid})" in "".join(finding(report, "gpu-unlisted-holders").evidence)
+    (user,) = [each for gpu in report.gpus for each in gpu.processes if each.pid == big.pid]
+    # The rest is the CUDA context.
+    assert size <= user.peak_bytes <= size + GIB
