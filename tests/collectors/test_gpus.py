@@ -90,6 +90,34 @@ def test_two_gpus_and_who_holds_them(tree, standin):
     )
 
 
+CUDA_DEVICES = ["/dev/nvidiactl", "/dev/nvidia0", "/dev/nvidia-uvm"]
+
+
+def test_a_forked_child_keeps_the_memory_that_is_listed_under_its_dead_parent(tree, standin):
+    tree.process(42, "worker", fds=CUDA_DEVICES).process(43, "monitor", fds=["/dev/nvidiactl"])
+    report = collect(tree, standin(gpus=1, users="0:41:15000"))
+    kept, full = finding(report, "gpu-unlisted-holders"), finding(report, "gpu-nearly-full")
+    assert report.headline.startswith(
+        "14.6 GiB of GPU 0 (Stand-in 16GB) is still listed under pid 41, which has ended: worker (pid 42)"
+    )
+    assert (kept.severity, len(kept.evidence), "`kill 42`" in kept.advice) == ("warning", 1, True)
+    assert full.evidence == ["14.6 GiB was listed under pid 41, which has ended."]
+    assert "container" not in full.advice
+
+
+def test_no_one_of_several_unlisted_holders_is_blamed(tree, standin):
+    tree.process(42, "worker", fds=CUDA_DEVICES).process(43, "worker", fds=CUDA_DEVICES)
+    kept = finding(collect(tree, standin(gpus=1, users="0:41:6000")), "gpu-unlisted-holders")
+    assert ("one of 2 processes" in kept.title, "kill" in kept.advice) == (True, False)
+
+
+@pytest.mark.parametrize(("pid", "polls"), [(40, "3"), (41, "1")], ids=["alive", "seen-once"])
+def test_a_fork_is_no_leak_until_its_parent_is_known_dead(tree, standin, pid, polls):
+    tree.process(42, "worker", ppid=40, fds=CUDA_DEVICES)
+    report = collect(tree, standin(gpus=1, users=f"0:{pid}:6000"), "--count", polls)
+    assert finding(report, "gpu-unlisted-holders").severity == "info"
+
+
 def test_mig(tree, standin):
     report = collect(tree, standin(mode="mig", gpus=1, users="0:40:3900"))
     (gpu,) = report.gpus

@@ -10,12 +10,13 @@ from hostforensics.analysis.wording import gpus as gpu_words
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import share
 from hostforensics.records.report import Gpu
+from hostforensics.units import size
 
 _FULL_SHARE = 0.9
 
 
 class GpuNearlyFull(Diagnosis):
-    """`instance` is None for the whole device."""
+    """`instance` is None for the whole device. `dead_pids` are listed, but have ended."""
 
     ids = ("gpu-nearly-full",)
     rank = Rank.GPU
@@ -25,6 +26,7 @@ class GpuNearlyFull(Diagnosis):
     used_bytes: int
     total_bytes: int
     users: list[devices.User]
+    dead_pids: set[int]
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -49,9 +51,16 @@ class GpuNearlyFull(Diagnosis):
                         used,
                         total,
                         users,
+                        {each.pid for each in devices.dead_users(measures, history)},
                         claim=Claim("gpu", "likely") if failed_on_it else None,
                         weight=1,
                     )
+
+    def _held(self, user: devices.User) -> str:
+        if user.process or user.pid not in self.dead_pids:
+            return gpu_words.held(user)
+        amount = size(user.bytes) if user.bytes else "Memory"
+        return f"{amount} was listed under pid {user.pid}, which has ended."
 
     def words(self) -> Words:
         name, top = gpu_words.name(self.device), next(iter(self.users), None)
@@ -64,10 +73,12 @@ class GpuNearlyFull(Diagnosis):
             "Unless the holder reserves the device on purpose, stop it or lower its batch size"
             " before more work starts here."
         )
-        if top and not top.process:
+        if top and top.pid in self.dead_pids:
+            advice += " To find what keeps its memory, run `sudo fuser -v /dev/nvidia*`."
+        elif top and not top.process:
             advice += f" To name it, run `{remedies.RECORD}` outside any container."
         return Words(
-            f"{title} {gpu_words.held(top)}" if top and top.bytes else title,
-            list(map(gpu_words.held, self.users[:5])) or ["The driver names no holder."],
+            f"{title} {self._held(top)}" if top and top.bytes else title,
+            list(map(self._held, self.users[:5])) or ["The driver names no holder."],
             advice,
         )

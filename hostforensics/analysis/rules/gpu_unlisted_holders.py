@@ -7,17 +7,21 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.measures.processes import Known
+from hostforensics.analysis.wording import gpus as gpu_words
 from hostforensics.analysis.wording.terms import listing, where
+from hostforensics.records.report import Gpu
 from hostforensics.records.scan import DescriptorScan
+from hostforensics.units import size
 
 
 class GpuUnlistedHolders(Diagnosis):
-    """Each process comes with the devices that it has open."""
+    """Each process comes with the devices that it has open. `dead` are listed pids that ended."""
 
     ids = ("gpu-unlisted-holders",)
     rank = Rank.GPU
 
     holders: list[tuple[Known, list[str]]]
+    dead: list[tuple[Gpu, devices.User]]
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -37,21 +41,47 @@ class GpuUnlistedHolders(Diagnosis):
             and (process := measures.processes.find(counts.pid, poll))
             and not process.name.startswith(kinds.GPU_DAEMONS)
         ]
-        if holders:
-            yield cls(holders, severity="info", weight=-1)
+        dead = [
+            (device, user)
+            for history, device in devices.summaries(measures)
+            for user in devices.dead_users(measures, history)
+        ]
+        dead.sort(key=lambda each: -(each[1].bytes or 0))
+        # A monitor may hold only the control device. A child of a CUDA program holds more.
+        heirs = [each for each in holders if each[1] != ["/dev/nvidiactl"]]
+        if dead and heirs:
+            yield cls(heirs, dead, weight=2)
+        elif holders:
+            yield cls(holders, [], severity="info", weight=-1)
 
     def words(self) -> Words:
         count = len(self.holders)
+        evidence = [
+            f"{each.name} (pid {each.pid}){where(each.cgroup)} has {listing(names)} open."
+            for each, names in self.holders[:10]
+        ]
+        if self.dead:
+            first = self.holders[0][0]
+            heir = f"{first.name} (pid {first.pid})" if count == 1 else f"one of {count} processes"
+            kept, *more = (
+                f"{size(user.bytes) if user.bytes else 'Memory'} of {gpu_words.name(device)} is"
+                f" still listed under pid {user.pid}, which has ended"
+                for device, user in self.dead[:5]
+            )
+            return Words(
+                f"{kept}: {heir} likely keeps it, as a forked child does.",
+                [*evidence, *(f"{each}." for each in more)],
+                "The memory is freed when the last child ends. If nothing needs "
+                + (f"it, end it: `kill {first.pid}`." if count == 1 else "them, end them.")
+                + " `hostforensics reap` after each job prevents this.",
+            )
         return Words(
             (
                 f"{count} processes hold /dev/nvidia* open, though NVML does not list them."
                 if count > 1
                 else "A process holds /dev/nvidia* open, though NVML does not list it."
             ),
-            [
-                f"{each.name} (pid {each.pid}){where(each.cgroup)} has {listing(names)} open."
-                for each, names in self.holders[:10]
-            ],
+            evidence,
             "Such a holder need not own memory, but it blocks a reset, and a forked child keeps its"
             " dead parent's memory.",
         )

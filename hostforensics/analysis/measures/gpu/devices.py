@@ -144,6 +144,25 @@ def users(
     return [User(each.pid, each.bytes, process_of(measures, each, poll)) for each in found]
 
 
+def dead_users(measures: Measures, history: History) -> list[User]:
+    """Return the users that the driver still lists at the end, though their process is gone.
+
+    A forked child keeps its parent's memory, and the driver goes on giving the parent's pid. A
+    process that is starting or exiting can look the same for one poll, so it has to last for two.
+    """
+    if not measures.sees_host or len(history.samples) < 2:
+        return []
+    earlier, last = (
+        {
+            each.pid
+            for each in device.processes or []
+            if each.local and not process_of(measures, each, poll)
+        }
+        for poll, device in history.samples[-2:]
+    )
+    return [each for each in users(measures, *history.samples[-1]) if each.pid in earlier & last]
+
+
 def _processes(measures: Measures, history: History) -> list[report.GpuProcess] | None:
     if all(device.processes is None for _, device in history.samples):
         return None
