@@ -52,7 +52,7 @@ def _limit(draw, truth, report, kills, was_killed):
         if draw.wrapped and not truth["oom_kills_in"][OWN]:
             # The verdict is about the command, which was spared, though it ran under that limit.
             right, can_show = {limit, "nothing"}, False
-    elif draw.ending not in STRAINS:
+    elif draw.ending not in STRAINS or truth["reached"] is False:
         right = {"nothing"}
         # Only the wrapper saw its child get the signal, and it exits with a status of its own.
         can_show &= not (draw.ending == "kill-9" and draw.wrapper_status in (1, 101))

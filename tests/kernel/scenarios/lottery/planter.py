@@ -23,6 +23,7 @@ from hostforensics.recorder.options import Options, hand_over
 _NEW_MOUNTS, _NEW_CGROUPS, _NEW_PIDS = 0x20000, 0x2000000, 0x20000000
 _BIND, _PRIVATE_TREE = 0x1000, 0x44000
 _STRAIN_SECONDS, _TIME_OUT_SECONDS, _PATIENCE_SECONDS = 9, 6, 60
+_THRASH_SECONDS, _REFAULTED_PAGES = 4, 5000
 
 
 def run():
@@ -303,6 +304,14 @@ class Incident:
         seconds = 0.8 if incident.neighbour == "own-kill" else incident.ramp_seconds
         if incident.ending in (*KILLS, "time-out"):
             seconds = _PATIENCE_SECONDS
+        elif incident.ending == "thrashing":
+            # Reading a file for the first time is no thrashing, and a slow guest takes long over it.
+            first_pass = _counter("/proc/vmstat", "workingset_refault_file") + _REFAULTED_PAGES
+            stage.watch(
+                _PATIENCE_SECONDS,
+                lambda: _counter("/proc/vmstat", "workingset_refault_file") > first_pass,
+            )
+            seconds = _THRASH_SECONDS
         elif incident.ending in STRAINS:
             seconds = _STRAIN_SECONDS
         stage.watch(seconds, self._victims)
