@@ -130,3 +130,12 @@ def test_without_a_gpu_a_failed_helper_is_no_gpu_fault(fault):
 )
 def test_with_any_sign_of_a_gpu_a_late_helper_is_a_hung_driver(records):
     assert ids(report_with(*records), "critical") == ["gpu-driver-hung"]
+
+
+def test_a_size_that_nvidia_smi_cut_short_still_names_its_holder():
+    report = report_of_text(
+        "|   0  NVIDIA H200          On  |   00000000:00:06.0 Off |        0 |\n"
+        "| N/A   40C    P0   100W /  700W |  139000MiB / 143771MiB |      0%      Default |\n"
+        "|    0   N/A  N/A      4242      C   ./trainer       13812... |\n"
+    )
+    assert "trainer" in " ".join([report.headline, *report.findings[0].evidence])

@@ -183,3 +183,11 @@ def test_texts_without_a_kill():
     assert (panic.kills, "panicked" in panic.headline) == ([], True)
     assert "14 cc1plus processes" in " ".join(panic.findings[0].evidence)
     assert ids(report_of_text("Message: The node was low on resource: memory.")) == ["eviction"]
+
+
+def test_the_boots_map_of_cpus_is_no_task_table():
+    lines = [
+        f"pcpu-alloc: [{node}] " + " ".join(f"{cpu:02}" for cpu in range(node, 32, 2))
+        for node in (0, 1)
+    ]
+    assert report_of_text(logs.dmesg(lines, 0.02)).findings == []

@@ -174,7 +174,9 @@ class Assembler:
         dump.table_has_holes |= len(dump.rows) < len({pid for pid, _ in report.raw_rows})
         kills = report.killed or ([report.chosen] if report.chosen else report.reaped)
         if not kills:
-            if dump.ending or dump.trigger_name or dump.rows or dump.slab_bytes or dump.counters:
+            # The boot's map of CPUs, such as `[1] 01 03 05 07`, has the shape of a row too.
+            has_tasks = any(row.pid == row.tgid > 0 for row in dump.rows)
+            if dump.ending or dump.trigger_name or has_tasks or dump.slab_bytes or dump.counters:
                 self._log.unfinished.append(dump)
             return
         for kill in kills:

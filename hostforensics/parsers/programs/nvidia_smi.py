@@ -11,7 +11,11 @@ _DEVICE = (
     r"(?:^(?P<index>\d{1,2}) [^|\n]{1,80}\| ?[0-9A-F]{4,8}:.*\n)?"
     r"^[^|\n]{0,80}\| ?(?P<used>\d{1,7})MiB / (?P<total>\d{1,7})MiB \|(?: (?P<busy>\d{1,3})%| N/A)"
 )
-_PROCESS = r"^(\d{1,2}) (?:\S+ \S+ )?(\d{1,8}) (?:C|G|C\+G|M\+C) (\S.{0,200}?) (\d{1,7})MiB ?\|"
+# From 100000 MiB on, a process's size is cut to its first five digits and three dots.
+_PROCESS = (
+    r"^(\d{1,2}) (?:\S+ \S+ )?(\d{1,8}) (?:C|G|C\+G|M\+C) (\S.{0,200}?) "
+    r"(?:(\d{1,7})MiB|(\d{5})\.\.\.) ?\|"
+)
 
 
 def _tables(text: str) -> Iterator[GpuMemory | GpuUser]:
@@ -19,8 +23,8 @@ def _tables(text: str) -> Iterator[GpuMemory | GpuUser]:
         busy = int(row["busy"]) if row["busy"] else None
         if total := int(row["total"]) << 20:
             yield GpuMemory(int(row["index"] or count), int(row["used"]) << 20, total, busy)
-    for device, pid, command, mib in regex(_PROCESS).findall(text):
-        yield GpuUser(int(device), int(pid), program_name(command), int(mib) << 20)
+    for device, pid, command, mib, cut in regex(_PROCESS).findall(text):
+        yield GpuUser(int(device), int(pid), program_name(command), int(mib or cut + "0") << 20)
 
 
 TABLES = [Table(["MiB |"], _tables)]
