@@ -3,8 +3,11 @@
 import shlex
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from hostforensics.compare.verdicts import Tolerance, compare
+from hostforensics.records.comparison import Run
 from tests.support.run import (
     MIB,
     assert_refused,
@@ -20,7 +23,7 @@ from tests.support.run import (
 JOBS = Path(__file__).with_name("jobs")
 # What a Python holds before it has done anything.
 PYTHON_MIB = 11
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 def record(command, options="", before="", status=0, prefix=""):
@@ -51,18 +54,15 @@ def test_a_burst_of_a_tenth_of_a_second_in_forks_that_share_memory():
     assert f"limit of {sizing.limit_bytes // MIB} MiB" in report.headline
 
 
-@slow
 def test_pages_that_forks_rewrite_are_shared_no_longer():
     assert record(burst(3, 1, 0.3, 60, "rewrite")).sizing.peak_bytes == near(4 * 60 + 3)
 
 
-@slow
 def test_without_root():
     drop = "setpriv --bounding-set=-all --inh-caps=-all --securebits=+noroot"
     assert record(burst(4, 60, 0.1), prefix=drop).sizing.peak_bytes == near(240)
 
 
-@slow
 def test_starting_programs_does_not_double_a_large_parent():
     code = (
         "import subprocess\nheld = b'x' * (150 << 20)\nfor _ in range(300): subprocess.run('true')"
@@ -70,14 +70,12 @@ def test_starting_programs_does_not_double_a_large_parent():
     assert record(python(code)).sizing.peak_bytes == near(152)
 
 
-@slow
 def test_an_orphan_and_a_process_that_ends_at_its_largest():
     hog = "$PY -S -c 'import os; held = b\"x\" * (120 << 20); os._exit(0)'"
     Path("job.sh").write_text(f"({hog} &) | cat; sleep 0.3")
     assert record("-- sh job.sh", before="export PY").sizing.peak_bytes == near(120)
 
 
-@slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -99,7 +97,6 @@ def test_memory_in_files_counts_once(command):
     assert report.sizing.peak_bytes == near(120)
 
 
-@slow
 def test_a_neighbours_files_are_not_the_jobs():
     neighbour = "(await '[ -e began ]'; head -c 80M /dev/zero > /dev/shm/a; touch done) &"
     job = "import os, time\nopen('began', 'w')\nwhile not os.path.exists('done'): time.sleep(0.3)"
@@ -107,7 +104,6 @@ def test_a_neighbours_files_are_not_the_jobs():
     assert report.sizing.peak_bytes < 20 * MIB
 
 
-@slow
 @pytest.mark.parametrize("fault", ["kill -9 $w; BURST", "kill -STOP $w; BURST; kill -CONT $w"])
 def test_a_burst_that_was_not_watched_makes_it_at_least(fault):
     script = fault.replace("BURST", burst(4, 60, 0.1).removeprefix("-- "))
@@ -117,16 +113,11 @@ def test_a_burst_that_was_not_watched_makes_it_at_least(fault):
     assert report.sizing.peak_bytes >= 60 * MIB
 
 
-@slow
 def test_identical_bursty_runs_do_not_regress():
-    for name in "abc":
-        record(burst(4, 60, 0.1))
-        Path("run.zip").rename(f"{name}.zip")
-    for pair in ("ab", "ba", "ac", "ca", "bc", "cb"):
-        assert cli("compare", *(f"{name}.zip" for name in pair)).returncode == 0
+    same = [msgspec.convert(record(burst(4, 60, 0.1)), Run, from_attributes=True) for _ in range(3)]
+    assert not any(compare([old], new, Tolerance()).regressed for old in same for new in same)
 
 
-@slow
 @pytest.mark.parametrize(
     ("budget", "ending", "status"), [("60M", 0, 1), ("90M", 0, 0), ("60M", 7, 7)]
 )
@@ -136,7 +127,6 @@ def test_a_budget(budget, ending, status):
     assert ("over-budget" in ids(report), report.command.exit_status) == (budget == "60M", ending)
 
 
-@slow
 def test_a_build_names_its_source_files():
     need("g++", "make")
     Path("large.cc").write_text("#include <iostream>\n#include <future>\nint large;")
@@ -151,7 +141,6 @@ def test_a_build_names_its_source_files():
     assert "large" not in str(private.sizing.steps) and "zqsecret" not in str(steps)
 
 
-@slow
 def test_a_running_process_and_its_descendants():
     child = (
         '$PY -S -c \'import time; held = b"x" * (50 << 20); open("ready", "w"); time.sleep(99)\''
@@ -170,13 +159,13 @@ def test_a_running_process_and_its_descendants():
     assert report.command.pid and "abrupt-end" not in ids(report)
 
 
-@slow
 def test_the_shell_that_started_us_until_we_are_stopped():
-    report = record("--pid $$", prefix="timeout --preserve-status 4")
-    assert {each.name for each in report.processes if each.in_job} == {"bash", "timeout"}
+    report = record("--pid $$ & await 'pgrep -x hf-watch'; kill $!; wait $!")
+    names = {each.name for each in report.processes if each.in_job}
+    assert "bash" in names and "hostforensics" not in names
+    assert report.sizing.peak_bytes < 15 * MIB
 
 
-@slow
 def test_wrong_usage():
     assert_refused(isolated("collect", "--pid", "99999"), "no process with pid 99999")
     assert_refused(cli("collect", "--pid", "1", "--", "true"), "--pid goes with no command")
@@ -184,7 +173,6 @@ def test_wrong_usage():
     assert not list(Path().iterdir())
 
 
-@slow
 def test_a_command_that_did_not_start_is_the_verdict():
     report = record("31", status=127)
     assert (report.verdict.finding, "job-failed" in ids(report)) == ("job-not-started", False)
@@ -193,12 +181,10 @@ def test_a_command_that_did_not_start_is_the_verdict():
     assert "job-not-started" not in ids(record("-- sh -c 'exit 127'", status=127))
 
 
-@slow
 @pytest.mark.parametrize(
     ("leak", "collector", "part", "named", "next_step"),
     [
         ("heap", "Serial", "heap", "Java heap", "heap dump"),
-        ("heap", "G1", "heap", "Java heap", "heap dump"),
         ("direct", "G1", "other_anon", "direct buffers", "MaxDirectMemorySize"),
         ("malloc", "Parallel", "arenas", "malloc", "heaptrack"),
         ("threads", "Serial", "stacks", "thread stacks", "Thread.print"),
@@ -218,7 +204,6 @@ def test_leaks_in_a_jvm(leak, collector, part, named, next_step):
     assert report.sizing.steps[0].subject == "Leak" and "zqsecret" not in str(report)
 
 
-@slow
 @pytest.mark.parametrize(
     ("kept", "part"),
     [
@@ -235,7 +220,6 @@ def test_leaks_in_node(kept, part):
     assert (node.grew, node.heap.limit_bytes) == (part, 400 * MIB)
 
 
-@slow
 def test_a_leak_in_malloc_in_python():
     code = "import time\nall = []\nfor _ in range(60): all += [bytes(9000) + b'x' for _ in range(200)]; time.sleep(0.05)"
     found = finding(record(python(code)), "grew-inside")

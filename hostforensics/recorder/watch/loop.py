@@ -23,14 +23,30 @@ _LOOK_SECONDS, _CLIMBING_SECONDS = 0.03, 0.005
 # The looks at a job of very many processes are spread out, to take at most this share of a CPU.
 _MOST_DUTY = 0.1
 # Faster looks and exact readings are paid from an allowance: this share of a CPU, saved up to so
-# many seconds. Looking inside the largest processes has an allowance of its own.
+# many seconds. Looking inside the largest processes has another like it.
 _EXTRA_DUTY, _MOST_SAVED_SECONDS = 0.005, 0.25
-_INSIDE_DUTY, _INSIDE_SECONDS, _LASTING_SECONDS = 0.005, 0.5, 20
+# Those looks are this far apart at first, and at most.
+_INSIDE_SECONDS, _LASTING_SECONDS = 0.25, 20
 # An error or a rise below this share of the peak is not worth that cost.
 _NOTABLE_SHARE = 0.03
 # Mapped files are mostly libraries that all share, so a doubt about them weighs less.
 _FILE_WEIGHT = 0.2
 _SEND_SECONDS = 0.5
+
+
+class _Allowance:
+    """CPU time that builds up slowly, and may be spent at once."""
+
+    def __init__(self) -> None:
+        self._seconds, self._at = _MOST_SAVED_SECONDS, 0.0
+
+    def has(self, now: float) -> bool:
+        self._seconds = min(self._seconds + _EXTRA_DUTY * (now - self._at), _MOST_SAVED_SECONDS)
+        self._at = now
+        return self._seconds > 0
+
+    def spend(self, seconds: float) -> None:
+        self._seconds -= seconds
 
 
 class Loop:
@@ -45,7 +61,7 @@ class Loop:
         self._peak, self._steps = Peak(self._members), Steps(self._source)
         self.fds = self._members.fd, self._files.fd
         self._is_attached, self._has_begun = adopter is None, False
-        self._saved, self._saved_at = _MOST_SAVED_SECONDS, 0.0
+        self._allowance, self._inside_allowance = _Allowance(), _Allowance()
         self._began_at = self._next_send = self._next_inside = 0.0
         self._sent_bytes = 0
         self._is_climbing = False
@@ -53,8 +69,6 @@ class Loop:
     def look(self, job_pids: list[int]) -> float:
         """Look at the job, and return how long to wait. `job_pids` are those that a poll found."""
         began, now, members = time.thread_time(), self._clock(), self._members
-        self._saved = min(self._saved + _EXTRA_DUTY * (now - self._saved_at), _MOST_SAVED_SECONDS)
-        self._saved_at = now
         self._find(job_pids, now)
         self._sharing.follow()
         held = self._sharing.held()
@@ -64,24 +78,22 @@ class Loop:
         doubt = unsure.anon + unsure.shmem + _FILE_WEIGHT * unsure.file
         doubt += self._sharing.assumed_bytes() if self._sharing.is_stale else 0
         total, peak = sum(held) + tmpfs_bytes, self._peak.record.peak_bytes
-        if self._saved > 0 and total + doubt > (1 + _NOTABLE_SHARE) * max(peak, total) + MIB:
+        if self._is_worth_more(now, total + doubt - MIB, max(peak, total)):
             self._sharing.measure()
             held = self._sharing.held()
             tmpfs_bytes, unsure = self._files.beside(held.shmem, now), self._sharing.unsure(held)
-            self._saved -= time.thread_time() - began - cost
+            self._allowance.spend(time.thread_time() - began - cost)
         self._steps.follow(members)
-        self._peak.see(
-            now, held, tmpfs_bytes, unsure.anon + unsure.shmem + self._files.unsure_bytes
-        )
-        self._saved -= cost if self._is_climbing else 0
-        rise = _LOOK_SECONDS * sum(
-            max(each.bytes_per_second, 0) for each in members.living.values()
-        )
-        rise += sum(each.rss for each in members.new if not each.is_fork)
-        self._is_climbing = self._saved > 0 and total + rise > (1 + _NOTABLE_SHARE) * max(
-            peak, total
-        )
+        unsure_bytes = unsure.anon + unsure.shmem + self._files.unsure_bytes
+        self._peak.see(now, held, tmpfs_bytes, unsure_bytes)
+        self._allowance.spend(cost if self._is_climbing else 0)
+        pace = sum(max(each.bytes_per_second, 0) for each in members.living.values())
+        rise = _LOOK_SECONDS * pace + sum(each.rss for each in members.new if not each.is_fork)
+        self._is_climbing = self._is_worth_more(now, total + rise, max(peak, total))
         return _CLIMBING_SECONDS if self._is_climbing else max(_LOOK_SECONDS, cost / _MOST_DUTY)
+
+    def _is_worth_more(self, now: float, possible_bytes: float, known_bytes: int) -> bool:
+        return possible_bytes > (1 + _NOTABLE_SHARE) * known_bytes and self._allowance.has(now)
 
     def _find(self, job_pids: list[int], now: float) -> None:
         members = self._members
@@ -105,13 +117,14 @@ class Loop:
             if self._peak.record.peak_bytes > (1 + _NOTABLE_SHARE) * self._sent_bytes:
                 self._sent_bytes = self._peak.record.peak_bytes
                 yield self._peak.record
-        if now >= self._next_inside and not self._is_climbing:
+        if now >= self._next_inside and not self._is_climbing and self._inside_allowance.has(now):
             yield from self._look_inside(now)
 
     def _look_inside(self, now: float) -> Iterator[InsideScan]:
         began, living = time.thread_time(), self._members.living
         # The steps of a build come and go, and what they are made of is of little use.
-        old_enough = max(_INSIDE_SECONDS / 2, min((now - self._began_at) / 4, _LASTING_SECONDS))
+        age = now - self._began_at
+        old_enough = max(_INSIDE_SECONDS, min(age / 4, _LASTING_SECONDS))
         pids = inside.chosen(
             (pid, each.name, each.rss)
             for pid, each in living.items()
@@ -121,16 +134,16 @@ class Loop:
         for each in scan.processes:
             if each.heap and each.heap.runtime == "node":
                 each.heap.limit_bytes = self._steps.node_heaps.get(living[each.pid])
+        self._inside_allowance.spend(time.thread_time() - began)
         # A long job changes slowly, so the readings thin out as it goes on.
-        pause = max(_INSIDE_SECONDS, (time.thread_time() - began) / _INSIDE_DUTY, min(now / 20, 30))
-        self._next_inside = now + (pause if pids else _INSIDE_SECONDS / 2)
+        self._next_inside = now + max(_INSIDE_SECONDS, min(age / 20, _LASTING_SECONDS))
         if scan.processes:
             yield scan
 
     def last(self, mark: int, bound: int) -> Iterator[Message]:
         """Yield the closing records. `Peak.final` says what the figures are."""
         self.look([])
-        if not mark and self._is_attached:
+        if self._is_attached:
             yield from self._look_inside(self._clock())
         step = self._steps.largest()
         seen = step.peak_bytes if step else 0

@@ -16,7 +16,6 @@ _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _PF_FORKNOEXEC = 0x40
 # Beyond this many new pids, listing /proc is cheaper than trying each.
 _MOST_TRIED = 256
-_SETTLED_SECONDS = 0.02
 _FAMILY = re.compile(rb"\nTgid:\t(\d+)\n(?:.*\n){1,2}PPid:\t(\d+)")
 _THREADS = re.compile(rb"\nThreads:\t(\d+)")
 
@@ -79,16 +78,29 @@ class Member:
         self.last_rss, self.last_anon, self.mark_rose = rss, anon, self.mark > mark
         if now > self.seen:
             self.bytes_per_second = (self.rss - rss) / (now - self.seen)
-        # A fork that has only just begun may be on its way to another program.
-        if self.parent and self.parent.name == self.name and now - self.started > _SETTLED_SECONDS:
-            self.parent.is_parent = True
         self.seen = now
+        if self.parent and self.parent.name == self.name and not self.is_copy:
+            self.parent.is_parent = True
         return True
+
+    def look_afresh(self) -> None:
+        """Forget its sizes, which may be its parent's from before it ran its own program."""
+        self.anon = self.file = self.shmem = self.swap = self.mark = self.rss = 0
+        self._read_status(self.read_statm())
+        self.last_rss, self.last_anon, self.mark_rose, self.bytes_per_second = 0, 0, True, 0
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it is a fork that may only be on its way to another program."""
+        is_twin = self.parent is not None and self.statm == self.parent.statm
+        return self.is_fork and (self.started == self.seen or is_twin)
 
     def _read_status(self, statm: bytes) -> bool:
         try:
             raw = os.pread(self._fds[1], 16384, 0)
         except OSError:
+            return False
+        if not statm:
             return False
         if sizes := parse.sizes(raw):
             self.anon, self.file, self.shmem, self.swap, self.mark = sizes
@@ -98,8 +110,9 @@ class Member:
         else:
             return False
         self.statm, self.rss = statm, self.anon + self.file + self.shmem
-        name, self.name = self.name, decode(raw[6 : raw.find(b"\n")])
-        self.is_parent &= name == self.name
+        if "/task/" not in self.folder:  # A thread has a name of its own.
+            name, self.name = self.name, decode(raw[6 : raw.find(b"\n")])
+            self.is_parent &= name == self.name
         if threads := _THREADS.search(raw):
             self.threads = int(threads[1])
         return True

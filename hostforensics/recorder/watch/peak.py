@@ -2,6 +2,7 @@
 
 import collections
 import heapq
+import os
 from typing import NamedTuple
 
 from hostforensics.recorder.watch import sharing
@@ -14,6 +15,7 @@ from hostforensics.units import GIB
 BURST_SECONDS = 0.1
 # About as fast as one process can fault memory in.
 _FASTEST_BYTES_PER_SECOND = 2 * GIB
+_CPUS = os.cpu_count() or 1
 _MOST_DOUBTS, _MOST_UNSEEN, _MOST_NAMES = 32, 64, 10
 # A step that was last seen within this factor of the kernel's mark is the one that set it.
 SAME_PROCESS = 1.5
@@ -29,7 +31,7 @@ class _Doubt(NamedTuple):
     def given(self, largest_bytes: int) -> int:
         """Return the bound, once it is known that no process was larger than this."""
         added = (min(extra, max(largest_bytes - rss, 0)) for rss, extra in self.ended)
-        return self.total_bytes + sum(added)
+        return min(self.total_bytes + sum(added), self.most_bytes)
 
 
 class Peak:
@@ -71,14 +73,17 @@ class Peak:
             # Only now is it too late to find out.
             self._most = max(self._most, self._last_total + self._last_unsure)
         ended = [(each.rss, int(max(each.bytes_per_second, 0) * gap)) for each in gone]
-        if gap > BURST_SECONDS and self._last_t:
-            sizes = [each.rss for each in gone] + [0] * min(self._members.unseen, _MOST_UNSEEN)
-            ended = [(rss, int(_FASTEST_BYTES_PER_SECOND * gap)) for rss in sizes]
         most = self._last_total + sum(extra for _, extra in ended)
+        if gap > BURST_SECONDS and self._last_t:
+            # What was held for a burst's length had the rest of the gap in which to grow.
+            each_bytes = int(_FASTEST_BYTES_PER_SECOND * (gap - BURST_SECONDS))
+            ended += [(0, 0)] * min(self._members.unseen, _MOST_UNSEEN)
+            ended = [(rss, extra + each_bytes) for rss, extra in ended]
+            most += each_bytes * min(len(ended), _CPUS)
         if most > max(self._most, self.record.peak_bytes):
             heapq.heappush(self._doubts, _Doubt(most, self._last_total, ended))
             if len(self._doubts) > _MOST_DOUBTS:
-                self._most = max(self._most, heapq.heappop(self._doubts).total_bytes)
+                heapq.heappop(self._doubts)
 
     def final(self, now: float, largest_seen: int, mark: int, bound: int) -> JobPeak:
         """Return the peak, given what the kernel kept of the processes that have been waited for.

@@ -13,6 +13,9 @@ from hostforensics.collectors.source import Source
 from hostforensics.parsers import smaps
 from hostforensics.recorder.watch.members import Member, Members
 
+# A parent's other threads go on allocating between the reading of it and that of its child.
+_SAME_SIZE_SHARE = 0.1
+
 
 class Held(NamedTuple):
     """Bytes of each kind."""
@@ -48,8 +51,7 @@ class Sharing:
             was_fork, is_first = each.is_fork, each not in forks and not each.excess
             faulted = each.read_faults(self._source)
             if was_fork and not each.is_fork:
-                each.statm = b""  # Its sizes may be from before it ran its own program.
-                each.look(each.seen)
+                each.look_afresh()
                 self.is_stale |= each.excess > 0
                 each.excess = each.inherited = 0
             elif is_first:
@@ -94,18 +96,25 @@ class Sharing:
     def measure(self) -> None:
         """Read the exact shares."""
         living = list(self._members.living.values())
-        readings = [(each, self._rollup(each)) for each in living if not _borrows_memory(each)]
+        readings = {each: self._rollup(each) for each in living if not each.is_copy}
         # The pages of one that left meanwhile would count again in the shares read after that.
-        if any(each.is_fork and _has_left(each) for each, _ in readings):
+        if any(each.is_fork and _has_left(each) for each in readings):
             return
-        for each, rollup in readings:
-            if rollup:
-                each.excess = max(rollup.anon_bytes - rollup.anon_share_bytes, 0)
-                each.inherited = min(max(rollup.shared_dirty_bytes - each.shmem, 0), each.anon)
-                each.file_share, each.shmem_share = rollup[-2:]
-                each.measured_file = max(each.file, each.file_share)
-                each.measured_shmem = max(each.shmem, each.shmem_share)
-        if all(rollup for each, rollup in readings if each.excess):
+        unread = []
+        for each in living:
+            rollup = readings.get(each)
+            if rollup is None or _borrows_memory(each, rollup):
+                unread.append(each)
+                continue
+            each.excess = max(rollup.anon_bytes - rollup.anon_share_bytes, 0)
+            each.inherited = min(max(rollup.shared_dirty_bytes - each.shmem, 0), each.anon)
+            each.file_share, each.shmem_share = rollup[-2:]
+            each.measured_file = max(each.file, each.file_share)
+            each.measured_shmem = max(each.shmem, each.shmem_share)
+        for each in unread:
+            if each.is_fork and each.parent:
+                each.parent.inherited = max(each.parent.inherited, each.inherited)
+        if all(each.is_copy or not each.excess for each in unread):
             self._copied = 0
         self.is_stale = any(each.excess for each in (*self._members.gone, *self._members.new))
 
@@ -113,12 +122,14 @@ class Sharing:
         return smaps.rollup(self._source.read(member.folder + "smaps_rollup") or b"")
 
 
-def _borrows_memory(member: Member) -> bool:
-    """A child of vfork runs in its parent's memory, and the kernel gives each of them all of it."""
-    parent = member.parent
-    if not (member.is_fork and parent):
+def _borrows_memory(member: Member, rollup: smaps.Rollup) -> bool:
+    """A child of vfork runs in its parent's memory, and the kernel gives each of them all of it.
+
+    A true fork of its parent's size still shares some pages, however many it has rewritten.
+    """
+    if not (member.is_fork and member.parent) or rollup.anon_share_bytes < rollup.anon_bytes:
         return False
-    return member.started == member.seen or member.read_statm() == parent.read_statm()
+    return abs(rollup.anon_bytes - member.parent.anon) < _SAME_SIZE_SHARE * member.parent.anon
 
 
 def _has_left(member: Member) -> bool:

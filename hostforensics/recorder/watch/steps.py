@@ -38,8 +38,7 @@ class Steps:
         for member in members.gone:
             self._close(member)
         for member in members.living.values():
-            # Until it has run for a while, a fork is only its parent on the way to a new program.
-            if member.is_fork and member.started == member.seen:
+            if member.is_copy or not member.rss:
                 continue
             step = self._open.get(member)
             if step and step.name != member.name and self._runs_other_program(member):
@@ -67,14 +66,15 @@ class Steps:
             )
             options = [os.environ.get("NODE_OPTIONS", ""), *arguments]
             self.node_heaps[member] = parse.node_heap_bytes(options)
-            self._programs[member] = self._program(member)
+            if raw:  # There are none in the middle of an exec.
+                self._programs[member] = self._program(member)
 
     def _program(self, member: Member) -> str | None:
         return self._source.link(f"/proc/{member.pid}/exe")
 
     def _runs_other_program(self, member: Member) -> bool:
         """A process can also just rename itself."""
-        return self._programs.get(member) != self._program(member)
+        return self._program(member) not in (self._programs.get(member), None)
 
     def _close(self, member: Member) -> None:
         self._programs.pop(member, None)
