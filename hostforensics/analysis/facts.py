@@ -97,10 +97,10 @@ class HeapRoom(NamedTuple):
 
 @dataclasses.dataclass
 class Sized:
-    """`sizing` is as the report shows it, but without its sentences. `cgroup` is the job's."""
+    """`sizing` is as the report shows it, but without its sentences."""
 
     sizing: Sizing
-    cgroup: str | None
+    platform: str | None
     was_cut_short: bool = False
     # The limit is higher only because a runtime takes a share of it for its heap. These are the
     # runtime, the heap that it needs, and the limit that is enough once that heap is set.

@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 
+from hostforensics.collectors import platform
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import counters, mountinfo, process
 from hostforensics.parsers.text import decode
@@ -28,6 +29,7 @@ def describe(source: Source, host: Host) -> None:
     mounts = mountinfo.mounts(source.read("/proc/self/mountinfo") or b"")
     host.view = _view(source, mounts)
     host.emulation = _emulation(source, mounts, host.kernel or "")
+    host.platform = None if source.root else platform.find(source, os.environ)
     host.vmap_stack = _vmap_stack(source, host.kernel)
     host.balloon_inside_total = _balloon_inside_total(source)
 

@@ -4,6 +4,7 @@ import re
 import struct
 
 from hostforensics.records.inside import Heap
+from hostforensics.units import KIB
 
 _MAGIC = b"\xca\xfe\xc0\xc0"
 _HEADER_BYTES, _ENTRY_BYTES = 32, 20
@@ -53,10 +54,13 @@ def heap(raw: bytes) -> Heap | None:
     # The arguments can hold secrets. All that is taken from them is how the limit was chosen.
     options = texts.get(b"java.rt.vmArgs", b"") + b" " + texts.get(b"java.rt.vmFlags", b"")
     percent = int([_DEFAULT_PERCENT, *_PERCENT.findall(options)][-1])
+    # A JVM that is still starting has not written its arguments yet.
+    is_default = b"java.rt.vmArgs" in texts and not _FIXED_LIMIT.search(options)
     return Heap(
         "jvm",
-        limit_bytes=sum(limits) if is_divided else max(limits),
-        limit_percent=None if _FIXED_LIMIT.search(options) else percent or None,
+        # G1 pads each of its sizes with a few bytes, so that none is zero.
+        limit_bytes=(sum(limits) if is_divided else max(limits)) // KIB * KIB,
+        limit_percent=percent if is_default and percent else None,
         used_bytes=used,
         retained_bytes=used - numbers.get(b"sun.gc.generation.0.space.0.used", 0),
         committed_bytes=sum(each(rb"generation\.\d\.capacity")),

@@ -8,6 +8,7 @@ from hostforensics.records.base import Count, Record, Seconds
 from hostforensics.records.text import CgroupGlob, Command, Label, LogLine, ProcessName, Word
 
 View = Literal["host", "container", "own-processes"]
+Platform = Literal["kubernetes", "slurm", "nomad", "podman", "docker"]
 Emulation = Literal["lxcfs", "gVisor", "WSL1"]
 
 
@@ -36,6 +37,8 @@ class Host(Record, tag="host"):
     max_bundle_bytes: Count | None = None
     # The bound on a flight recorder's folder.
     keep_bytes: Count | None = None
+    # What the recorder itself, and so a command that it wraps, runs under.
+    platform: Platform | None = None
 
 
 class JobStart(Record, tag="job_start"):

@@ -106,9 +106,11 @@ def _workers(sizing: Sizing) -> str | None:
 def _shorter(report: Report, whole: Outline) -> Iterator[Outline]:
     by_id = {each.id: each._replace(note="") for each in whole.tables}
     tables = [by_id[name] for name in (_OF_A_JOB if report.sizing else _OF_A_HOST) if name in by_id]
+    # What grew inside a process says more than that it grew.
+    findings = sorted(whole.findings, key=lambda each: each.id != "grew-inside")
     notes = [
         f"{each.title} {each.advice}" if number == 0 else each.title
-        for number, each in enumerate(whole.findings[:2])
+        for number, each in enumerate(findings[:2])
     ]
     more = [f"And {plural(len(whole.findings) - 2, 'more note')}."] * (len(whole.findings) > 2)
     unmeasured = "; ".join(each.what for each in report.not_measured)
@@ -118,6 +120,7 @@ def _shorter(report: Report, whole: Outline) -> Iterator[Outline]:
         for rows in (5, 3) if count > 1 else (5, 3, 2, 1):
             yield short._replace(tables=tables[:count], most_rows=rows)
     yield short._replace(tables=[])
+    yield short._replace(tables=[], notes=[*notes[:1], *rest])
     yield short._replace(tables=[], notes=rest)
 
 

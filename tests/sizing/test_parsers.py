@@ -68,20 +68,20 @@ def counters(**values):
 
 
 GENERATIONS = {
-    "gen__0__maxCapacity": 100, "gen__1__maxCapacity": 200, "gen__0__space__0__used": 30,
+    "gen__0__maxCapacity": MIB, "gen__1__maxCapacity": 2 * MIB + 24, "gen__0__space__0__used": 30,
     "gen__0__space__1__used": 5, "gen__1__space__0__used": 40,
 }  # fmt: skip
 
 
 def test_a_heap_limit_by_collector_and_by_who_chose_it():
     serial = hsperfdata.heap(counters(**GENERATIONS, sun__gc__policy__name=b"Copy:MSC"))
-    assert (serial.limit_bytes, serial.used_bytes, serial.retained_bytes) == (300, 75, 45)
+    assert (serial.limit_bytes, serial.used_bytes, serial.retained_bytes) == (3 * MIB, 75, 45)
     options = (b"", b"-XX:MaxRAMPercentage=75.0", b"-ea -Xmx1g")
     others = [hsperfdata.heap(counters(**GENERATIONS, java__rt__vmArgs=each)) for each in options]
     assert [(each.limit_bytes, each.limit_percent) for each in others] == [
-        (200, 25),
-        (200, 75),
-        (200, None),
+        (2 * MIB, 25),
+        (2 * MIB, 75),
+        (2 * MIB, None),
     ]
 
 
@@ -135,4 +135,4 @@ def test_counters_are_read_only_from_a_plain_file(planted):
         os.unlink(pipe := tree.root / f"proc/9/root{path}")
         os.mkfifo(pipe)
     heap = inside.read(Source(tree.root), 9).heap
-    assert heap.limit_bytes == 200 if planted == "file" else heap == Heap("jvm")
+    assert heap.limit_bytes == 2 * MIB if planted == "file" else heap == Heap("jvm")

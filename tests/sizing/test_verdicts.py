@@ -4,6 +4,8 @@ import msgspec
 import pytest
 
 from hostforensics import api
+from hostforensics.collectors import platform
+from hostforensics.collectors.source import Source
 from hostforensics.compare.verdicts import Tolerance, compare
 from hostforensics.records import tests
 from hostforensics.records.comparison import Run
@@ -12,7 +14,7 @@ from hostforensics.records.job import JobPeak, JobStep, Running
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from hostforensics.render import comparison, digest
 from tests.support import logs
-from tests.support.hosts import Story, cgroup, docker
+from tests.support.hosts import Story, Tree, cgroup, docker
 from tests.support.run import MIB, finding, ids
 
 HOME = docker("a")
@@ -47,6 +49,24 @@ def test_at_least(most, at_least):
 def test_the_limit_in_the_platforms_words(home, words):
     sizing = job(400, home=home).report().sizing
     assert (sizing.limit_bytes, words in sizing.advice) == (450 * MIB, True)
+
+
+@pytest.mark.parametrize(
+    ("files", "variables", "home", "words"),
+    [
+        ([".dockerenv"], [], "/", "docker run"),
+        ([".dockerenv"], ["KUBERNETES_SERVICE_HOST"], "/", "resources.limits.memory: 450Mi"),
+        ([], ["SLURM_JOB_ID"], "/", "sbatch --mem=450M"),
+        (["run/.containerenv"], [], "/system.slice/a.service", "MemoryMax"),
+        ([], [], "/", "its container or cgroup"),
+    ],
+)
+def test_the_platform_from_inside_a_container(files, variables, home, words):
+    tree, story = Tree(), job(400, home=home)
+    for name in files:
+        tree.write(name, "")
+    story.host.platform = platform.find(Source(tree.root), variables)
+    assert words in story.report().sizing.setting
 
 
 def test_no_sizing_without_a_job():
@@ -126,9 +146,10 @@ def test_growth_worth_naming(mib, part):
     assert "MALLOC_ARENA_MAX" in report.inside[0].advice
 
 
-def test_garbage_is_not_growth():
+@pytest.mark.parametrize("collects", [True, False])
+def test_garbage_is_not_growth(collects):
     def reading(n):
-        heap = Heap("jvm", retained_bytes=MIB, collections=n)
+        heap = Heap("jvm", retained_bytes=MIB, collections=n * collects)
         return Inside(40, heap_bytes=n * 100 * MIB, other_bytes=n * 30 * MIB, heap=heap)
 
     assert "direct buffers" in finding(grown(*map(reading, (1, 2, 3))), "grew-inside").title

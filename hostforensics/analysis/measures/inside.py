@@ -63,14 +63,22 @@ class Split(NamedTuple):
         limit = next((heap.limit_bytes for heap, _ in reversed(heaps) if heap.limit_bytes), None)
         return report.Heap(min(peak, limit or peak), limit, last.runtime)
 
+    @property
+    def may_be_garbage(self) -> bool:
+        """Whether it is a JVM that did not collect between its first reading and its largest."""
+        before, after = self.readings[0].inside.heap, self.largest.inside.heap
+        if not (after and after.runtime == "jvm"):
+            return False
+        return (after.collections or 0) <= ((before and before.collections) or 0)
+
     def growth(self) -> dict[InsidePart, int]:
         """Return how much each part grew, from the first reading to the largest."""
         first, last = self.readings[0], self.largest
         grown = {part: count - first.parts[part] for part, count in last.parts.items()}
         before, after = first.inside.heap, last.inside.heap
-        if before and after and (after.collections or 0) > (before.collections or 0):
+        if after and after.runtime == "jvm" and not self.may_be_garbage:
             # Garbage makes a heap's pages resident too. What outlives a collection is growth.
-            grown["heap"] = (after.retained_bytes or 0) - (before.retained_bytes or 0)
+            grown["heap"] = (after.retained_bytes or 0) - ((before and before.retained_bytes) or 0)
         return grown
 
 

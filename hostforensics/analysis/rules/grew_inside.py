@@ -15,9 +15,10 @@ from hostforensics.records.report import InsidePart, ProcessInside
 from hostforensics.units import duration, plural, size
 
 # Every step of a build grows until it ends. A process is worth a finding if it grew for at least
-# this share of the recording, over this many readings.
+# this share of the recording, and over this many readings if its start-up is among them.
 _LASTING_SHARE, _FEWEST_READINGS = 0.4, 3
 _MOST_EVIDENCE = 3
+_NO_COLLECTION = "No collection was seen meanwhile, so that may be garbage."
 
 
 class GrewInside(Diagnosis):
@@ -30,16 +31,20 @@ class GrewInside(Diagnosis):
 
     process: ProcessInside
     part: InsidePart
+    may_be_garbage: bool
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         has_job = bool(measures.processes.of_job)
         for split in inside.splits(measures):
-            if len(split.readings) < _FEWEST_READINGS or (has_job and not split.process.in_job):
+            fewest = _FEWEST_READINGS if split.process.first_poll else 2
+            if len(split.readings) < fewest or (has_job and not split.process.in_job):
                 continue
             each = judgement.judged(split)
             if each.grew and each.seconds >= _LASTING_SHARE * measures.recording.t[-1]:
-                yield cls(each, each.grew, severity="info", weight=(each.growth or {})[each.grew])
+                weight = (each.growth or {})[each.grew]
+                is_unsure = each.grew == "heap" and split.may_be_garbage
+                yield cls(each, each.grew, is_unsure, severity="info", weight=weight)
 
     def words(self) -> Words:
         process, growth = self.process, self.process.growth or {}
@@ -50,6 +55,10 @@ class GrewInside(Diagnosis):
             f"{process.name} (pid {process.pid}) grew most in {words.name(process, self.part)}:"
             f" by {size(growth[self.part])} in {duration(process.seconds)}"
             f"{threads if self.part == 'stacks' and process.threads_added > 0 else ''}.",
-            [f"It then held {held}.", words.heap(process)],
+            [
+                f"It then held {held}.",
+                words.heap(process),
+                _NO_COLLECTION if self.may_be_garbage else None,
+            ],
             words.advice(process),
         )

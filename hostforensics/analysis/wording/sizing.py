@@ -18,7 +18,7 @@ def with_sentences(sized: Sized) -> Sizing:
     sizing = sized.sizing
     if sizing.limit_bytes is None:
         return sizing
-    setting = settings.of("cgroup", sized.cgroup, sizing.limit_bytes)
+    setting = settings.on("cgroup", sized.platform, sizing.limit_bytes)
     advice = f"Set {setting}."
     if sized.was_cut_short:
         advice = f"Try {setting}: a kill cut the job short, so it may need more."

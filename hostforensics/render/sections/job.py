@@ -1,4 +1,4 @@
-"""The tables of what the job needs, and of what its largest processes are made of."""
+"""The tables of the job's needs and limits, and of what the largest processes are made of."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,8 @@ from hostforensics.analysis.wording import inside as words
 from hostforensics.records.report import Report
 from hostforensics.render.table import Cell, Table, counted, shared, sized, table
 from hostforensics.units import duration, size
+
+_COUNTED_LIMITS = ("user-tasks", "cgroup-tasks", "mappings")
 
 
 def sizing(report: Report) -> Iterator[Table]:
@@ -56,6 +58,22 @@ def sizing(report: Report) -> Iterator[Table]:
     )
 
 
+def limits(report: Report) -> Table:
+    """Return the table of the limits that refuse requests."""
+    rows: list[list[Cell | str | None]] = []
+    for each in report.limits:
+        amount = counted if each.kind in _COUNTED_LIMITS else sized
+        figures = amount(each.peak_used), amount(each.allowed), shared(each.peak_used, each.allowed)
+        rows.append([each.kind, each.name or each.path, *figures, counted(each.refusals or None)])
+    return table(
+        "limits",
+        "Limits that refuse",
+        "At these limits a request fails, and nothing is killed.",
+        "Limit|Of|Most used|Allows|Share|Refusals",
+        rows,
+    )
+
+
 def inside(report: Report) -> Iterator[Table]:
     """Yield the parts of the largest processes."""
     rows: list[list[Cell | str | None]] = []
@@ -68,11 +86,13 @@ def inside(report: Report) -> Iterator[Table]:
             if part == "heap" and each.heap and each.heap.limit_bytes:
                 label += f", limited to {size(each.heap.limit_bytes)}"
             rows.append([f"{each.name} ({each.pid})", label, sized(each.parts[part]), sized(grown)])
+    leading = sorted(report.inside, key=lambda each: not each.in_job)
     yield table(
         "inside",
         "Inside the largest processes",
         "Parts of a twentieth or more, told from the shapes of mappings. Growth is since the first"
-        " reading; a JVM's heap has grown by what outlived its collections.",
+        " reading; a JVM's heap has grown by what outlived its collections."
+        + "".join(f" For {each.name}: {each.advice}" for each in leading[:1]),
         "Process|Part|Resident|Grew",
         rows,
     )

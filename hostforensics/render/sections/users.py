@@ -6,7 +6,7 @@ from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets
 from hostforensics.records.report import Growth, Report
 from hostforensics.render.sections.deaths import failures
 from hostforensics.render.sections.devices import gpus
-from hostforensics.render.sections.job import inside, sizing
+from hostforensics.render.sections.job import inside, limits, sizing
 from hostforensics.render.table import Cell, Table, bounded, counted, place, shared, sized, table
 from hostforensics.units import duration
 
@@ -24,6 +24,7 @@ def details(report: Report) -> list[Table]:
             failures(report),
             _tests(report),
             *sizing(report),
+            limits(report),
             *gpus(report),
             *inside(report),
             *_processes(report),

@@ -9,6 +9,9 @@ from hostforensics.units import MIB
 _MOST_PROCESSES = 10
 # Less growth than this is any program's warming up.
 _NOTABLE_BYTES = 16 * MIB
+# A JVM's own code and records grow by less than this. More than that outside its heap counts for
+# more than a heap that may only be filling with garbage.
+_BEYOND_START_UP_BYTES = 32 * MIB
 # Each thread brings memory beside its stack: a share of an arena, and the runtime's records of it.
 # So if this many were added, and the rest of the growth is within this much for each, they grew.
 _MANY_THREADS, _BESIDE_A_STACK_BYTES = 50, 256 * 1024
@@ -33,7 +36,7 @@ def judged(split: Split) -> ProcessInside:
         parts=last.parts,
         largest_part=max(last.parts, key=last.parts.__getitem__),
         growth=growth if last is not first else None,
-        grew=_grew(growth, added),
+        grew=_grew(growth, added, split.may_be_garbage),
         seconds=round(last.t - first.t, 3),
         threads=last.inside.threads,
         threads_added=added,
@@ -42,7 +45,12 @@ def judged(split: Split) -> ProcessInside:
     )
 
 
-def _grew(growth: dict[InsidePart, int], threads_added: int) -> InsidePart | None:
+def _grew(
+    growth: dict[InsidePart, int], threads_added: int, may_be_garbage: bool
+) -> InsidePart | None:
+    others = {part: count for part, count in growth.items() if part != "heap"}
+    if may_be_garbage and max(others.values()) >= _BEYOND_START_UP_BYTES:
+        growth = others
     total = sum(max(each, 0) for each in growth.values())
     if total < _NOTABLE_BYTES:
         return None

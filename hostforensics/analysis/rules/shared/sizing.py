@@ -6,6 +6,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.inside import Split
 from hostforensics.analysis.measures.steps import Parallel
 from hostforensics.analysis.rules.shared import kills, limit
+from hostforensics.parsers import cgroup_path
 from hostforensics.records.job import JobPeak
 from hostforensics.records.report import AtPeak, Sizing, Step, Workers
 from hostforensics.records.session import JobStart
@@ -34,9 +35,7 @@ def of(measures: Measures) -> Sized | None:
     peak = job_peak.of(measures)
     sizing = Sizing(peak.bytes, peak.at_least, None, [], [], peak.most_bytes)
     sizing.budget_bytes = watched.budget_bytes if watched else None
-    homes = [each.cgroup for each in measures.processes.of_job]
-    named = sorted(measures.processes.job_cgroups)
-    found = Sized(sizing, next(filter(None, [*named, *homes]), None) or _our_cgroup(measures))
+    found = Sized(sizing, _platform(measures, start))
     if peak.bytes is None:
         return found
     peak_t, running = steps.at_peak(measures)
@@ -70,11 +69,16 @@ def of(measures: Measures) -> Sized | None:
     return found
 
 
-def _our_cgroup(measures: Measures) -> str | None:
-    """A job that no poll saw ran where the recorder did."""
-    ours = (each for each in measures.processes.alive_at(0) if each.name == "hostforensics")
-    places = {each.cgroup for each in ours}
-    return places.pop() if len(places) == 1 else None
+def _platform(measures: Measures, start: JobStart) -> str | None:
+    """Return what sets the job's limit: by its cgroup, or else by what the recorder ran under."""
+    processes, host = measures.processes, measures.recording.host
+    # A job that no poll saw ran where the recorder did.
+    ours = {each.cgroup for each in processes.alive_at(0) if each.name == "hostforensics"}
+    homes = [each.cgroup for each in processes.of_job] or [*ours][: len(ours) == 1]
+    named = cgroup_path.platform(next(filter(None, [*sorted(processes.job_cgroups), *homes]), None))
+    is_vague = named in (None, "cgroupfs", "container")
+    is_beside_us = not (start.is_attached or processes.job_cgroups) or ours.issuperset(homes)
+    return (host and is_vague and is_beside_us and host.platform) or named
 
 
 def _add_workers(sizing: Sizing, parallel: Parallel) -> None:
