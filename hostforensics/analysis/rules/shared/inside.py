@@ -48,7 +48,9 @@ def judged(split: Split) -> ProcessInside:
 def _grew(
     growth: dict[InsidePart, int], threads_added: int, may_be_garbage: bool
 ) -> InsidePart | None:
-    others = {part: count for part, count in growth.items() if part != "heap"}
+    others: dict[InsidePart, int] = {
+        part: count for part, count in growth.items() if part != "heap"
+    }
     if may_be_garbage and max(others.values()) >= _BEYOND_START_UP_BYTES:
         growth = others
     total = sum(max(each, 0) for each in growth.values())
