@@ -94,7 +94,7 @@ _NEAR_MISSES = [
 ]
 
 
-def _ordinary_log():
+def ordinary_log():
     chance = random.Random(1)
     return "".join(
         f"Dec 25 10:{n % 60:02}:{n % 59:02} runner-7 daemon[{chance.randrange(99999)}]: "
@@ -109,7 +109,7 @@ def _ordinary_log():
 
 
 def large_log():
-    noise = _ordinary_log()
+    noise = ordinary_log()
     with open("syslog", "w") as file:
         for n in range(10**9 // len(noise) + 1):
             file.write(noise + logs.journal(logs.report(), STARTED + 1000 * n) * (n % 30 == 0))

@@ -13,12 +13,14 @@ from tests.kernel import image
 
 
 def run(
-    scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300, mib=1024
-):
+    scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300, mib=1024,
+    runtimes=False,
+):  # fmt: skip
     """Run `module.function` from scenarios/, and return what it says it planted.
 
     Its files land in `work`. `disk` is an image that keeps what the guest writes. With `cut_when`,
-    the power is cut as soon as that file appears in `work`.
+    the power is cut as soon as that file appears in `work`. With `runtimes`, this machine's programs
+    are shared read-only, for `scenarios.runtimes.mount`.
     """
     home = image.build()
     with tempfile.TemporaryDirectory() as temporary:
@@ -36,6 +38,10 @@ def run(
             "-virtfs", f"local,path={work},mount_tag=work,security_model=none",
             "-serial", f"file:{work}/console.log",
         ]  # fmt: skip
+        shared = [Path("/usr"), Path("/etc/alternatives"), *Path("/etc").glob("java-*-openjdk")]
+        for folder in shared if runtimes else ():
+            share = f"path={folder},mount_tag={folder.name},security_model=none,readonly=on"
+            command += ["-virtfs", f"local,{share}"]
         for drive in drives:
             command += ["-drive", f"file={drive},format=raw,if=virtio"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as machine:

@@ -77,6 +77,7 @@ EXAMPLES = [
         "node-refused", "RangeError: Array buffer allocation failed", "# Fatal process out of memory: Zone",
         "# Fatal process OOM in Failed to reserve virtual memory for CodeRange", "Error: spawn ENOMEM",
         "FATAL ERROR: Zone Allocation failed - process out of memory",
+        "FATAL ERROR: Committing semi space failed. Allocation failed - JavaScript heap out of memory",
         "RangeError: WebAssembly.instantiate(): Out of memory: wasm memory",
     ),
     *said(

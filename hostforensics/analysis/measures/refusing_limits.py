@@ -62,7 +62,11 @@ def between(measures: Measures, start: float = -math.inf, end: float = math.inf)
     for uses in _histories(measures):
         times = [each.t for each in uses]
         first, stop = max(bisect.bisect(times, start) - 1, 0), bisect.bisect(times, end)
-        if not stop:
+        # A ulimit goes with the last process that had it.
+        is_gone = uses[0].limit in ("address-space", "data") and all(
+            each.used == 0 for each in uses[first:stop]
+        )
+        if is_gone or not stop:
             continue
         top = max(range(first, stop), key=lambda index: (uses[index].used or 0, index))
         use = uses[top]
@@ -110,7 +114,9 @@ def _histories(measures: Measures) -> list[list[LimitUse]]:
     uses = itertools.chain(_looked_at(measures), _polled(measures), _scanned(measures))
     for use in sorted(uses, key=lambda each: each.t):
         if use.allowed > 0:
-            found[use.key].append(use)
+            # The kernel lets a mapping that replaces another pass `ulimit -d` by a little.
+            is_over = use.limit == "data" and (use.used or 0) > use.allowed
+            found[use.key].append(replace(use, used=use.allowed) if is_over else use)
     return list(found.values())
 
 

@@ -38,6 +38,7 @@ _WITHOUT_HOLDER = {
         f" {remedies.WHOLE_REPORT}."
     ),
 }
+_HEAP_FLAGS = {"java": "-Xmx", "node": "--max-old-space-size"}
 _VIRTUAL_MACHINE = (
     " qemu holds the guest's RAM, so this is likely no leak: the limit has to be the guest's size"
     " plus an overhead for qemu and its helpers."
@@ -46,6 +47,16 @@ _VIRTUAL_MACHINE = (
 
 def of(judged: JudgedKill) -> str:
     """Return the advice that fits a kill's cause."""
+    flag = _HEAP_FLAGS.get(judged.kill.victim.name or "")
+    if flag and judged.role == "holder":
+        return (
+            f"{_for_cause(judged)} A larger heap ({flag}) will not help: its cap was not what ran"
+            " out, and has to stay well under the memory that there is."
+        )
+    return _for_cause(judged)
+
+
+def _for_cause(judged: JudgedKill) -> str:
     kill, holder = judged.kill, judged.kill.holder
     if judged.was_lowered:
         return (

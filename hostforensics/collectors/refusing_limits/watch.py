@@ -110,6 +110,9 @@ class LimitWatch:
         now, before = use.used or 0, last.used or 0
         if use.refusals > last.refusals or now >= use.allowed > before:
             return True
+        # No process is left under a limit that only a few had.
+        if use.limit in ("address-space", "data") and (use.used == 0) != (last.used == 0):
+            return True
         if max(now, before) < _FAR_SHARE * use.allowed:
             return now - self._peaks[use.key] >= _RISE_SHARE * use.allowed
         return not -_FALL_SHARE < (now - before) / use.allowed < _RISE_SHARE

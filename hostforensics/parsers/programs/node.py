@@ -13,7 +13,8 @@ PRINTOUTS = [
         [
             (
                 "JavaScript heap out of memory",
-                r"(?<!size\sAllocation\sfailed\s-\s)JavaScript heap out of",
+                r"(?<!size\sAllocation\sfailed\s-\s)(?<!space\sfailed\.\sAllocation\sfailed\s-\s)"
+                r"JavaScript heap out of",
             ),
             ("JS heap out of memory", r"reaching memory limit: JS heap out of memory"),
             ("Allocation failed - process", r"(?:RETRY_\w+|JS) Allocation failed - process out of"),
@@ -47,13 +48,15 @@ PRINTOUTS = [
         "refused",
         [
             "Array buffer allocation failed",
+            # V8 adds that its heap is out of memory, but the heap was below its cap.
+            "Committing semi space failed",
             "Fatal process out of memory",
             "Fatal process OOM in",
             ("Allocation failed - process", r"Zone Allocation failed - process out of memory"),
             ("WebAssembly.", r"WebAssembly\.\w+\(\): (?:Out of memory|could not allocate memory)"),
             ("spawn ENOMEM", r"spawn ENOMEM"),
         ],
-        "The kernel refused Node memory outside its JavaScript heap.",
+        "The kernel refused Node memory. Its JavaScript heap had not reached its cap.",
         "--max-old-space-size does not move this limit.",
     ),
     Printout(

@@ -25,9 +25,14 @@ _NEAR_BYTES = 4096
 _REACH_BYTES = 600
 # A program in a loop says the same without end. After this many of a kind, only the latest counts.
 _FIRST_FEW = 10
+# The job waits for us. So where a batch is full of hits, only this many at each end are judged with
+# their neighbours and without their prefixes, and the others as they stand.
+_CAREFUL_HITS = 20
 # Ordinary output repeats a few harmless sentences with other times and ids.
 _VARYING = re.compile(rb"\d\d:\d\d:\d\d|[0-9a-f]{8,}|\d{4,}")
 _MOST_REMEMBERED = 10_000
+# The part of a pattern by which it passes over whole lines.
+_ANY_LINES = re.compile(r"\[\\s\\S\]|(?<!\[\^)\\n")
 
 
 class _Hit(NamedTuple):
@@ -45,14 +50,18 @@ class Literals:
     def __init__(self) -> None:
         import hyperscan
 
-        wordings = collections.defaultdict(list)
+        # The kind and the pattern of each literal's wordings.
+        self.wordings: dict[bytes, list[tuple[str, str]]] = {}
+        self.of_several_lines: dict[bytes, list[tuple[str, str]]] = {}
         for printout in registry.printouts():
             for literal, pattern in printout.patterns():
-                wordings[literal.encode()].append((printout.kind, pattern))
-        self.wordings: dict[bytes, list[tuple[str, str]]] = dict(wordings)
-        self._literals = list(wordings)
+                wording = printout.kind, pattern
+                self.wordings.setdefault(literal.encode(), []).append(wording)
+                if _ANY_LINES.search(pattern):
+                    self.of_several_lines.setdefault(literal.encode(), []).append(wording)
+        self._literals = list(self.wordings)
         self._database = hyperscan.Database()
-        self._database.compile(self._literals, ids=list(range(len(wordings))), literal=True)
+        self._database.compile(self._literals, ids=list(range(len(self._literals))), literal=True)
 
     def find(self, text: bytes) -> list[tuple[bytes, int]]:
         """Return each literal in a text, with the place where it ends."""
@@ -105,14 +114,15 @@ class Reader:
         settled = max(len(text) - _NEAR_BYTES, first)
         known, last = (text[:until], until) if until > settled else (text, settled)
         latest: dict[str, int] = {}
-        for literal, end in self._literals.find(known):
-            if first < end <= last:
-                for kind in self._kinds_at(known, literal, end):
-                    if self._counts[kind] < _FIRST_FEW:
-                        self._counts[kind] += (kind, self._start + end) not in self._recorded
-                        self._read(kind, self._hit(known, end))
-                    else:
-                        latest[kind] = end
+        hits = [each for each in self._literals.find(known) if first < each[1] <= last]
+        for number, (literal, end) in enumerate(hits):
+            is_hurried = _CAREFUL_HITS <= number < len(hits) - _CAREFUL_HITS
+            for kind in self._kinds_at(known, literal, end, is_hurried):
+                if self._counts[kind] < _FIRST_FEW:
+                    self._counts[kind] += (kind, self._start + end) not in self._recorded
+                    self._read(kind, self._hit(known, end))
+                else:
+                    latest[kind] = end
         self._latest |= {kind: self._hit(known, end) for kind, end in latest.items()}
         self._done = self._start + settled
         dropped = max(settled - _NEAR_BYTES, 0)
@@ -125,27 +135,33 @@ class Reader:
         t = self._arrivals[bisect.bisect_left(self._arrivals, (place,))][1]
         return _Hit(place, t, text[max(end - _NEAR_BYTES, 0) : end], text[end : end + _NEAR_BYTES])
 
-    def _kinds_at(self, text: bytes, literal: bytes, end: int) -> list[str]:
+    def _kinds_at(self, text: bytes, literal: bytes, end: int, is_hurried: bool) -> list[str]:
         """Return the kinds of message that a literal is part of, where it stands."""
         low, high = max(end - _REACH_BYTES, 0), end + _REACH_BYTES
         start = max(text.rfind(b"\n", low, end), low)
         # Where the literal ends its line, the next line may be the rest of the message.
         stop = text.find(b"\n", end + 2, high)
-        sentence = literal + _VARYING.sub(b"0", text[start : stop if stop >= 0 else high])
+        line = text[start : stop if stop >= 0 else high]
+        sentence = literal + _VARYING.sub(b"0", line)
+        wordings = self._literals.wordings[literal]
         if (found := self._judged.get(sentence)) is None:
-            lines = _plain(b"\n".join(_lines_around(text, end)))
-            wordings = self._literals.wordings[literal]
-            found = [kind for kind, pattern in wordings if regex(pattern).search(lines)]
-            if len(self._judged) >= _MOST_REMEMBERED:
-                self._judged.clear()
-            # The line alone must have decided, and nothing that was still to come.
-            is_own = not found or any(
-                regex(pattern).search(_plain(text[start : stop if stop >= 0 else high]))
-                for _, pattern in wordings
-            )
-            if is_own and (high <= len(text) or found):
-                self._judged[sentence] = found
+            if is_hurried:
+                return _matching(wordings, decode(line).strip())
+            if found := _matching(wordings, _plain(line)):
+                self._remember(sentence, found)
+            elif found := _matching(wordings, _plain(_lines_around(text, end))):
+                return found
+            elif high <= len(text):
+                self._remember(sentence, found)
+        # Other lines decide for these, so a line may be harmless once and not the next time.
+        if not is_hurried and (long := self._literals.of_several_lines.get(literal)):
+            return sorted({*found, *_matching(long, decode(text[low:high]))})
         return found
+
+    def _remember(self, sentence: bytes, found: list[str]) -> None:
+        if len(self._judged) >= _MOST_REMEMBERED:
+            self._judged.clear()
+        self._judged[sentence] = found
 
     def _read(self, kind: str, hit: _Hit) -> None:
         text = _plain(hit.before + hit.after)
@@ -172,10 +188,15 @@ def _is_in_passed_test(hit: _Hit) -> bool:
     return following.outcome == "passed" and following.name in (None, before[-1].name)
 
 
-def _lines_around(text: bytes, place: int) -> list[bytes]:
-    *above, head = text[max(place - _REACH_BYTES, 0) : place].rsplit(b"\n", 2)[-2:]
+def _matching(wordings: list[tuple[str, str]], text: str) -> list[str]:
+    return [kind for kind, pattern in wordings if regex(pattern).search(text)]
+
+
+def _lines_around(text: bytes, place: int) -> bytes:
+    """Return the line at a place with its neighbours, since a message may have been wrapped."""
+    *above, head = text[max(place - _REACH_BYTES, 0) : place].rsplit(b"\n", 4)[-4:]
     tail, *below = text[place : place + _REACH_BYTES].split(b"\n", 3)[:3]
-    return [*above, head + tail, *below]
+    return b"\n".join([*above, head + tail, *below])
 
 
 def _plain(raw: bytes) -> str:

@@ -1,7 +1,8 @@
-// Takes more of one thing until it is refused: `native` memory or `threads`.
+// Takes more of one thing until it is refused: `native` memory, `touched` memory or `threads`.
 package main
 
 import (
+	"bytes"
 	"os"
 	"runtime"
 	"time"
@@ -12,6 +13,8 @@ func main() {
 	for {
 		if os.Args[1] == "native" {
 			kept = append(kept, make([]byte, 8<<20))
+		} else if os.Args[1] == "touched" {
+			kept = append(kept, bytes.Repeat([]byte{1}, 8<<20))
 		} else {
 			go func() {
 				runtime.LockOSThread()

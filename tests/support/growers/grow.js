@@ -3,6 +3,6 @@ const kept = [];
 const take = {
   heap: () => kept.push(new Array(1 << 16).fill(kept.length)),
   native: () => kept.push(Buffer.alloc(8 << 20, 1)),
-  processes: () => require("child_process").spawn("sleep", ["5"], { stdio: "ignore" }),
+  processes: () => require("child_process").spawn("sleep", ["3600"], { stdio: "ignore" }),
 }[process.argv[2]];
 setInterval(take, 2);
