@@ -92,6 +92,12 @@ def test_a_full_heap_with_room_beside_it_is_told_what_to_raise(programs):
     assert "-Xmx96m" in finding(report, report.verdict.finding).advice
 
 
+def test_a_heaps_cap_that_is_not_in_the_command_comes_from_the_jvms_counters(programs):
+    (programs / "options").write_text("-XX:+UseG1GC -Xmx400m")
+    report = record(programs, "java @options Grow heap")
+    assert [(each.ran_out, each.limit_bytes) for each in report.failures] == [("heap", 400 * MIB)]
+
+
 def test_a_heap_that_is_full_under_a_roomy_ulimit_is_still_the_heap(programs):
     report = record(programs, f"ulimit -v {8 << 20}; node --max-old-space-size=48 grow.js heap")
     assert report.verdict.ran_out == "heap"

@@ -13,6 +13,7 @@ from tests.support.run import ids, missing, report_of, shell
 MODES = {
     "command": ("-o ci/run.zip -- sh $TOP/job.sh", ""),
     "tests": ("-o ci/run.zip --tests -- sh $TOP/job.sh", ""),
+    "read output": ("-o ci/run.zip --read-output -- sh $TOP/job.sh", ""),
     "command that outlasts": ("-o ci/run.zip --count 2 -- sh $TOP/job.sh", ""),
     "alone": ("-o ci/run.zip --duration 1h", "kill $recorder"),
     "detached": ("-o ci/run.zip --detach", "$HF finish ci/run.zip"),
@@ -34,7 +35,13 @@ FAULTS = {
     "folder removed, then recorder killed": (f"rm -r ci; sleep 2; kill -9 {RECORDER}", ""),
 }
 QUICK = {("command", "folder removed", "midway")}
-CASES = [(mode, fault, "midway") for mode in MODES for fault in FAULTS]
+# `--read-output` is a part of `--tests`, so only what befalls the output is tried again.
+CASES = [
+    (mode, fault, "midway")
+    for mode in MODES
+    for fault in FAULTS
+    if mode != "read output" or "output" in fault
+]
 CASES += [(mode, "folder removed", "last") for mode in MODES]
 # A bundle that was sealed early and then removed is put back when the job ends, by the recorder.
 CASES.remove(("command that outlasts", "folder removed, then recorder killed", "midway"))

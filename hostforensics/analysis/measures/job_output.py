@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from hostforensics import kinds
+from hostforensics.analysis.measures import inside
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.parsers import statements
-from hostforensics.parsers.printout import fill, regex
+from hostforensics.parsers.printout import Printout, fill, regex
 from hostforensics.records.refusals import LimitUse, Printed
 from hostforensics.records.session import JobStart
 from hostforensics.records.statements import Statement
@@ -54,10 +55,16 @@ def prints_of(measures: Measures, kind: str) -> list[Printed]:
     return [each for each in printed(measures) if each.statement.kind == kind]
 
 
-def figures_in_command(measures: Measures, patterns: Sequence[str]) -> dict[str, int]:
-    """Return what the job's own arguments give for a message's figures, such as its -Xmx."""
-    found = Statement("")
-    for pattern in patterns:
+def recorded_figures(measures: Measures, printout: Printout) -> dict[str, int]:
+    """Return the figures that a message lacks and the recording has, such as a JVM's -Xmx."""
+    found = Statement(printout.kind)
+    if printout.kind == "jvm-heap":
+        # The counters lag behind a heap that fills fast, so they settle only a cap that all share.
+        heaps = inside.heaps(measures).items()
+        caps = {heap.limit_bytes for each, heap in heaps if each.in_job and heap.runtime == "jvm"}
+        if len(caps) == 1 and (cap := caps.pop()) and "-Xmx" not in _command_line(measures):
+            found.figures["limit_bytes"] = cap
+    for pattern in printout.before:
         for match in list(regex(pattern).finditer(_command_line(measures)))[-1:]:
             fill(found, match.groupdict())
     return found.figures

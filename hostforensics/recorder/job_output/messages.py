@@ -147,11 +147,11 @@ class Reader:
         if (found := self._judged.get(sentence)) is None:
             if is_hurried:
                 return _matching(wordings, decode(line).strip())
-            if found := _matching(wordings, _plain(line)):
-                self._remember(sentence, found)
-            elif found := _matching(wordings, _plain(_lines_around(text, end))):
-                return found
-            elif high <= len(text):
+            found = _matching(wordings, _plain(line))
+            if not found and (wrapped := _matching(wordings, _plain(_lines_around(text, end)))):
+                return wrapped
+            # At the end of the text, the rest of the message may be still to come.
+            if found or high <= len(text):
                 self._remember(sentence, found)
         # Other lines decide for these, so a line may be harmless once and not the next time.
         if not is_hurried and (long := self._literals.of_several_lines.get(literal)):

@@ -181,7 +181,7 @@ def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
 def _judge_printed(measures: Measures, said: Said) -> Judged:
     """For the recorded job's message, the recording gives the clues that a paste's text would."""
     statement, printout = said
-    figures = job_output.figures_in_command(measures, printout.before) | statement.figures
+    figures = job_output.recorded_figures(measures, printout) | statement.figures
     said = Said(replace(statement, figures=figures), printout)
     is_refusal = printout.outcome == "refused"
     if is_refusal and job_messages.is_larger_than_host(measures, *said):
