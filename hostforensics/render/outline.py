@@ -98,9 +98,10 @@ def of(report: Report) -> Outline:
 def _workers(sizing: Sizing) -> str | None:
     if not sizing.workers:
         return None
-    limits = ", ".join(f"{size(each.limit_bytes)} for {each.count}" for each in sizing.workers)
-    threads = " threads" if sizing.workers_are_threads else ""
-    return f"The limit by number of {sizing.worker_name}{threads}, at worst: {limits}."
+    first, *others = sizing.workers
+    worker = f"{sizing.worker_name}{' thread' if sizing.workers_are_threads else ''}"
+    rest = "".join(f", {each.count} in {size(each.limit_bytes)}" for each in others)
+    return f"At worst, {first.count} {worker} fits in {size(first.limit_bytes)}{rest}."
 
 
 def _shorter(report: Report, whole: Outline) -> Iterator[Outline]:
