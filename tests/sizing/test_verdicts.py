@@ -106,6 +106,7 @@ def test_after_a_kill_workers_count_at_their_peak(is_watched):
         )
         story.add(*(step(i, "xz", *((90, 0, 2) if i < 3 else (50, 0, 1.2))) for i in range(6)))
     report = story.report()
+    assert "xz at once, not 6 (each takes up to about 90 MiB)" in report.findings[0].advice
     assert any(f"at most {count} xz" in report.findings[0].advice for count in (2, 3))
     assert (report.sizing.at_least, report.sizing.limit_bytes) == (True, 450 * MIB)
 

@@ -128,12 +128,16 @@ def _raise_limit(judged: JudgedKill) -> str:
 
 
 def _workers(judged: JudgedKill) -> str | None:
-    holder = judged.kill.holder
-    if not (holder and holder.count and judged.workers_that_fit):
+    workers = judged.workers
+    if not (workers and judged.workers_that_fit):
         return None
+    threads = " thread" + "s" * (judged.workers_that_fit > 1) if workers.are_threads else ""
+    each = f"takes up to about {size(workers.bytes)}"
+    if workers.is_size_so_far:
+        each = f"took about {size(workers.bytes)}, and may have needed more"
     return (
-        f"run at most {judged.workers_that_fit} {holder.name} at once, not {holder.count} (each"
-        f" took about {size(holder.bytes / holder.count)})"
+        f"run at most {judged.workers_that_fit} {workers.name}{threads} at once, not {workers.ran}"
+        f" (each {each})"
     )
 
 

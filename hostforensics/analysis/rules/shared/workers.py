@@ -28,9 +28,9 @@ def after_kill(measures: Measures, judged: JudgedKill) -> tuple[WorkerNeed | Non
         return need, limit.workers_under(parallel, room)
     if holder.kind != "processes" or not holder.name:
         return None, None
-    later = _later_growth(measures, judged, holder)
-    each = holder.bytes // holder.count + later
-    need = WorkerNeed(holder.name, holder.count, each, is_size_so_far=later < _GREW_SHARE * each)
+    mean, later = holder.bytes // holder.count, _later_growth(measures, judged, holder)
+    each = mean + later if later >= _GREW_SHARE * mean else mean
+    need = WorkerNeed(holder.name, holder.count, each, is_size_so_far=each == mean)
     return need, max(room // each, 1)
 
 
