@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from benchmarks import hosts, job_output, recorder, reports
+from benchmarks import hosts, job_output, recorder, reports, sizing
 from tests.support.run import REPOSITORY, namespace
 
 ALL = {
@@ -15,6 +15,7 @@ ALL = {
         recorder.processes, recorder.cgroups, recorder.flight, hosts.descriptors, hosts.gpus,
         hosts.sweep, hosts.tests, reports.long_recordings, reports.large_log, reports.many_kills,
         reports.comparison, reports.fleet,
+        sizing.build_cost, sizing.bursts, sizing.advice,
         job_output.read_output, job_output.watching_limits,
     )
 }  # fmt: skip

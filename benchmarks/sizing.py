@@ -1,0 +1,127 @@
+"""Does the advised limit work, is the peak steady, and what does watching a build cost?"""
+
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+from benchmarks.measure import QUIET, Row, at_most
+from hostforensics.compare import runs
+from hostforensics.compare.verdicts import Tolerance, compare
+from tests.kernel import guest
+from tests.support.run import HOSTFORENSICS, MIB, REPOSITORY, report_of
+
+# Each workload's command, and the number of workers that goes into it.
+WORKLOADS = {
+    "xz": ("xz -3 -T{} --block-size=3MiB -c input", 4),
+    "pool": ("python3 pool.py {}", 4),
+    "node": ("node cache.js", None),
+    "jvm": ("java -Xmx160m Cache", None),
+    "build": ("make -j{}", 4),
+    "jvm-default-heap": ("java Cache", None),
+}
+
+
+def _answer(bundle):
+    report = report_of(bundle)
+    fewer = re.search(r"at most (\d+) ", " ".join(each.advice for each in report.findings))
+    answer = {
+        "peak_bytes": report.sizing.peak_bytes,
+        "limit_bytes": report.sizing.limit_bytes,
+        "workers": fewer and int(fewer[1]),
+    }
+    Path("answer").write_text(json.dumps(answer))
+    os.rename("answer", bundle.with_suffix(".advice"))
+
+
+def advice(names=WORKLOADS):
+    work = Path("work").absolute()
+    folder = shutil.copytree(Path(__file__).with_name("workloads"), work / "workloads")
+    subprocess.run(["javac", folder / "Cache.java"], check=True)
+    (folder / "plan.json").write_text(json.dumps({name: WORKLOADS[name] for name in names}))
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(guest.run, "sizing.advice", work, seconds=3600, runtimes=True)
+        while wait([running], 0.5).not_done:
+            for bundle in work.glob("*.zip"):
+                if not bundle.with_suffix(".advice").exists():
+                    _answer(bundle)
+    for name, found in running.result().items():
+        limit, passes = found["limit_bytes"] // MIB, found["passes"]
+        measure = f"{name}: reruns under {limit} MiB, for a peak of {found['peak_bytes'] // MIB}"
+        yield Row(measure, f"{passes} of 10 pass", "10", passes == 10)
+        # The smallest limit that passes lies above the largest that was seen to fail.
+        between = f"{found['failing_mib']} MiB fails, {found['passing_mib']} passes"
+        ratio = limit / found["failing_mib"]
+        yield at_most(f"{name}: that limit against the smallest", ratio, 1.4, "times", between)
+        if "fewer" in found:
+            measure = (
+                f"{name}: {found['fewer']} workers, after a kill under {found['tight_mib']} MiB"
+            )
+            passed = found["fewer_passes"]
+            yield Row(measure, "passes" if passed else "fails", "passes", passed)
+
+
+def _collect(name, *command):
+    arguments = ["collect", "--no-gpu", "--force", "-o", name, "--", *command]
+    subprocess.run([*HOSTFORENSICS, *arguments], check=True, **QUIET)
+    return name
+
+
+def bursts():
+    """Four forks hold 60 MiB each for 0.1 s, while a loop keeps each CPU busy."""
+    loops = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
+    job = [sys.executable, "-S", REPOSITORY / "tests/sizing/jobs/burst.py", "4", "60", "0.1"]
+    bundles = [_collect(f"{number}.zip", *job) for number in range(20)]
+    for each in loops:
+        each.kill()
+    loaded = list(map(runs.load, bundles))
+    peaks = [each.command.peak_bytes / MIB for each in loaded]
+    unsure = sum(each.sizing.at_least for each in loaded)
+    yield Row(
+        "Peaks of 20 bursty runs", f"{min(peaks):.0f} to {max(peaks):.0f} MiB, {unsure} 'at least'"
+    )
+    regressions = sum(
+        compare([old], new, Tolerance()).regressed for old in loaded for new in loaded
+    )
+    yield at_most("Regressions among all pairs of them", regressions, 0, "")
+
+
+def build_cost():
+    """A build that keeps every CPU busy is slowed by the share of them that we take."""
+    headers = ("regex", "iostream", "future", "map", "random", "fstream", "algorithm", "filesystem")
+    for number, header in enumerate(headers * 3):
+        Path(f"unit{number}.cc").write_text(f"#include <{header}>\n#include <sstream>\n")
+    Path("Makefile").write_text("all: $(patsubst %.cc,%.o,$(wildcard *.cc))\n")
+    Path("job.py").write_text(_METERED_BUILD)
+    shares = []
+    for _ in range(3):
+        _collect("build.zip", sys.executable, "job.py", str(os.cpu_count()))
+        shares.append(json.loads(Path("cost.json").read_text()))
+    watcher, ours = (100 * statistics.median(each) for each in zip(*shares, strict=True))
+    yield Row("The watcher's share of the CPUs during a build", f"{watcher:.2g}%")
+    yield at_most("That of all our processes", ours, 3, "%")
+
+
+_METERED_BUILD = """
+import glob, json, os, subprocess, sys, time, psutil
+def ours():
+    recorder = psutil.Process().parent()
+    return {
+        each.name() + str(each.pid): sum(
+            int(open(path).read().split()[0])
+            for path in glob.glob(f"/proc/{each.pid}/task/*/schedstat")
+        ) / 1e9
+        for each in (recorder, *recorder.children()) if each.pid != os.getpid()
+    }
+before, began = ours(), time.monotonic()
+subprocess.run(["make", "-sB", "-j", sys.argv[1]], check=True)
+spent = {name: seconds - before.get(name, 0) for name, seconds in ours().items()}
+build = (time.monotonic() - began) * os.cpu_count()
+watcher = sum(seconds for name, seconds in spent.items() if name.startswith("hf-watch"))
+json.dump([watcher / build, sum(spent.values()) / build], open("cost.json", "w"))
+"""
