@@ -3,6 +3,7 @@
 import multiprocessing
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 table = bytes(range(256)) * (40 << 12)
 
@@ -13,5 +14,6 @@ def work(start):
     return len(result)
 
 
-with multiprocessing.get_context("fork").Pool(int(sys.argv[1])) as pool:
-    pool.map(work, range(4), chunksize=1)
+# multiprocessing.Pool would wait for ever for a worker that was killed.
+with ProcessPoolExecutor(int(sys.argv[1]), multiprocessing.get_context("fork")) as pool:
+    list(pool.map(work, range(4)))
