@@ -224,3 +224,29 @@ def test_a_leak_in_malloc_in_python():
     code = "import time\nall = []\nfor _ in range(60): all += [bytes(9000) + b'x' for _ in range(200)]; time.sleep(0.05)"
     found = finding(record(python(code)), "grew-inside")
     assert "malloc's heap" in found.title and "memray" in found.advice
+
+
+FOUND_LATE = """
+import os, subprocess, sys, time
+from hostforensics.recorder.watch.loop import Loop
+job = subprocess.Popen(["sh", "-c", sys.argv[1]], stdout=subprocess.PIPE)
+job.stdout.readline()
+loop, found_by_a_poll = Loop(time.monotonic, os.getpid()), [job.pid]
+loop.look([])
+while job.poll() is None:
+    time.sleep(loop.look(found_by_a_poll))
+*_, peak = loop.last(0, 0)
+print(peak.peak_bytes, peak.most_bytes)
+"""
+
+
+@pytest.mark.parametrize("earlier_mib", [0, 200])
+def test_a_process_that_only_a_poll_finds(earlier_mib):
+    """That is how a container's processes join, with `--job-cgroup`."""
+    Path("watch.py").write_text(FOUND_LATE)
+    Path("hold.py").write_text(
+        "import sys, time; x = b'x' * (int(sys.argv[1]) << 20); time.sleep(0.5)"
+    )
+    done = shell(f'$PY watch.py "$PY -S hold.py {earlier_mib}; echo; exec $PY -S hold.py 80"')
+    peak, most = map(int, done.stdout.split())
+    assert peak == near(80) and (most > 200 * MIB if earlier_mib else most < 1.1 * peak)

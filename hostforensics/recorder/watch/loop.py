@@ -99,7 +99,10 @@ class Loop:
         members = self._members
         if self._has_begun:
             members.look(now)
-            members.has_missed |= any(each.rss > MIB for each in members.adopt(job_pids, now))
+            # One that only a poll found has its own mark, but children may have come and gone.
+            self._peak.allow_for(
+                sum(each.children_touched for each in members.adopt(job_pids, now))
+            )
             return
         self._has_begun, self._began_at, first = True, now, members.adopt(job_pids, now)
         members.look(now)

@@ -32,6 +32,8 @@ class Member:
         self.bytes_per_second = 0.0
         # A fork shares pages with its parent until it runs a program of its own.
         self.is_fork, self.faults, self.is_parent = True, 0, False
+        # All that the children for which it has waited faulted in, when that was last read.
+        self.children_touched = 0
         # What `sharing` last found or assumed. Of its anonymous pages, `excess` counts in others'
         # shares, and `inherited` is mapped by others too.
         self.excess = self.inherited = self.file_share = self.shmem_share = 0
@@ -129,9 +131,10 @@ class Member:
     def read_faults(self, source: Source) -> int:
         """Learn whether it is still a fork, and return the bytes that it has faulted in since."""
         fields = (source.read(f"/proc/{self.pid}/stat") or b"").rpartition(b")")[2].split()
-        if len(fields) < 8:
+        if len(fields) < 9:
             return 0
         self.is_fork = bool(int(fields[6]) & _PF_FORKNOEXEC)
+        self.children_touched = int(fields[8]) * _PAGE_BYTES
         before, self.faults = self.faults, int(fields[7])
         return (self.faults - before) * _PAGE_BYTES
 
@@ -152,8 +155,8 @@ class Members:
         self.new: list[Member] = []
         self.gone: list[Member] = []
         self.unseen = 0
-        # A process of the job could not be read, or was not found as it started.
-        self.has_missed = False
+        # A process of the job could not be read, or the kernel does not tell of new pids.
+        self.has_missed = not self._newest
 
     def _newest_pid(self) -> int:
         fields = os.pread(self.fd, 128, 0).split()

@@ -67,6 +67,12 @@ class Peak:
         self._doubt_the_ended(now - self._last_t, total)
         self._last_t, self._last_total, self._last_unsure = now, total, unsure_bytes
 
+    def allow_for(self, unseen_bytes: int) -> None:
+        """Note that this much may have been held besides, before the look that is under way."""
+        if unseen_bytes:
+            held = sum(each.rss for each in self._members.new) + self._last_total
+            self._most = max(self._most, held + unseen_bytes)
+
     def _doubt_the_ended(self, gap: float, total: int) -> None:
         gone = self._members.gone
         if gone:
