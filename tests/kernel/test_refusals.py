@@ -24,10 +24,8 @@ def test_limits_on_tasks_and_on_mappings(boot_with_growers):
     assert verdicts(guest, "tasks", threaded) == dict.fromkeys(threaded, "tasks")
     assert verdicts(guest, "tasks", threaded, "log") == dict.fromkeys(threaded, "tasks")
     assert "--pids-limit=80" in finding(guest.report("tasks-go.zip"), "task-limit").advice
-    assert verdicts(guest, "tasks", ["silent", "earlier"]) == {
-        "silent": "tasks",
-        "earlier": "nothing",
-    }
+    assert guest.report("tasks-silent.zip").verdict.ran_out == "tasks"
+    assert guest.report("tasks-earlier.zip").verdict.finding == "job-failed"
     mappers = ["python", "jvm"]
     assert verdicts(guest, "mappings", mappers) == dict.fromkeys(mappers, "mappings")
     # The same words come of `ulimit -v`, and for a thread of `ulimit -u`.

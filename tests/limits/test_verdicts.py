@@ -84,6 +84,11 @@ def test_the_kernels_count_of_refusals_needs_no_figure_near_the_limit():
         return LimitUse(t, "cgroup-tasks", 100, 3, cgroup="/system.slice/a.service", refusals=2)
 
     report = job(refused(END))
+    assert "100 of 100" in report.headline
+    for before, expected in ((3.4, "task-limit"), (3.6, "no-new-task")):
+        said = printed("python-threads", END - before)
+        late = job(said, refused(END), read=OutputRead(END, 9, before))
+        assert late.verdict.finding == expected
     assert "TasksMax=200" in finding(report, "task-limit").advice
     assert verdict(job(refused(3), refused(END)))[0] == "nothing"
 

@@ -29,6 +29,8 @@ _STEP_SHARE = 0.004
 # A use is still rising if it ends before this many of its steps were due, plus the time that a
 # process takes to die.
 _STEPS_DUE, _DYING_SECONDS = 2, 0.3
+# A refusal at pids.max may be read only once the refused program has finished dying.
+_COUNTED_LATE_SECONDS = 3
 _MOST_LISTED = 20
 
 
@@ -61,7 +63,8 @@ def between(measures: Measures, start: float = -math.inf, end: float = math.inf)
     found = []
     for uses in _histories(measures):
         times = [each.t for each in uses]
-        first, stop = max(bisect.bisect(times, start) - 1, 0), bisect.bisect(times, end)
+        late = _COUNTED_LATE_SECONDS if uses[0].limit == "cgroup-tasks" else 0
+        first, stop = max(bisect.bisect(times, start) - 1, 0), bisect.bisect(times, end + late)
         # A ulimit goes with the last process that had it.
         is_gone = uses[0].limit in ("address-space", "data") and all(
             each.used == 0 for each in uses[first:stop]
@@ -72,6 +75,8 @@ def between(measures: Measures, start: float = -math.inf, end: float = math.inf)
         use = uses[top]
         refusals = max(each.refusals for each in uses[:stop])
         refusals -= uses[first].refusals if times[first] <= start else 0
+        if refusals:
+            use = replace(use, used=use.allowed)  # pids.max refuses only when it is used up.
         if use.limit == "commit":
             refusals = logged_refusals(measures, start, end)
         grown = (use.used or 0) - min(each.used or 0 for each in uses[: top + 1])

@@ -23,6 +23,8 @@ WATCH_SECONDS = 5.0
 _GAP_SHARE, _SHORTEST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.1, 0.01, 0.3
 # Looking may take this share of one CPU, and may run ahead of that by so many seconds.
 _CPU_SHARE, _CREDIT_SECONDS = 0.002, 0.1
+# Whatever it costs, a poll brings one look if the last is this old.
+_OVERDUE_SECONDS = 0.9
 # A look that finds the job closing in on a limit is charged at this share of its cost.
 _URGENT_PRICE = 0.05
 _URGENT_SHARE = 0.1
@@ -50,17 +52,23 @@ class LimitWatch:
         self._written: dict[object, LimitUse] = {}
         self._peaks: dict[object, int] = {}
         self._credit, self._credited_at, self._changed_at = _CREDIT_SECONDS, 0.0, 0.0
+        self._price = self._looked_at = 0.0
 
     def __call__(self, request: str, t: float) -> Iterator[LimitUse]:
         self._processes.add(t, map(int, request.split(",")[1:]))
         spent, until = time.process_time(), t + WATCH_SECONDS
-        while self._has_credit(now := self._clock()):
+        if self._wait_for_credit(now := self._clock()) and now - self._looked_at < _OVERDUE_SECONDS:
+            return
+        while True:
+            self._looked_at = now = self._clock()
             found = self.look(now)
             yield from found
             cost, spent = time.process_time() - spent, time.process_time()
             is_urgent = any((each.used or 0) >= _URGENT_SHARE * each.allowed for each in found)
-            self._credit -= cost * (_URGENT_PRICE if is_urgent else 1)
-            gap = max(_GAP_SHARE * (now - self._changed_at), _SHORTEST_GAP_SECONDS)
+            self._price = cost * (_URGENT_PRICE if is_urgent else 1)
+            self._credit = max(self._credit - self._price, 0)
+            quiet = _GAP_SHARE * (now - self._changed_at)
+            gap = max(quiet, _SHORTEST_GAP_SECONDS, self._wait_for_credit(now))
             if gap > _LONGEST_GAP_SECONDS or now > until or not self._processes.pids:
                 return
             time.sleep(gap)
@@ -98,10 +106,11 @@ class LimitWatch:
             *self._controller.read(t, cgroups | {own} if own else cgroups),
         ]
 
-    def _has_credit(self, now: float) -> bool:
+    def _wait_for_credit(self, now: float) -> float:
+        """Return the seconds until a look like the last one can be afforded."""
         earned, self._credited_at = (now - self._credited_at) * _CPU_SHARE, now
         self._credit = min(self._credit + earned, _CREDIT_SECONDS)
-        return self._credit > 0
+        return max(self._price - self._credit, 0) / _CPU_SHARE
 
     def _is_news(self, use: LimitUse) -> bool:
         last = self._written.get(use.key)
