@@ -29,7 +29,7 @@ WORKLOADS = {
 
 def _answer(bundle):
     report = report_of(bundle)
-    fewer = re.search(r"at most (\d+) ", " ".join(each.advice for each in report.findings))
+    fewer = re.search(r"at most (\d+) ", " ".join(each.advice for each in report.findings[:1]))
     answer = {
         "peak_bytes": report.sizing.peak_bytes,
         "limit_bytes": report.sizing.limit_bytes,

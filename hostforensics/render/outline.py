@@ -47,7 +47,9 @@ def fit(report: Report, full: bool, draw: Callable[[Outline], str]) -> str:
     if full or report.source.kind not in ("bundle", "spool"):
         return draw(whole)
     whole = whole._replace(footer=f"{whole.footer} `report --full` gives the rest.")
-    is_healthy = all(each.severity == "info" for each in report.findings) and not report.kills
+    is_healthy = all(each.severity == "info" for each in report.findings) and all(
+        kill.earlier for kill in report.kills
+    )
     if not is_healthy or report.verdict.ran_out not in ("nothing", "unknown"):
         tables = [each for each in whole.tables if each.id not in _ONLY_IN_FULL]
         return draw(whole._replace(tables=tables, most_rows=5))
