@@ -106,7 +106,7 @@ publish() {
         fail "reap or a baseline was asked for, but hostforensics is not installed."
     fi
     # If the job removed the spool, `finish` still finds the recording.
-    [ -e "$bundle" ] && [ ! -e "$bundle.partial" ] || hostforensics finish "$bundle"
+    if [ ! -e "$bundle" ] || [ -e "$bundle.partial" ]; then hostforensics finish "$bundle"; fi
     [ "$HFACTION_REAP" != true ] || hostforensics reap "${whose[@]}" || status=1
     if [ -e "$bundle" ]; then
         output bundle "$bundle"

@@ -281,6 +281,13 @@ def test_the_hosts_stall_is_not_lent_to_a_container_of_cache():
     ]
 
 
+def test_a_roomy_host_is_not_blamed_for_the_refaults_of_a_cgroup():
+    story = strained(reclaim=100)
+    for poll in story.records[1:]:
+        poll.cgroups[0].pressure["some"] = 0
+    assert "thrashing" not in ids(story.report())
+
+
 def test_a_known_sender_is_not_taken_for_a_watchdog():
     assert ended(130, 2, JobSignal(3.4, 2), available=900).report().verdict.ran_out == "nothing"
 

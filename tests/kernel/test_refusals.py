@@ -5,7 +5,7 @@ import pytest
 from tests.support import growers
 from tests.support.run import MIB, finding
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 RUNTIMES = ("jvm", "node", "go", "python", "gcc")
 
 

@@ -80,7 +80,8 @@ def _victim(draw, truth, report, kills, was_killed):
             yield "wrong at measured", "the command was not OOM-killed"
         return
     dead = set(truth["victims"])
-    if truth["oom_kills"] > len(truth["victims"]) + truth["oom_kills_in"][NEXT_DOOR]:
+    planned = truth["oom_kills_in"][NEXT_DOOR] * (draw.neighbour == "own-kill")
+    if truth["oom_kills"] > len(truth["victims"]) + planned:
         # The kernel counted more: processes that had not reported to the planter yet, or our own.
         dead |= {draw.names["holder"], "hostforensics", "hf-scan", "hf-log", "cat"}
     for kill in kills:

@@ -45,7 +45,17 @@ CASES = [
 CASES += [(mode, "folder removed", "last") for mode in MODES]
 # A bundle that was sealed early and then removed is put back when the job ends, by the recorder.
 CASES.remove(("command that outlasts", "folder removed, then recorder killed", "midway"))
-TABLE = [pytest.param(*each, marks=() if each in QUICK else pytest.mark.slow) for each in CASES]
+
+
+def marks(mode, fault, stage):
+    """CI tries each fault around a command, and the folder's removal in the modes that go on."""
+    is_in_ci = mode == "command" or (fault == "folder removed" and "outlasts" not in mode)
+    is_in_ci |= (mode, fault) == ("tests", "output full")
+    slow = [pytest.mark.slow] * ((mode, fault, stage) not in QUICK)
+    return slow + [pytest.mark.long] * (not is_in_ci)
+
+
+TABLE = [pytest.param(*each, marks=marks(*each)) for each in CASES]
 
 
 def run(script):

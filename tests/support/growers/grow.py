@@ -16,6 +16,7 @@ while True:
     elif what == "mappings":
         # Shared mappings are never merged with their neighbours.
         kept += [mmap.mmap(-1, 4096) for _ in range(50)]
+        time.sleep(0.2)  # The limits are looked at once a second, so a faster climb is not seen.
     else:
         # The file has no name, so nothing is left for a scan after the job.
         with tempfile.TemporaryFile(dir="/dev/shm") as file:

@@ -41,9 +41,15 @@ def strains(measures: Measures) -> list[Strain]:
     found = [
         strain for each in pressure.at_limits(measures) for strain in _at(measures, each, host)
     ]
-    if host and (on_host := _on_host(measures, host, bool(found))):
+    if host and (on_host := _on_host(measures, host, bool(found) or _is_a_cgroups(measures, host))):
         return [*found, on_host]
     return found or list(_out_of_view(measures, host))
+
+
+def _is_a_cgroups(measures: Measures, host: HostStall) -> bool:
+    """Say whether a cgroup at its limit had most of the pages that came back on the host."""
+    counts = (each.stall.refaulted_bytes or 0 for each in pressure.at_limits(measures))
+    return 2 * max(counts, default=0) > (host.stall.refaulted_bytes or 0) > 0
 
 
 def _is_stalled(measures: Measures, stall: Stall) -> bool:
