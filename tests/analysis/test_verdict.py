@@ -258,6 +258,20 @@ def test_a_container_that_went_with_its_victim():
     assert (kill.limited_cgroup, kill.victim.name, kill.holder.name) == (OURS, "hog", "hog")
 
 
+def test_a_kill_in_the_middle_of_a_poll_counts_once():
+    """The poll read the host's count and the parent's before the kill, and the child's after it."""
+    story = Story(cgroup_version="v2")
+    for parent, child in ((0, 0), (0, 0), (0, 1), (1, 1)):
+        cgroups = [
+            group("/system.slice", 190, oom=parent, oom_kill=parent),
+            group(OURS, 190 * (1 - child), 200, oom=child, oom_kill=child),
+        ]
+        story.poll([process(40, "hog", 190)] * (1 - child), cgroups, parent)
+    assert [(kill.victim.name, kill.limited_cgroup) for kill in story.report().kills] == [
+        ("hog", OURS)
+    ]
+
+
 def test_a_throttle_counts_after_its_limit_is_raised():
     story = strained(anon=300, cache=0, refaults=0, high=300)
     story.poll(cgroups=[group(UNIT, 950, high=1000, stalled=5)])

@@ -9,7 +9,7 @@ import pytest
 from tests.support import growers
 from tests.support.run import MIB, finding, ids, report_of, shell
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 JAVA = "java -XX:+UseSerialGC -XX:CompressedClassSpaceSize=32m -XX:ErrorFile=/dev/null"
 NATIVE = f"MALLOC_ARENA_MAX=1 {JAVA} -Xmx32m -XX:MaxDirectMemorySize=8g Grow"

@@ -23,7 +23,7 @@ from tests.support.run import (
 JOBS = Path(__file__).with_name("jobs")
 # What a Python holds before it has done anything.
 PYTHON_MIB = 11
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 def record(command, options="", before="", status=0, prefix=""):

@@ -32,25 +32,21 @@ _NO_ROOM_SHARE = 0.02
 @cached
 def rises(measures: Measures) -> list[tuple[int, str | None, int]]:
     """Return each rise of a count of kills as poll, cgroup and count. None is any other cgroup."""
-    found: list[tuple[int, str | None, int]] = [
-        (poll, path, counts[path])
-        for poll, counts in measures.cgroups.rises("events_oom_kill").items()
-        for path in innermost(list(counts))
-        if poll
-    ]
-    placed: collections.Counter[int] = collections.Counter()
-    for poll, _, count in found:
-        placed[poll] += count
-    if "oom_kill" in measures.recording.vmstat:
-        counted = measures.recording.vmstat["oom_kill"].ffill().diff().to_numpy()
-        for poll in np.flatnonzero(counted > 0).tolist():
-            count = int(counted[poll])
-            # A poll reads the host's count first, so a cgroup's can be one poll ahead of it.
-            for each in (poll - 1, poll):
-                same = min(count, placed[each])
-                count, placed[each] = count - same, placed[each] - same
-            found += [(poll, None, count)] if count else []
-    return sorted(found, key=lambda each: each[0])
+    vmstat = measures.recording.vmstat.reindex(columns=["oom_kill"])
+    on_host = [*vmstat["oom_kill"].ffill().diff().fillna(0).astype(int).tolist(), 0]
+    by_poll: dict[int, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for poll, counts in measures.cgroups.rises("events_oom_kill").items():
+        # A poll reads the host's count first, so a cgroup's can be one poll ahead of it.
+        is_ahead = on_host[poll] <= 0 < on_host[poll + 1]
+        by_poll[poll + is_ahead].update(counts if poll else {})
+    found: list[tuple[int, str | None, int]] = []
+    ahead = 0
+    for poll in sorted({*by_poll, *np.flatnonzero(np.array(on_host) > 0).tolist()}):
+        placed = [(poll, path, by_poll[poll][path]) for path in innermost(list(by_poll[poll]))]
+        rest = on_host[poll] - sum(count for _, _, count in placed) - ahead * (poll - 1 in by_poll)
+        found += [*placed, (poll, None, rest)] if rest > 0 else placed
+        ahead = max(-rest, 0)
+    return found
 
 
 def is_out_of_view(measures: Measures, poll: int, cgroup: str | None) -> bool:
@@ -64,7 +60,7 @@ def is_out_of_view(measures: Measures, poll: int, cgroup: str | None) -> bool:
 
 def cases(measures: Measures, logged: list[Case]) -> Iterator[Case]:
     """Yield a likely kill for each rise of a counter that no logged kill explains."""
-    t, taken = measures.recording.t, set[int]()
+    t, taken = measures.recording.t, {each.process.id for each in logged if each.process}
     times = np.sort(
         [c.t for c in logged if c.t is not None and c.t >= 0 and c.logged.killer == "kernel"]
     )
