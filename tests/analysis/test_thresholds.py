@@ -3,6 +3,8 @@
 `@edge(no, yes)` marks a question that must be false at one figure and true at the other.
 """
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -534,6 +536,37 @@ def a_count_is_another_kill_than_the_logged_one(seconds):
     for n in range(8):
         story.poll(oom_kill=int(n >= 1))
     return len(story.add(KernelLine(1 + seconds, logs.killed(7, "app", 45))).report().kills) == 2
+
+
+@edge(4.5, 3.5)
+def a_poll_with_no_room_may_have_missed_the_victim(room):
+    tasks = [process(40, "ld", 200 - room)]
+    polls = [[process(40, "ld", 50), process(41, "cc1", 140)], tasks]
+    polls[0][1][3]["oom_score_adj"] = 1000
+    return counted(polls, []).report().kills[0].victim.name is None
+
+
+@edge(55, 65)
+def without_psi_pages_come_back_too_slowly(seconds):
+    return ran_out(strained(None, seconds=seconds, refaults=300)) == "nothing"
+
+
+@edge(5.6, 4.6)
+def another_log_is_near_enough_to_join(seconds):
+    story = Story()
+    story.poll([process(7, "app", 45)])
+    story.poll(oom_kill=1)
+    Path("log").write_text(logs.dmesg([logs.killed(7, "app", 45)], 1001 + seconds))
+    return len(report_of(story.bundle(f"{seconds}.zip"), "log").kills) == 1
+
+
+@edge(0.55, 0.45)
+def a_line_was_read_after_the_poll_that_saw_the_kill(seconds):
+    story = Story()
+    story.poll([process(7, "app", 7000)], cache=0)
+    story.poll([process(8, "sshd", 10)], oom_kill=1)
+    report = story.add(KernelLine(1 + seconds, logs.killed(7, "app", 7000))).report()
+    return report.kills[0].buckets["anon"] == 7000 * MIB
 
 
 # Limits that refuse, and GPUs.
