@@ -3,7 +3,7 @@
 import pytest
 
 from tests.kernel import image
-from tests.support.run import MIB, finding, ids, missing
+from tests.support.run import MIB, finding, missing
 
 pytestmark = pytest.mark.slow
 
@@ -14,7 +14,7 @@ def test_polls_go_on_while_the_host_thrashes(boot):
     assert guest.truth["stalled_seconds"] > 20
     assert report.source.duration_seconds > 45
     assert report.longest_gap_seconds <= 2
-    assert "thrashing" in ids(report)
+    assert "ballast" in finding(report, "thrashing").title
 
 
 def test_a_spike_between_polls_and_self_protection(boot):

@@ -41,6 +41,7 @@ class HostStall(NamedTuple):
     stall: Stall
     reclaimed_bytes: int | None
     least_available_bytes: int | None
+    tightest_poll: int
 
 
 class AtLimit(NamedTuple):
@@ -124,9 +125,10 @@ def of_host(measures: Measures) -> HostStall | None:
         _rise(recording.vmstat, _REFAULTS, heavy, page),
         _rise(recording.vmstat, _SWAP_INS, heavy, page),
     )
-    available = measures.ledger.available.reindex(np.flatnonzero(heavy)).min()
+    available = measures.ledger.available.reindex(np.flatnonzero(heavy))
     reclaimed = _rise(recording.vmstat, RECLAIM, heavy, page)
-    return HostStall(stall, reclaimed, integer(available))
+    tightest = int(available.index[int(available.fillna(np.inf).argmin())])
+    return HostStall(stall, reclaimed, integer(available.min()), tightest)
 
 
 def of_cgroup(measures: Measures, path: str, polls: Any = None) -> Stall:

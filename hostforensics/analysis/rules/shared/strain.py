@@ -125,7 +125,7 @@ def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Stra
     if not is_hosts:
         return None
     certainty = "likely" if host.reclaimed_bytes is None or not is_short else _certainty(stall)
-    held = _holder(measures, stall.last_poll, None, total)
+    held = _holder(measures, host.tightest_poll, None, total)
     claim = Claim("host", certainty)
     return Strain(kind, claim, None, total, stall, held, True, 0, host.least_available_bytes)
 
