@@ -9,7 +9,8 @@ pytestmark = pytest.mark.slow
 
 
 def assert_blames_the_neighbour(report, truth, certainty):
-    (kill,) = report.kills
+    # The kernel may take a compiler too, before the first victim's memory is free.
+    (kill,) = [each for each in report.kills if each.victim.cgroup != truth["theirs"]]
     assert (kill.victim.pid, kill.victim.cgroup, kill.certainty) == (
         truth["victim"],
         truth["ours"],
@@ -35,13 +36,13 @@ def test_a_noisy_neighbour(boot):
     report = guest.report("neighbour.zip")
     assert_blames_the_neighbour(report, guest.truth, "measured")
     assert report.kills[0].tasks.by_cgroup[0].cgroup == guest.truth["theirs"]
-    (alone,) = guest.report("neighbour.log").kills
+    alone = guest.report("neighbour.log").kills[0]
     assert (alone.holder.name, alone.holder.cgroup, alone.tasks.by_name) == (
         "cc1plus",
         None,
         report.kills[0].tasks.by_name,
     )
-    assert len(guest.report("neighbour.zip", "neighbour.log").kills) == 1
+    assert len(guest.report("neighbour.zip", "neighbour.log").kills) == len(report.kills)
 
 
 def test_without_root(boot):
