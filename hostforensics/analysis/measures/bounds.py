@@ -30,8 +30,3 @@ def exceeds(figure: Figure, rivals: Iterable[Figure]) -> Certainty | None:
         return None
     is_proven = figure.least > 0 and all(figure.least >= each.most for each in rivals)
     return "measured" if is_proven else "likely"
-
-
-def weakest(first: Certainty, *others: Certainty) -> Certainty:
-    """Return the certainty of a claim that needs all of these to hold."""
-    return "likely" if "likely" in others else first

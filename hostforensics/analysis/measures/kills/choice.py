@@ -33,7 +33,6 @@ class Choice(NamedTuple):
     victim_adj: int | None
     is_under_half: bool
     larger: TaskRow | None
-    larger_bytes: int
 
     @property
     def is_by_adjustment(self) -> bool:
@@ -89,5 +88,4 @@ def of(case: Case) -> Choice | None:
         victim.oom_score_adj if kill.oom_score_adj is None else kill.oom_score_adj,
         2 * own < (case.moment.total_bytes or 0),
         largest if points(largest) > _TIE * own else None,
-        points(largest),
     )
