@@ -16,7 +16,7 @@ from benchmarks.measure import (
 )
 from benchmarks.recorder import per_poll
 from hostforensics import api
-from hostforensics.collectors.scan import SCAN_SECONDS, Scanner
+from hostforensics.collectors.costly_scan import SCAN_SECONDS, Scanner
 from hostforensics.collectors.source import Source
 from hostforensics.records.scan import DescriptorScan
 from tests.support import nvml, regions

@@ -11,10 +11,10 @@ from playwright.sync_api import sync_playwright
 from benchmarks.measure import at_most, cost, hostforensics
 from hostforensics import api
 from hostforensics.bundle import archive
-from hostforensics.inputs.anchors import ANCHORS
+from hostforensics.inputs.literal_search import ANCHORS
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.poll import Poll, Process, Usage
 from hostforensics.records.session import End, Host, KernelLine
-from hostforensics.records.tests import TestRun
 from tests.support import logs
 from tests.support.hosts import STARTED, Story, cgroup, docker, meminfo
 from tests.support.run import GIB, MIB

@@ -75,7 +75,14 @@ def _collect(name, *command):
 def bursts():
     """Four forks hold 60 MiB each for 0.1 s, while a loop keeps each CPU busy."""
     loops = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
-    job = [sys.executable, "-S", REPOSITORY / "tests/sizing/jobs/burst.py", "4", "60", "0.1"]
+    job = [
+        sys.executable,
+        "-S",
+        REPOSITORY / "tests/recorder/watch/jobs/burst.py",
+        "4",
+        "60",
+        "0.1",
+    ]
     bundles = [_collect(f"{number}.zip", *job) for number in range(20)]
     for each in loops:
         each.kill()

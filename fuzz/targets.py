@@ -12,29 +12,28 @@ import zipfile
 import msgspec
 
 from hostforensics import api
-from hostforensics.bundle import frames, reading
-from hostforensics.inputs import detect
-from hostforensics.inputs import frames as tables
-from hostforensics.inputs.private import Scrubber
+from hostforensics.bundle import reading, spool_format
+from hostforensics.inputs import dataframes, detect
+from hostforensics.inputs.scrubbing import Scrubber
 from hostforensics.parsers import (
     arguments,
     cgroup_path,
     counters,
-    drm,
+    drm_fdinfo,
+    hami_region,
     hsperfdata,
     kernel_tables,
     mountinfo,
     process,
     registry,
-    run_marks,
+    run_identity,
     runners,
     smaps,
     sos_commands,
     swaps,
-    vgpu,
 )
+from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import read
-from hostforensics.parsers.text import decode
 from tests.support import everything, logs, regions, snapshots
 from tests.support.hosts import docker
 from tests.support.printouts import EXAMPLES
@@ -102,7 +101,7 @@ def records(data):
                 yield reading.decode(json.dumps(each).encode(), "")
 
     with contextlib.suppress(api.HostforensicsError):
-        recording = tables.build("bundle", valid())
+        recording = dataframes.build("bundle", valid())
         _report(Scrubber(private=len(data) % 5 == 0).scrub(recording))
         api.tables(recording)
 
@@ -111,8 +110,10 @@ def region(data):
     content = bytearray(_REGION)
     for place, value, end in _edits(data):
         content[-1 - place % 128 if end % 2 else place % 8192] = value
-    with contextlib.suppress(vgpu.RegionError):
-        vgpu.region(vgpu.snapshot(len(content), lambda n, at: bytes(content[at : at + n])))
+    with contextlib.suppress(hami_region.RegionError):
+        hami_region.region(
+            hami_region.snapshot(len(content), lambda n, at: bytes(content[at : at + n]))
+        )
 
 
 def sos(data):
@@ -126,7 +127,7 @@ def sos(data):
 def small_files(data):
     for parse in (
         counters.meminfo, counters.pairs, counters.number, counters.pressure, counters.loadavg,
-        counters.per_cpu_free_pages, counters.cpus, drm.client, kernel_tables.colon_values,
+        counters.per_cpu_free_pages, counters.cpus, drm_fdinfo.client, kernel_tables.colon_values,
         kernel_tables.sysv_segments, mountinfo.mounts, process.status, process.innermost_pid,
         process.start_ticks, process.shared_pages, process.memory_cgroup, process.sizes,
         sos_commands.processes,
@@ -135,7 +136,7 @@ def small_files(data):
         parse(data)
     for parse in (kernel_tables.slabinfo, kernel_tables.sockstat, kernel_tables.allocinfo):
         parse(data, 4096)
-    for parse in (run_marks.tokens, run_marks.entries, cgroup_path.owner):
+    for parse in (run_identity.tokens, run_identity.entries, cgroup_path.owner):
         parse(decode(data))
     hsperfdata.heap(b"\xca\xfe\xc0\xc0" + data)
     smaps.split(1, smaps.mappings(data), None)
@@ -167,7 +168,7 @@ def _printouts():
 
 def _containers():
     story = everything.story()
-    yield b"".join(map(frames.Encoder().frame, story.records[:3]))
+    yield b"".join(map(spool_format.Encoder().frame, story.records[:3]))
     yield (bundle := (SAMPLES / "hidden.zip").read_bytes())
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         archive.writestr("a.zip", bundle)

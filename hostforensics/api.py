@@ -8,17 +8,17 @@ import pandas as pd
 
 from hostforensics.analysis import export_tables, fleet
 from hostforensics.analysis.measures import ledger as _ledger
-from hostforensics.analysis.report import analyse
+from hostforensics.analysis.stages import analyse
 from hostforensics.errors import HostforensicsError
-from hostforensics.inputs import containers, detect
+from hostforensics.inputs import detect, find_bundles
 from hostforensics.inputs.combine import combine, has_polls
 from hostforensics.inputs.detect import Found
-from hostforensics.inputs.private import Scrubber, without_path
 from hostforensics.inputs.progress import Tracker
 from hostforensics.inputs.recording import Recording
+from hostforensics.inputs.scrubbing import Scrubber, without_path
 from hostforensics.records.report import Report
-from hostforensics.render import export as _export
-from hostforensics.render.output import render
+from hostforensics.render import export_files
+from hostforensics.render.formats import render
 
 __all__ = [
     "HostforensicsError",
@@ -110,7 +110,7 @@ def export(
         if not count:
             raise errors[0]
 
-    _export.write(batches(), format, os.fspath(folder))
+    export_files.write(batches(), format, os.fspath(folder))
     return errors
 
 
@@ -127,7 +127,7 @@ def _find(
     names = [
         path
         for each in (os.fspath(each) for each in inputs)
-        for path in (os.path.isdir(each) and list(containers.paths_in(each))) or [each]
+        for path in (os.path.isdir(each) and list(find_bundles.paths_in(each))) or [each]
     ]
     advance = tracker("recordings", len(names)) if tracker and len(names) > 2 else None
     for name in names:
@@ -139,4 +139,4 @@ def _find(
 def _is_a_recording(found: Found) -> bool:
     if isinstance(found.content, Recording):
         return has_polls(found.content) and found.content.kind != "meminfo"
-    return found.name.lower().endswith(containers.BUNDLE_ENDINGS)
+    return found.name.lower().endswith(find_bundles.BUNDLE_ENDINGS)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from hostforensics.analysis.wording import kills as summary
+from hostforensics.analysis.wording import kill_sentences
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.report import (
     SCHEMA_VERSION,
@@ -19,7 +19,7 @@ from hostforensics.records.report import (
     Source,
     Verdict,
 )
-from hostforensics.units import plural
+from hostforensics.util.units import plural
 
 _MOST_KILLS, _MOST_RECURRING = 1000, 25
 # An earlier kill is dated by the kernel's clock, which drifts.
@@ -124,7 +124,7 @@ class Fleet:
 
     def _note(self, host: str, kill: Kill, is_first: bool) -> None:
         """A victim counts for each kill, and a holder once for each incident."""
-        names = [("victim", summary.victim_name(kill))]
+        names = [("victim", kill_sentences.victim_name(kill))]
         if kill.holder and is_first:
             names.append(("holder", kill.holder.name or kill.holder.kind))
         for role, name in names:

@@ -7,26 +7,26 @@ from typing import NoReturn
 
 import msgspec
 
-from hostforensics.analysis.measures import memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared.kills import judged
+from hostforensics.analysis.rules.shared.kill_verdicts import judged
 from hostforensics.bundle import reading
-from hostforensics.inputs import frames
-from hostforensics.records.metrics import Conclusions
+from hostforensics.inputs import dataframes
+from hostforensics.records.metric_figures import Conclusions
 
 
 def main() -> NoReturn:
     """Read records from standard input, and count the kills between the two times given."""
     since, until = map(float, sys.argv[1:])
     measures = Measures(
-        frames.build("spool", (reading.decode(line, "the input") for line in sys.stdin.buffer))
+        dataframes.build("spool", (reading.decode(line, "the input") for line in sys.stdin.buffer))
     )
     kills = (each.kill for each in judged(measures))
     found = Conclusions(
         collections.Counter(each.cause for each in kills if since <= (each.seconds or 0) < until)
     )
     if not measures.ledger.total.empty:
-        now = memory.at(measures, len(measures.recording.polls) - 1)
+        now = ledger_at_poll.at(measures, len(measures.recording.polls) - 1)
         for holder in now.unaccounted_holders:
             found.unaccounted[holder.name] = found.unaccounted.get(holder.name, 0) + holder.bytes
         for shared in now.shmem_holders:

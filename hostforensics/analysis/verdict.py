@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hostforensics.analysis import rules
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Need
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared.silence import claim_of_silence
+from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.records.report import Kill
 from hostforensics.records.session import JobEnd
 

@@ -12,7 +12,7 @@ from typing import BinaryIO, cast
 
 import msgspec
 
-from hostforensics.bundle import frames, reading
+from hostforensics.bundle import reading, spool_format
 from hostforensics.bundle.manifest import (
     FORMAT,
     MANIFEST,
@@ -23,11 +23,11 @@ from hostforensics.bundle.manifest import (
 )
 from hostforensics.bundle.thinning import Thinner
 from hostforensics.errors import HostforensicsError
-from hostforensics.files import atomic_write
 from hostforensics.records.base import FORMAT_VERSION
 from hostforensics.records.session import Host
 from hostforensics.records.stream import Observation
-from hostforensics.units import MIB
+from hostforensics.util.atomic_files import atomic_write
+from hostforensics.util.units import MIB
 from hostforensics.version import __version__
 
 # The page, most of which is its chart library, and the other reports.
@@ -41,12 +41,12 @@ _Records = Callable[[], Iterable[Observation]]
 
 def seal(spool: BinaryIO, path: str) -> None:
     """Write the spool's records to a bundle, which appears whole or not at all."""
-    if next(frames.lines(spool, (frames.Kind.FULL_POLL,)), None) is None:
+    if next(spool_format.lines(spool, (spool_format.Kind.FULL_POLL,)), None) is None:
         raise HostforensicsError("the spool holds no whole poll")
     host = next((each for each in reading.read_spool(spool) if isinstance(each, Host)), None)
     if host is None:
         raise HostforensicsError("the spool holds no whole host record")
-    lines = ((name, frames.lines(spool, kinds)) for name, kinds in OBSERVATIONS.items())
+    lines = ((name, spool_format.lines(spool, kinds)) for name, kinds in OBSERVATIONS.items())
     _seal(lines, lambda: reading.read_spool(spool), host, path)
 
 

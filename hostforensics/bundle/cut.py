@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from hostforensics.bundle import frames, reading, standing
-from hostforensics.bundle.frames import POLL_KINDS, Kind
+from hostforensics.bundle import lasting_records, reading, spool_format
 from hostforensics.bundle.newer import Skipped
 from hostforensics.bundle.replay import Replay
 from hostforensics.bundle.segments import Segment
+from hostforensics.bundle.spool_format import POLL_KINDS, Kind
 from hostforensics.errors import HostforensicsError
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import ClockStep, Damage, End, Host, KernelLine
@@ -66,7 +66,7 @@ class Cut(contextlib.ExitStack):
         return (record.t for record in self._decoded(spool, POLL_KINDS))
 
     def _decoded(self, spool: BinaryIO, kinds: tuple[Kind, ...]) -> Iterator[Observation]:
-        for line in frames.lines(spool, kinds):
+        for line in spool_format.lines(spool, kinds):
             if record := reading.decode_known(line, "a segment", self._skipped):
                 yield record
 
@@ -112,9 +112,9 @@ class Cut(contextlib.ExitStack):
 
     def _within(self, records: Iterator[Observation] | list[Observation]) -> Iterator[Observation]:
         """Yield the records of the stretch, and those that stood when it began, each once."""
-        stood, seen = standing.Standing(), set[tuple[Hashable, float]]()
+        stood, seen = lasting_records.Standing(), set[tuple[Hashable, float]]()
         for record in records:
-            if (about := standing.key(record)) is not None:
+            if (about := lasting_records.key(record)) is not None:
                 if (about, record.t) in seen:
                     continue
                 seen.add((about, record.t))
@@ -122,7 +122,7 @@ class Cut(contextlib.ExitStack):
                 stood.see(record)
                 continue
             yield from (replace(each, t=0) for each in stood.records())
-            stood = standing.Standing()
+            stood = lasting_records.Standing()
             yield replace(record, t=round(record.t - self.start, 3))
         yield from (replace(each, t=0) for each in stood.records())
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from hostforensics.bundle.frames import POLL_KINDS, Kind, kind_of
+from hostforensics.bundle.spool_format import POLL_KINDS, Kind, kind_of
 from hostforensics.records.stream import Observation
 
 MANIFEST = "manifest.json"

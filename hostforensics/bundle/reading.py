@@ -7,8 +7,7 @@ from typing import IO, BinaryIO, cast
 
 import msgspec
 
-from hostforensics import limits
-from hostforensics.bundle import frames
+from hostforensics.bundle import spool_format
 from hostforensics.bundle.manifest import (
     FORMAT,
     MANIFEST,
@@ -21,7 +20,8 @@ from hostforensics.bundle.newer import Skipped
 from hostforensics.errors import HostforensicsError
 from hostforensics.records.session import Altered
 from hostforensics.records.stream import Observation
-from hostforensics.units import MIB
+from hostforensics.util import input_limits
+from hostforensics.util.units import MIB
 
 # Returns a bundle's member, or None if it has none of that name.
 Opener = Callable[[str], IO[bytes] | None]
@@ -35,8 +35,8 @@ def read_spool(spool: BinaryIO) -> Iterator[Observation]:
     """Yield every record that a spool still holds whole."""
     unpacked, packed, skipped = 0, spool.seek(0, 2), Skipped()
     for kinds in OBSERVATIONS.values():
-        for line in frames.lines(spool, kinds):
-            limits.check_unpacked(unpacked := unpacked + len(line), packed)
+        for line in spool_format.lines(spool, kinds):
+            input_limits.check_unpacked(unpacked := unpacked + len(line), packed)
             if record := decode_known(line, "the spool", skipped):
                 yield record
     yield from skipped.note()
@@ -76,9 +76,9 @@ def _records(
 ) -> Iterator[Observation]:
     digest = hashlib.sha256()
     try:
-        while line := member.readline(limits.LINE_BYTES.most + 1):
+        while line := member.readline(input_limits.LINE_BYTES.most + 1):
             digest.update(line)
-            limits.LINE_BYTES.check(len(line))
+            input_limits.LINE_BYTES.check(len(line))
             if record := decode_known(line, name, skipped):
                 yield record
     except _Unreadable:
@@ -95,7 +95,7 @@ def _read_manifest(open_member: Opener) -> Manifest:
     with member:
         raw = member.read(MIB).removeprefix(b"\xef\xbb\xbf")
     try:
-        frames.refuse_newer(msgspec.json.decode(raw, type=Identity).format_version)
+        spool_format.refuse_newer(msgspec.json.decode(raw, type=Identity).format_version)
         return msgspec.json.decode(raw, type=Manifest)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise HostforensicsError(f"the bundle's {MANIFEST} is damaged ({error})") from error

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from hostforensics.bundle import frames
+from hostforensics.bundle import spool_format
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import Damage
 from hostforensics.records.stream import Observation
@@ -43,7 +43,7 @@ class SpoolWriter:
 
     def __init__(self, storage: Storage, on_stop_request: Callable[[], None]) -> None:
         self._storage, self._on_stop_request = storage, on_stop_request
-        self._encoder = frames.Encoder()
+        self._encoder = spool_format.Encoder()
         self._pending: queue.SimpleQueue[bytes | threading.Event | Callable[[], None]] = (
             queue.SimpleQueue()
         )
@@ -143,7 +143,7 @@ class SpoolWriter:
         if (missing := self._missing_bytes()) > 0:  # It was emptied or cut.
             self._file_bytes -= missing
             self.needs_full_poll = True
-            self._store(frames.Encoder().frame(Damage(0, missing)))
+            self._store(spool_format.Encoder().frame(Damage(0, missing)))
 
     def _watch(self) -> None:
         if self._storage.stop_requested():

@@ -10,12 +10,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from hostforensics.bundle.replay import Replay
 from hostforensics.records.base import Missing
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.poll import Poll
 from hostforensics.records.refusals import LimitUse, Printed
 from hostforensics.records.scan import TmpfsScan
 from hostforensics.records.session import Host, JobEnd, KernelLine, Thinned
 from hostforensics.records.stream import Observation, ScanRecord
-from hostforensics.records.tests import TestRun
 
 _NOTABLE = re.compile(r"Killed process|to process \d| due to |Xid \(|fallen off")
 # Past this stride, the detail around kills and peaks shrinks too.

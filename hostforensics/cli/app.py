@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from hostforensics.cli import collect, compare, export, finish, gate, report
+from hostforensics.cli import collect, compare, export, finish, precheck_reap, report
 from hostforensics.errors import HostforensicsError
-from hostforensics.plain import printable
+from hostforensics.util.escaping import printable
 from hostforensics.version import __version__
 
 app = typer.Typer(
@@ -23,8 +23,8 @@ app.command()(finish.finish)
 app.command()(report.report)
 app.command()(compare.compare)
 app.command()(export.export)
-app.command()(gate.precheck)
-app.command()(gate.reap)
+app.command()(precheck_reap.precheck)
+app.command()(precheck_reap.reap)
 
 
 def _print_version(wanted: bool) -> None:

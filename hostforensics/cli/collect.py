@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Option
 
 from hostforensics.cli import common
-from hostforensics.units import KIB, MIB
+from hostforensics.util.units import KIB, MIB
 
 _PLAIN_POLLS = 3
 _SHORTEST_INTERVAL = 0.001

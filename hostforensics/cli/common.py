@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from hostforensics.plain import for_log, printable
-from hostforensics.units import parse_duration, parse_size
+from hostforensics.util.escaping import for_log, printable
+from hostforensics.util.units import parse_duration, parse_size
 
 _BY_ENDING = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", ".json": "json"}
 

@@ -36,8 +36,7 @@ def compare(
     """Say whether a job or its tests take more memory than before. Status 1 means a regression."""
     from hostforensics.compare import runs as inputs
     from hostforensics.compare import verdicts
-    from hostforensics.render import comparison
-    from hostforensics.render import output as destination
+    from hostforensics.render import comparison_tables, formats
 
     if len(runs) < 2:
         raise BadParameter("give at least one baseline, and then the new run")
@@ -46,5 +45,5 @@ def compare(
     found = verdicts.compare(
         baselines, new, verdicts.Tolerance(relative_tolerance, absolute_tolerance)
     )
-    destination.write(comparison.digest(found, full or name == "html"), name, path)
+    formats.write(comparison_tables.digest(found, full or name == "html"), name, path)
     raise Exit(1 if found.regressed else 0)

@@ -43,8 +43,7 @@ def finish(
         )
     elif not sealing.finish(target):
         from hostforensics import api
-        from hostforensics.render import output as destination
-        from hostforensics.render import terminal
+        from hostforensics.render import formats, terminal
 
-        destination.show(terminal.verdict(api.report(target.removesuffix(SUFFIX))))
+        formats.show(terminal.verdict(api.report(target.removesuffix(SUFFIX))))
         sealing.describe(target.removesuffix(SUFFIX), in_full=True)

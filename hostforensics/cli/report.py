@@ -31,9 +31,9 @@ def report(
     """
     from hostforensics import api
     from hostforensics.inputs import progress
-    from hostforensics.render import output as destination
+    from hostforensics.render import formats
 
     name, path = common.destination(form, output, inputs)
     with progress.on_terminal() as tracker:
         found = api.report(*inputs, private=private, host_names=host_names, tracker=tracker)
-    destination.write(found, name, path, full)
+    formats.write(found, name, path, full)

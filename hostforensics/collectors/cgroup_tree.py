@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import mountinfo, process
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 
 
 class Tree(NamedTuple):

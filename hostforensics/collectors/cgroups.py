@@ -7,7 +7,7 @@ from hostforensics.collectors.cgroup_tree import Tree
 from hostforensics.collectors.processes import SWEEP_POLLS
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import counters
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.poll import Cgroup, Poll
 
 # The kernel charges in batches of 64 pages, so a smaller change is noise.

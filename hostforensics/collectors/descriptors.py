@@ -8,13 +8,13 @@ import os
 import re
 import time
 
-from hostforensics import linux
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
 from hostforensics.collectors.tmpfs import Tmpfs
 from hostforensics.parsers import kernel_tables
+from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.process import Status
-from hostforensics.parsers.text import decode
 from hostforensics.records.scan import DescriptorScan, OpenCounts, SharedObject
+from hostforensics.util import syscalls
 
 _SMALLEST_BYTES = 256 << 10
 _MOST_ROWS = 200
@@ -194,7 +194,7 @@ def _weight(counts: OpenCounts) -> tuple[bool, int]:
 def _internal_shmem_device() -> int | None:
     """Return the hidden mount of memfds, SysV segments and shared anonymous mappings."""
     try:
-        fd = linux.memfd("probe")
+        fd = syscalls.memfd("probe")
     except OSError:
         return None
     try:

@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
-from hostforensics.parsers import drm
-from hostforensics.parsers.text import decode
+from hostforensics.parsers import drm_fdinfo
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.gpu import Gpu, GpuPoll, GpuProcess
 
 _DRIVERS = ("amdgpu", "i915", "xe")
@@ -47,9 +47,9 @@ class Drm:
         if self._searched_at is None or t - self._searched_at >= _SEARCH_EVERY_SECONDS:
             self._searched_at = t
             self._search()
-        clients: dict[tuple[str, str], tuple[int, drm.Client]] = {}
+        clients: dict[tuple[str, str], tuple[int, drm_fdinfo.Client]] = {}
         for pid, fd in self._clients:
-            if client := drm.client(self._source.read(f"/proc/{pid}/fdinfo/{fd}") or b""):
+            if client := drm_fdinfo.client(self._source.read(f"/proc/{pid}/fdinfo/{fd}") or b""):
                 clients.setdefault((client.pci, client.id), (pid, client))
         devices = []
         for index, (pci, (folder, driver)) in enumerate(cards(self._source).items()):
@@ -61,7 +61,7 @@ class Drm:
             devices.append(gpu)
         yield GpuPoll(t, "drm", devices)
 
-    def _add_processes(self, gpu: Gpu, clients: list[tuple[int, drm.Client]]) -> None:
+    def _add_processes(self, gpu: Gpu, clients: list[tuple[int, drm_fdinfo.Client]]) -> None:
         if self._clients and not clients and not self._any_client_speaks():
             self._source.miss(f"processes on {gpu.pci}", "this kernel's fdinfo shows no GPU memory")
             return

@@ -8,7 +8,7 @@ import zlib
 from hostforensics.collectors import platform
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import counters, mountinfo, process
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.session import Emulation, Host, View
 
 _SETTINGS = (

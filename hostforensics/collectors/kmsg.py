@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from hostforensics.collectors.source import Source
 from hostforensics.errors import reason
+from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import prefixes
-from hostforensics.parsers.text import decode
 from hostforensics.records.session import KernelLine
 
 _DEVICE = os.makedev(1, 11)

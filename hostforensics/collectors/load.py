@@ -4,11 +4,11 @@ import os
 import re
 import time
 
-from hostforensics import kinds
-from hostforensics.collectors import memory
+from hostforensics.collectors import host_counters
 from hostforensics.collectors.source import Source
+from hostforensics.domain import process_kinds
 from hostforensics.parsers import counters, process
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.gate import Named, Snapshot
 
 _MOST_COMPILERS = 50
@@ -45,8 +45,10 @@ def snapshot(source: Source, samples: int = 1) -> Snapshot:
         [float(each) for each in re.findall(rb"\d+\.\d+", source.read("/proc/loadavg") or b"")],
         sum(counts) / len(counts) if counts else None,
         counters.cpus(source.read("/proc/stat") or b"") or os.cpu_count() or 1,
-        [Named(pid, name) for pid, name in names if kinds.is_compiler(name)][:_MOST_COMPILERS],
-        memory.available_bytes(source),
+        [Named(pid, name) for pid, name in names if process_kinds.is_compiler(name)][
+            :_MOST_COMPILERS
+        ],
+        host_counters.available_bytes(source),
         len(os.sched_getaffinity(0)),
         quota[0].decode() if quota else None,
     )

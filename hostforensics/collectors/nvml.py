@@ -11,7 +11,7 @@ from typing import Any
 
 from hostforensics.collectors import descriptors
 from hostforensics.collectors.source import Retire, Source
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.gpu import Gpu, GpuFault, GpuPoll, GpuProcess, MigInstance
 
 _NOT_SUPPORTED, _NO_PERMISSION, _INSUFFICIENT_SIZE = 3, 4, 7

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import registry
+from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import journal, prefixes
-from hostforensics.parsers.text import decode
 from hostforensics.records.oom import Line
 from hostforensics.records.session import Host, KernelLine
 

@@ -4,7 +4,7 @@ import os
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
 from hostforensics.parsers import counters, mountinfo
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.scan import TmpfsMount, TmpfsScan
 
 _MEMORY_TYPES = ("tmpfs", "devtmpfs", "rootfs")

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
 from hostforensics.errors import reason
-from hostforensics.parsers import process, vgpu
-from hostforensics.parsers.text import decode
+from hostforensics.parsers import hami_region, process
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.gpu import VgpuPoll, VgpuRegion, VgpuSlot
 
 USUAL_FOLDER = "/usr/local/vgpu/containers"
@@ -31,7 +31,7 @@ class Regions:
 
     def __init__(self, source: Source, folder: str, sees_host_pids: bool) -> None:
         self._source, self._folder, self._sees_host_pids = source, folder, sees_host_pids
-        self._parsed: dict[tuple[str, str], tuple[vgpu.Snapshot, VgpuRegion]] = {}
+        self._parsed: dict[tuple[str, str], tuple[hami_region.Snapshot, VgpuRegion]] = {}
         self._last: VgpuPoll | None = None
 
     def __call__(self, request: str, t: float) -> Iterator[VgpuPoll]:
@@ -51,7 +51,10 @@ class Regions:
             yield self._last
 
     def _container(
-        self, top: str, name: str, known: dict[tuple[str, str], tuple[vgpu.Snapshot, VgpuRegion]]
+        self,
+        top: str,
+        name: str,
+        known: dict[tuple[str, str], tuple[hami_region.Snapshot, VgpuRegion]],
     ) -> Iterator[VgpuRegion]:
         pod, _, container = decode(os.fsencode(name)).partition("_")
         try:
@@ -68,11 +71,11 @@ class Regions:
                     taken, torn = _settled_snapshot(folder, file)
                 except FileNotFoundError:
                     continue
-                except (OSError, vgpu.RegionError) as error:
+                except (OSError, hami_region.RegionError) as error:
                     yield VgpuRegion(pod, container or None, error=reason(error))
                     continue
                 before = known.get((name, file))
-                region = before[1] if before and before[0] == taken else vgpu.region(taken)
+                region = before[1] if before and before[0] == taken else hami_region.region(taken)
                 self._parsed[name, file] = taken, region
                 yield self._checked(
                     replace(region, pod=pod, container=container or None, error=torn)
@@ -106,26 +109,28 @@ class Regions:
         return None if in_other_pod else True
 
 
-def _settled_snapshot(folder: int, name: str) -> tuple[vgpu.Snapshot, str | None]:
+def _settled_snapshot(folder: int, name: str) -> tuple[hami_region.Snapshot, str | None]:
     """Return a snapshot that two reads agree on, or the last one with a warning."""
     # A device must not even be opened.
     if not stat.S_ISREG(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):
-        raise vgpu.RegionError("not a regular file; links are not followed")
+        raise hami_region.RegionError("not a regular file; links are not followed")
     fd = os.open(name, _FLAGS, dir_fd=folder)
     try:
         found = os.fstat(fd)
         if not stat.S_ISREG(found.st_mode):
-            raise vgpu.RegionError("not a regular file")
+            raise hami_region.RegionError("not a regular file")
 
-        def take() -> vgpu.Snapshot:
-            return vgpu.snapshot(found.st_size, lambda length, offset: os.pread(fd, length, offset))
+        def take() -> hami_region.Snapshot:
+            return hami_region.snapshot(
+                found.st_size, lambda length, offset: os.pread(fd, length, offset)
+            )
 
         taken = take()
         for _ in range(_TRIES):
             before, taken = taken, take()
-            if taken == before and not vgpu.is_mid_update(taken):
+            if taken == before and not hami_region.is_mid_update(taken):
                 return taken, None
             time.sleep(0.0005)
-        return taken, vgpu.TORN
+        return taken, hami_region.TORN
     finally:
         os.close(fd)

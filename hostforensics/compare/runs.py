@@ -5,10 +5,10 @@ import contextlib
 import msgspec
 
 from hostforensics.errors import HostforensicsError
-from hostforensics.inputs import streams
-from hostforensics.limits import REPORT_BYTES
+from hostforensics.inputs import byte_streams
 from hostforensics.records.comparison import Run
 from hostforensics.records.report import SCHEMA_VERSION
+from hostforensics.util.input_limits import REPORT_BYTES
 
 
 class _Version(msgspec.Struct):
@@ -18,9 +18,9 @@ class _Version(msgspec.Struct):
 def load(name: str) -> Run:
     """Return the run in a file."""
     if (raw := _json(name)) is None:
-        from hostforensics.analysis.report import analyse
+        from hostforensics.analysis.stages import analyse
         from hostforensics.inputs.detect import open_input
-        from hostforensics.inputs.private import Scrubber
+        from hostforensics.inputs.scrubbing import Scrubber
 
         recording = Scrubber().scrub(open_input(name))
         if recording.polls.empty:
@@ -51,7 +51,7 @@ def _json(name: str) -> bytes | None:
         open(name, "rb") as file,
     ):
         content = bytearray()
-        for chunk in streams.utf8_chunks(streams.unpacked(streams.Stream(file))):
+        for chunk in byte_streams.utf8_chunks(byte_streams.unpacked(byte_streams.Stream(file))):
             content += chunk if content else chunk.removeprefix(b"\xef\xbb\xbf").lstrip()
             if not content.startswith(b"{"):
                 return None

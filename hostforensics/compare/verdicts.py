@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hostforensics.compare import sentences
+from hostforensics.compare import comparison_sentences
 from hostforensics.records.comparison import Change, Comparison, Run, TestChange, Verdict
 from hostforensics.records.report import SCHEMA_VERSION, Test
-from hostforensics.units import GIB, MIB
+from hostforensics.util.units import GIB, MIB
 
 _ORDER: tuple[Verdict, ...] = ("regressed", "improved", "new", "missing", "unmeasured", "same")
 # More of these is no regression.
@@ -68,9 +68,9 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
     deciding = deciding or groups[:_MOST_GROUPS]
     return Comparison(
         SCHEMA_VERSION,
-        sentences.headline(baselines, new, tests, deciding),
+        comparison_sentences.headline(baselines, new, tests, deciding),
         any(each.verdict == "regressed" for each in deciding),
-        sentences.warnings(baselines, new, tests, job),
+        comparison_sentences.warnings(baselines, new, tests, job),
         len(baselines),
         *tolerance,
         tests,

@@ -6,16 +6,16 @@ import math
 import os
 import signal
 
-from hostforensics import linux
-from hostforensics.bundle import state
+from hostforensics.bundle import state_file
 from hostforensics.collectors import load
 from hostforensics.collectors.source import Source
 from hostforensics.errors import HostforensicsError
-from hostforensics.gate import gpus, quiet
+from hostforensics.gate import gpu_check, idle_wait
 from hostforensics.gate.sweep import Job, Sweep
 from hostforensics.recorder import console
 from hostforensics.records.gate import Named, Precheck, Reap, Refusal, State
-from hostforensics.units import plural
+from hostforensics.util import syscalls
+from hostforensics.util.units import plural
 
 _FINE = ("stopped", "would stop")
 
@@ -30,9 +30,9 @@ class Calm:
     min_available_bytes: int | None
 
 
-def precheck(job: Job, gpu: gpus.Wanted | None, calm: Calm, state_path: str | None) -> bool:
+def precheck(job: Job, gpu: gpu_check.Wanted | None, calm: Calm, state_path: str | None) -> bool:
     """Stop leaks, check the GPUs, and wait for quiet. The state is written however it ends."""
-    linux.set_name("hostforensics")
+    syscalls.set_name("hostforensics")
     start = load.snapshot(Source())
     allowed = start.cpus / 4 if calm.max_runnable is None else calm.max_runnable
     unfinished = Refusal("interrupted", "precheck did not finish")
@@ -42,7 +42,7 @@ def precheck(job: Job, gpu: gpus.Wanted | None, calm: Calm, state_path: str | No
 
     def save() -> None:
         if state_path:
-            state.write(state_path, State(1, result))
+            state_file.write(state_path, State(1, result))
 
     save()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -62,7 +62,9 @@ def precheck(job: Job, gpu: gpus.Wanted | None, calm: Calm, state_path: str | No
     return result.passed
 
 
-def _checks(result: Precheck, sweep: Sweep, gpu: gpus.Wanted | None, calm: Calm) -> list[Refusal]:
+def _checks(
+    result: Precheck, sweep: Sweep, gpu: gpu_check.Wanted | None, calm: Calm
+) -> list[Refusal]:
     result.reaped = sweep.run()
     refusals = [
         Refusal("pid-file" if sweep.is_pid_file_bad else "leftovers", each)
@@ -75,14 +77,16 @@ def _checks(result: Precheck, sweep: Sweep, gpu: gpus.Wanted | None, calm: Calm)
     stopped, doomed = (
         {each.pid for each in result.reaped if each.outcome == name} for name in _FINE
     )
-    refusals += gpus.check(gpu, sweep, stopped, doomed) if gpu else []
-    refusals = refusals or quiet.wait(result, calm.timeout_seconds, calm.min_available_bytes, sweep)
-    return refusals or (gpus.check(gpu, sweep, set(), doomed) if gpu else [])
+    refusals += gpu_check.check(gpu, sweep, stopped, doomed) if gpu else []
+    refusals = refusals or idle_wait.wait(
+        result, calm.timeout_seconds, calm.min_available_bytes, sweep
+    )
+    return refusals or (gpu_check.check(gpu, sweep, set(), doomed) if gpu else [])
 
 
 def reap(job: Job, state_path: str | None) -> bool:
     """Stop all that is left of the job."""
-    linux.set_name("hostforensics")
+    syscalls.set_name("hostforensics")
     sweep = Sweep(job, "reap")
     decisions = sweep.run()
     left = [each for each in decisions if each.outcome in ("spared", "survived")]
@@ -98,7 +102,7 @@ def reap(job: Job, state_path: str | None) -> bool:
         is_new = True
         with contextlib.suppress(OSError):
             is_new = os.path.getsize(state_path) == 0
-        found = State(1) if is_new else state.read(state_path)
+        found = State(1) if is_new else state_file.read(state_path)
         found.reap = Reap(passed, decisions, sweep.problems)
-        state.write(state_path, found)
+        state_file.write(state_path, found)
     return passed

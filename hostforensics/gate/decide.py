@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from hostforensics import kinds
+from hostforensics.domain import process_kinds
 from hostforensics.gate.survey import Seen
 from hostforensics.records.gate import Action, Entry, Owner, Token
 
@@ -202,7 +202,7 @@ class _Judge:
             for each in self._cgroups[process.cgroup]
             if each.start_ticks < process.start_ticks
         )
-        is_orphan = kinds.looks_orphaned(
+        is_orphan = process_kinds.looks_orphaned(
             process.ppid, parent.name if parent else None, process.cgroup, elders
         )
         return "it is orphaned" if is_orphan else None

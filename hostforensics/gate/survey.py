@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hostforensics import kinds
 from hostforensics.collectors.source import Source
-from hostforensics.gate import guarded
+from hostforensics.domain import process_kinds
+from hostforensics.gate import blocking_reads
 from hostforensics.gate.folders import Folders
-from hostforensics.parsers import process, run_marks
-from hostforensics.parsers.text import decode
+from hostforensics.parsers import process, run_identity
+from hostforensics.parsers.decoding import decode
 from hostforensics.recorder.signals import HELPER_VARIABLE
 from hostforensics.records.gate import Token
 
@@ -19,7 +19,7 @@ _MOST_STALLS, _MOST_LISTINGS = 10, 50
 _KERNEL_THREAD = 0x200000
 _UIDS = re.compile(rb"\nUid:\t(\d+)\t(\d+)")
 _VARIABLES = re.compile(
-    rb"\0(HOME|%s|%s)=([^\0]*)" % (run_marks.VARIABLE.encode(), HELPER_VARIABLE.encode())
+    rb"\0(HOME|%s|%s)=([^\0]*)" % (run_identity.VARIABLE.encode(), HELPER_VARIABLE.encode())
 )
 _DELETED = " (deleted)"
 
@@ -112,13 +112,13 @@ def survey(source: Source, folders: Folders, stuck: list[int]) -> Survey:
     for _ in range(_MOST_STALLS):
         current = None
         try:
-            for result, current in guarded.items(produce, _PATIENCE_SECONDS):
+            for result, current in blocking_reads.items(produce, _PATIENCE_SECONDS):
                 done.add(current or 0)
                 if isinstance(result, Seen):
                     found[result.pid] = result
                 is_settled &= result is not True
             break
-        except guarded.Stalled:
+        except blocking_reads.Stalled:
             stuck += [current] if current else []
     return Survey(found, stuck, is_settled)
 
@@ -146,11 +146,11 @@ def _with_private(source: Source, seen: Seen, folders: Folders, outputs: set[str
     )
     cgroup = process.memory_cgroup(source.read(f"{folder}/cgroup") or b"")
     is_ours = (
-        seen.name in kinds.OURS
+        seen.name in process_kinds.OURS
         or HELPER_VARIABLE in variables
         or bool(places and source.link(f"{folder}/fd/0") in outputs)
     )
-    tokens = run_marks.tokens(variables.get(run_marks.VARIABLE, ""))
+    tokens = run_identity.tokens(variables.get(run_identity.VARIABLE, ""))
     return seen._replace(
         cgroup=cgroup,
         places=places,

@@ -6,18 +6,18 @@ import signal
 import time
 from typing import Literal
 
-from hostforensics import linux
 from hostforensics.collectors.source import Source
 from hostforensics.errors import reason
-from hostforensics.files import read_text
 from hostforensics.gate import decide, survey
 from hostforensics.gate.decide import Decision, Rules
 from hostforensics.gate.folders import Folders
 from hostforensics.gate.survey import Seen
-from hostforensics.parsers import run_marks
-from hostforensics.recorder import console, marks
+from hostforensics.parsers import run_identity
+from hostforensics.recorder import console, run_tagging
 from hostforensics.records.gate import Entry, Handled, Outcome
-from hostforensics.units import plural
+from hostforensics.util import syscalls
+from hostforensics.util.atomic_files import read_text
+from hostforensics.util.units import plural
 
 _KILL_SECONDS = 10.0
 _PAUSE_SECONDS = 0.05
@@ -55,15 +55,15 @@ class Sweep:
             self._read_pid_file(),
             os.getpid(),
             os.geteuid(),
-            marks.boot_id(self._source),
-            marks.pid_namespace(self._source),
-            run_marks.tokens(os.environ.get(run_marks.VARIABLE, "")),
+            run_tagging.boot_id(self._source),
+            run_tagging.pid_namespace(self._source),
+            run_identity.tokens(os.environ.get(run_identity.VARIABLE, "")),
         )
 
     def _read_pid_file(self) -> list[Entry]:
         path = self._job.pid_file
         try:
-            entries, bad = run_marks.entries(read_text(path)) if path else ([], [])
+            entries, bad = run_identity.entries(read_text(path)) if path else ([], [])
         except FileNotFoundError:
             return []
         except OSError as error:
@@ -201,7 +201,7 @@ def send(source: Source, process: Seen, number: int) -> str | None:
     Return the reason if that was not possible.
     """
     try:
-        fd = linux.pidfd(process.pid)
+        fd = syscalls.pidfd(process.pid)
     except ProcessLookupError:
         return None
     except OSError as error:
@@ -213,9 +213,9 @@ def send(source: Source, process: Seen, number: int) -> str | None:
             return None
         if why := decide.forbidden(now, os.geteuid()):
             return why
-        linux.send_signal(fd, number)
+        syscalls.send_signal(fd, number)
         if now.state == "T" and number == signal.SIGTERM:
-            linux.send_signal(fd, signal.SIGCONT)
+            syscalls.send_signal(fd, signal.SIGCONT)
     except ProcessLookupError:
         pass
     except OSError as error:

@@ -2,8 +2,8 @@
 
 from hostforensics.errors import HostforensicsError
 from hostforensics.inputs.recording import Recording
-from hostforensics.parsers import statements
-from hostforensics.parsers.log import incidents
+from hostforensics.parsers import find_statements
+from hostforensics.parsers.log import number_incidents
 from hostforensics.records.base import Record
 from hostforensics.records.gpu import VgpuPoll
 from hostforensics.records.oom import Log
@@ -40,9 +40,9 @@ def combine(recordings: list[Recording]) -> Recording:
 def merged(logs: list[Log]) -> Log:
     """Return one log, in which a kill that several of them show counts once."""
     return Log(
-        incidents.group([kill for log in logs for kill in log.kills]),
+        number_incidents.group([kill for log in logs for kill in log.kills]),
         [dump for log in logs for dump in log.unfinished],
         [event for log in logs for event in log.events],
-        statements.merged(each for log in logs for each in log.statements),
+        find_statements.merged(each for log in logs for each in log.statements),
         [each for log in logs for each in log.snapshots],
     )

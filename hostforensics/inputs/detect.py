@@ -10,25 +10,24 @@ import tarfile
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
-from hostforensics import limits
-from hostforensics.bundle import frames as spool_frames
-from hostforensics.bundle import locks, reading, spool
+from hostforensics.bundle import locks, reading, spool, spool_format
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.inputs import (
-    anchors,
-    containers,
-    frames,
+    byte_streams,
+    dataframes,
+    find_bundles,
+    literal_search,
     mail,
-    mistakes,
+    pasted_text,
     sos,
-    streams,
     tars,
-    text,
+    wrong_files,
 )
 from hostforensics.inputs.progress import Tracker
 from hostforensics.inputs.recording import Recording
-from hostforensics.parsers import vgpu
+from hostforensics.parsers import hami_region
 from hostforensics.records.gpu import VgpuPoll
+from hostforensics.util import input_limits
 
 
 class Found(NamedTuple):
@@ -69,7 +68,7 @@ def _guarded(name: str, read: Callable[[], Iterator[Found]]) -> Iterator[Found]:
         yield from read()
         return
     except tarfile.TarError as error:
-        cause = reason(streams.Damaged(error))
+        cause = reason(byte_streams.Damaged(error))
     except (HostforensicsError, OSError) as error:
         cause = reason(error)
     yield Found(name, HostforensicsError(f"cannot read {name}: {cause}"))
@@ -89,11 +88,11 @@ def _in_path(name: str, tracker: Tracker | None) -> Iterator[Found]:
 
 
 def _in_folder(top: str) -> Iterator[Found]:
-    if members := containers.unpacked_bundle(top):
+    if members := find_bundles.unpacked_bundle(top):
         yield from _bundle(top, members)
     elif sos.is_report(top):
         yield Found(top, sos.open_folder(top))
-    elif paths := list(containers.paths_in(top)):
+    elif paths := list(find_bundles.paths_in(top)):
         for path in paths:
             yield from find(path)
     else:
@@ -108,38 +107,38 @@ def _in_folder(top: str) -> Iterator[Found]:
 
 def _bundle(name: str, members: reading.Opener) -> Iterator[Found]:
     try:
-        yield Found(name, frames.build("bundle", reading.read_bundle(members)))
-    except containers.ZIP_ERRORS as error:
+        yield Found(name, dataframes.build("bundle", reading.read_bundle(members)))
+    except find_bundles.ZIP_ERRORS as error:
         raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
 
 
-def _in_archive(files: containers.Files, name: str, depth: int) -> Iterator[Found]:
+def _in_archive(files: find_bundles.Files, name: str, depth: int) -> Iterator[Found]:
     """Yield the bundles that an archive holds, unpacked or else packed."""
-    limits.NESTING.check(depth)
+    input_limits.NESTING.check(depth)
     has_unpacked = False
-    for folder, members in containers.bundles_in(files):
+    for folder, members in find_bundles.bundles_in(files):
         has_unpacked = True
         inner = f"{name}/{folder}" if folder else name
         yield from _guarded(inner, functools.partial(_bundle, inner, members))
-    for member, packed in () if has_unpacked else containers.packed_in(files):
+    for member, packed in () if has_unpacked else find_bundles.packed_in(files):
         inner = f"{name}/{member}"
-        read = functools.partial(_in_stream, streams.Stream(packed), inner, None, depth + 1)
+        read = functools.partial(_in_stream, byte_streams.Stream(packed), inner, None, depth + 1)
         yield from _guarded(inner, read)
 
 
 def _in_zip(file: BinaryIO, name: str, depth: int) -> Iterator[Found]:
     try:
-        with containers.open_zip(file) as archive:
-            files = containers.zip_files(archive)
+        with find_bundles.open_zip(file) as archive:
+            files = find_bundles.zip_files(archive)
             bundles = _in_archive(files, name, depth)
             if first := next(bundles, None):
                 yield from itertools.chain([first], bundles)
                 return
-            chunks = containers.logs_in(files)
+            chunks = find_bundles.logs_in(files)
             if start := next(chunks, None):
-                yield Found(name, text.of_chunks(itertools.chain([start], chunks)))
+                yield Found(name, pasted_text.of_chunks(itertools.chain([start], chunks)))
                 return
-    except (*containers.ZIP_ERRORS, ValueError) as error:
+    except (*find_bundles.ZIP_ERRORS, ValueError) as error:
         raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
     raise HostforensicsError(
         "it is a zip, but not a hostforensics bundle: it has no manifest of ours, and no bundle"
@@ -147,7 +146,7 @@ def _in_zip(file: BinaryIO, name: str, depth: int) -> Iterator[Found]:
     )
 
 
-def _in_tar(stream: streams.Stream, name: str, depth: int) -> Iterator[Found]:
+def _in_tar(stream: byte_streams.Stream, name: str, depth: int) -> Iterator[Found]:
     archive = tars.Tar(stream)
     if report := sos.of_members(archive.members()):
         yield Found(name, report)
@@ -161,23 +160,23 @@ def _in_tar(stream: streams.Stream, name: str, depth: int) -> Iterator[Found]:
 def _in_file(file: BinaryIO, name: str, tracker: Tracker | None) -> Iterator[Found]:
     found = os.fstat(file.fileno())
     size = found.st_size if stat.S_ISREG(found.st_mode) else None
-    raw = streams.Stream(file, tracker(name, size) if tracker else None)
-    stream = streams.unpacked(raw)
+    raw = byte_streams.Stream(file, tracker(name, size) if tracker else None)
+    stream = byte_streams.unpacked(raw)
     return _in_stream(stream, name, file if stream is raw and size else None, 1)
 
 
 def _in_stream(
-    stream: streams.Stream, name: str, in_place: BinaryIO | None, depth: int
+    stream: byte_streams.Stream, name: str, in_place: BinaryIO | None, depth: int
 ) -> Iterator[Found]:
     head = stream.head
-    if head.startswith(containers.ZIP_MAGIC):
-        yield from _in_zip(in_place or io.BytesIO(containers.in_memory(stream)), name, depth)
+    if head.startswith(find_bundles.ZIP_MAGIC):
+        yield from _in_zip(in_place or io.BytesIO(find_bundles.in_memory(stream)), name, depth)
     elif head[257:262] == b"ustar":
         yield from _in_tar(stream, name, depth)
-    elif head.startswith(spool_frames.MAGIC) or spool_frames.has_frame(head):
+    elif head.startswith(spool_format.MAGIC) or spool_format.has_frame(head):
         is_live = bool(in_place and locks.is_owned(in_place.fileno()))
-        recording = frames.build(
-            "spool", reading.read_spool(in_place or io.BytesIO(containers.in_memory(stream)))
+        recording = dataframes.build(
+            "spool", reading.read_spool(in_place or io.BytesIO(find_bundles.in_memory(stream)))
         )
         recording.is_live = is_live
         yield Found(name, recording)
@@ -185,30 +184,32 @@ def _in_stream(
         yield Found(name, _open_plain(stream))
 
 
-def _open_plain(stream: streams.Stream) -> Recording:
+def _open_plain(stream: byte_streams.Stream) -> Recording:
     head = stream.head
     sized_like_region = (
-        stream.is_all_head and vgpu.has_region_size(len(head)) and b"\0" * 999 in head
+        stream.is_all_head and hami_region.has_region_size(len(head)) and b"\0" * 999 in head
     )
-    if head.startswith(vgpu.MAGIC) or sized_like_region:
+    if head.startswith(hami_region.MAGIC) or sized_like_region:
         return _open_region(head)
     if not head.strip(b" \t\r\n\xef\xbb\xbf\xff\xfe") and stream.is_all_head:
         raise HostforensicsError("it is empty")
     if stream.content["encoding"] is None:
         # Stray control bytes, as a serial console leaves them, do not make a log binary.
         is_of_no_format = stream.content["mime_type"] == "application/octet-stream"
-        if not (is_of_no_format and anchors.has_anchor(head)) or mistakes.is_journal_file(head):
-            raise mistakes.refuse_binary(head, stream.content["mime_type"])
-    return text.of_chunks((mail if mail.is_mail(head) else streams).utf8_chunks(stream))
+        if not (is_of_no_format and literal_search.has_anchor(head)) or wrong_files.is_journal_file(
+            head
+        ):
+            raise wrong_files.refuse_binary(head, stream.content["mime_type"])
+    return pasted_text.of_chunks((mail if mail.is_mail(head) else byte_streams).utf8_chunks(stream))
 
 
 def _open_region(content: bytes) -> Recording:
     try:
-        taken = vgpu.snapshot(
+        taken = hami_region.snapshot(
             len(content), lambda length, offset: content[offset : offset + length]
         )
-    except vgpu.RegionError as error:
+    except hami_region.RegionError as error:
         raise HostforensicsError(f"as a HAMi vGPU region: {error}") from error
-    region = vgpu.region(taken)
-    region.error = vgpu.TORN if vgpu.is_mid_update(taken) else None
-    return frames.build("vgpu", [VgpuPoll(0, [region])])
+    region = hami_region.region(taken)
+    region.error = hami_region.TORN if hami_region.is_mid_update(taken) else None
+    return dataframes.build("vgpu", [VgpuPoll(0, [region])])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from hostforensics.errors import HostforensicsError
-from hostforensics.inputs import combine, frames, sos_snapshot, streams, windows
+from hostforensics.inputs import byte_streams, combine, dataframes, log_windows, sos_snapshot
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers.log import read
 from hostforensics.privacy.identities import login_names
@@ -68,9 +68,9 @@ def of_members(members: Iterator[tuple[str, IO[bytes]]]) -> Recording | None:
                 what = f"the start of the log {name.rpartition('/')[2].removesuffix('.tailed')}"
                 unread.append(Missing(0, what, "sos kept only its end", "Run sos with --all-logs."))
             try:
-                text = streams.unpacked(streams.Stream(file))
-                logs.append(read.parse_blocks(windows.blocks(streams.utf8_chunks(text))))
-            except streams.Damaged:
+                text = byte_streams.unpacked(byte_streams.Stream(file))
+                logs.append(read.parse_blocks(log_windows.blocks(byte_streams.utf8_chunks(text))))
+            except byte_streams.Damaged:
                 unread.append(Missing(0, f"the log {name}", "it is cut or damaged"))
         elif _is_wanted(name) and room > 0:
             files[name] = file.read(_LARGEST_FILE_BYTES)
@@ -87,7 +87,7 @@ def of_members(members: Iterator[tuple[str, IO[bytes]]]) -> Recording | None:
             )
         )
     host, records = sos_snapshot.records(files)
-    recording = frames.build("sos", [host, *records, *unread])
+    recording = dataframes.build("sos", [host, *records, *unread])
     recording.log, recording.dated = combine.merged(logs), host.started_unix_seconds > 0
     recording.host_names = sos_snapshot.host_names(files)
     recording.logins = login_names(files.get("etc/passwd", b""))

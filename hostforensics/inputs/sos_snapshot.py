@@ -13,7 +13,7 @@ from hostforensics.parsers import (
     sos_commands,
     swaps,
 )
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.base import Missing
 from hostforensics.records.poll import Cgroup, Poll, Process, Usage
 from hostforensics.records.scan import KernelScan, TmpfsMount, TmpfsScan

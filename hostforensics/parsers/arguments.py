@@ -9,7 +9,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 _PLAIN_NAME = re.compile(r"\w[\w.+ -]{0,99}")
 _SOURCE = re.compile(

@@ -3,8 +3,8 @@
 import re
 import struct
 
-from hostforensics.records.inside import Heap
-from hostforensics.units import KIB
+from hostforensics.records.composition import Heap
+from hostforensics.util.units import KIB
 
 _MAGIC = b"\xca\xfe\xc0\xc0"
 _HEADER_BYTES, _ENTRY_BYTES = 32, 20

@@ -3,7 +3,7 @@
 import collections
 import re
 
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.records.scan import Segment, SlabCache
 
 _SLAB = re.compile(

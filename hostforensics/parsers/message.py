@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 
 from hostforensics.records.oom import Line
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 # Decides what becomes of a text of a given kind: itself, a pseudonym, or nothing.
 Policy = Callable[[TextKind, str], str]

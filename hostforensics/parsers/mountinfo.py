@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from hostforensics.parsers.text import unescape_octal
+from hostforensics.parsers.decoding import unescape_octal
 
 _LINE = re.compile(
     rb"^(\d+) \d+ (\d{1,4}):(\d{1,7}) ([^ \n]+) ([^ \n]+) [^\n]*? - ([^ \n]+) [^ \n]* ([^ \n]*)",

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 
 _NAME_ESCAPE = re.compile(rb"\\([n\\])")
 _FIELDS = re.compile(

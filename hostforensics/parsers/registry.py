@@ -13,7 +13,7 @@ from hostforensics.parsers import programs
 from hostforensics.parsers.message import Fact, Message, Policy
 from hostforensics.parsers.printout import Printout, Table
 from hostforensics.records.oom import Line, Stamp
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 # No real message is longer, and the bound keeps the patterns' cost linear in the input.
 MAX_MESSAGE = 8192

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from hostforensics.parsers.counters import UNLIMITED
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 
 _SOFT_LIMIT = re.compile(rb"\nMax (address space|data size|processes) +(\d{1,20}) ")
 _USE = re.compile(rb"\n(PPid|Uid|Threads|VmPeak|VmSize|VmData):\s*(\d{1,15})")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from hostforensics.parsers import registry
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
+from hostforensics.records.measured_tests import Outcome
 from hostforensics.records.oom import Line, Stamp
-from hostforensics.records.tests import Outcome
 
 # Of a longer line, the middle is dropped.
 _HEAD_BYTES, _TAIL_BYTES = 4096, 256

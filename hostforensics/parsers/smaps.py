@@ -7,8 +7,8 @@ neighbours, which are hints: adjacent mappings can merge.
 import re
 from typing import NamedTuple
 
-from hostforensics.records.inside import Heap, Inside
-from hostforensics.units import GIB, KIB, MIB
+from hostforensics.records.composition import Heap, Inside
+from hostforensics.util.units import GIB, KIB, MIB
 
 _MAPPING = re.compile(
     rb"^([0-9a-f]{1,16})-([0-9a-f]{1,16}) (\S{4}) \S+ \S+ \d+ *(.*)\n(?:[A-Z].*\n){0,4}?"

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 
 _NAME_BYTES = 15
 _DF_ROW = re.compile(r"^\S+\s+(\d{1,15})\s+(\d{1,15})\s+\d+\s+\S+\s+(/.*)$", re.MULTILINE)

@@ -2,7 +2,7 @@
 
 import re
 
-from hostforensics.parsers.text import decode, unescape_octal
+from hostforensics.parsers.decoding import decode, unescape_octal
 from hostforensics.records.poll import Compressed, SwapDevice
 
 _AREA = re.compile(rb"^(\S+)[ \t]+\w+[ \t]+(\d{1,15})[ \t]+(\d{1,15})[ \t]", re.MULTILINE)

@@ -14,7 +14,7 @@ from hostforensics.privacy import command, testnames
 from hostforensics.privacy.identities import Identities, Numbering
 from hostforensics.privacy.pseudonyms import Pseudonyms
 from hostforensics.privacy.walker import RecordRule, Rule, drop, keep
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 Table = dict[TextKind, Rule]
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 
-from hostforensics import kinds
+from hostforensics.domain import process_kinds
 from hostforensics.parsers import registry
 from hostforensics.privacy.command import time_limits
 from hostforensics.records.oom import UNNAMED
@@ -45,10 +45,10 @@ class Pseudonyms:
 
     def process(self, name: str) -> str:
         """Return one that fits the kernel's 15 bytes. Names that a verdict turns on stay."""
-        if name in self._known_programs or kinds.is_infrastructure(name):
+        if name in self._known_programs or process_kinds.is_infrastructure(name):
             return name
-        prefix = kinds.PRIVATE_COMPILER if kinds.is_compiler(name) else "proc-"
-        if daemon := kinds.gpu_daemon_prefix(name):
+        prefix = process_kinds.PRIVATE_COMPILER if process_kinds.is_compiler(name) else "proc-"
+        if daemon := process_kinds.gpu_daemon_prefix(name):
             prefix = f"{daemon}-"
         is_pseudonym = (match := _PSEUDONYM.fullmatch(name)) and f"{match[1]}-" == prefix
         return name if is_pseudonym else (prefix + self._digits(name))[:15]

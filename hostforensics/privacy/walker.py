@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 # Takes a text and returns what may stand in its place. An empty result leaves the text out.
 Rule = Callable[[Any], Any]

@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 
-from hostforensics import linux
+from hostforensics.util import syscalls
 
 
 @dataclasses.dataclass
@@ -65,7 +65,7 @@ class Children:
         parent = os.getpid()
 
         def prepare(_: object) -> None:
-            linux.die_with_parent(parent)
+            syscalls.die_with_parent(parent)
             signal.set_wakeup_fd(-1)
             close_all_but(keep)
             body()

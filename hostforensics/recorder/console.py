@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from hostforensics.plain import for_log, printable
+from hostforensics.util.escaping import for_log, printable
 
 
 def say(text: str) -> None:

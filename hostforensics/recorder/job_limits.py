@@ -4,14 +4,14 @@ import contextlib
 import os
 from collections.abc import Callable, Collection
 
-from hostforensics.collectors.refusing_limits import watch
+from hostforensics.collectors.refusing_limits import limit_watch
 from hostforensics.collectors.source import Source
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.helper import Helper
+from hostforensics.recorder.helper_process import Helper
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.stream import Observation
 
-_ANSWER_SECONDS = watch.WATCH_SECONDS + 10
+_ANSWER_SECONDS = limit_watch.WATCH_SECONDS + 10
 
 
 class JobLimits:
@@ -25,7 +25,7 @@ class JobLimits:
         write: Callable[[Observation], None],
     ) -> None:
         self._source, self._children, self._clock, self._write = source, children, clock, write
-        self._watch: watch.LimitWatch | None = None
+        self._watch: limit_watch.LimitWatch | None = None
         self._helper: Helper | None = None
         self._command_pid: int | None = None
         self._cgroups: set[str] = set()
@@ -33,7 +33,7 @@ class JobLimits:
     def prepare(self) -> None:
         """Note what was there before the job. A made-up tree has no living process to watch."""
         if self._watch is None and self._source.is_live:
-            self._watch = watch.LimitWatch(self._source, self._clock)
+            self._watch = limit_watch.LimitWatch(self._source, self._clock)
             self._helper = Helper(
                 "the job's limits", "hf-limits", self._watch, self._source, self._children
             )
@@ -51,7 +51,7 @@ class JobLimits:
         if pids:
             self.prepare()
             if self._helper:
-                self._helper.ask(watch.request_for(pids), self._clock(), _ANSWER_SECONDS)
+                self._helper.ask(limit_watch.request_for(pids), self._clock(), _ANSWER_SECONDS)
 
     def waiting(self) -> list[Helper]:
         """Return the helper, if it owes an answer."""

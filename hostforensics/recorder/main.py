@@ -6,24 +6,24 @@ import os
 from collections.abc import Callable
 from typing import NoReturn
 
-from hostforensics import linux
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.recorder import console, job, options, output, sealing
+from hostforensics.recorder import bundle_path, console, options, sealing, wrapped_command
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.flight.keeper import Keeper
 from hostforensics.recorder.job_output.follower import Follower
-from hostforensics.recorder.marks import Marks
 from hostforensics.recorder.options import Options
-from hostforensics.recorder.recording import Recorder
+from hostforensics.recorder.poll_loop import Recorder
+from hostforensics.recorder.run_tagging import Marks
 from hostforensics.recorder.signals import Signals
 from hostforensics.recorder.spool_file import SpoolFile
-from hostforensics.recorder.watch.watch import Watch
+from hostforensics.recorder.watch.job_watch import Watch
+from hostforensics.util import syscalls
 
 
 def main() -> NoReturn:
     """Record as `collect` asked, and exit with the status that it promises."""
     asked = options.received()
-    linux.set_name("hostforensics")
+    syscalls.set_name("hostforensics")
     _fill_closed_standard_descriptors()
     if asked.command:
         os._exit(_around_command(asked))
@@ -50,7 +50,7 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     watch = Watch(children, None, asked)
     signals = Signals(None, children)
     keeper = Keeper(asked, asked.keep, children) if asked.keep else None
-    claimed = keeper.ring if keeper else output.claim(asked)
+    claimed = keeper.ring if keeper else bundle_path.claim(asked)
     target = claimed.bundle if isinstance(claimed, SpoolFile) else asked.output or "."
     follower = Follower(asked, children) if asked.tests else None
     Recorder(asked, claimed, None, children, signals, Marks(asked), follower, watch, keeper).run(
@@ -90,22 +90,24 @@ def _detached(asked: Options) -> None:
 def _around_command(asked: Options) -> int:
     children, marks = Children(), Marks(asked)
     try:
-        claimed = output.claim(asked)
+        claimed = bundle_path.claim(asked)
         follower = Follower(asked, children) if asked.tests or asked.read_output else None
-        wrapped = job.Job(
+        wrapped = wrapped_command.Job(
             asked.command, marks.environment(), follower.job_fds if follower else {}, children
         )
     except (HostforensicsError, OSError) as error:
         console.warn(f"{reason(error)}; the command runs unrecorded")
         marks.note_root(os.getpid())
-        job.become(asked.command, marks.environment(), job.caller_ignores_sigpipe())
+        wrapped_command.become(
+            asked.command, marks.environment(), wrapped_command.caller_ignores_sigpipe()
+        )
     marks.note_root(wrapped.child.pid)
     if follower:
         follower.let_go()
     signals, watch = None, Watch(children, wrapped, asked)
     try:
         signals = Signals(wrapped, children)
-        linux.adopt_orphans()
+        syscalls.adopt_orphans()
         Recorder(asked, claimed, wrapped, children, signals, marks, follower, watch).run(
             lambda: None
         )
@@ -123,7 +125,7 @@ def _around_command(asked: Options) -> int:
     return (ending.exit_status or watch.check_budget()) if ending else 1
 
 
-def _seal_and_wait(spool: SpoolFile, wrapped: job.Job, children: Children) -> None:
+def _seal_and_wait(spool: SpoolFile, wrapped: wrapped_command.Job, children: Children) -> None:
     """The job outlasts a recording that `--duration`, `--count` or `finish` has ended."""
     if not (spool.was_stopped or os.path.isdir(os.path.dirname(spool.bundle) or ".")):
         children.wait(wrapped.child)  # The job may be about to make that folder itself.

@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn
 
 from hostforensics.collectors.source import read_file
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 
 @dataclasses.dataclass

@@ -3,7 +3,7 @@
 import math
 
 from hostforensics.records.poll import Poll
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 _FAST_SECONDS = 0.2
 _FALL_BYTES, _FALL_SHARE = 32 * MIB, 0.05

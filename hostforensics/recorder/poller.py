@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from hostforensics.collectors import cgroup_tree, memory, swap
+from hostforensics.collectors import cgroup_tree, host_counters, swap
 from hostforensics.collectors.cgroups import Cgroups
 from hostforensics.collectors.processes import Processes
 from hostforensics.collectors.source import Source
@@ -51,7 +51,7 @@ class Poller:
         """
         poll = Poll(t, self.count, full or self.count % FULL_EVERY == 0)
         self.count += 1
-        newest_pid = memory.read(self._source, poll)
+        newest_pid = host_counters.read(self._source, poll)
         kills = poll.vmstat.get("oom_kill")
         self.saw_kill, self._oom_kills = self._oom_kills not in (None, kills), kills
         self._guarded("swap", lambda: swap.read(self._source, poll))

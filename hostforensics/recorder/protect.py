@@ -4,8 +4,8 @@ import contextlib
 import re
 import resource
 
-from hostforensics import linux
 from hostforensics.collectors.source import Source
+from hostforensics.util import syscalls
 
 _CAP_IPC_LOCK = 14
 # Under a smaller limit, locking would make a later allocation fail.
@@ -36,7 +36,7 @@ def _lock_pages() -> None:
     privileged = bool(found and int(found[1], 16) >> _CAP_IPC_LOCK & 1)
     if not privileged and 0 <= limit < _ENOUGH_LOCKABLE_BYTES:
         raise PermissionError
-    linux.lock_pages()
+    syscalls.lock_pages()
 
 
 def set_oom_score_adj(score: int) -> None:

@@ -1,7 +1,7 @@
 """When a costly scan is worth its price: when the memory that only a scan explains has moved."""
 
 from hostforensics.records.poll import Poll
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 _SMALL_MOVE_BYTES = 2 * MIB
 _LARGE_MOVE_BYTES = 16 * MIB

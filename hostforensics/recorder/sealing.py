@@ -12,11 +12,11 @@ from hostforensics.bundle import archive, locks
 from hostforensics.bundle.segments import Folder
 from hostforensics.bundle.spool import SUFFIX
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.files import atomic_write, discard_draft
 from hostforensics.recorder import console, expendable, spool_file
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.spool_file import SpoolFile, is_at
-from hostforensics.units import size
+from hostforensics.util.atomic_files import atomic_write, discard_draft
+from hostforensics.util.units import size
 
 _RENDER_SECONDS = 600
 _STOP_SECONDS = 90

@@ -14,7 +14,7 @@ import time
 
 from hostforensics.collectors.source import Source
 from hostforensics.recorder.children import Child, Children
-from hostforensics.recorder.job import Job
+from hostforensics.recorder.wrapped_command import Job
 
 # Marks the witness, the standby of `--tests` and the renderer, so that `reap` knows them for ours.
 HELPER_VARIABLE = "HOSTFORENSICS_HELPER"

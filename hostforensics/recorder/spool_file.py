@@ -16,8 +16,8 @@ from collections.abc import Callable
 from hostforensics.bundle import locks
 from hostforensics.bundle.spool import SUFFIX
 from hostforensics.errors import reason
-from hostforensics.files import sync_folder_of
 from hostforensics.recorder import console
+from hostforensics.util.atomic_files import sync_folder_of
 
 _REFUGES = ("/var/tmp", "/tmp")
 _RETRY_SECONDS = 30

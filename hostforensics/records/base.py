@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from hostforensics.records.text import Sentence
+from hostforensics.records.text_kinds import Sentence
 
 # It rises only when the meaning of something changes, since older releases then refuse the file.
 # They skip a new type of record, field or value, and say so.

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from hostforensics.records.base import Count, Item, Record, Seconds
-from hostforensics.records.text import FreeText, ProcessName, Word
+from hostforensics.records.text_kinds import FreeText, ProcessName, Word
 
 Check = Literal["usage", "interrupted", "pid-file", "leftovers", "gpu", "quiet", "memory"]
 Action = Literal["stop", "leave", "spare"]

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from hostforensics.records.base import Count, Item, Record
-from hostforensics.records.text import Sentence, Word, WorkloadName
+from hostforensics.records.text_kinds import Sentence, Word, WorkloadName
 
 
 class GpuProcess(Item):

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from hostforensics.records.statements import Snapshot, Statement
-from hostforensics.records.text import (
+from hostforensics.records.text_kinds import (
     CgroupPath,
     HostName,
     LogLine,

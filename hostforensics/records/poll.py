@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hostforensics.records.base import Count, Item, Record
-from hostforensics.records.text import CgroupPath, ProcessName, SwapArea, Word
+from hostforensics.records.text_kinds import CgroupPath, ProcessName, SwapArea, Word
 
 
 class Process(Item):

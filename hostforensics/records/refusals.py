@@ -4,7 +4,7 @@ from typing import Literal
 
 from hostforensics.records.base import Count, Record, Seconds
 from hostforensics.records.statements import Statement
-from hostforensics.records.text import CgroupPath, MountPoint, ProcessName
+from hostforensics.records.text_kinds import CgroupPath, MountPoint, ProcessName
 
 # `ulimit -v`, `ulimit -d`, strict overcommit and a tmpfs's size are in bytes. `ulimit -u`,
 # pids.max and vm.max_map_count are counts.

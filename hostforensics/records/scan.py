@@ -3,7 +3,7 @@
 from typing import Literal
 
 from hostforensics.records.base import Count, Item, Record
-from hostforensics.records.text import JobFile, MountPoint, Word
+from hostforensics.records.text_kinds import JobFile, MountPoint, Word
 
 
 class TmpfsMount(Item):

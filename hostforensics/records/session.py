@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from hostforensics.records.base import Count, Record, Seconds
-from hostforensics.records.text import CgroupGlob, Command, Label, LogLine, ProcessName, Word
+from hostforensics.records.text_kinds import CgroupGlob, Command, Label, LogLine, ProcessName, Word
 
 View = Literal["host", "container", "own-processes"]
 Platform = Literal["kubernetes", "slurm", "nomad", "podman", "docker"]

@@ -1,7 +1,7 @@
 """What programs printed about memory, as figures and names. No line of their output is kept."""
 
 from hostforensics.records.base import Count, Item
-from hostforensics.records.text import CgroupPath, ProcessName, Word, WorkloadName
+from hostforensics.records.text_kinds import CgroupPath, ProcessName, Word, WorkloadName
 
 
 class Statement(Item):

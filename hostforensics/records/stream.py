@@ -1,10 +1,10 @@
 """The records that a recording is made of."""
 
 from hostforensics.records.base import Missing
+from hostforensics.records.composition import InsideScan
 from hostforensics.records.gate import HostState, LoadAfter
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
-from hostforensics.records.inside import InsideScan
-from hostforensics.records.job import JobPeak, JobStep
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.poll import Poll
 from hostforensics.records.refusals import LimitUse, OutputRead, Printed
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
@@ -20,7 +20,7 @@ from hostforensics.records.session import (
     KernelLine,
     Thinned,
 )
-from hostforensics.records.tests import TestRun
+from hostforensics.records.watched_job import JobPeak, JobStep
 
 EventRecord = (
     Host

@@ -5,12 +5,12 @@ import os
 import sys
 from typing import NoReturn
 
-from hostforensics.analysis.report import analyse
+from hostforensics.analysis.stages import analyse
 from hostforensics.bundle import archive
 from hostforensics.bundle.manifest import REPORTS
 from hostforensics.errors import HostforensicsError
 from hostforensics.inputs.detect import open_input
-from hostforensics.render import output, terminal
+from hostforensics.render import formats, terminal
 
 
 def main() -> NoReturn:
@@ -18,9 +18,9 @@ def main() -> NoReturn:
     recording = open_input("-")
     report = analyse(recording)
     with contextlib.suppress(HostforensicsError):
-        output.show(terminal.verdict(report))
+        formats.show(terminal.verdict(report))
     reports = {
-        name: output.render(report, form, full=False).encode() for name, form in REPORTS.items()
+        name: formats.render(report, form, full=False).encode() for name, form in REPORTS.items()
     }
     most_bytes = recording.host.max_bundle_bytes if recording.host else None
     archive.add_reports(sys.stdin.buffer, sys.argv[1], reports, most_bytes)

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Iterator
 
-from hostforensics.analysis.report import analyse
+from hostforensics.analysis.stages import analyse
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.inputs.detect import open_input
-from hostforensics.plain import for_log, printable
 from hostforensics.records.report import Report
-from hostforensics.render import output
+from hostforensics.render import formats
+from hostforensics.util.escaping import for_log, printable
 
 # GitHub shows no more of one level for a step.
 _MOST_ANNOTATIONS = 10
@@ -27,10 +27,10 @@ def main(bundle: str, summary: str, json: str) -> None:
     """Append to the summary, write the JSON report, and print the annotations."""
     try:
         report = analyse(open_input(bundle))
-        output.show("".join(annotations(report)), for_reading=False)
+        formats.show("".join(annotations(report)), for_reading=False)
         with open(summary, "ab") as file:
-            file.write(output.render(report, "md", full=False).encode())
-        output.write(report, "json", json)
+            file.write(formats.render(report, "md", full=False).encode())
+        formats.write(report, "json", json)
     except (HostforensicsError, OSError) as error:
         sys.exit(f"hostforensics: error: {printable(reason(error))}")
 

@@ -9,13 +9,12 @@ from pathlib import Path
 import msgspec
 from markupsafe import Markup, escape
 
-from hostforensics.analysis.wording import holders
-from hostforensics.analysis.wording import kills as summary
+from hostforensics.analysis.wording import holders, kill_sentences
 from hostforensics.analysis.wording.terms import BUCKETS
-from hostforensics.plain import printable
 from hostforensics.records.report import Kill, Memory, Report
 from hostforensics.render import outline, sections, templates, treemap
-from hostforensics.units import size
+from hostforensics.util.escaping import printable
+from hostforensics.util.units import size
 from hostforensics.version import __version__
 
 _MOST_KILL_CARDS = 30
@@ -50,7 +49,7 @@ def render(report: Report) -> str:
         report=report,
         sections=sections,
         outline=outline.of(report),
-        summary=summary,
+        summary=kill_sentences,
         holders=holders,
         has_timeline=has_timeline,
         cards=_worth_a_card(report.kills),

@@ -2,10 +2,10 @@
 
 import re
 
-from hostforensics.plain import printable
 from hostforensics.records.report import Report
 from hostforensics.render import outline, templates
 from hostforensics.render.table import Table
+from hostforensics.util.escaping import printable
 
 # GitHub refuses a longer comment.
 MOST_CHARACTERS = 65_536

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from hostforensics.analysis.wording import sizing as sizing_words
+from hostforensics.analysis.wording import sizing_sentences
 from hostforensics.records.report import Finding, Report, Sizing
 from hostforensics.render import sections
 from hostforensics.render.table import Table
-from hostforensics.units import plural, size
+from hostforensics.util.units import plural, size
 
 SCREEN_LINES = 24
 _LONGEST_COMMAND, _LONGEST_LIST = 110, 130
@@ -76,7 +76,7 @@ def of(report: Report) -> Outline:
         and not any(k.victim.in_job for k in report.kills)
     ):
         advice = " ".join(filter(None, [advice, sizing.advice])) or None
-        said = [*evidence, sizing_words.moment(sizing), _workers(sizing)]
+        said = [*evidence, sizing_sentences.moment(sizing), _workers(sizing)]
         evidence = list(dict.fromkeys(filter(None, said)))
     tallied = sorted(report.kills, key=lambda kill: (kill.tasks is None, bool(kill.earlier)))
     tables = [*sections.fleet(report), *([sections.kills(report)] if report.kills else [])]

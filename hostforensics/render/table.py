@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hostforensics.parsers.cgroup_path import owner
-from hostforensics.units import percent, size
+from hostforensics.util.units import percent, size
 
 
 class Cell(NamedTuple):

@@ -12,11 +12,11 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from hostforensics.plain import for_log, printable
 from hostforensics.records.report import Finding, Report
 from hostforensics.render import outline
 from hostforensics.render.outline import Outline
 from hostforensics.render.table import Table
+from hostforensics.util.escaping import for_log, printable
 
 _WIDTH = 80
 _MOST_ROWS = 20

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from hostforensics.analysis.wording.terms import BUCKETS, describe_hidden, describe_shmem
 from hostforensics.records.report import Memory
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 
 class Box(TypedDict):

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from hostforensics import api
-from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import failure_sentences
 from hostforensics.parsers import registry
 from hostforensics.parsers.log import read
 from tests.support import logs, snapshots
@@ -180,7 +180,7 @@ def test_every_title_and_sentence_can_be_filled():
         for each in read.parse_blocks([text.encode()]).statements:
             printout = registry.printout(each.kind)
             titles = [printout.title] if isinstance(printout.title, str) else printout.title
-            assert list(failure_words.filled(titles, each)), text
+            assert list(failure_sentences.filled(titles, each)), text
             told[each.kind] = printout
     assert told.keys() == {each.kind for each in registry.printouts()}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hostforensics.analysis.measures.growth import shape_of
+from hostforensics.analysis.measures.growth_rates import shape_of
 from hostforensics.records.gpu import Gpu, GpuPoll, GpuProcess, VgpuDevice, VgpuPoll, VgpuRegion
 from hostforensics.records.scan import KernelScan, Segment, TmpfsMount, TmpfsScan
 from hostforensics.records.session import JobEnd, JobSignal, JobStart, KernelLine

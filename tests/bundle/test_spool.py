@@ -6,7 +6,7 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hostforensics.bundle import frames, reading
+from hostforensics.bundle import reading, spool_format
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import ClockStep
 from tests.support.hosts import Story
@@ -27,7 +27,7 @@ def _story():
 
 STORY = _story()
 POLLS = [each for each in STORY.records if isinstance(each, Poll)]
-FRAMES = list(map(frames.Encoder().frame, STORY.records))
+FRAMES = list(map(spool_format.Encoder().frame, STORY.records))
 SPOOL = b"".join(FRAMES)
 PLACES = st.integers(0, len(SPOOL) - 1)
 

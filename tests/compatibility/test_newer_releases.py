@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from hostforensics import api
-from hostforensics.bundle import archive, frames, state
+from hostforensics.bundle import archive, spool_format, state_file
 from hostforensics.bundle.segments import Folder
 from hostforensics.recorder.flight import cutting
 from tests.support import everything
@@ -32,7 +32,7 @@ def frame(kind, number, record, stream=None):
 def newer_spool(story, path):
     found, polls = [frame(9, 0, {"type": "steps", "t": 0})], zlib.compressobj(wbits=-15)
     for record in story.records:
-        kind, value = frames.kind_of(record), json.loads(msgspec.json.encode(record))
+        kind, value = spool_format.kind_of(record), json.loads(msgspec.json.encode(record))
         if value["type"] == "poll":
             for each in value.get("processes", []):
                 each["heap"] = {"bytes": 1}
@@ -43,8 +43,8 @@ def newer_spool(story, path):
             value["emulation"] = "future"
         found.append(frame(kind, value.get("n", 0), value, polls if "n" in value else None))
     found += [
-        frame(frames.Kind.SCAN, 0, {"type": "heap_scan", "t": 1, "heaps": [1]}),
-        frame(frames.Kind.EVENT, 0, {"type": "end", "t": story.t, "reason": "stop-below"}),
+        frame(spool_format.Kind.SCAN, 0, {"type": "heap_scan", "t": 1, "heaps": [1]}),
+        frame(spool_format.Kind.EVENT, 0, {"type": "end", "t": story.t, "reason": "stop-below"}),
     ]
     Path(path).write_bytes(b"".join(found))
     return path
@@ -111,4 +111,4 @@ def test_a_newer_state_file():
     value = json.loads((V1 / "state.json").read_text())
     value["precheck"]["start"]["new"] = value["new"] = 1
     Path("state.json").write_text(json.dumps(value))
-    assert state.read("state.json") == state.read(str(V1 / "state.json"))
+    assert state_file.read("state.json") == state_file.read(str(V1 / "state.json"))

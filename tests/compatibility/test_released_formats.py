@@ -8,10 +8,10 @@ import msgspec
 import pytest
 
 from hostforensics import api
-from hostforensics.bundle import archive, frames, manifest, reading, state
+from hostforensics.bundle import archive, manifest, reading, spool_format, state_file
 from hostforensics.bundle.segments import Folder
 from hostforensics.compare import runs, verdicts
-from hostforensics.parsers import run_marks
+from hostforensics.parsers import run_identity
 from hostforensics.recorder.flight import cutting
 from hostforensics.records.base import FORMAT_VERSION
 from tests.support.run import MIB
@@ -75,7 +75,9 @@ def test_recordings(route):
 def test_no_field_of_a_record_is_dropped():
     with open(V1 / "spool.partial", "rb") as spool:
         lines = [
-            line for kinds in manifest.OBSERVATIONS.values() for line in frames.lines(spool, kinds)
+            line
+            for kinds in manifest.OBSERVATIONS.values()
+            for line in spool_format.lines(spool, kinds)
         ]
     assert len({json.loads(line)["type"] for line in lines}) == 20
     for line in lines:
@@ -95,8 +97,8 @@ def test_the_json_report_keeps_its_keys_and_serves_as_a_baseline():
 
 def test_the_files_of_the_gate():
     boot = "11111111-2222-3333-4444-555555555555"
-    assert run_marks.entries((V1 / "job.pids").read_text()) == (
+    assert run_identity.entries((V1 / "job.pids").read_text()) == (
         [((41, 900, boot), ((40, 890, boot), 4026531836)), ((42, 901, boot), None)],
         [],
     )
-    assert state.read(str(V1 / "state.json")).precheck.reaped[0].name == "server"
+    assert state_file.read(str(V1 / "state.json")).precheck.reaped[0].name == "server"

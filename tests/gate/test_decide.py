@@ -8,7 +8,7 @@ from hostforensics.errors import HostforensicsError
 from hostforensics.gate.decide import Rules, decide
 from hostforensics.gate.folders import Folders
 from hostforensics.gate.survey import Seen
-from hostforensics.parsers import run_marks
+from hostforensics.parsers import run_identity
 from hostforensics.records.gate import Entry, Identity, Owner, Token
 
 BOOT, OTHER_BOOT = (f"{digit * 8}-0000-0000-0000-{digit * 12}" for digit in "ab")
@@ -160,10 +160,12 @@ def test_globs_match_whole_components(tmp_path):
 
 @given(st.text(), OWNERS, IDENTITIES)
 def test_marks_read_back(job, owner, process):
-    assert run_marks.tokens("junk " + run_marks.token_text(Token(job, owner))) == (
+    assert run_identity.tokens("junk " + run_identity.token_text(Token(job, owner))) == (
         Token(job, owner),
     )
-    assert run_marks.entries(f"# note\n{run_marks.entry_text(Entry(process, owner))}12\n") == (
+    assert run_identity.entries(
+        f"# note\n{run_identity.entry_text(Entry(process, owner))}12\n"
+    ) == (
         [Entry(process, owner)],
         [3],
     )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hostforensics import api
 from hostforensics.bundle import reading
-from hostforensics.inputs import frames
+from hostforensics.inputs import dataframes
 from hostforensics.records.base import Missing
 from hostforensics.records.poll import Poll
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
@@ -82,13 +82,13 @@ def turns_in_bundle(path, trials):
         records = list(
             reading.read_bundle(lambda name: bundle.open(name) if name in names else None)
         )
-    whole = api.analyse(frames.build("bundle", records), brief=True)
+    whole = api.analyse(dataframes.build("bundle", records), brief=True)
     for trial in range(trials):
         chance, less = random.Random(f"{path.stem} {trial}"), records
         removals = chance.sample(REMOVALS, chance.randint(1, 3))
         for remove in removals:
             less = remove(less, chance)
-        for turn in turns(whole, api.analyse(frames.build("bundle", less), brief=True)):
+        for turn in turns(whole, api.analyse(dataframes.build("bundle", less), brief=True)):
             yield f"trial {trial}, {', '.join(each.__name__ for each in removals)}: {turn}"
 
 

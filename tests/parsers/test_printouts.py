@@ -6,8 +6,8 @@ import textwrap
 import msgspec
 import pytest
 
-from hostforensics.inputs import windows
-from hostforensics.parsers import registry, statements
+from hostforensics.inputs import log_windows
+from hostforensics.parsers import find_statements, registry
 from hostforensics.parsers.log import read
 from hostforensics.parsers.printout import regex
 from tests.support.printouts import EXAMPLES, HARMLESS
@@ -75,7 +75,7 @@ def test_every_wording_has_an_example():
 def test_size_never_changes_what_is_recognised():
     quiet = b"Jun 11 20:17:20 host sshd[4]: Accepted publickey for somebody\n" * 9000
     for kind, text, _ in EXAMPLES:
-        pages = b"".join(windows.blocks([quiet, quiet, f"{text}\n".encode() + quiet[:6200]]))
+        pages = b"".join(log_windows.blocks([quiet, quiet, f"{text}\n".encode() + quiet[:6200]]))
         assert text.encode() in pages, kind
 
 
@@ -87,5 +87,5 @@ def test_a_program_in_a_loop_is_told_by_its_first_and_last_words():
 
 def test_echoes_are_merged_and_add_their_figures():
     text = "Native memory allocation (mmap) failed to map 9 bytes\ninsufficient memory for the Java Runtime"
-    assert len(statements.find(text)) == 2
+    assert len(find_statements.find(text)) == 2
     assert [each.figures for each in found_in(text)] == [{"requested_bytes": 9}]

@@ -7,17 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostforensics import units
 from hostforensics.parsers import (
     cgroup_path,
     counters,
-    drm,
+    drm_fdinfo,
     kernel_tables,
     mountinfo,
     process,
     sos_commands,
     swaps,
 )
+from hostforensics.util import units
 
 COUNTS = st.integers(0, 2**40)
 NAMES = st.binary(min_size=1, max_size=15).filter(lambda name: b"\0" not in name)
@@ -73,7 +73,7 @@ def test_swap_and_zram(size, used):
 PARSERS = [
     counters.meminfo, counters.pairs, counters.number, counters.pressure, counters.loadavg,
     counters.per_cpu_free_pages, process.status, process.start_ticks, process.memory_cgroup,
-    mountinfo.mounts, swaps.swaps, drm.client, kernel_tables.sysv_segments, sos_commands.df,
+    mountinfo.mounts, swaps.swaps, drm_fdinfo.client, kernel_tables.sysv_segments, sos_commands.df,
     sos_commands.processes, sos_commands.names,
 ]  # fmt: skip
 

@@ -8,7 +8,7 @@ import pytest
 
 from hostforensics.parsers import registry
 from hostforensics.records.oom import Line, Stamp
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 from tests.support import logs
 
 # Python 3.11 moved the parser of patterns into `re`.

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hostforensics import api
 from hostforensics.privacy.command import masked
 from hostforensics.privacy.identities import Identities
-from hostforensics.privacy.recording import Privacy
+from hostforensics.privacy.record_filter import Privacy
 from hostforensics.privacy.testnames import without_secrets
 from hostforensics.records.session import JobStart
 from tests.support.hosts import Story

@@ -14,10 +14,10 @@ import pytest
 
 from hostforensics import api, records
 from hostforensics.bundle import reading
-from hostforensics.inputs.private import Scrubber
+from hostforensics.inputs.scrubbing import Scrubber
 from hostforensics.privacy import policy
 from hostforensics.privacy.identities import Identities
-from hostforensics.privacy.recording import Privacy
+from hostforensics.privacy.record_filter import Privacy
 from hostforensics.privacy.walker import Walker, declarations, drop, keep
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.metrics.textfile import Textfile
@@ -25,7 +25,7 @@ from hostforensics.records.base import Item, Record
 from hostforensics.records.oom import Log
 from hostforensics.records.session import KernelLine
 from hostforensics.records.stream import Observation
-from hostforensics.records.text import ProcessName, TextKind
+from hostforensics.records.text_kinds import ProcessName, TextKind
 from hostforensics.render import github
 from tests.support import everything
 from tests.support.run import REPOSITORY

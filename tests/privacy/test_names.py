@@ -9,8 +9,8 @@ import pytest
 from hostforensics import api
 from hostforensics.parsers.cgroup_path import owner, platform
 from hostforensics.privacy.identities import Identities
-from hostforensics.privacy.recording import Privacy
-from hostforensics.records import tests
+from hostforensics.privacy.record_filter import Privacy
+from hostforensics.records import measured_tests
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from tests.support import everything, logs
@@ -23,7 +23,7 @@ def privacy(login="zqlogin", host="zqhost.example", private=False):
 
 
 def stored_name(name, rules=None):
-    return (rules or privacy()).filter(tests.TestRun(0, 0, name, "any", "passed")).name
+    return (rules or privacy()).filter(measured_tests.TestRun(0, 0, name, "any", "passed")).name
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,9 @@ def stored_name(name, rules=None):
 )
 def test_a_login_or_a_host_with_a_common_name_changes_nothing(name):
     story = everything.story()
-    story.add(tests.TestRun(2, 1, "test_plain.py::test_a[docker-test]", "pytest", "passed"))
+    story.add(
+        measured_tests.TestRun(2, 1, "test_plain.py::test_a[docker-test]", "pytest", "passed")
+    )
 
     def recorded(rules):
         return list(map(rules.filter, story.records))

@@ -2,9 +2,9 @@
 
 from hostforensics.records import gate, gpu, refusals, scan, session
 from hostforensics.records.base import Missing
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.poll import Compressed, SwapDevice
 from hostforensics.records.statements import Statement
-from hostforensics.records.tests import TestRun
 from tests.support import logs
 from tests.support.hosts import Story, cgroup, docker
 from tests.support.run import GIB, MIB

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from hostforensics import api
-from hostforensics.bundle import archive, frames
-from hostforensics.collectors.scan import Scanner
+from hostforensics.bundle import archive, spool_format
+from hostforensics.collectors.costly_scan import Scanner
 from hostforensics.collectors.source import Source
-from hostforensics.inputs import frames as tables
+from hostforensics.inputs import dataframes
 from hostforensics.recorder.poller import Poller
 from hostforensics.records.poll import Cgroup, Poll, Process, Usage
 from hostforensics.records.session import End, Host
@@ -108,7 +108,7 @@ class Tree:
         ]
         records += [record for collector in more for record in collector(source)("poll", 0)]
         return api.analyse(
-            tables.build("bundle", [*records, *source.take_missing(), End(0, "done")])
+            dataframes.build("bundle", [*records, *source.take_missing(), End(0, "done")])
         )
 
 
@@ -158,13 +158,13 @@ class Story:
         return self
 
     def recording(self):
-        return tables.build("bundle", [*self.records, End(self.t, "done")])
+        return dataframes.build("bundle", [*self.records, End(self.t, "done")])
 
     def report(self):
         return api.analyse(self.recording())
 
     def spool(self, path, ended=True):
-        encoder = frames.Encoder()
+        encoder = spool_format.Encoder()
         Path(path).write_bytes(
             b"".join(map(encoder.frame, [*self.records, *([End(self.t, "done")] if ended else [])]))
         )

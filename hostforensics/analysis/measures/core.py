@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from hostforensics.analysis.measures import ledger
-from hostforensics.analysis.measures.cgroups import Cgroups
-from hostforensics.analysis.measures.processes import Processes
+from hostforensics.analysis.measures.cgroup_usage import Cgroups
+from hostforensics.analysis.measures.largest_processes import Processes
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.oom import LogEvent
 

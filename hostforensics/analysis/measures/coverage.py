@@ -11,7 +11,7 @@ from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Missing
 from hostforensics.records.report import Gap
 from hostforensics.records.session import Damage, End, JobEnd, JobStart
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 # The recorder's key for a kernel log that it could not read. It is part of the bundle's format.
 _KERNEL_LOG = "kernel log"

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from hostforensics import kinds
-from hostforensics.analysis.measures import inside
+from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.parsers import statements
+from hostforensics.domain import process_kinds
+from hostforensics.parsers import find_statements
 from hostforensics.parsers.printout import Printout, fill, regex
 from hostforensics.records.refusals import LimitUse, Printed
 from hostforensics.records.session import JobStart
@@ -21,8 +21,8 @@ _PROGRAMS: dict[str, Callable[[str], object]] = {
     "node": re.compile(r"node.*|np[mx]\b.*").fullmatch,
     "dotnet": re.compile(r"dotnet").fullmatch,
     "php": re.compile(r"php.*").fullmatch,
-    "compiler": kinds.is_compiler,
-    "linker": kinds.is_compiler,
+    "compiler": process_kinds.is_compiler,
+    "linker": process_kinds.is_compiler,
 }
 
 
@@ -41,13 +41,13 @@ def printed(measures: Measures) -> list[Printed]:
         Printed(event.stamp.t or 0, statement)
         for event in measures.recording.log.events
         if event.stamp.source == "job"
-        for _, statement in statements.find(event.text)
+        for _, statement in find_statements.find(event.text)
     ]
 
 
 def merged(measures: Measures) -> list[Statement]:
     """Return the job's statements without their echoes."""
-    return statements.merged(replace(each.statement) for each in printed(measures))
+    return find_statements.merged(replace(each.statement) for each in printed(measures))
 
 
 def prints_of(measures: Measures, kind: str) -> list[Printed]:
@@ -60,7 +60,7 @@ def recorded_figures(measures: Measures, printout: Printout) -> dict[str, int]:
     found = Statement(printout.kind)
     if printout.kind == "jvm-heap":
         # The counters lag behind a heap that fills fast, so they settle only a cap that all share.
-        heaps = inside.heaps(measures).items()
+        heaps = process_parts.heaps(measures).items()
         caps = {heap.limit_bytes for each, heap in heaps if each.in_job and heap.runtime == "jvm"}
         if len(caps) == 1 and (cap := caps.pop()) and "-Xmx" not in _command_line(measures):
             found.figures["limit_bytes"] = cap
@@ -79,7 +79,7 @@ def ran(measures: Measures, reporter: str) -> bool | None:
     names.update(each.name for each in measures.recording.all(LimitUse) if each.name)
     # A program can end before any poll has seen it.
     names.update(map(os.path.basename, _command_line(measures).split()))
-    return None if names & kinds.CLIENTS else any(map(_PROGRAMS[reporter], names))
+    return None if names & process_kinds.CLIENTS else any(map(_PROGRAMS[reporter], names))
 
 
 def ran_runtime(measures: Measures) -> bool:

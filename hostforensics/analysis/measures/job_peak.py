@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hostforensics import kinds
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.processes import MARK_SLACK, Known
+from hostforensics.analysis.measures.largest_processes import MARK_SLACK, Known
+from hostforensics.domain import process_kinds
 from hostforensics.parsers.cgroup_path import owner
-from hostforensics.records.job import JobPeak
 from hostforensics.records.session import JobEnd, JobStart
-from hostforensics.units import MIB
+from hostforensics.records.watched_job import JobPeak
+from hostforensics.util.units import MIB
 
 _LARGEST_CLIENT_BYTES = 256 * MIB
 # A container that ends this close to the end of the recording may have been the job's.
@@ -84,7 +84,7 @@ def _runs_elsewhere(measures: Measures, small_peak: int | None) -> Peak:
     names = {each.name for each in processes.of_job}
     names.update(map(os.path.basename, start.command[:1] if start else []))
     # Podman's containers are the job's own descendants, through their monitor.
-    if clients := names & (kinds.CLIENTS - ({"podman"} if "conmon" in names else set())):
+    if clients := names & (process_kinds.CLIENTS - ({"podman"} if "conmon" in names else set())):
         return Peak(None, client=min(clients))
     if small_peak is None or recording.polls.empty:
         return Peak(None)

@@ -6,9 +6,9 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from hostforensics import accounting
 from hostforensics.analysis.measures.buckets import ORDER
 from hostforensics.analysis.measures.changes import integer
+from hostforensics.domain import accounting
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Buckets
 from hostforensics.records.scan import KernelScan

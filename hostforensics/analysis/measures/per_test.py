@@ -7,8 +7,8 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.measures.gpu.devices import History
 from hostforensics.analysis.measures.kills import gather
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.report import Span, Test
-from hostforensics.records.tests import TestRun
 
 _MOST_SPANS = 1500
 _SERIOUSNESS = ("skipped", "unknown", "passed", "failed", "running", "killed")

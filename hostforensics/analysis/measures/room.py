@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hostforensics.analysis.measures import changes, job, job_peak
+from hostforensics.analysis.measures import changes, job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
 
 # The polls of this long before the moment count, since a dying program soon frees its memory.
@@ -23,7 +23,7 @@ class Room(NamedTuple):
 
 def at(measures: Measures, t: float) -> Room | None:
     """Return the job's room, unless its work ran out of view. Cache counts as room."""
-    recording, ledger, command = measures.recording, measures.ledger, job.command(measures)
+    recording, ledger, command = measures.recording, measures.ledger, job_ending.command(measures)
     if ledger.total.empty or command is None or job_peak.of(measures).client:
         return None
     first, last = recording.poll_at(t - _BEFORE_SECONDS), recording.poll_at(t)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording.terms import (
     largest_buckets,
@@ -12,7 +12,7 @@ from hostforensics.analysis.wording.terms import (
 )
 from hostforensics.records.report import Memory
 from hostforensics.records.session import End
-from hostforensics.units import duration, percent, size
+from hostforensics.util.units import duration, percent, size
 
 _LAST_SECONDS = 10
 # A smaller fall of available memory, or share of time stalled, is any host's noise.
@@ -41,7 +41,7 @@ class AbruptEnd(Diagnosis):
         last = len(recording.polls) - 1
         found = cls(float(recording.t[last]) if last >= 0 else 0, end is not None, weight=1)
         if not ledger.total.empty:
-            found.memory = memory = host_memory.at(measures, last)
+            found.memory = memory = ledger_at_poll.at(measures, last)
             earlier = ledger.near(recording.poll_at(found.t - _LAST_SECONDS))
             found.seconds = found.t - recording.t[earlier]
             fall = ledger.available[earlier] - (memory.available_bytes or 0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import remedies
-from hostforensics.units import duration, plural
+from hostforensics.util.units import duration, plural
 
 
 class AllocationStall(Diagnosis):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import buckets, job
+from hostforensics.analysis.measures import buckets, job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import remedies, settings
 from hostforensics.analysis.wording.terms import (
@@ -14,7 +14,7 @@ from hostforensics.analysis.wording.terms import (
     sentence,
 )
 from hostforensics.records.report import Cgroup
-from hostforensics.units import percent, size
+from hostforensics.util.units import percent, size
 
 _NEAR_SHARE = 0.9
 # Below this share of the limit, the rest was room, or was taken and given back between two polls.
@@ -51,7 +51,7 @@ class CgroupNearLimit(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        has_job = job.command(measures) is not None
+        has_job = job_ending.command(measures) is not None
         for cgroup in measures.cgroups.table:
             limit = measures.cgroups.highest_limit(cgroup.path)
             if not (limit and cgroup.own_limit_bytes and cgroup.peak_bytes >= _NEAR_SHARE * limit):
@@ -66,7 +66,7 @@ class CgroupNearLimit(Diagnosis):
             )
             if sum(buckets.held(cgroup.buckets).values()) >= _FULL_SHARE * limit:
                 found.severity = "warning"
-                found.is_next_door = has_job and not job.includes(measures, cgroup.path)
+                found.is_next_door = has_job and not job_ending.includes(measures, cgroup.path)
             elif cgroup.buckets:
                 found.buckets = dict(measures.cgroups.largest_ledger(cgroup.path))
                 was_seen = sum(filter(None, found.buckets.values())) >= _FULL_SHARE * limit

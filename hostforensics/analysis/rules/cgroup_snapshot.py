@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.wording.terms import listing
@@ -11,7 +11,7 @@ from hostforensics.parsers import cgroup_stat
 from hostforensics.records.statements import (
     CgroupMemory,
 )
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _KERNEL_KEYS = ("slab_unreclaimable", "kernel_stack", "pagetables", "percpu")
 
@@ -30,7 +30,7 @@ class CgroupSnapshot(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        found = list(map(cls._of, statements.shown(measures, CgroupMemory)))
+        found = list(map(cls._of, program_statements.shown(measures, CgroupMemory)))
         full = [each for each in found if each.name is None]
         yield from full or sorted(found, key=lambda each: each.weight)[-1:]
 

@@ -9,12 +9,12 @@ from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import job_limit, refusals
+from hostforensics.analysis.rules.shared import job_limit, limits_met
 from hostforensics.analysis.rules.shared.job_limit import JobLimit
-from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.analysis.wording import limit_sentences
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.session import JobEnd
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 
 class CommitLimit(Diagnosis):
@@ -40,7 +40,7 @@ class CommitLimit(Diagnosis):
             return
         end = recording.last(JobEnd)
         approaches = [each._replace(step=0) for each in refusing_limits.between(measures)]
-        if (found := refusals.reached(approaches, ["commit"])) and not (end and end.exit_status):
+        if (found := limits_met.reached(approaches, ["commit"])) and not (end and end.exit_status):
             claim = None if end else Claim("commit", "likely")
             yield cls(found.use, None, available(found.use), claim=claim)
 
@@ -52,7 +52,9 @@ class CommitLimit(Diagnosis):
         )
         if self.limit:
             likely = "most likely " if self.limit.met.certainty == "likely" else ""
-            title = f"The job {likely}ran into {limit_words.name(self.use)}: {promised} already."
+            title = (
+                f"The job {likely}ran into {limit_sentences.name(self.use)}: {promised} already."
+            )
         return Words(
             title,
             [
@@ -60,5 +62,5 @@ class CommitLimit(Diagnosis):
                 " available did not count.",
                 *(self.limit.evidence() if self.limit else ()),
             ],
-            limit_words.advice(self.use),
+            limit_sentences.advice(self.use),
         )

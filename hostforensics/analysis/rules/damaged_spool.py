@@ -9,7 +9,7 @@ from hostforensics.analysis.wording import not_measured
 from hostforensics.analysis.wording.terms import sentence
 from hostforensics.records.report import Gap
 from hostforensics.records.session import Damage
-from hostforensics.units import duration, plural
+from hostforensics.util.units import duration, plural
 
 
 class DamagedSpool(Diagnosis):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import remedies
 from hostforensics.records.report import (
     Memory,
 )
-from hostforensics.units import plural, size
+from hostforensics.util.units import plural, size
 
 # A host that starts containers has some hundreds.
 _MANY = 1000
@@ -26,7 +26,7 @@ class DyingCgroups(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        memory = host_memory.tightest(measures)
+        memory = ledger_at_poll.tightest(measures)
         if memory and (memory.dying_cgroups or 0) >= _MANY:
             yield cls(memory, severity="info")
 

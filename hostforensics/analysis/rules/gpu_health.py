@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.report import Gpu
 
@@ -30,7 +30,7 @@ class GpuHealth(Diagnosis):
                 yield cls(device, reasons, name="gpu-throttled", severity="info")
 
     def words(self) -> Words:
-        device, name = self.device, gpu_words.name(self.device)
+        device, name = self.device, gpu_sentences.name(self.device)
         if self.reasons:
             heat = f"It reached {device.peak_temperature_celsius or 'an unknown number of'} °C."
             return Words(

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import ledger_at_poll, program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording.terms import share
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 # From this share of RAM, people notice the pool and take it for a leak.
 _NOTABLE_SHARE = 0.1
@@ -27,13 +26,15 @@ class GpuIdlePool(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        memory = host_memory.tightest(measures)
+        memory = ledger_at_poll.tightest(measures)
         info = measures.recording.counters(
             measures.recording.meminfo, measures.ledger.tightest or 0
         )
-        if memory and sizes.is_notable(memory, pool := info.get("GPUReclaim", 0), _NOTABLE_SHARE):
+        if memory and notable_sizes.is_notable(
+            memory, pool := info.get("GPUReclaim", 0), _NOTABLE_SHARE
+        ):
             facts = pool, info.get("GPUActive"), memory.total_bytes
-            yield cls(*facts, severity="info", is_news=statements.is_paste(measures))
+            yield cls(*facts, severity="info", is_news=program_statements.is_paste(measures))
 
     def parts(self) -> list[tuple[float, float]]:
         return [(self.pool_bytes, self.total_bytes)]

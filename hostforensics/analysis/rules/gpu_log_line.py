@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import events as gpu_events
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.records.report import GpuEvent, Severity
 
 _WORDS: dict[str, tuple[Severity, str, str]] = {
@@ -57,5 +57,5 @@ class GpuLogLine(Diagnosis):
 
     def words(self) -> Words:
         _, title, advice = _WORDS[self.id]
-        title, evidence = gpu_words.logged(title, self.events)
+        title, evidence = gpu_sentences.logged(title, self.events)
         return Words(title, [evidence], advice)

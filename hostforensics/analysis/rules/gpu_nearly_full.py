@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
-from hostforensics.analysis.wording import gpus as gpu_words
-from hostforensics.analysis.wording import remedies
+from hostforensics.analysis.wording import gpu_sentences, remedies
 from hostforensics.analysis.wording.terms import share
 from hostforensics.records.report import Gpu
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _FULL_SHARE = 0.9
 
@@ -30,7 +29,7 @@ class GpuNearlyFull(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        command = job.command(measures)
+        command = job_ending.command(measures)
         for history, device in devices.summaries(measures):
             poll, then = history.fullest
             parts = [(None, then.used_bytes, (then.total_bytes or 0) - (then.reserved_bytes or 0))]
@@ -58,12 +57,12 @@ class GpuNearlyFull(Diagnosis):
 
     def _held(self, user: devices.User) -> str:
         if user.process or user.pid not in self.dead_pids:
-            return gpu_words.held(user)
+            return gpu_sentences.held(user)
         amount = size(user.bytes) if user.bytes else "Memory"
         return f"{amount} was listed under pid {user.pid}, which has ended."
 
     def words(self) -> Words:
-        name, top = gpu_words.name(self.device), next(iter(self.users), None)
+        name, top = gpu_sentences.name(self.device), next(iter(self.users), None)
         name = name if self.instance is None else f"MIG instance {self.instance} of {name}"
         title = (
             f"{name} was nearly full: {share(self.used_bytes, self.total_bytes, 'its memory')} was"

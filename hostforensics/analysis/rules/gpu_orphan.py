@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from hostforensics import kinds
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import listing, where
+from hostforensics.domain import process_kinds
 from hostforensics.records.report import Gpu, GpuProcess
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 
 class GpuOrphan(Diagnosis):
@@ -26,7 +26,7 @@ class GpuOrphan(Diagnosis):
         for history, device in devices.summaries(measures):
             still_there = {each.pid for each in history.samples[-1][1].processes or []}
             for each in device.processes or []:
-                is_daemon = (each.name or "").startswith(kinds.GPU_DAEMONS)
+                is_daemon = (each.name or "").startswith(process_kinds.GPU_DAEMONS)
                 if (
                     each.pid in still_there
                     and not is_daemon
@@ -47,8 +47,8 @@ class GpuOrphan(Diagnosis):
         amount = f"{size(user.peak_bytes)} of " if user.peak_bytes else ""
         return Words(
             f"{user.name or 'A process'} (pid {user.pid}){where(user.cgroup)} holds"
-            f" {amount}{gpu_words.name(self.device)}, and {listing(signs)}: it is likely left over"
-            " from an earlier job.",
+            f" {amount}{gpu_sentences.name(self.device)}, and {listing(signs)}: it is likely"
+            " left over from an earlier job.",
             ["A program that was started with nohup, or rebuilt while it runs, looks the same."],
             f"If nothing needs it, end it: `kill {user.pid}`. `hostforensics reap` after each job"
             " prevents this.",

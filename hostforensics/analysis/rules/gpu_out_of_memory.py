@@ -8,8 +8,8 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failures as failure_words
-from hostforensics.units import GIB
+from hostforensics.analysis.wording import failure_sentences
+from hostforensics.util.units import GIB
 
 Why = Literal["too-large", "capped", "neighbour", "outside", "fragmented", "full"]
 
@@ -83,11 +83,11 @@ class GpuOutOfMemory(Diagnosis):
 
     def words(self) -> Words:
         statement, printout, *_ = self.failure
-        words = failure_words.of(statement, printout, self.count)
+        words = failure_sentences.of(statement, printout, self.count)
         title, advice = _WORDS[self.why] if self.why else ("", words.advice)
-        return failure_words.extended(
+        return failure_sentences.extended(
             words._replace(advice=advice),
-            "".join(failure_words.filled([title], statement)),
+            "".join(failure_sentences.filled([title], statement)),
             "This is no OOM kill, and says nothing about the host's RAM.",
         )
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.statements import (
     GpuMemory,
     GpuUser,
 )
-from hostforensics.units import percent, size
+from hostforensics.util.units import percent, size
 
 # The driver keeps a few per cent for itself, so a card is full some way below its total.
 _FULL_SHARE = 0.9
@@ -37,12 +37,12 @@ class GpuSnapshot(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        if not (devices := statements.shown(measures, GpuMemory)):
+        if not (devices := program_statements.shown(measures, GpuMemory)):
             return
         device = max(devices, key=lambda each: each.used_bytes / each.total_bytes)
         latest = {
             each.pid: each
-            for each in statements.shown(measures, GpuUser)
+            for each in program_statements.shown(measures, GpuUser)
             if each.device == device.index
         }
         users = sorted(latest.values(), key=lambda each: -each.bytes)
@@ -75,7 +75,7 @@ class GpuSnapshot(Diagnosis):
                 f"The GPUs had room at that moment: on the fullest, GPU {device.index}, {in_use}.",
                 evidence,
                 "A program gives its memory back when it dies, so record the failing run:"
-                f" `{failure_words.RECORD_IT}`.",
+                f" `{failure_sentences.RECORD_IT}`.",
             )
         idle = ", though it was idle" if device.busy_percent == 0 else ""
         title = f"GPU {device.index} was nearly full{idle}: {in_use}."

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.records.report import Gpu
-from hostforensics.units import GIB, size
+from hostforensics.util.units import GIB, size
 
 # A driver that does not say what it reserves counts up to this as use. Contexts take half of it.
 _DRIVER_BYTES = GIB
@@ -38,8 +38,8 @@ class GpuUnexplained(Diagnosis):
             " the list."
         )
         return Words(
-            f"{size(self.bytes)} of {gpu_words.name(self.device)} is in use, and no listed process"
-            " explains it.",
+            f"{size(self.bytes)} of {gpu_sentences.name(self.device)} is in use, and no listed"
+            " process explains it.",
             [why if self.sees_all else "Its holder may be in another container."],
             "On the host, run `sudo fuser -v /dev/nvidia*`. If nothing holds the device, reset it.",
         )

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
-from hostforensics.analysis.wording import gpus as gpu_words
-from hostforensics.analysis.wording import remedies
+from hostforensics.analysis.wording import gpu_sentences, remedies
 from hostforensics.records.report import Gpu
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 
 class GpuUnified(Diagnosis):
@@ -28,10 +27,10 @@ class GpuUnified(Diagnosis):
 
     def words(self) -> Words:
         return Words(
-            f"{gpu_words.name(self.device)} has unified memory: its processes took"
+            f"{gpu_sentences.name(self.device)} has unified memory: its processes took"
             f" {size(self.device.peak_used_bytes)} of the host's RAM.",
             [
-                *map(gpu_words.held, self.users[:5]),
+                *map(gpu_sentences.held, self.users[:5]),
                 "It is in no process's RSS, and the ledger shows it as gpu_unified.",
             ],
             remedies.for_hidden("gpu_unified"),

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from hostforensics import kinds
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
-from hostforensics.analysis.measures.processes import Known
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import listing, where
+from hostforensics.domain import process_kinds
 from hostforensics.records.report import Gpu
 from hostforensics.records.scan import DescriptorScan
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 
 class GpuUnlistedHolders(Diagnosis):
@@ -39,7 +39,7 @@ class GpuUnlistedHolders(Diagnosis):
             if counts.nvidia_devices
             and counts.pid not in listed
             and (process := measures.processes.find(counts.pid, poll))
-            and not process.name.startswith(kinds.GPU_DAEMONS)
+            and not process.name.startswith(process_kinds.GPU_DAEMONS)
         ]
         dead = [
             (device, user)
@@ -64,7 +64,7 @@ class GpuUnlistedHolders(Diagnosis):
             first = self.holders[0][0]
             heir = f"{first.name} (pid {first.pid})" if count == 1 else f"one of {count} processes"
             kept, *more = (
-                f"{size(user.bytes) if user.bytes else 'Memory'} of {gpu_words.name(device)} is"
+                f"{size(user.bytes) if user.bytes else 'Memory'} of {gpu_sentences.name(device)} is"
                 f" still listed under pid {user.pid}, which has ended"
                 for device, user in self.dead[:5]
             )

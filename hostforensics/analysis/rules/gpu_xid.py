@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import events as gpu_events
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import (
     sentence,
 )
@@ -84,5 +84,5 @@ class Xid(Diagnosis):
             advice = " ".join(
                 filter(None, (cause, _XID_ACTIONS[meaning.action][1], later, afterwards))
             )
-        title, evidence = gpu_words.logged(title, self.events)
+        title, evidence = gpu_sentences.logged(title, self.events)
         return Words(title, [evidence], advice)

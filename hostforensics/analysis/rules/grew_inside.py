@@ -7,12 +7,12 @@ certain.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import inside
+from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import inside as judgement
-from hostforensics.analysis.wording import inside as words
+from hostforensics.analysis.rules.shared import notable_part
+from hostforensics.analysis.wording import part_advice
 from hostforensics.records.report import InsidePart, ProcessInside
-from hostforensics.units import duration, plural, size
+from hostforensics.util.units import duration, plural, size
 
 # Every step of a build grows until it ends. A process is worth a finding if it grew for at least
 # this share of the recording, and over this many readings if its start-up is among them.
@@ -36,11 +36,11 @@ class GrewInside(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         has_job = bool(measures.processes.of_job)
-        for split in inside.splits(measures):
+        for split in process_parts.splits(measures):
             fewest = _FEWEST_READINGS if split.process.first_poll else 2
             if len(split.readings) < fewest or (has_job and not split.process.in_job):
                 continue
-            each = judgement.judged(split)
+            each = notable_part.judged(split)
             if each.grew and each.seconds >= _LASTING_SHARE * measures.recording.t[-1]:
                 weight = (each.growth or {})[each.grew]
                 is_unsure = each.grew == "heap" and split.may_be_garbage
@@ -49,16 +49,19 @@ class GrewInside(Diagnosis):
     def words(self) -> Words:
         process, growth = self.process, self.process.growth or {}
         largest = sorted(process.parts, key=lambda part: -process.parts[part])[:_MOST_EVIDENCE]
-        held = ", ".join(f"{size(process.parts[part])} in {words.PARTS[part]}" for part in largest)
+        held = ", ".join(
+            f"{size(process.parts[part])} in {part_advice.PARTS[part]}" for part in largest
+        )
         threads = f", as it started {plural(process.threads_added, 'thread')}"
         return Words(
-            f"{process.name} (pid {process.pid}) grew most in {words.name(process, self.part)}:"
+            f"{process.name} (pid {process.pid}) grew most in"
+            f" {part_advice.name(process, self.part)}:"
             f" by {size(growth[self.part])} in {duration(process.seconds)}"
             f"{threads if self.part == 'stacks' and process.threads_added > 0 else ''}.",
             [
                 f"It then held {held}.",
-                words.heap(process),
+                part_advice.heap(process),
                 _NO_COLLECTION if self.may_be_garbage else None,
             ],
-            words.advice(process),
+            part_advice.advice(process),
         )

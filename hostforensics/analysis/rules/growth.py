@@ -6,7 +6,7 @@ A plateau, a sawtooth, one step and a warming cache are not growth of this kind.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import growth as growth_measures
+from hostforensics.analysis.measures import growth_rates
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.wording import (
@@ -14,7 +14,7 @@ from hostforensics.analysis.wording import (
 )
 from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
 from hostforensics.records.report import Growth
-from hostforensics.units import duration, size
+from hostforensics.util.units import duration, size
 
 _FEWEST_POLLS = 4
 # Under the first, any start-up grows. From the second, the host is no longer called healthy.
@@ -36,9 +36,9 @@ class SteadyGrowth(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        recording, last = measures.recording, growth_measures.until(measures)
+        recording, last = measures.recording, growth_rates.until(measures)
         has_kill = any(case.poll is not None for case in gather.cases(measures))
-        for each in _causes(growth_measures.table(measures)) if last + 1 >= _FEWEST_POLLS else []:
+        for each in _causes(growth_rates.table(measures)) if last + 1 >= _FEWEST_POLLS else []:
             process = measures.processes.find(each.pid, last, slack=0)
             seconds = float(recording.t[last] - recording.t[process.first_poll if process else 0])
             found = cls(each, seconds, last + 1, severity="info", weight=each.grew_bytes)

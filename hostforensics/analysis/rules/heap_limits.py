@@ -6,13 +6,13 @@ Each runtime then goes on growing, in place of collecting its garbage, until the
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import inside
+from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.processes import Known
+from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.wording import settings
 from hostforensics.analysis.wording.terms import cgroup_name
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 # The share of a container that is left for heaps, beside the runtimes' code, threads and buffers.
 _HEAP_SHARE = 0.75
@@ -35,7 +35,7 @@ class HeapLimits(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        heaps = inside.heaps(measures).items()
+        heaps = process_parts.heaps(measures).items()
         limits = [(process, heap.limit_bytes) for process, heap in heaps if heap.limit_bytes]
         for cgroup in measures.cgroups.table if limits else []:
             within = [each for each in limits if is_within(each[0].cgroup or "", cgroup.path)]

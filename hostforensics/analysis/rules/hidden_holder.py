@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import (
     HOLDERS,
@@ -36,12 +36,14 @@ class HiddenMemory(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        memory = host_memory.tightest(measures)
+        memory = ledger_at_poll.tightest(measures)
         for each in memory.unaccounted_holders if memory else []:
-            if memory and sizes.is_notable(memory, each.bytes, _NOTABLE_SHARE):
-                is_benign = each.name in _BENIGN and not sizes.is_tight(memory)
+            if memory and notable_sizes.is_notable(memory, each.bytes, _NOTABLE_SHARE):
+                is_benign = each.name in _BENIGN and not notable_sizes.is_tight(memory)
                 severity = (
-                    "info" if is_benign else sizes.severity(memory, each.bytes, _WARNING_SHARE)
+                    "info"
+                    if is_benign
+                    else notable_sizes.severity(memory, each.bytes, _WARNING_SHARE)
                 )
                 yield cls(
                     memory,

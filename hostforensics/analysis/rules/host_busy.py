@@ -5,13 +5,13 @@ noise.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import load
+from hostforensics.analysis.measures import cpu_load
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording.terms import (
     listing,
 )
 from hostforensics.records.report import Quiet
-from hostforensics.units import plural
+from hostforensics.util.units import plural
 
 
 class HostBusy(Diagnosis):
@@ -24,7 +24,7 @@ class HostBusy(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        if quiet := load.of(measures):
+        if quiet := cpu_load.of(measures):
             is_busy = False in (quiet.before, quiet.during, quiet.after)
             yield cls(quiet) if is_busy else cls(quiet, name="host-quiet", severity="info")
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
-from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import failure_sentences
 from hostforensics.records.statements import (
     HostMemory,
 )
-from hostforensics.units import percent, size
+from hostforensics.util.units import percent, size
 
 # The kernel's own needs are a few per cent of RAM. Beyond this share, a driver holds memory.
 _MUCH_KERNEL_SHARE = 0.2
@@ -32,7 +32,7 @@ class HostSnapshot(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        host = statements.tightest_host(measures)
+        host = program_statements.tightest_host(measures)
         if host is None or host.tool == "meminfo":
             return
         found = cls(
@@ -68,7 +68,7 @@ class HostSnapshot(Diagnosis):
             title = f"The host had memory to spare at that moment: {available}."
             advice = (
                 "Nothing needs freeing. A container's own limit does not show here; if something"
-                f" died, record it: `{failure_words.RECORD_IT}`."
+                f" died, record it: `{failure_sentences.RECORD_IT}`."
             )
         if self.has_much_kernel:
             held = self._of_ram(host.kernel_bytes)

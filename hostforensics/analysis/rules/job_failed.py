@@ -9,18 +9,22 @@ from collections.abc import Iterator
 from typing import Literal
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job, job_output, job_peak, statements
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import (
+    job_ending,
+    job_output,
+    job_peak,
+    ledger_at_poll,
+    program_statements,
+)
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.refusing_limits import Approach
-from hostforensics.analysis.rules.shared import failures, job_limit, job_messages, refusals
-from hostforensics.analysis.rules.shared.silence import claim_of_silence
-from hostforensics.analysis.wording import headline
-from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.analysis.rules.shared import failures, job_limit, job_messages, limits_met
+from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
+from hostforensics.analysis.wording import headline, limit_sentences
 from hostforensics.records.refusals import OutputRead
 from hostforensics.records.report import Command
 from hostforensics.records.session import JobEnd
-from hostforensics.units import GIB, size
+from hostforensics.util.units import GIB, size
 
 # What keeps memory from being cleared.
 Doubt = Literal["limit", "unread", "message", "crash", "silent-runtime", "unseen"]
@@ -75,18 +79,21 @@ class JobFailed(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        command, end = job.command(measures), measures.recording.last(JobEnd)
+        command, end = job_ending.command(measures), measures.recording.last(JobEnd)
         if command is None or end is None or end.did_not_start or command.killed_by != "none":
             return
-        if command.exit_status in (0, 128 + job.SIGKILL):
+        if command.exit_status in (0, 128 + job_ending.SIGKILL):
             return
         is_explained = job_limit.of(measures) or any(
             failures.stands(measures, each) for each in failures.judged(measures)
         )
-        if is_explained or job.timed_out(measures) or job.told_to_stop(measures):
+        if is_explained or job_ending.timed_out(measures) or job_ending.told_to_stop(measures):
             return
-        tight = next(filter(_could_refuse, refusals.around(measures, end.t)), None)
-        doubt, memory = "limit" if tight else _doubt(measures, end), host_memory.tightest(measures)
+        tight = next(filter(_could_refuse, limits_met.around(measures, end.t)), None)
+        doubt, memory = (
+            "limit" if tight else _doubt(measures, end),
+            ledger_at_poll.tightest(measures),
+        )
         yield cls(
             command,
             memory.available_bytes if memory else None,
@@ -100,7 +107,9 @@ class JobFailed(Diagnosis):
         title, advice = _WORDS[self.doubt]
         if self.tight:
             use = self.tight.use
-            title = title.format(name=limit_words.name(use), figures=limit_words.figures(use))
+            title = title.format(
+                name=limit_sentences.name(use), figures=limit_sentences.figures(use)
+            )
         return Words(
             f"{headline.outcome(self.command)} {title}",
             [
@@ -128,7 +137,7 @@ def _doubt(measures: Measures, end: JobEnd) -> Doubt | None:
             printout.outcome not in ("not-memory", "setting")
             and job_output.prints_of(measures, printout.kind)
             and job_messages.bearing(measures, printout) != "survived"
-            for _, printout in statements.said(measures)
+            for _, printout in program_statements.said(measures)
         ),
         "crash": end.exit_status - 128 in _MAY_BE_MEMORY,
         "silent-runtime": not read.bytes and job_output.ran_runtime(measures),

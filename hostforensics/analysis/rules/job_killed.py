@@ -9,15 +9,15 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.facts import Strain
-from hostforensics.analysis.measures import job, job_peak
+from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.job import Alibi
+from hostforensics.analysis.measures.job_ending import Alibi
 from hostforensics.analysis.rules.shared import strain as strains
-from hostforensics.analysis.rules.shared.silence import claim_of_silence
-from hostforensics.analysis.wording import strain as strain_words
+from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
+from hostforensics.analysis.wording import strain_sentences
 from hostforensics.records.report import Command
 from hostforensics.records.session import JobSignal
-from hostforensics.units import duration
+from hostforensics.util.units import duration
 
 # A runtime aborts when it cannot have memory, and a full tmpfs gives SIGBUS.
 _MAY_BE_MEMORY = (signal.SIGABRT, signal.SIGBUS, signal.SIGTRAP)
@@ -45,19 +45,21 @@ class JobKilled(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        command, asked = job.command(measures), job.told_to_stop(measures)
+        command, asked = job_ending.command(measures), job_ending.told_to_stop(measures)
         if command is None or command.killed_by == "oom":
             return
-        name = "job-timed-out" if job.timed_out(measures) else "job-stopped" if asked else None
-        if not (name or command.signal or command.exit_status == 128 + job.SIGKILL):
+        name = (
+            "job-timed-out" if job_ending.timed_out(measures) else "job-stopped" if asked else None
+        )
+        if not (name or command.signal or command.exit_status == 128 + job_ending.SIGKILL):
             return
         was_sent = bool(name) or command.signal in _SENT
         alibi, strain = (
-            job.oom_alibi(measures),
+            job_ending.oom_alibi(measures),
             strains.at_job_end(measures, by_stranger=not name) if was_sent else None,
         )
         claim = Claim(strain.claim.ran_out, "likely") if strain else claim_of_silence(measures)
-        peak, is_sigkill = job_peak.of(measures), command.exit_status == 128 + job.SIGKILL
+        peak, is_sigkill = job_peak.of(measures), command.exit_status == 128 + job_ending.SIGKILL
         is_open = is_sigkill and not name and (not alibi or peak.client or peak.container)
         if not strain and (is_open or command.signal in _MAY_BE_MEMORY):
             claim = UNKNOWN
@@ -88,7 +90,7 @@ class JobKilled(Diagnosis):
                     "Look for who sent it: a time-out, a supervisor, a container's runtime, or a"
                     " killer in user space such as earlyoom."
                 )
-        is_cleared = self.alibi or command.exit_status != 128 + job.SIGKILL
+        is_cleared = self.alibi or command.exit_status != 128 + job_ending.SIGKILL
         title = (
             f"The command {ending}"
             f" {'not by the OOM killer' if is_cleared else 'whether by the OOM killer is unknown'}."
@@ -96,9 +98,9 @@ class JobKilled(Diagnosis):
         if self.strain:
             title += (
                 " Memory is the likely reason all the same, since"
-                f" {strain_words.clause(self.strain)}."
+                f" {strain_sentences.clause(self.strain)}."
             )
-            advice = f"{strain_words.advice(self.strain)} {advice}"
+            advice = f"{strain_sentences.advice(self.strain)} {advice}"
         return Words(
             title, [evidence, _ALIBIS[self.alibi] if self.alibi or not is_cleared else None], advice
         )

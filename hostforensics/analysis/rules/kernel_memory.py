@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import buckets
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import buckets, ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies, slab_caches
 from hostforensics.analysis.wording.terms import (
     BUCKETS,
@@ -16,7 +15,7 @@ from hostforensics.analysis.wording.terms import (
 from hostforensics.records.report import (
     Memory,
 )
-from hostforensics.units import plural, size
+from hostforensics.util.units import plural, size
 
 # For each bucket: the share of RAM that is worth a word, the share for a warning, and the advice.
 _BUCKETS = {
@@ -52,7 +51,7 @@ class KernelMemory(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        memory = host_memory.tightest(measures)
+        memory = ledger_at_poll.tightest(measures)
         info = measures.recording.counters(
             measures.recording.meminfo, measures.ledger.tightest or 0
         )
@@ -60,13 +59,13 @@ class KernelMemory(Diagnosis):
             # The driver's idle pool holds nothing of any program's, and has a rule of its own.
             idle = info.get("GPUReclaim", 0) if name == "gpu" else 0
             count = ((memory and memory.buckets.get(name)) or 0) - idle
-            if memory and sizes.is_notable(memory, count, notable):
+            if memory and notable_sizes.is_notable(memory, count, notable):
                 weight = 0 if name in buckets.RECLAIMABLE else count
                 yield cls(
                     memory,
                     name,
                     name=name.replace("_", "-"),
-                    severity=sizes.severity(memory, count, warning),
+                    severity=notable_sizes.severity(memory, count, warning),
                     weight=weight,
                 )
 

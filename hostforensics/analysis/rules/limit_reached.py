@@ -7,9 +7,8 @@ from hostforensics.analysis.facts import HeapRoom
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures, heap_room
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failures as failure_words
-from hostforensics.analysis.wording import heap_room as heap_words
-from hostforensics.units import size
+from hostforensics.analysis.wording import failure_sentences, heap_advice
+from hostforensics.util.units import size
 
 _OUTCOMES = ("host", "cgroup", "heap", "address-space", "commit", "shm", "tasks", "mappings")
 
@@ -43,7 +42,7 @@ class LimitReached(Diagnosis):
     def words(self) -> Words:
         statement, printout, _, _, limit = self.failure
         evidence = f"`ulimit -v` allows {size(limit)} of address space." if limit else ""
-        words = failure_words.of(statement, printout, self.count)
+        words = failure_sentences.of(statement, printout, self.count)
         if self.heap:
-            return heap_words.added(words, printout.kind, self.heap)
-        return failure_words.extended(words, evidence=evidence)
+            return heap_advice.added(words, printout.kind, self.heap)
+        return failure_sentences.extended(words, evidence=evidence)

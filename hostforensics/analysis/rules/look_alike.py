@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
-from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import failure_sentences
 
 
 class LookAlike(Diagnosis):
@@ -16,7 +16,7 @@ class LookAlike(Diagnosis):
     rank = Rank.NOTE
     most = 2
 
-    said: statements.Said
+    said: program_statements.Said
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -31,4 +31,4 @@ class LookAlike(Diagnosis):
                 yield cls(said, claim=claim, weight=-printout.is_generic - printout.is_likely)
 
     def words(self) -> Words:
-        return failure_words.of(*self.said)
+        return failure_sentences.of(*self.said)

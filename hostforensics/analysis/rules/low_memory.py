@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.kills.moment import SWAP_LEFT_SHARE
+from hostforensics.analysis.measures.kills.memory_at_kill import SWAP_LEFT_SHARE
 from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.wording import (
     holders,
@@ -20,7 +20,7 @@ from hostforensics.records.report import (
     Holder,
     Memory,
 )
-from hostforensics.units import GIB, size
+from hostforensics.util.units import GIB, size
 
 _LOW_SHARE = 0.05
 # With swap full, nothing more can make room, so the host is in danger sooner.
@@ -43,7 +43,7 @@ class LowMemory(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        memory, poll = host_memory.tightest(measures), measures.ledger.tightest
+        memory, poll = ledger_at_poll.tightest(measures), measures.ledger.tightest
         if memory is None or poll is None or memory.available_bytes is None:
             return
         info = measures.recording.counters(measures.recording.meminfo, poll)

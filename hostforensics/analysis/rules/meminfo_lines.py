@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _MEANINGS = {
     "MemAvailable": "was available: free, or cache that the kernel gives back",
@@ -33,7 +33,9 @@ class MeminfoWithoutTotal(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         sizes = [
-            each for each in statements.meminfo_lines(measures).items() if each[0] in _MEANINGS
+            each
+            for each in program_statements.meminfo_lines(measures).items()
+            if each[0] in _MEANINGS
         ]
         if sizes and measures.ledger.total.empty:
             sizes.sort(key=lambda each: -each[1])

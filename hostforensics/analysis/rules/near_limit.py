@@ -7,7 +7,7 @@ from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.refusing_limits import Approach
 from hostforensics.analysis.rules.shared import job_limit
-from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.analysis.wording import limit_sentences
 
 # A quarter more work, or a host with a few more CPUs, would then reach the limit.
 NEAR_SHARE = 0.8
@@ -35,10 +35,10 @@ class NearLimit(Diagnosis):
     def words(self) -> Words:
         use = self.approach.use
         return Words(
-            f"The job came near {limit_words.name(use)}: {limit_words.figures(use)}.",
+            f"The job came near {limit_sentences.name(use)}: {limit_sentences.figures(use)}.",
             [
                 "That limit refuses a request, however much RAM is free.",
-                *limit_words.evidence(self.approach._replace(step=0), None, None),
+                *limit_sentences.evidence(self.approach._replace(step=0), None, None),
             ],
-            limit_words.advice(use),
+            limit_sentences.advice(use),
         )

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import HOST, UNKNOWN, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job, job_peak
+from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared.kills import judged
+from hostforensics.analysis.rules.shared.kill_verdicts import judged
 from hostforensics.analysis.wording import (
     kill_advice,
     kill_evidence,
+    kill_sentences,
 )
-from hostforensics.analysis.wording import kills as kill_words
 from hostforensics.analysis.wording.terms import (
     largest_buckets,
     listing,
@@ -61,14 +61,14 @@ class OomKill(Diagnosis):
 
     def words(self) -> Words:
         lead, kill, is_burst = self.lead, self.lead.kill, len(self.kills) > 1
-        title = _PREFIXES.get(self.id, "") + kill_words.sentence(
+        title = _PREFIXES.get(self.id, "") + kill_sentences.sentence(
             lead, lead.is_small_victim or is_burst
         )
         when, trigger = kill.time or kill.logged_time, kill.trigger
         evidence = [when and f"When: {when}."]
         if is_burst:
             title += f" {len(self.kills):,} processes died in this incident."
-            evidence.append(f"Killed: {kill_words.victims(self.kills)}.")
+            evidence.append(f"Killed: {kill_sentences.victims(self.kills)}.")
         evidence += kill_evidence.counted(lead.case)
         if kill.victim.pid:
             evidence.append(f"The victim was pid {kill.victim.pid}{where(kill.victim.cgroup)}.")
@@ -112,12 +112,12 @@ def _lead(kills: list[JudgedKill]) -> JudgedKill:
 
 def _claim(measures: Measures, lead: JudgedKill) -> Claim | None:
     """With a job, only a kill of its own is its verdict. None is a kill next door."""
-    command, peak = job.command(measures), job_peak.of(measures)
+    command, peak = job_ending.command(measures), job_peak.of(measures)
     if command is None or lead.kill.victim.in_job:
         return lead.claim
     if peak.client or peak.container:
         # The work ran in a container that we cannot tie to the command, except by its status.
-        is_same_end = command.exit_status == 128 + job.SIGKILL and lead.claim.certainty
+        is_same_end = command.exit_status == 128 + job_ending.SIGKILL and lead.claim.certainty
         return Claim(lead.claim.ran_out, "likely") if is_same_end else UNKNOWN
     return UNKNOWN if lead.kill.victim.in_job is None else None
 
@@ -138,7 +138,7 @@ class MoreIncidents(Diagnosis):
             yield cls(more, kills, severity="info", weight=-1)
 
     def words(self) -> Words:
-        evidence = [f"In all: {kill_words.victims(self.kills)}."]
+        evidence = [f"In all: {kill_sentences.victims(self.kills)}."]
         return Words(
             f"There are {self.count:,} more incidents.",
             evidence,

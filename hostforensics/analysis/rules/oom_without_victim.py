@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.rules.shared.kills import judge
+from hostforensics.analysis.rules.shared.kill_verdicts import judge
 from hostforensics.analysis.wording import (
     holders,
     kill_evidence,
@@ -19,7 +19,7 @@ from hostforensics.analysis.wording.terms import (
     listing,
 )
 from hostforensics.records.oom import Dump
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _ENDINGS = {
     "panic": "The kernel ran out of memory and panicked, so there is no victim.",
@@ -46,7 +46,7 @@ class OomWithoutVictim(Diagnosis):
             if (dump.stamp.t or 0) < 0 or dump.ending == "skipped":
                 yield cls(dump, found, severity="info", weight=-1)
             else:
-                claim = UNKNOWN if job.command(measures) else found.claim
+                claim = UNKNOWN if job_ending.command(measures) else found.claim
                 yield cls(
                     dump,
                     found,

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import sizing as sizings
-from hostforensics.analysis.wording import sizing as sizing_words
+from hostforensics.analysis.wording import sizing_sentences
 from hostforensics.records.report import Sizing
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 
 class OverBudget(Diagnosis):
@@ -33,6 +33,6 @@ class OverBudget(Diagnosis):
         return Words(
             f"The job went {size((sizing.peak_bytes or 0) - budget)} over its budget of"
             f" {size(budget)}.",
-            [sizing_words.moment(sizing), sizing_words.largest_step(sizing)],
+            [sizing_sentences.moment(sizing), sizing_sentences.largest_step(sizing)],
             f"{fewer or 'Make its largest steps smaller'}, or raise `--fail-above`.",
         )

@@ -7,17 +7,16 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failures as failure_words
-from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording import failure_sentences, settings
 from hostforensics.analysis.wording.terms import lines_like
 from hostforensics.records.oom import LogEvent
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 # A first guess. The true need is unknown, since the workload never got beyond its limit.
 _NEXT_LIMIT_FACTOR = 2
 _WHO_HELD_IT = (
     "The kernel's log on that host shows which limit it was, and who held the memory:"
-    f" `{failure_words.KERNELS_LOG}`."
+    f" `{failure_sentences.KERNELS_LOG}`."
 )
 
 
@@ -47,11 +46,11 @@ class PlatformOomKill(Diagnosis):
             title = "Another program mentions an OOM kill, but the kernel's own report is not here."
             return Words(title, [lines_like(self.mentions)], _WHO_HELD_IT)
         statement, printout, _, clue, _ = self.failure
-        words = failure_words.of(statement, printout, self.count)
+        words = failure_sentences.of(statement, printout, self.count)
         limit = statement.figures.get("limit_bytes", 0)
         if clue == "has-limit":
             larger = settings.on("cgroup", printout.platform, _NEXT_LIMIT_FACTOR * limit)
-            return failure_words.extended(
+            return failure_sentences.extended(
                 words,
                 f"It most likely reached its memory limit of {size(limit)}.",
                 "A host that is full is reported in the same words, whatever the limit.",
@@ -65,8 +64,8 @@ class PlatformOomKill(Diagnosis):
                 else "It has no memory limit of its own"
             )
             title = f"{why}, so most likely its whole host or node was short."
-            return failure_words.extended(words, title, then=_WHO_HELD_IT)
-        return failure_words.extended(
+            return failure_sentences.extended(words, title, then=_WHO_HELD_IT)
+        return failure_sentences.extended(
             words,
             "That is either its own memory limit or a shortage of the whole host, and the text does"
             " not show which.",

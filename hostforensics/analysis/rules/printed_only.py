@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job_output, statements
+from hostforensics.analysis.measures import job_output, program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import job_messages
-from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import failure_sentences
 
 
 class PrintedOnly(Diagnosis):
@@ -17,13 +17,15 @@ class PrintedOnly(Diagnosis):
     needs = ("recording",)
     most = 3
 
-    said: statements.Said
+    said: program_statements.Said
     seconds: float
     has_succeeded: bool
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        for said in {each.printout.kind: each for each in statements.said(measures)}.values():
+        for said in {
+            each.printout.kind: each for each in program_statements.said(measures)
+        }.values():
             prints = job_output.prints_of(measures, said.printout.kind)
             if prints and said.printout.outcome not in ("not-memory", "setting", "killed"):
                 bearing = job_messages.bearing(measures, said.printout)
@@ -31,7 +33,7 @@ class PrintedOnly(Diagnosis):
                     yield cls(said, prints[-1].t, bearing == "survived", severity="info")
 
     def words(self) -> Words:
-        said = failure_words.of(*self.said)
+        said = failure_sentences.of(*self.said)
         then = "the job or its test succeeded" if self.has_succeeded else "the job went on"
         return Words(
             f"The job printed a message about memory at {self.seconds:.1f} s, but {then}.",

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.statements import (
     ListedProcess,
 )
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _MOST_NAMED = 3
 
@@ -25,7 +25,7 @@ class ProcessList(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         names: dict[str, dict[int, ListedProcess]] = {}
-        for row in statements.shown(measures, ListedProcess):
+        for row in program_statements.shown(measures, ListedProcess):
             names.setdefault(row.name, {})[row.pid] = row
         families = [list(rows.values()) for rows in names.values()]
         families.sort(key=lambda rows: -sum(row.rss_bytes for row in rows))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared.kills import judged
-from hostforensics.analysis.wording import kills as kill_words
+from hostforensics.analysis.rules.shared.kill_verdicts import judged
+from hostforensics.analysis.wording import kill_sentences
 from hostforensics.records.report import (
     Kill,
 )
@@ -38,7 +38,7 @@ class RecurringVictim(Diagnosis):
     def words(self) -> Words:
         first, last = (kill.time or kill.logged_time for kill in (self.kills[0], self.kills[-1]))
         return Words(
-            f"{kill_words.victim_name(self.kills[0])} is a recurring victim: it was killed on"
+            f"{kill_sentences.victim_name(self.kills[0])} is a recurring victim: it was killed on"
             f" {len(self.kills)} different days.",
             [f"First at {first}, last at {last}."],
             "A restart does not mend this. Look for a leak or a scheduled job, and fix the cause"

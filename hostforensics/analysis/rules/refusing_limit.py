@@ -9,7 +9,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import job_limit
 from hostforensics.analysis.rules.shared.job_limit import JobLimit
-from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.analysis.wording import limit_sentences
 
 _IDS = {"address-space": "address-space-limit", "tasks": "task-limit", "mappings": "mapping-limit"}
 
@@ -31,8 +31,8 @@ class RefusingLimit(Diagnosis):
     def words(self) -> Words:
         use, is_proven = self.limit.met.approach.use, self.limit.met.certainty == "measured"
         return Words(
-            f"The job {'' if is_proven else 'most likely '}ran into {limit_words.name(use)}:"
-            f" {limit_words.figures(use)}.",
+            f"The job {'' if is_proven else 'most likely '}ran into {limit_sentences.name(use)}:"
+            f" {limit_sentences.figures(use)}.",
             self.limit.evidence(),
-            limit_words.advice(use),
+            limit_sentences.advice(use),
         )

@@ -6,8 +6,8 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failures as failure_words
-from hostforensics.units import size
+from hostforensics.analysis.wording import failure_sentences
+from hostforensics.util.units import size
 
 _CHECK = "`ulimit -v; sysctl vm.overcommit_memory vm.max_map_count; free -m`"
 # For each clue: what it adds to the title, and the advice that goes with it.
@@ -73,5 +73,5 @@ class RequestRefused(Diagnosis):
         title, advice = _THREADS if self.id == "no-new-task" else _MEMORY[clue]
         if self.id == "no-new-task" and limit:
             title = "It met a limit on tasks, or its limit of {limit} on address space."
-        words = failure_words.of(statement, printout, self.count)
-        return failure_words.extended(words, title.format(limit=size(limit)), then=advice)
+        words = failure_sentences.of(statement, printout, self.count)
+        return failure_sentences.extended(words, title.format(limit=size(limit)), then=advice)

@@ -5,13 +5,13 @@ nobody attached.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import describe_shmem, share
 from hostforensics.records.report import Memory, ShmemHolder
-from hostforensics.units import MIB, size
+from hostforensics.util.units import MIB, size
 
 # Databases keep a quarter of RAM or more there on purpose.
 _NOTABLE_SHARE, _WARNING_SHARE = 0.1, 0.5
@@ -33,17 +33,20 @@ class SharedMemory(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        if (memory := host_memory.tightest(measures)) is None:
+        if (memory := ledger_at_poll.tightest(measures)) is None:
             return
         count, told = memory.buckets["shmem"] or 0, None
-        if sizes.is_notable(memory, count, _NOTABLE_SHARE):
-            told, is_paste = host_memory.largest_shmem(memory), measures.recording.kind == "meminfo"
+        if notable_sizes.is_notable(memory, count, _NOTABLE_SHARE):
+            told, is_paste = (
+                ledger_at_poll.largest_shmem(memory),
+                measures.recording.kind == "meminfo",
+            )
             yield cls(
                 memory,
                 told,
                 _CAP_SHARE * memory.total_bytes,
                 is_paste,
-                severity=sizes.severity(memory, count, _WARNING_SHARE),
+                severity=notable_sizes.severity(memory, count, _WARNING_SHARE),
                 weight=count,
             )
         for each in memory.shmem_holders:

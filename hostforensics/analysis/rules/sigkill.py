@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failures as failure_words
+from hostforensics.analysis.wording import failure_sentences
 
 _CLUES = {
     None: "The text does not show why: it may be the host's memory, a container's limit, a time-out"
@@ -16,8 +16,8 @@ _CLUES = {
 }
 _HOW_TO_TELL = (
     "To find out why, look for a kill in the kernel's log on that host"
-    f" (`{failure_words.KERNELS_LOG}`), see `docker inspect` or `kubectl describe pod` for a"
-    f" container, or record the next run: `{failure_words.RECORD_IT}`."
+    f" (`{failure_sentences.KERNELS_LOG}`), see `docker inspect` or `kubectl describe pod` for a"
+    f" container, or record the next run: `{failure_sentences.RECORD_IT}`."
 )
 
 
@@ -39,8 +39,8 @@ class Sigkill(Diagnosis):
 
     def words(self) -> Words:
         statement, printout, _, clue, _ = self.failure
-        words = failure_words.of(statement, printout, self.count)
+        words = failure_sentences.of(statement, printout, self.count)
         if printout.shown_by and clue is None:
-            return failure_words.extended(words, then=f"`{printout.shown_by}` says why.")
+            return failure_sentences.extended(words, then=f"`{printout.shown_by}` says why.")
         then = "" if clue == "other-message" else _HOW_TO_TELL
-        return failure_words.extended(words, _CLUES[clue], then=then)
+        return failure_sentences.extended(words, _CLUES[clue], then=then)

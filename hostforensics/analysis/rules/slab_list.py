@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import statements
+from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import slab_caches
 from hostforensics.records.statements import (
     ListedSlabCache,
 )
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _MOST_NAMED = 3
 
@@ -24,7 +24,7 @@ class SlabList(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        latest = {each.name: each for each in statements.shown(measures, ListedSlabCache)}
+        latest = {each.name: each for each in program_statements.shown(measures, ListedSlabCache)}
         if caches := sorted(latest.values(), key=lambda each: -each.bytes):
             yield cls(caches[:_MOST_NAMED], severity="info", is_news=True, weight=1)
 

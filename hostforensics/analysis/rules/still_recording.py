@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.units import plural
+from hostforensics.util.units import plural
 
 
 class StillRecording(Diagnosis):

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import HOST, UNKNOWN, Diagnosis, Rank, Words
 from hostforensics.analysis.facts import Strain
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import strain as strains
-from hostforensics.analysis.wording import strain as strain_words
+from hostforensics.analysis.wording import strain_sentences
 
 _IDS = {"throttled": "throttled", "stalled": "throttled", "swapping": "swapping"}
 
@@ -28,7 +28,7 @@ class Thrashing(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        has_job = job.command(measures) is not None
+        has_job = job_ending.command(measures) is not None
         for each in strains.strains(measures):
             is_host = each.claim.ran_out == "host"
             yield cls(
@@ -41,4 +41,4 @@ class Thrashing(Diagnosis):
             )
 
     def words(self) -> Words:
-        return strain_words.words(self.strain)
+        return strain_sentences.words(self.strain)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import job_limit, refusals
+from hostforensics.analysis.rules.shared import job_limit, limits_met
 from hostforensics.analysis.rules.shared.job_limit import JobLimit
-from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.analysis.wording import limit_sentences
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.session import JobEnd
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 
 class TmpfsFull(Diagnosis):
@@ -35,7 +35,7 @@ class TmpfsFull(Diagnosis):
             if limit and limit.met.approach.use.key == each.use.key:
                 use = limit.met.approach.use
                 yield cls(use, limit, home, claim=limit.met.claim, weight=job_limit.WEIGHT)
-            elif refusals.is_reached(each._replace(step=0)):
+            elif limits_met.is_reached(each._replace(step=0)):
                 yield cls(
                     each.use,
                     None,
@@ -55,7 +55,7 @@ class TmpfsFull(Diagnosis):
                 "A tmpfs has a size of its own, however much RAM is free.",
                 *(self.limit.evidence() if self.limit else ()),
             ],
-            limit_words.advice(use, self.cgroup),
+            limit_sentences.advice(use, self.cgroup),
         )
 
     def parts(self) -> Iterable[tuple[float, float]]:

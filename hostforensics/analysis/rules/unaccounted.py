@@ -6,13 +6,13 @@ It has to last for two polls, because pages that are being freed are in no count
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import describe_hidden, remainder, share
 from hostforensics.records.report import Memory
-from hostforensics.units import MIB, size
+from hostforensics.util.units import MIB, size
 
 # Busy, healthy hosts show a few per cent.
 _NOTABLE_SHARE, _WARNING_SHARE = 0.02, 0.2
@@ -35,7 +35,7 @@ class Unaccounted(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         memory, poll, recording = (
-            host_memory.tightest(measures),
+            ledger_at_poll.tightest(measures),
             measures.ledger.tightest,
             measures.recording,
         )
@@ -47,8 +47,8 @@ class Unaccounted(Diagnosis):
             if recording.is_recorded
             else 0
         )
-        if sizes.is_notable(memory, left - passing, _NOTABLE_SHARE):
-            severity = sizes.severity(memory, left - passing, _WARNING_SHARE)
+        if notable_sizes.is_notable(memory, left - passing, _NOTABLE_SHARE):
+            severity = notable_sizes.severity(memory, left - passing, _WARNING_SHARE)
             yield cls(
                 memory,
                 left,

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import sizes
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import share
 from hostforensics.records.report import Memory
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _NOTABLE_SHARE, _WARNING_SHARE = 0.05, 0.2
 
@@ -26,13 +26,16 @@ class UnusedHugePages(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        memory = host_memory.tightest(measures)
-        if memory and sizes.is_notable(
+        memory = ledger_at_poll.tightest(measures)
+        if memory and notable_sizes.is_notable(
             memory, count := memory.hugetlb_unused_bytes or 0, _NOTABLE_SHARE
         ):
-            pools = host_memory.unused_huge_pages(measures, measures.ledger.tightest or 0)
+            pools = ledger_at_poll.unused_huge_pages(measures, measures.ledger.tightest or 0)
             yield cls(
-                memory, pools, severity=sizes.severity(memory, count, _WARNING_SHARE), weight=count
+                memory,
+                pools,
+                severity=notable_sizes.severity(memory, count, _WARNING_SHARE),
+                weight=count,
             )
 
     def words(self) -> Words:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job
+from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.gpu import vgpu
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.measures.gpu import vgpu_quotas
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import sentence, vgpu_container
 from hostforensics.records.gpu import VgpuRegion
 from hostforensics.records.report import VgpuDevice
-from hostforensics.units import MIB, size
+from hostforensics.util.units import MIB, size
 
 _NEAR_SHARE = 0.9
 # The region leaves out each context and whatever HAMi does not intercept.
@@ -29,7 +29,7 @@ class VgpuQuota(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        for region, shown in vgpu.peaks(measures):
+        for region, shown in vgpu_quotas.peaks(measures):
             for device in shown.devices:
                 limit, living, seen = (
                     device.limit_bytes,
@@ -37,7 +37,7 @@ class VgpuQuota(Diagnosis):
                     device.nvml_bytes,
                 )
                 if limit and device.used_bytes >= _NEAR_SHARE * limit:
-                    claim = None if job.command(measures) else Claim("gpu", "likely")
+                    claim = None if job_ending.command(measures) else Claim("gpu", "likely")
                     yield cls(region, device, living, claim=claim)
                 if seen is not None and abs(seen - living) > max(
                     _USUAL_BYTES, _USUAL_SHARE * living
@@ -67,7 +67,7 @@ class VgpuQuota(Diagnosis):
             f" {size(used)} of {size(limit)}.",
             [
                 "HAMi refuses allocations beyond the quota, however much of the device is free.",
-                gpu_words.seen_by_nvml(device),
+                gpu_sentences.seen_by_nvml(device),
             ],
             "Raise its nvidia.com/gpumem, or make it use less.",
         )

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.gpu import vgpu
-from hostforensics.analysis.wording import gpus as gpu_words
+from hostforensics.analysis.measures.gpu import vgpu_quotas
+from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import sentence, vgpu_container
 from hostforensics.records.report import VgpuDevice
-from hostforensics.units import plural, size
+from hostforensics.util.units import plural, size
 
 
 class VgpuSlots(Diagnosis):
@@ -17,12 +17,12 @@ class VgpuSlots(Diagnosis):
     ids = ("vgpu-bad-count", "vgpu-dead-slots", "vgpu-exited-slots")
     rank = Rank.GPU
 
-    peak: vgpu.Peak
+    peak: vgpu_quotas.Peak
     device: VgpuDevice | None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        for peak in vgpu.peaks(measures):
+        for peak in vgpu_quotas.peaks(measures):
             if peak.region.bad_procnum is not None:
                 yield cls(peak, None, weight=1)
             for device in peak.shown.devices:
@@ -47,7 +47,7 @@ class VgpuSlots(Diagnosis):
                 f" {device.index}.",
                 [
                     "A killed process cannot clear its slot. HAMi's metrics still count it.",
-                    gpu_words.seen_by_nvml(device),
+                    gpu_sentences.seen_by_nvml(device),
                 ],
                 "HAMi clears such a slot when another process joins, or before it refuses an"
                 " allocation.",

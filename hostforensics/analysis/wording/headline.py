@@ -5,7 +5,7 @@ from hostforensics.analysis.measures.coverage import BlindSpot
 from hostforensics.analysis.wording.not_measured import BLIND_SPOTS
 from hostforensics.analysis.wording.terms import largest_buckets, listing, share
 from hostforensics.records.report import Command, Report, Test
-from hostforensics.units import plural, size
+from hostforensics.util.units import plural, size
 
 
 def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> str:

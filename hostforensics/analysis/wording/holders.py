@@ -2,7 +2,7 @@
 
 from hostforensics.analysis.wording.terms import HOLDERS, share, where
 from hostforensics.records.report import Holder
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _KINDS = {
     "shmem": "shared memory",

@@ -1,12 +1,12 @@
 """What to do about a kill: the setting, with a figure."""
 
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures.memory import largest_shmem
+from hostforensics.analysis.measures.ledger_at_poll import largest_shmem
 from hostforensics.analysis.wording import remedies, settings
 from hostforensics.analysis.wording.terms import HOLDERS, sentence
 from hostforensics.parsers.cgroup_path import owner, platform
 from hostforensics.records.report import Holder
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _FIXED = {
     "manual": (

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures.kills import choice as figures
-from hostforensics.analysis.measures.kills import moment
+from hostforensics.analysis.measures.kills import memory_at_kill, victim_choice
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.oom import Dump
-from hostforensics.units import percent, plural, size
+from hostforensics.util.units import percent, plural, size
 
 _PICKED = {
     "group-member": "It died with the rest of its cgroup, because memory.oom.group is set.",
@@ -42,17 +41,17 @@ def request(case: Case) -> str | None:
         return None
     if dump.manual:
         return "No request failed: somebody started the OOM killer with SysRq-f."
-    if full := moment.full_counter(dump):
+    if full := memory_at_kill.full_counter(dump):
         name, counter = full
         return (
             f"The cgroup's use of {_COUNTERS[name]} was {size(counter.usage_bytes)}, its limit was"
             f" {size(counter.limit_bytes)}, and reclaim freed nothing."
         )
-    zones = figures.zones(case)
+    zones = victim_choice.zones(case)
     return zones and _against_zones(dump, zones)
 
 
-def _against_zones(dump: Dump, zones: figures.Zones) -> str:
+def _against_zones(dump: Dump, zones: victim_choice.Zones) -> str:
     wanted = f"{size(zones.wanted_bytes)} (order {dump.order})" if zones.wanted_bytes else "memory"
     is_tied = dump.scope != "global" and dump.allowed_nodes
     nodes = f" on the allowed nodes ({dump.allowed_nodes})" if is_tied else ""
@@ -85,7 +84,7 @@ def choice(case: Case) -> str | None:
         return f"The kernel chose {kill.chosen_name}, and sacrificed this child in its place."
     if fixed := _PICKED.get(kill.picked_as or kill.killer):
         return fixed
-    if (found := figures.of(case)) is None:
+    if (found := victim_choice.of(case)) is None:
         if not kill.oom_score_adj:
             return None
         return (

@@ -5,19 +5,19 @@ import os
 from collections.abc import Iterator
 
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job, job_peak
+from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.coverage import BlindSpot, lost_polls
-from hostforensics.analysis.measures.gpu import devices, presence, vgpu
+from hostforensics.analysis.measures.gpu import devices, presence, vgpu_quotas
 from hostforensics.analysis.measures.kills import inferred, join
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import listing, vgpu_container, where
 from hostforensics.records.base import Missing
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.report import NotMeasured
 from hostforensics.records.scan import DescriptorScan
 from hostforensics.records.session import Damage, JobEnd, JobStart, Thinned
-from hostforensics.records.tests import TestRun
-from hostforensics.units import plural, size
+from hostforensics.util.units import plural, size
 
 BLIND_SPOTS: dict[BlindSpot, str] = {
     "host": "the host's memory was not measured",
@@ -131,7 +131,7 @@ def _recording(measures: Measures) -> Iterator[NotMeasured]:
 
 def _job(measures: Measures) -> Iterator[NotMeasured]:
     recording, what = measures.recording, "the job's memory"
-    if job.command(measures) is None:
+    if job_ending.command(measures) is None:
         return
     start = recording.last(JobStart)
     if start and start.is_attached:
@@ -201,7 +201,7 @@ def _gpus(measures: Measures) -> Iterator[NotMeasured]:
                 "the driver leaves out processes of other pid namespaces",
                 "Run collect on the host, or with --pid=host.",
             )
-    for region, _ in vgpu.peaks(measures):
+    for region, _ in vgpu_quotas.peaks(measures):
         if region.error:
             yield NotMeasured(f"the vGPU region of {vgpu_container(region)}", region.error)
 

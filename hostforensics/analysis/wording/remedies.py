@@ -2,7 +2,7 @@
 
 from hostforensics.analysis.wording import settings
 from hostforensics.records.report import ShmemHolder
-from hostforensics.units import MIB, size
+from hostforensics.util.units import MIB, size
 
 RECORD = "sudo hostforensics collect"
 RECORD_JOB = "hostforensics collect -- COMMAND"

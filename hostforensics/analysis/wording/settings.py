@@ -5,7 +5,7 @@ from typing import Literal
 
 from hostforensics.parsers.cgroup_path import platform
 from hostforensics.records.report import RanOut
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 # `high` is a cgroup's memory.high.
 Limit = RanOut | Literal["high"]

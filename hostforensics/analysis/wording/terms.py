@@ -7,7 +7,7 @@ from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.gpu import VgpuRegion
 from hostforensics.records.oom import LogEvent
 from hostforensics.records.report import HiddenHolder, Memory, ShmemHolder
-from hostforensics.units import MIB, percent, plural, size
+from hostforensics.util.units import MIB, percent, plural, size
 
 
 class Term(NamedTuple):

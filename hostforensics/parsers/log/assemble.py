@@ -5,10 +5,10 @@ the next report. That holds wherever a paste was cut, and keeps a table away fro
 whose own reports the kernel's rate limit suppressed.
 """
 
-from hostforensics.parsers.log import table, victims
+from hostforensics.parsers.log import task_table, victims
 from hostforensics.parsers.log.dump import Place, ReportLine
-from hostforensics.parsers.log.earlyoom import Earlyoom
-from hostforensics.parsers.log.oomd import Oomd
+from hostforensics.parsers.log.earlyoom_kills import Earlyoom
+from hostforensics.parsers.log.oomd_kills import Oomd
 from hostforensics.parsers.message import Fact
 from hostforensics.records.oom import Dump, Log, LogEvent, LoggedKill, Stamp
 
@@ -105,7 +105,7 @@ class Assembler:
             report.dump.evidence.append(fact.quote())
         if kind == "head":
             report.dump.table_has_head = True
-            report.columns = table.header_columns(fact.fields["columns"])
+            report.columns = task_table.header_columns(fact.fields["columns"])
         elif kind == "row":
             report.raw_rows.append((fact.fields["pid"], fact.fields["columns"]))
         elif kind == "summary":
@@ -170,7 +170,7 @@ class Assembler:
         if report is None or report.allocation_failure:
             return
         dump = report.dump
-        dump.rows = table.rows(report.raw_rows, report.columns)
+        dump.rows = task_table.rows(report.raw_rows, report.columns)
         dump.table_has_holes |= len(dump.rows) < len({pid for pid, _ in report.raw_rows})
         kills = report.killed or ([report.chosen] if report.chosen else report.reaped)
         if not kills:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import prefixes
-from hostforensics.parsers.text import decode
 from hostforensics.records.oom import Line, Stamp
 
 _EXPORT = re.compile(rb"^ *(?:__REALTIME_TIMESTAMP|_TRANSPORT)=", re.MULTILINE)

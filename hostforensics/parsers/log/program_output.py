@@ -3,7 +3,7 @@
 import bisect
 import itertools
 
-from hostforensics.parsers import statements
+from hostforensics.parsers import find_statements
 from hostforensics.records.oom import Line
 from hostforensics.records.statements import Snapshot, Statement
 
@@ -26,13 +26,13 @@ class ProgramOutput:
         whole = "\n".join(texts)
         starts = list(itertools.accumulate((len(text) + 1 for text in texts), initial=0))
         found = []
-        for place, statement in statements.find(whole):
+        for place, statement in find_statements.find(whole):
             statement.logged_at = lines[bisect.bisect(starts, place) - 1].stamp.wall_text
             found.append(statement)
         if joined := _joined_inside_words(as_printed):
-            found = max(found, [each for _, each in statements.find(joined)], key=_detail)
-        self.statements = statements.merged([*self.statements, *found])
-        self.snapshots = [*self.snapshots, *statements.snapshots(whole)][-_MOST_ROWS:]
+            found = max(found, [each for _, each in find_statements.find(joined)], key=_detail)
+        self.statements = find_statements.merged([*self.statements, *found])
+        self.snapshots = [*self.snapshots, *find_statements.snapshots(whole)][-_MOST_ROWS:]
 
 
 def _joined_inside_words(texts: list[str]) -> str | None:
@@ -45,5 +45,5 @@ def _joined_inside_words(texts: list[str]) -> str | None:
 
 def _detail(found: list[Statement]) -> tuple[int, int, int]:
     """Rank two readings of one text. A break inside a message loses figures, or digits of one."""
-    figures = [value for each in statements.merged(found) for value in each.figures.values()]
+    figures = [value for each in find_statements.merged(found) for value in each.figures.values()]
     return len(figures), len({each.kind for each in found}), sum(figures)

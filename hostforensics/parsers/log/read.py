@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
 from hostforensics.parsers import registry
-from hostforensics.parsers.log import incidents, journal, json_text, rejoin, unwrap
+from hostforensics.parsers.log import journal, json_text, number_incidents, rejoin, unwrap
 from hostforensics.parsers.log.assemble import Assembler
 from hostforensics.parsers.log.dump import ReportLine
 from hostforensics.parsers.log.program_output import ProgramOutput
@@ -98,7 +98,7 @@ def _assemble(facts: Iterable[Fact]) -> Log:
         hosts[host].add(fact)
     for assembler in hosts.values():
         assembler.finish()
-    log.kills = incidents.group(log.kills)
+    log.kills = number_incidents.group(log.kills)
     return log
 
 

@@ -5,7 +5,7 @@ import quopri
 import re
 from collections.abc import Iterator
 
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 
 # The body of a mail that was copied without its headers, so that nothing declares its encoding.
 # A wrapped line can end in `=` too, but quoted-printable text has no other bare one.

@@ -1,7 +1,7 @@
 """earlyoom, which kills before the kernel has to. Its lines are in its `kill.c` and `main.c`."""
 
 from hostforensics.parsers.message import PID, Message, Part, Policy, from_source, only
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 _FIGURES = only(r"(?:oom_score|oom_score_adj|badness) -?\d+|VmRSS \d+ MiB")
 

@@ -2,7 +2,7 @@
 
 from hostforensics.parsers.message import Message
 from hostforensics.parsers.printout import COUNT, Printout
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 # The line is an event of the GPU, with a time and a count, as well as a failure.
 MESSAGES = [

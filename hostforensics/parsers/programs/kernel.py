@@ -2,10 +2,10 @@
 
 import re
 
-from hostforensics.parsers.log import dump, table, victims
+from hostforensics.parsers.log import dump, task_table, victims
 from hostforensics.parsers.log.dump import Place, ReportLine
 from hostforensics.parsers.message import NUMBER, PID, Message, Policy, from_source, only
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 _REASON = (
     r"(?P<reason>(?:Memory cgroup out of memory|[Oo]ut of [Mm]emory|No available memory)"
@@ -40,7 +40,7 @@ def _trigger(name: str, policy: Policy) -> str:
 
 
 def _row(columns: str, policy: Policy) -> str:
-    figures, name = table.split_name(columns)
+    figures, name = task_table.split_name(columns)
     return figures + (name and policy(TextKind.PROCESS, name))
 
 

@@ -1,7 +1,7 @@
 """NVIDIA's kernel drivers. `parsers/xid.py` says what each Xid means."""
 
 from hostforensics.parsers.message import PID, Message, from_source, only
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 _ADDRESS = r"(?P<pci>[0-9a-fA-F:.]+)"
 # The rest of an Xid's line differs for each number, and may hold the rest of a process's name.

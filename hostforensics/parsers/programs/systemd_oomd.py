@@ -3,7 +3,7 @@
 import re
 
 from hostforensics.parsers.message import Message, Policy, from_source, only
-from hostforensics.records.text import TextKind
+from hostforensics.records.text_kinds import TextKind
 
 _FIGURES = only(
     r"(?:memory|swap)(?: used| pressure)?|\(\d+\) / total \(\d+\)|being(?: more than)?|[\d.]+%|>"

@@ -12,8 +12,8 @@ from hostforensics.collectors.system_log import SystemLog
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import console, sealing
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.marks import boot_id
-from hostforensics.recorder.private import privacy_of
+from hostforensics.recorder.names_to_hide import privacy_of
+from hostforensics.recorder.run_tagging import boot_id
 from hostforensics.records.base import Missing
 from hostforensics.records.session import KernelLine
 

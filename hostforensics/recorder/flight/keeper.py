@@ -4,22 +4,22 @@ import functools
 import os
 from collections.abc import Callable
 
-from hostforensics import linux
 from hostforensics.bundle.cut import Cut
+from hostforensics.bundle.lasting_records import Standing
 from hostforensics.bundle.segments import Folder
 from hostforensics.bundle.spool import SpoolWriter
-from hostforensics.bundle.standing import Standing
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.recorder import console, output, sealing
+from hostforensics.recorder import bundle_path, console, sealing
 from hostforensics.recorder.children import Child, Children, reset_signals
 from hostforensics.recorder.flight import cutting
 from hostforensics.recorder.flight.incidents import Incident, Incidents
 from hostforensics.recorder.flight.ring import Ring
+from hostforensics.recorder.kills_and_faults import Trouble
 from hostforensics.recorder.options import Options
-from hostforensics.recorder.trouble import Trouble
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import ClockStep, Host
 from hostforensics.records.stream import Observation
+from hostforensics.util import syscalls
 
 _LONGEST_SEGMENT_SECONDS = 600
 # Half of --keep-size is for the ring, which has about this many segments when it is full.
@@ -38,7 +38,7 @@ class Keeper:
         except OSError as error:
             raise HostforensicsError(f"cannot write {folder.path}: {reason(error)}") from error
         self._earlier_runs, self._run = self.ring.earlier_runs, self.ring.run
-        output.warn_if_in_memory(self.ring)
+        bundle_path.warn_if_in_memory(self.ring)
         self._segment_bytes = options.keep_size // 2 // _SEGMENTS
         self._turned_at, self._turned_bytes = 0.0, 0
         self._standing, self._trouble, self._incidents = Standing(), Trouble(), Incidents(keep)
@@ -123,7 +123,7 @@ class Keeper:
         def guarded() -> None:
             os.setsid()
             reset_signals()
-            linux.set_name("hf-seal")
+            syscalls.set_name("hf-seal")
             try:
                 work()
             except Exception as error:

@@ -6,9 +6,9 @@ import time
 from hostforensics.bundle import locks
 from hostforensics.bundle.segments import Folder
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.files import atomic_write, sync_folder_of
 from hostforensics.recorder import console
 from hostforensics.recorder.spool_file import copy, folder_maker, is_at
+from hostforensics.util.atomic_files import atomic_write, sync_folder_of
 
 # Each takes one of the descriptors that the recorder keeps for itself.
 _MOST_HELD_SEGMENTS = 48

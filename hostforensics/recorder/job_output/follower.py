@@ -14,20 +14,20 @@ from collections.abc import Callable
 
 import msgspec
 
-from hostforensics import linux
 from hostforensics.errors import reason
 from hostforensics.parsers import runners
 from hostforensics.recorder import console, protect
 from hostforensics.recorder.children import Children, close_all_but
-from hostforensics.recorder.helper import wait_for_any
-from hostforensics.recorder.job_output import messages, streams
+from hostforensics.recorder.helper_process import wait_for_any
+from hostforensics.recorder.job_output import messages, output_sources
 from hostforensics.recorder.options import Options
-from hostforensics.recorder.tests.family import Family
-from hostforensics.recorder.tests.tracker import Tracker
+from hostforensics.recorder.per_test.runner_processes import Family
+from hostforensics.recorder.per_test.tracker import Tracker
 from hostforensics.records.base import Missing
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.refusals import OutputRead, Printed
 from hostforensics.records.session import KernelLine
-from hostforensics.records.tests import TestRun
+from hostforensics.util import syscalls
 
 _BUSY_SECONDS, _IDLE_SECONDS = 0.002, 0.01
 _SEND_SECONDS = 0.1
@@ -45,8 +45,8 @@ class Follower:
     """Started before the job. Its records are dated on the boot clock until they are collected."""
 
     def __init__(self, options: Options, children: Children) -> None:
-        tail = streams.Tail(options.tests_log) if options.tests_log else None
-        relays = streams.relays() if options.read_output else {}
+        tail = output_sources.Tail(options.tests_log) if options.tests_log else None
+        relays = output_sources.relays() if options.read_output else {}
         self.job_fds = {fd: relay.job_fd for fd, relay in relays.items()}
         self.fd, answers = os.pipe()
         control, self._control = os.pipe()
@@ -120,8 +120,8 @@ class _Loop:
     def __init__(
         self,
         options: Options,
-        relays: list[streams.Relay],
-        tail: streams.Tail | None,
+        relays: list[output_sources.Relay],
+        tail: output_sources.Tail | None,
         tracker: Tracker | None,
         control: int,
         answers: int,
@@ -136,13 +136,15 @@ class _Loop:
         self._test_readers = {
             source: runners.Reader(patterns) for source in ([tail] if tail else relays)
         }
-        self._message_readers: dict[streams.Relay | streams.Tail, messages.Reader] = {}
+        self._message_readers: dict[
+            output_sources.Relay | output_sources.Tail, messages.Reader
+        ] = {}
         self._printed_at = _now()
         self._unsent = bytearray()
         self._gpu_lines, self._is_late = 0, False
 
     def run(self) -> None:
-        linux.set_name("hf-tests")
+        syscalls.set_name("hf-tests")
         # Signals stay blocked: what is sent to the job's group must not cut its output off.
         signal.signal(signal.SIGWINCH, self._resize)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGWINCH])
@@ -204,7 +206,7 @@ class _Loop:
                 self._printed_at = _now()
                 self._note_tests(source, data)
                 start = _now()
-                if isinstance(source, streams.Relay):
+                if isinstance(source, output_sources.Relay):
                     self._pass_on(source, data)
                 self._note_messages(source, data)
                 self._is_late |= _now() - start > _HELD_UP_SECONDS
@@ -212,7 +214,7 @@ class _Loop:
             self._guarded(Tracker.distrust)
         return any_data
 
-    def _pass_on(self, relay: streams.Relay, data: bytes) -> None:
+    def _pass_on(self, relay: output_sources.Relay, data: bytes) -> None:
         had_failed = relay.error
         relay.write(data)
         if relay.error and not had_failed:
@@ -226,7 +228,9 @@ class _Loop:
         for source in filter(None, (*self._relays, self._tail)):
             self._message_readers[source] = messages.Reader(literals)
 
-    def _note_messages(self, source: streams.Relay | streams.Tail, data: bytes) -> None:
+    def _note_messages(
+        self, source: output_sources.Relay | output_sources.Tail, data: bytes
+    ) -> None:
         if reader := self._message_readers.get(source):
             self._guarded_reading(lambda: reader.feed(data, self._printed_at))
 
@@ -253,7 +257,7 @@ class _Loop:
             self._queue(Missing(0, "messages in the job's output", why))
             self._message_readers = {}
 
-    def _note_tests(self, source: streams.Relay | streams.Tail, data: bytes) -> None:
+    def _note_tests(self, source: output_sources.Relay | output_sources.Tail, data: bytes) -> None:
         def note(tracker: Tracker) -> None:
             now = self._printed_at
             for event in self._test_readers[source].feed(data):

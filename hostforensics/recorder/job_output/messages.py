@@ -9,11 +9,11 @@ import collections
 import re
 from typing import NamedTuple
 
-from hostforensics import kinds
-from hostforensics.parsers import registry, runners, statements
+from hostforensics.domain import process_kinds
+from hostforensics.parsers import find_statements, registry, runners
+from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import prefixes, unwrap
 from hostforensics.parsers.printout import regex
-from hostforensics.parsers.text import decode
 from hostforensics.records.refusals import Printed
 from hostforensics.records.statements import Statement
 
@@ -166,12 +166,12 @@ class Reader:
     def _read(self, kind: str, hit: _Hit) -> None:
         text = _plain(hit.before + hit.after)
         place = len(_plain(hit.before))
-        same = [each for each in statements.find(text) if each[1].kind == kind]
+        same = [each for each in find_statements.find(text) if each[1].kind == kind]
         if not same:
             return
         _, found = min(same, key=lambda each: (each[0] > place, abs(each[0] - place)))
         # Any other name is a word of the job's output, which is not ours to keep.
-        name = found.name if found.name and kinds.is_compiler(found.name) else None
+        name = found.name if found.name and process_kinds.is_compiler(found.name) else None
         record = Printed(hit.t, Statement(kind, found.figures, name), _is_in_passed_test(hit))
         if self._recorded.get((kind, hit.place)) != record:
             self._recorded[kind, hit.place] = record

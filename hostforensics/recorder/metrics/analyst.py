@@ -7,16 +7,16 @@ import os
 
 import msgspec
 
-from hostforensics import linux
-from hostforensics.bundle import standing
+from hostforensics.bundle import lasting_records
 from hostforensics.recorder import expendable
 from hostforensics.recorder.children import Child, Children
-from hostforensics.recorder.trouble import Trouble
-from hostforensics.records.metrics import Conclusions
+from hostforensics.recorder.kills_and_faults import Trouble
+from hostforensics.records.metric_figures import Conclusions
 from hostforensics.records.poll import Poll
 from hostforensics.records.scan import KernelScan
 from hostforensics.records.session import Host
 from hostforensics.records.stream import Observation
+from hostforensics.util import syscalls
 
 # A kill's log lines and its count do not arrive together.
 _SETTLE_SECONDS = 3
@@ -28,7 +28,11 @@ class Analyst:
     """`kills` counts from the start. `latest` is None until an analysis has ended well."""
 
     def __init__(self, children: Children) -> None:
-        self._children, self._trouble, self._standing = children, Trouble(), standing.Standing()
+        self._children, self._trouble, self._standing = (
+            children,
+            Trouble(),
+            lasting_records.Standing(),
+        )
         self._host: Host | None = None
         # Each stretch begins with a full poll. Records are kept as JSON, which is compact.
         self._stretches: collections.deque[bytearray] = collections.deque(maxlen=_MOST_STRETCHES)
@@ -89,7 +93,7 @@ class Analyst:
         self._asked_at, self._has_new_scan, host = self._t, False, self._host
 
         def analyse() -> None:
-            with open(linux.memfd("records"), "w+b", closefd=False) as records:
+            with open(syscalls.memfd("records"), "w+b", closefd=False) as records:
                 records.writelines([_line(host), *self._stretches])
                 records.seek(0)
                 os.dup2(records.fileno(), 0)
@@ -99,7 +103,7 @@ class Analyst:
 
         answer = -1
         try:
-            answer = linux.memfd("conclusions")
+            answer = syscalls.memfd("conclusions")
             self._running = self._children.fork_own(analyse, (answer,)), answer, until
         except OSError:
             self.failures += 1

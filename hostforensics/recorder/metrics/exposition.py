@@ -4,9 +4,9 @@ import heapq
 import typing
 from collections.abc import Iterable, Iterator, Mapping
 
-from hostforensics import accounting
+from hostforensics.domain import accounting
 from hostforensics.records.gpu import Gpu, VgpuRegion
-from hostforensics.records.metrics import Conclusions
+from hostforensics.records.metric_figures import Conclusions
 from hostforensics.records.poll import Poll
 from hostforensics.records.report import Cause
 from hostforensics.records.session import Host

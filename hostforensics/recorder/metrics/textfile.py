@@ -6,18 +6,18 @@ import time
 from collections.abc import Callable, Iterator
 
 from hostforensics.errors import HostforensicsError
-from hostforensics.files import atomic_write
 from hostforensics.recorder import console
 from hostforensics.recorder.children import Children
+from hostforensics.recorder.kills_and_faults import Trouble
 from hostforensics.recorder.metrics import exposition
 from hostforensics.recorder.metrics.analyst import Analyst
 from hostforensics.recorder.metrics.exposition import metric
-from hostforensics.recorder.trouble import Trouble
 from hostforensics.records.base import Missing
 from hostforensics.records.gpu import GpuPoll, VgpuPoll
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import Host
 from hostforensics.records.stream import Observation
+from hostforensics.util.atomic_files import atomic_write
 
 _EVERY_SECONDS, _PARTING_SECONDS = 5, 15
 _GPU_FRESH_SECONDS = 30

@@ -4,16 +4,16 @@ import math
 import time
 from collections.abc import Callable, Iterator
 
-from hostforensics.collectors import inside
+from hostforensics.collectors import address_space
 from hostforensics.collectors.source import Source
 from hostforensics.recorder.watch.members import Members
 from hostforensics.recorder.watch.peak import SAME_PROCESS, Peak
 from hostforensics.recorder.watch.ram_files import RamFiles
 from hostforensics.recorder.watch.sharing import Sharing
 from hostforensics.recorder.watch.steps import Steps
-from hostforensics.records.inside import InsideScan
-from hostforensics.records.job import JobPeak, JobStep
-from hostforensics.units import MIB
+from hostforensics.records.composition import InsideScan
+from hostforensics.records.watched_job import JobPeak, JobStep
+from hostforensics.util.units import MIB
 
 Message = JobPeak | JobStep | InsideScan
 
@@ -128,12 +128,12 @@ class Loop:
         # The steps of a build come and go, and what they are made of is of little use.
         age = now - self._began_at
         old_enough = max(_INSIDE_SECONDS, min(age / 4, _LASTING_SECONDS))
-        pids = inside.chosen(
+        pids = address_space.chosen(
             (pid, each.name, each.rss)
             for pid, each in living.items()
             if now - each.started >= old_enough or self._is_attached
         )
-        scan = inside.scan(self._source, round(now, 3), pids, math.inf)
+        scan = address_space.scan(self._source, round(now, 3), pids, math.inf)
         for each in scan.processes:
             if each.heap and each.heap.runtime == "node":
                 each.heap.limit_bytes = self._steps.node_heaps.get(living[each.pid])

@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Iterable
 
-from hostforensics import kinds
 from hostforensics.collectors.source import Source
+from hostforensics.domain import process_kinds
 from hostforensics.parsers import process as parse
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 # The flag in /proc/PID/stat of a process that has forked and not yet run a program of its own.
@@ -190,7 +190,7 @@ class Members:
         if not (family := _FAMILY.search(raw)):
             return False
         ppid, name = int(family[2]), decode(raw[6 : raw.find(b"\n")])
-        is_orphan = ppid == self._adopter and name not in kinds.OURS
+        is_orphan = ppid == self._adopter and name not in process_kinds.OURS
         if int(family[1]) == pid and (ppid in self.living or ppid in self._former or is_orphan):
             return self._add(pid, ppid, now)
         return True

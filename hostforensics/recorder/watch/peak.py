@@ -8,8 +8,8 @@ from typing import NamedTuple
 from hostforensics.recorder.watch import sharing
 from hostforensics.recorder.watch.members import Member, Members
 from hostforensics.recorder.watch.sharing import Held
-from hostforensics.records.job import WORKER_SHARE, JobPeak, Running
-from hostforensics.units import GIB
+from hostforensics.records.watched_job import WORKER_SHARE, JobPeak, Running
+from hostforensics.util.units import GIB
 
 # A burst of this length is to be measured. One can hide in a longer gap between two looks.
 BURST_SECONDS = 0.1

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import mountinfo
 from hostforensics.recorder.watch.members import Members
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 _SHMEM = re.compile(rb"\nShmem: +(\d+)")
 _WRITTEN = re.compile(rb"wchar: (\d+)")

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import arguments as parse
-from hostforensics.parsers.text import decode
+from hostforensics.parsers.decoding import decode
 from hostforensics.recorder.watch.members import Member, Members
-from hostforensics.records.job import JobStep
-from hostforensics.units import MIB
+from hostforensics.records.watched_job import JobStep
+from hostforensics.util.units import MIB
 
 _MOST_STEPS = 64
 # The arguments of a process that stays smaller are never read. Shells and `make` are smaller.

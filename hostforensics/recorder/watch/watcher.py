@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from hostforensics import linux
 from hostforensics.recorder.children import Children, reset_signals
-from hostforensics.recorder.helper import wait_for_any
+from hostforensics.recorder.helper_process import wait_for_any
 from hostforensics.recorder.watch.loop import Loop, Message
-from hostforensics.records.job import JobPeak
+from hostforensics.records.watched_job import JobPeak
+from hostforensics.util import syscalls
 
 _DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 _PARTING_SECONDS = 5.0
@@ -87,7 +87,7 @@ class Watcher:
 def _serve(loop: Loop, orders: int, answers_fd: int) -> None:
     os.setsid()  # Ctrl-C is for the job and the recorder.
     reset_signals()
-    linux.set_name("hf-watch")
+    syscalls.set_name("hf-watch")
     with open(answers_fd, "wb") as answers:
 
         def send(records: Iterable[Message]) -> None:

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hostforensics import kinds
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.processes import Known
+from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.domain import process_kinds
 from hostforensics.records import gpu, report
 
 POWER_CAP = "power cap"
@@ -57,13 +57,13 @@ def process_of(measures: Measures, user: gpu.GpuProcess, poll: int) -> Known | N
 
 def is_orphan(measures: Measures, process: Known, poll: int) -> bool:
     """Say whether a process has lost its parent."""
-    if process.name.startswith(kinds.GPU_DAEMONS) or process.in_job:
+    if process.name.startswith(process_kinds.GPU_DAEMONS) or process.in_job:
         return False
     if process.first_ppid != process.ppid:
         return True
     # In a container, pid 1 is often the program that starts all the others.
     parent = measures.processes.find(process.ppid, poll)
-    if not (measures.sees_host or (parent and kinds.adopts(parent.name))):
+    if not (measures.sees_host or (parent and process_kinds.adopts(parent.name))):
         return False
     elders = (
         each.name
@@ -72,7 +72,7 @@ def is_orphan(measures: Measures, process: Known, poll: int) -> bool:
         and each.first_poll <= poll < each.end_poll
         and (each.start_ticks or 0) < (process.start_ticks or 0)
     )
-    return kinds.looks_orphaned(
+    return process_kinds.looks_orphaned(
         process.ppid, parent.name if parent else None, process.cgroup, elders
     )
 

@@ -6,7 +6,7 @@ from hostforensics.inputs.recording import time_of
 from hostforensics.parsers import xid
 from hostforensics.records.oom import LogEvent
 from hostforensics.records.report import GpuEvent
-from hostforensics.units import size
+from hostforensics.util.units import size
 
 _MOST_EVENTS = 200
 # Repeats this close together are one event.

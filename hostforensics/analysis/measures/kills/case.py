@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from hostforensics.analysis.measures.kills.moment import Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Table, Tally
-from hostforensics.analysis.measures.processes import Known
+from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.records.oom import Dump, LoggedKill
 from hostforensics.records.report import Certainty
 

@@ -1,11 +1,11 @@
 """The evidence for each kill: its own report, or else the last poll before it."""
 
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills import inferred, join, last_poll, moment
+from hostforensics.analysis.measures.kills import inferred, join, last_poll, memory_at_kill
 from hostforensics.analysis.measures.kills.case import Case
-from hostforensics.analysis.measures.kills.moment import Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Row, Table, tally
-from hostforensics.parsers.log import incidents
+from hostforensics.parsers.log import number_incidents
 from hostforensics.records.oom import Dump, LoggedKill
 from hostforensics.records.session import JobEnd
 
@@ -17,7 +17,7 @@ def cases(measures: Measures) -> list[Case]:
     found = [join.place(measures, kill) for kill in own]
     if measures.recording.is_recorded and (likely := list(inferred.cases(measures, found))):
         found = sorted(found + likely, key=lambda case: case.t or 0)
-        incidents.number([case.logged for case in found])
+        number_incidents.number([case.logged for case in found])
     last = max((case.logged.incident for case in found), default=0)
     for kill in apart:
         kill.incident += last
@@ -53,7 +53,7 @@ def _add_evidence(measures: Measures, found: list[Case]) -> None:
         kill, table = case.logged, Table([], False, True, False)
         _add_mark(measures, case)
         if dump := case.dump:
-            case.moment = moment.of(dump, case.page_size or moment.USUAL_PAGE_SIZE)
+            case.moment = memory_at_kill.of(dump, case.page_size or memory_at_kill.USUAL_PAGE_SIZE)
             table = _table_of_report(measures, case, dump) if dump.rows else table
         case.moment.total_bytes = case.moment.total_bytes or kill.sizes.get("host-total")
         if case.poll is not None and not (case.moment.buckets or table.rows):
@@ -103,7 +103,7 @@ def _set_page_sizes(measures: Measures, found: list[Case]) -> None:
     """A kill that shows no page size takes that of its host's other reports."""
     recorded = measures.recording.host.page_size if measures.recording.host else None
     for case in found:
-        own = moment.page_size(case.logged, case.dump) if case.dump else None
+        own = memory_at_kill.page_size(case.logged, case.dump) if case.dump else None
         case.page_size = own or (None if case.t is None else recorded)
     shown = {case.logged.stamp.host: case.page_size for case in found if case.page_size}
     counts_pages = {
@@ -114,11 +114,11 @@ def _set_page_sizes(measures: Measures, found: list[Case]) -> None:
     for case in found:
         case.page_size = case.page_size or shown.get(case.logged.stamp.host)
         if case.page_size is None and case.logged.stamp.host in counts_pages:
-            case.page_size, case.page_size_assumed = moment.USUAL_PAGE_SIZE, True
+            case.page_size, case.page_size_assumed = memory_at_kill.USUAL_PAGE_SIZE, True
 
 
 def _table_of_report(measures: Measures, case: Case, dump: Dump) -> Table:
-    kill, page = case.logged, case.page_size or moment.USUAL_PAGE_SIZE
+    kill, page = case.logged, case.page_size or memory_at_kill.USUAL_PAGE_SIZE
     has_anon = all(row.anon_pages is not None for row in dump.rows)
     rows, joined = [], False
     for row in dump.rows:

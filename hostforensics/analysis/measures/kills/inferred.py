@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from hostforensics.analysis.measures import pressure
-from hostforensics.analysis.measures.cgroups import ancestors, innermost
+from hostforensics.analysis.measures.cgroup_usage import ancestors, innermost
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.kills.case import Case
-from hostforensics.analysis.measures.processes import Known
-from hostforensics.kinds import OURS
+from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.oom import LoggedKill, Scope, Stamp
 from hostforensics.records.session import JobEnd

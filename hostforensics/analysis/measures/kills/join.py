@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.kills.case import Case
-from hostforensics.analysis.measures.processes import Known
-from hostforensics.kinds import OURS
+from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.parsers.log import incidents
+from hostforensics.parsers.log import number_incidents
 from hostforensics.records.oom import LoggedKill, Stamp
 from hostforensics.records.session import Host, JobEnd, JobStart
 
@@ -39,7 +39,9 @@ def logged_kills(measures: Measures) -> tuple[list[LoggedKill], list[LoggedKill]
             own.append(replace(kill, stamp=stamp))
         elif not any(_is_recorded_as(kill, each) for each in recording.log.kills):
             apart.append(replace(kill))
-    return (incidents.group([replace(kill) for kill in own]) if recording.other_log else own), apart
+    return (
+        number_incidents.group([replace(kill) for kill in own]) if recording.other_log else own
+    ), apart
 
 
 def _is_recorded_as(kill: LoggedKill, recorded: LoggedKill) -> bool:

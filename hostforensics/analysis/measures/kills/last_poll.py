@@ -6,12 +6,12 @@ were larger at the next poll, are credited with it as far as that goes. The rest
 
 from typing import Any
 
-from hostforensics.analysis.measures import buckets, cgroups
+from hostforensics.analysis.measures import buckets, cgroup_usage
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills.moment import SWAP_LEFT_SHARE, Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import SWAP_LEFT_SHARE, Moment
 from hostforensics.analysis.measures.kills.tally import Row, Table
-from hostforensics.analysis.measures.processes import Known
+from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.parsers.cgroup_path import is_within
 
 # Growth is taken to go on at the pace of this many seconds, and to at most double.
@@ -28,7 +28,7 @@ def ledger(measures: Measures, poll: int, limited: str | None) -> Moment:
         if limited not in state.index:
             return Moment()
         limit, row = measures.cgroups.limiting(limited, poll), state.loc[limited]
-        return Moment(limit[1] if limit else None, cgroups.row_ledger(row))
+        return Moment(limit[1] if limit else None, cgroup_usage.row_ledger(row))
     host = measures.ledger
     if host.total.empty:
         return Moment()

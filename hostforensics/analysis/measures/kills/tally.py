@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar
 
-from hostforensics import kinds
 from hostforensics.analysis.measures.bounds import Figure
-from hostforensics.analysis.measures.kills.moment import Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import Moment
+from hostforensics.domain import process_kinds
 from hostforensics.records.report import Tasks, TasksByCgroup, TasksByName, TasksByUser
 
 # Libraries and counters that lag make the rows exceed their pool by up to this share of it.
@@ -105,7 +105,7 @@ def _families(rows: list[Row]) -> dict[tuple[str, str | None], list[Row]]:
     }
 
     def family(row: Row) -> tuple[str, str | None]:
-        if row.name in kinds.OURS:
+        if row.name in process_kinds.OURS:
             return "hostforensics", row.cgroup
         # A row that no poll saw goes with its namesakes, if they are all in one cgroup.
         is_homeless = row.cgroup is None and len(homes[row.name]) == 1

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple, cast
 from msgspec.structs import replace
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim
-from hostforensics.analysis.measures import job_output, statements
+from hostforensics.analysis.measures import job_output, program_statements
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.kills.moment import SWAP_LEFT_SHARE
-from hostforensics.analysis.measures.statements import Said
+from hostforensics.analysis.measures.kills.memory_at_kill import SWAP_LEFT_SHARE
+from hostforensics.analysis.measures.program_statements import Said
 from hostforensics.analysis.rules.shared import job_messages
 from hostforensics.parsers.printout import Printout
 from hostforensics.records.report import Failure, RanOut, Severity
@@ -57,7 +57,7 @@ def is_short(host: HostMemory | None) -> bool:
 
 def look_alikes(measures: Measures) -> list[Said]:
     """Return what a paste shows of causes other than memory."""
-    said = statements.said(measures) if statements.is_paste(measures) else []
+    said = program_statements.said(measures) if program_statements.is_paste(measures) else []
     return [each for each in said if each.printout.outcome == "not-memory"]
 
 
@@ -66,7 +66,7 @@ def judged(measures: Measures) -> list[Judged]:
     """Return the failures in order, without those that only echo a kill or another failure."""
     said = [
         each
-        for each in statements.said(measures)
+        for each in program_statements.said(measures)
         if each.printout.outcome not in ("not-memory", "setting")
     ]
     # What a passing test printed is no echo of a real failure, and hides none.
@@ -157,7 +157,7 @@ def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
         explained = any(
             printout.is_generic or not each.printout.is_likely for each in look_alikes(measures)
         )
-        if explained or not statements.is_paste(measures):
+        if explained or not program_statements.is_paste(measures):
             return True
     if not printout.is_generic:
         return False
@@ -204,7 +204,7 @@ def _judge_printed(measures: Measures, said: Said) -> Judged:
 
 def _judge(measures: Measures, said: Said) -> Judged:
     outcome = said.printout.outcome
-    address_space = statements.setting(measures, "address-space-limit")
+    address_space = program_statements.setting(measures, "address-space-limit")
     if address_space and outcome in ("refused", "threads", "address-space"):
         # A thread's stack takes address space too, so for a thread it is only one more candidate.
         claim = UNKNOWN if outcome == "threads" else Claim("address-space", "likely")
@@ -214,7 +214,7 @@ def _judge(measures: Measures, said: Said) -> Judged:
     if outcome == "oom-killed":
         return Judged(*said, *_oom_kill(said.statement))
     if outcome == "killed":
-        if is_short(statements.tightest_host(measures)):
+        if is_short(program_statements.tightest_host(measures)):
             return Judged(*said, Claim("host", "likely"), "host-short")
         return Judged(*said, UNKNOWN)
     if outcome == "threads":
@@ -225,13 +225,13 @@ def _judge(measures: Measures, said: Said) -> Judged:
 
 
 def _refusal(measures: Measures, statement: Statement) -> tuple[Claim, Clue | None]:
-    if statements.setting(measures, "strict-overcommit"):
+    if program_statements.setting(measures, "strict-overcommit"):
         return Claim("commit", "likely"), "strict-overcommit"
-    info = statements.meminfo_lines(measures)
+    info = program_statements.meminfo_lines(measures)
     # Only strict overcommit keeps the promises just under their limit. Otherwise they pass it.
     if AT_LIMIT_SHARE <= info.get("Committed_AS", 0) / (info.get("CommitLimit") or 2**62) <= 1:
         return Claim("commit", "likely"), "strict-overcommit"
-    host = statements.tightest_host(measures)
+    host = program_statements.tightest_host(measures)
     if host and host.is_unit_known:
         whole = host.total_bytes + (host.swap_total_bytes or 0)
         if statement.figures.get("requested_bytes", 0) > whole:

@@ -3,9 +3,9 @@
 import collections
 import math
 
-from hostforensics.analysis.measures import memory as host_memory
+from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.bounds import Figure, exceeds
-from hostforensics.analysis.measures.cgroups import innermost
+from hostforensics.analysis.measures.cgroup_usage import innermost
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.kills.case import Case
@@ -140,7 +140,7 @@ def _of_processes(
 def memory_before(measures: Measures, case: Case) -> Memory | None:
     """Return the host at the poll before a kill."""
     has_poll = case.poll is not None and not measures.ledger.total.empty
-    return host_memory.at(measures, case.poll or 0) if has_poll else None
+    return ledger_at_poll.at(measures, case.poll or 0) if has_poll else None
 
 
 def of_kind(
@@ -174,7 +174,7 @@ def of_kind(
         state = measures.cgroups.at(case.poll)
         charged = innermost(list(state.index[2 * state["shmem"] > holder.bytes]))
         holder.cgroup = holder.cgroup or next(iter(charged), None)
-        top = host_memory.largest_shmem(memory)
+        top = ledger_at_poll.largest_shmem(memory)
         parts += [(top.bytes, top.name, None)] if top and top.bytes < _STALE_SCAN * count else []
     size, name, cgroup = max(parts, key=lambda part: part[0], default=(0, None, None))
     if 2 * size > holder.bytes:

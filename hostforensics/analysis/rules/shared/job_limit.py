@@ -5,11 +5,10 @@ from typing import NamedTuple
 from hostforensics.analysis.diagnosis import UNKNOWN, Words
 from hostforensics.analysis.measures import job_output
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.rules.shared import failures, job_messages, refusals
+from hostforensics.analysis.rules.shared import failures, job_messages, limits_met
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.rules.shared.refusals import Met
-from hostforensics.analysis.wording import failures as failure_words
-from hostforensics.analysis.wording import refusing_limits as limit_words
+from hostforensics.analysis.rules.shared.limits_met import Met
+from hostforensics.analysis.wording import failure_sentences, limit_sentences
 from hostforensics.records.report import Failure
 
 # Among refusals, it leads any message that it does not explain, but not one about a kill.
@@ -27,10 +26,10 @@ class JobLimit(NamedTuple):
         said: Words | None = None
         if self.failure:
             statement, printout, *_ = self.failure
-            said = failure_words.of(statement, printout)._replace(
-                evidence=failure_words.filled(printout.evidence, statement)
+            said = failure_sentences.of(statement, printout)._replace(
+                evidence=failure_sentences.filled(printout.evidence, statement)
             )
-        return limit_words.evidence(self.met.approach, self.met.signal, said)
+        return limit_sentences.evidence(self.met.approach, self.met.signal, said)
 
 
 @cached
@@ -47,11 +46,11 @@ def of(measures: Measures) -> JobLimit | None:
         return min(told, key=lambda each: each.met.certainty != "measured")
     if any(each.claim != UNKNOWN for each in standing):
         return None
-    met = refusals.at_failure(measures)
+    met = limits_met.at_failure(measures)
     # A full tmpfs is reported in the same words as a full disk.
     if prints := job_output.prints_of(measures, "disk-full"):
-        full = refusals.reached(refusals.around(measures, prints[-1].t), ["tmpfs"])
-        if full and refusals.failed_by_itself(measures):
+        full = limits_met.reached(limits_met.around(measures, prints[-1].t), ["tmpfs"])
+        if full and limits_met.failed_by_itself(measures):
             return JobLimit(Met(full, "measured" if met and met.approach == full else "likely"))
     return JobLimit(met) if met else None
 

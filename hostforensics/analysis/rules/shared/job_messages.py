@@ -2,16 +2,16 @@
 
 from typing import Literal
 
-from hostforensics.analysis.measures import job, job_output, refusing_limits
+from hostforensics.analysis.measures import job_ending, job_output, refusing_limits
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.refusing_limits import Approach
-from hostforensics.analysis.rules.shared import refusals
-from hostforensics.analysis.rules.shared.refusals import Met
+from hostforensics.analysis.rules.shared import limits_met
+from hostforensics.analysis.rules.shared.limits_met import Met
 from hostforensics.parsers.printout import Printout
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.refusals import LimitKind, OutputRead, Printed
 from hostforensics.records.session import JobEnd
 from hostforensics.records.statements import Statement
-from hostforensics.records.tests import TestRun
 
 # How a message bears on the job's end, from the weakest: the job or the test succeeded all the
 # same; the job went on and failed later; it most likely died of it; it died of it.
@@ -49,13 +49,13 @@ def bearing(measures: Measures, printout: Printout) -> Bearing:
 
 def limit_met(measures: Measures, statement: Statement, printout: Printout) -> Met | None:
     """Return the recorded limit that a message tells of, even if it names another or none."""
-    approaches = refusals.around(measures, job_output.prints_of(measures, printout.kind)[-1].t)
+    approaches = limits_met.around(measures, job_output.prints_of(measures, printout.kind)[-1].t)
     if printout.kind == "node-heap":
         # V8 says that its heap is full when the kernel will not let the heap grow, too.
-        found = refusals.reached(approaches, _MEMORY)
+        found = limits_met.reached(approaches, _MEMORY)
         return Met(found, "likely") if found else None
     limits = _CANDIDATES.get(printout.outcome, ())
-    if found := refusals.reached(approaches, limits):
+    if found := limits_met.reached(approaches, limits):
         return Met(found, "measured")
     if printout.outcome == "threads" and any(map(_has_few_tasks_left, approaches)):
         return None
@@ -103,10 +103,14 @@ def _bearing(measures: Measures, printout: Printout, printed: Printed) -> Bearin
         return "likely" if has_run is False else "fatal"
     if has_run is None:
         was_last_word = read and read.t - read.quiet_seconds - t <= AT_ONCE_SECONDS
-        return "likely" if was_last_word and end.t - t <= job.WITH_THE_JOB_SECONDS else "went-on"
+        return (
+            "likely"
+            if was_last_word and end.t - t <= job_ending.WITH_THE_JOB_SECONDS
+            else "went-on"
+        )
     # A build goes on with its other steps after one has died.
     has_died = printout.reporter in ("compiler", "linker") or job_output.ended(
-        measures, printout.reporter, t, t + job.WITH_THE_JOB_SECONDS
+        measures, printout.reporter, t, t + job_ending.WITH_THE_JOB_SECONDS
     )
     return "likely" if has_run and has_died else "went-on"
 

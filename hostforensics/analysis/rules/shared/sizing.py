@@ -1,16 +1,16 @@
 """How much does the job need? The limit to set, and a table of workers against memory."""
 
 from hostforensics.analysis.facts import Sized
-from hostforensics.analysis.measures import inside, job_peak, steps
+from hostforensics.analysis.measures import job_peak, job_steps, process_parts
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.inside import Split
-from hostforensics.analysis.measures.steps import Parallel
-from hostforensics.analysis.rules.shared import kills, limit
+from hostforensics.analysis.measures.job_steps import Parallel
+from hostforensics.analysis.measures.process_parts import Split
+from hostforensics.analysis.rules.shared import kill_verdicts, needed_limit
 from hostforensics.parsers import cgroup_path
-from hostforensics.records.job import JobPeak
 from hostforensics.records.report import AtPeak, Sizing, Step, Workers
 from hostforensics.records.session import JobStart
-from hostforensics.units import MIB
+from hostforensics.records.watched_job import JobPeak
+from hostforensics.util.units import MIB
 
 _MOST_STEPS = 20
 # In another run the largest steps may meet that did not in this one. The limit allows for that up
@@ -38,7 +38,7 @@ def of(measures: Measures) -> Sized | None:
     found = Sized(sizing, _platform(measures, start))
     if peak.bytes is None:
         return found
-    peak_t, running = steps.at_peak(measures)
+    peak_t, running = job_steps.at_peak(measures)
     sizing.peak_seconds = None if peak_t is None else round(max(peak_t - start.t, 0), 3)
     sizing.at_peak = [AtPeak(each.name, each.count, each.bytes) for each in running]
     if watched and watched.tmpfs_bytes:
@@ -52,18 +52,21 @@ def of(measures: Measures) -> Sized | None:
             e.seconds,
             round(max(e.t - start.t, 0), 3),
         )
-        for e in steps.largest(measures)[:_MOST_STEPS]
+        for e in job_steps.largest(measures)[:_MOST_STEPS]
     ]
     expected: float = peak.bytes
-    if parallel := steps.parallel(measures):
+    if parallel := job_steps.parallel(measures):
         _add_workers(sizing, parallel)
         worst = parallel.peak_with(parallel.workers)
         expected = max(peak.bytes, min(worst, _COINCIDENCE * peak.bytes))
-    sizing.limit_bytes = limit.for_peak(expected, watched.file_bytes if watched else 0)
-    if own := [each for each in kills.judged(measures) if each.case.in_job]:
+    sizing.limit_bytes = needed_limit.for_peak(expected, watched.file_bytes if watched else 0)
+    if own := [each for each in kill_verdicts.judged(measures) if each.case.in_job]:
         # What the job needs is not known, and the kill's own advice has a first try.
         higher = own[-1].higher_limit_bytes
-        sizing.limit_bytes, found.was_cut_short = limit.rounded(higher) if higher else None, True
+        sizing.limit_bytes, found.was_cut_short = (
+            needed_limit.rounded(higher) if higher else None,
+            True,
+        )
     else:
         _allow_for_heaps(measures, found, sizing.limit_bytes)
     return found
@@ -85,7 +88,7 @@ def _add_workers(sizing: Sizing, parallel: Parallel) -> None:
     now = parallel.workers
     counts = {1, 2, now // 4, now // 2, now * 3 // 4, now - 1, now, 2 * now}
     sizing.workers = [
-        Workers(count, parallel.peak_with(count), limit.for_workers(parallel, count))
+        Workers(count, parallel.peak_with(count), needed_limit.for_workers(parallel, count))
         for count in sorted(counts - {0})
     ]
     sizing.worker_name, sizing.worker_count = parallel.name, now
@@ -94,7 +97,7 @@ def _add_workers(sizing: Sizing, parallel: Parallel) -> None:
 
 def _allow_for_heaps(measures: Measures, found: Sized, limit_bytes: int) -> None:
     """A runtime that takes a share of the limit for its heap needs a limit to match."""
-    for split in inside.splits(measures):
+    for split in process_parts.splits(measures):
         heap = split.readings[-1].inside.heap
         if not (heap and split.process.in_job):
             continue
@@ -106,8 +109,8 @@ def _allow_for_heaps(measures: Measures, found: Sized, limit_bytes: int) -> None
         if needed <= _SMALLEST_DEFAULT_HEAP_BYTES[heap.runtime]:
             enough = 0 if is_default_node else min(enough, 2 * needed)
         if enough > (found.sizing.limit_bytes or 0):
-            found.sizing.limit_bytes = limit.rounded(enough)
-            found.own_heap = heap.runtime, limit.rounded(needed), limit_bytes
+            found.sizing.limit_bytes = needed_limit.rounded(enough)
+            found.own_heap = heap.runtime, needed_limit.rounded(needed), limit_bytes
 
 
 def _heap_needed(split: Split) -> float:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim
 from hostforensics.analysis.facts import Strain, StrainKind
-from hostforensics.analysis.measures import job, pressure
+from hostforensics.analysis.measures import job_ending, pressure
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.pressure import AtLimit, HostStall, Stall
 from hostforensics.analysis.rules.shared import holder
 from hostforensics.records.report import Certainty, Holder
 from hostforensics.records.session import JobEnd
-from hostforensics.units import MIB
+from hostforensics.util.units import MIB
 
 # One burst of reclaim is over sooner. Work has to lose as long, or this share of a short recording.
 _LEAST_SECONDS, _LEAST_SHARE = 3, 0.05
@@ -101,7 +101,7 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
             full.limit_bytes,
             stall,
             _holder(measures, full.fullest_poll, full.path, full.limit_bytes),
-            job.includes(measures, full.path),
+            job_ending.includes(measures, full.path),
             swapped,
             last_poll.room(measures, stall.last_poll, None),
             full.is_high,
@@ -167,7 +167,7 @@ def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
     recording, end = measures.recording, measures.recording.last(JobEnd)
     if end is None or measures.ledger.total.empty:
         return None
-    since = recording.poll_at(end.t - job.WITH_THE_JOB_SECONDS)
+    since = recording.poll_at(end.t - job_ending.WITH_THE_JOB_SECONDS)
     for each in strains(measures):
         if each.is_of_job and each.stall and each.stall.last_poll >= since:
             return each

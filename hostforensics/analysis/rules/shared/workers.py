@@ -1,9 +1,9 @@
 """How many workers would have fitted? A kill catches them while they grow, so go by their peaks."""
 
 from hostforensics.analysis.facts import JudgedKill, WorkerNeed
-from hostforensics.analysis.measures import steps
+from hostforensics.analysis.measures import job_steps
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import limit
+from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.records.report import Holder
 
 # If no worker passed their size at the kill by this share, none may have been seen at its peak.
@@ -15,17 +15,17 @@ def after_kill(measures: Measures, judged: JudgedKill) -> tuple[WorkerNeed | Non
     kill, holder, room = judged.kill, judged.kill.holder, judged.cap_bytes
     if not (holder and holder.count and holder.bytes and room):
         return None, None
-    parallel = steps.parallel(measures) if judged.case.in_job else None
+    parallel = job_steps.parallel(measures) if judged.case.in_job else None
     if parallel and parallel.name == holder.name:
         is_own_limit = kill.scope == "cgroup" and kill.total_bytes
         others = sum(
             each.ram.best
             for each in (judged.case.tally.families if judged.case.tally else [])
-            if each.name not in {step.name for step in steps.largest(measures)}
+            if each.name not in {step.name for step in job_steps.largest(measures)}
         )
         room = int((kill.total_bytes or 0) - others) if is_own_limit else room
         need = WorkerNeed(parallel.name, parallel.workers, parallel.needs[0], parallel.are_threads)
-        return need, limit.workers_under(parallel, room)
+        return need, needed_limit.workers_under(parallel, room)
     if holder.kind != "processes" or not holder.name:
         return None, None
     mean, later = holder.bytes // holder.count, _later_growth(measures, judged, holder)

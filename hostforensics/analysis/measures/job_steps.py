@@ -1,0 +1,128 @@
+"""What ran at the job's peak, which steps were largest, and how does it depend on its workers?"""
+
+import collections
+import itertools
+from typing import NamedTuple
+
+from hostforensics.analysis.measures import job_peak
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.records.session import JobStart
+from hostforensics.records.watched_job import WORKER_SHARE, JobPeak, JobStep, Running
+
+# Workers are worth a table if they held this share of the peak.
+_NOTABLE_SHARE = 0.3
+# A worker that was killed may have been on its way to all that it had asked for. Runtimes ask for
+# far more than they use, so that is believed only up to this many times its size.
+_MOST_UNTOUCHED = 4
+# A parent stops its other workers within this time of losing one.
+_SAME_MOMENT_SECONDS = 0.2
+
+
+class Parallel(NamedTuple):
+    """So many `workers` ran at once. `needs` has what the largest ones took, largest first."""
+
+    name: str
+    workers: int
+    are_threads: bool
+    needs: list[int]
+    # What the job held beside its workers, and the part of that in mapped files.
+    base_bytes: int
+    file_bytes: int
+
+    def peak_with(self, workers: int) -> int:
+        """Return the job's peak if its largest steps all reach theirs together."""
+        padded = itertools.chain(self.needs, itertools.repeat(self.needs[-1]))
+        return self.base_bytes + sum(itertools.islice(padded, workers))
+
+
+@cached
+def largest(measures: Measures) -> list[JobStep]:
+    """Return the job's steps, largest first. Without the close watch, the polls give them."""
+    recording, processes = measures.recording, measures.processes
+    steps = list({each.id: each for each in recording.all(JobStep)}.values())
+    if not steps:
+        peaks, times = processes.peaks["peak_bytes"], recording.t
+        for each in processes.of_job:
+            start, end = (
+                float(times[min(n, len(times) - 1)]) for n in (each.first_poll, each.end_poll)
+            )
+            if peak := int(peaks.get(each.id, 0)):
+                steps.append(
+                    JobStep(start, each.id, each.pid, each.name, peak, round(end - start, 3))
+                )
+    return sorted(steps, key=lambda each: -each.peak_bytes)
+
+
+def at_peak(measures: Measures) -> tuple[float | None, list[Running]]:
+    """Return when the job peaked, and what ran then."""
+    if watched := measures.recording.last(JobPeak):
+        return watched.peak_t, watched.running
+    processes, peak = measures.processes, job_peak.of(measures).bytes
+    if not (peak and (ids := [each.id for each in processes.of_job])):
+        return None, []
+    poll = int(processes.summed(ids, "rss_bytes").argmax())
+    sizes = processes.usage_at(poll)["rss_bytes"].reindex(ids).dropna()
+    if 2 * sizes.sum() < peak:
+        return None, []  # The peak fell between polls.
+    found = [
+        Running(str(name), len(group), int(peak * group.sum() / sizes.sum()))
+        for name, group in sizes.groupby(processes.table["name"])
+    ]
+    return float(measures.recording.t[poll]), sorted(found, key=lambda each: -each.bytes)
+
+
+@cached
+def parallel(measures: Measures) -> Parallel | None:
+    """Return the job's workers, if several processes or threads shared its work."""
+    watched, peak = measures.recording.last(JobPeak), job_peak.of(measures).bytes
+    if not (watched and peak and measures.recording.last(JobStart)):
+        return None
+    by_name = collections.defaultdict(list)
+    for step in largest(measures):
+        if not step.is_parent:
+            by_name[step.name].append(step)
+    killed = {case.logged.pid for case in gather.cases(measures) if case.in_job}
+    for group in watched.running:
+        steps = by_name[group.name]
+        most = max((each.own_bytes for each in steps), default=0)
+        steps = [each for each in steps if each.own_bytes >= WORKER_SHARE * most]
+        if not most or group.worker_bytes < _NOTABLE_SHARE * peak:
+            continue
+        base = max(watched.peak_bytes - group.worker_bytes, 0)
+        if (count := max(group.workers, _most_at_once(steps))) > 1:
+            needs = _needs(steps, killed)
+            return Parallel(group.name, count, False, needs, base, watched.file_bytes)
+        step = steps[0]
+        # Threads are often started as the work arrives, so fewer may have run than were asked for.
+        if step.threads_asked is not None and step.threads > 1:
+            count = min(step.threads_asked or step.threads, step.threads)
+            needs = [_needs([step], killed)[0] // count]
+            if count > 1:
+                return Parallel(group.name, count, True, needs, base, watched.file_bytes)
+    return None
+
+
+def _most_at_once(steps: list[JobStep]) -> int:
+    edges = [edge for each in steps for edge in ((each.t, 1), (each.t + each.seconds, -1))]
+    return max(itertools.accumulate(change for _, change in sorted(edges)), default=0)
+
+
+def _needs(steps: list[JobStep], killed: set[int | None]) -> list[int]:
+    """A worker that was cut short needed as much as the largest that was not, if not more."""
+    first_death = min((each.t + each.seconds for each in steps if each.pid in killed), default=None)
+    if first_death is None:
+        return sorted((each.own_bytes for each in steps), reverse=True)
+    # Workers that went at the same moment were stopped by their parent, or by the kernel.
+    survivors = [
+        each.own_bytes
+        for each in steps
+        if each.pid not in killed and each.t + each.seconds > first_death + _SAME_MOMENT_SECONDS
+    ]
+    asked = (
+        min(each.reserved_bytes, _MOST_UNTOUCHED * each.own_bytes)
+        for each in steps
+        if each.pid in killed
+    )
+    seen = max(each.own_bytes for each in steps)
+    return [seen if survivors and max(survivors) >= seen else max(seen, *asked)]

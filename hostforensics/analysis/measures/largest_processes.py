@@ -1,0 +1,223 @@
+"""Which processes were largest? RSS ranks them, but is never a share of RAM."""
+
+import collections
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hostforensics.analysis.measures import changes
+from hostforensics.analysis.measures.changes import integer, text
+from hostforensics.domain import process_kinds
+from hostforensics.inputs.recording import Recording
+from hostforensics.records import report
+from hostforensics.records.scan import ProcessScan
+from hostforensics.records.session import JobStart
+
+_MOST_PROCESSES, _MOST_GROUPS = 200, 25
+# The kernel's figures for one process come from counters that lag by about this share. Within it,
+# a victim keeps the one figure that the log gives it.
+MARK_SLACK = 1.02
+_HELPERS = process_kinds.OURS - {"hostforensics"}
+
+
+class Known(NamedTuple):
+    """A recorded process. It was alive from `first_poll` until before `end_poll`."""
+
+    id: int
+    pid: int
+    name: str
+    cgroup: str | None
+    in_job: bool
+    ppid: int | None
+    first_ppid: int | None
+    uid: int | None
+    oom_score_adj: int | None
+    start_ticks: int | None
+    first_poll: int
+    end_poll: int
+
+
+class Processes:
+    """Questions about a recording's processes."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._usage, self.table = recording.usage, recording.processes
+        self._polls = len(recording.polls)
+        self._groups: dict[str, list[report.ProcessGroup]] = {}
+
+    @functools.cached_property
+    def by_id(self) -> dict[int, Known]:
+        """Every process."""
+        rows: Any = self.table.itertuples()
+        return {
+            row.Index: Known(
+                row.Index, row.pid, row.name, text(row.cgroup), row.in_job, integer(row.ppid),
+                integer(row.first_ppid), integer(row.uid), integer(row.oom_score_adj),
+                integer(row.start_ticks), row.first_poll, row.end_poll,
+            )
+            for row in rows
+        }  # fmt: skip
+
+    @functools.cached_property
+    def _by_pid(self) -> dict[int, list[Known]]:
+        found = collections.defaultdict(list)
+        for process in self.by_id.values():
+            found[process.pid].append(process)
+        return dict(found)
+
+    def find(self, pid: int | None, poll: int, slack: int = 1) -> Known | None:
+        """Return the process that had a pid at a poll, or within `slack` polls of it."""
+
+        def distance(process: Known) -> int:
+            return max(process.first_poll - poll, poll - process.end_poll + 1, 0)
+
+        best = min(self._by_pid.get(pid or 0, []), key=distance, default=None)
+        return best if best and distance(best) <= slack else None
+
+    def alive_at(self, poll: int) -> list[Known]:
+        """Return the processes of a poll."""
+        return [each for each in self.by_id.values() if each.first_poll <= poll < each.end_poll]
+
+    def ended(self, first_poll: int, last_poll: int) -> list[Known]:
+        """Return the processes that one of these polls was the first to miss."""
+        ends = self.table["end_poll"].between(first_poll, min(last_poll, self._polls - 1))
+        return [self.by_id[key] for key in self.table.index[ends]]
+
+    @functools.cached_property
+    def of_job(self) -> list[Known]:
+        """The job's processes, oldest first."""
+        return [each for each in self.by_id.values() if each.in_job]
+
+    @functools.cached_property
+    def job_cgroups(self) -> set[str]:
+        """The cgroups that `--job-cgroup` named, and that had a process."""
+        return set(self.table["cgroup"][self.table["in_job_cgroup"]].dropna())
+
+    @functools.cached_property
+    def job_root(self) -> Known | None:
+        """The wrapped command's own process, if a poll saw it."""
+        start = self._recording.last(JobStart)
+        return next((each for each in self.of_job if start and each.pid == start.pid), None)
+
+    @functools.cached_property
+    def _history(self) -> changes.History:
+        return changes.History(self._usage, "id")
+
+    def usage_at(self, poll: int) -> pd.DataFrame:
+        """Return the memory of each living process at a poll, by id."""
+        state = self._history.at(poll)
+        return state[state["rss_bytes"] + state["swap_bytes"].fillna(0) > 0]
+
+    @functools.cached_property
+    def peaks(self) -> pd.DataFrame:
+        """Each process's peaks, largest first."""
+        grouped = self._usage.groupby("id")
+        peaks = grouped[["rss_bytes", "anon_bytes", "swap_bytes", "hwm_bytes"]].max()
+        # The kernel's mark catches what falls between polls, but may be from before the recording.
+        is_ours = (peaks["hwm_bytes"] > grouped["hwm_bytes"].first()) | (
+            self.table["first_poll"].reindex(peaks.index) > 0
+        )
+        peaks["peak_bytes"] = np.fmax(peaks["rss_bytes"], peaks["hwm_bytes"].where(is_ours))
+        return peaks.sort_values("peak_bytes", ascending=False, kind="stable")
+
+    @functools.cached_property
+    def largest(self) -> pd.DataFrame:
+        """The peaks without our helpers, whose RSS is mostly the recorder's own pages again."""
+        return self.peaks[~self.table["name"].reindex(self.peaks.index).isin(_HELPERS)]
+
+    @functools.cached_property
+    def _rss_steps(self) -> "pd.Series[float]":
+        return changes.steps(self._usage, "id", self._usage["rss_bytes"])
+
+    def summed(self, ids: Any, column: str = "rss_bytes") -> changes.Array:
+        """Return the sum of a column over some processes, at each poll."""
+        rows = self._usage[self._usage["id"].isin(ids)]
+        return changes.accumulate(
+            rows["poll"], changes.steps(rows, "id", rows[column]), self._polls
+        )
+
+    def singles(self, at_death: dict[int, int]) -> list[report.Process]:
+        """Return the largest processes, and the largest of the job.
+
+        `at_death` is the RSS of victims, by id. No poll sees their last growth.
+        """
+        peaks = self.largest.copy()
+        logged = peaks.index.map(at_death).astype(float)
+        peaks["peak_bytes"] = peaks["peak_bytes"].mask(
+            peaks["peak_bytes"] < MARK_SLACK * logged, logged
+        )
+        peaks = peaks.sort_values("peak_bytes", ascending=False, kind="stable")
+        in_job = self.table["in_job"].reindex(peaks.index).to_numpy(dtype=bool)
+        shown = (np.arange(len(peaks)) < _MOST_PROCESSES) | (
+            in_job & (in_job.cumsum() <= _MOST_PROCESSES)
+        )
+        pss = self._largest_pss()
+        rows: Any = peaks[shown].itertuples()
+        return [
+            report.Process(
+                process.pid, process.name, process.cgroup, int(row.peak_bytes), process.in_job,
+                process.ppid, process.uid, process.oom_score_adj,
+                None if pd.isna(row.hwm_bytes) else integer(row.anon_bytes),
+                integer(row.swap_bytes), pss.get(process.id),
+            )
+            for row in rows
+            for process in [self.by_id[row.Index]]
+        ]  # fmt: skip
+
+    def _largest_pss(self) -> dict[int, int]:
+        found: dict[int, int] = {}
+        peaks = self.peaks["rss_bytes"].to_dict()
+        for scan in self._recording.all(ProcessScan):
+            poll = self._recording.poll_at(scan.t)
+            for detail in scan.processes:
+                process = self.find(detail.pid, poll)
+                # Beside a peak, the PSS of a smaller moment would look like sharing. A larger
+                # moment is from before an exec.
+                if (
+                    process
+                    and detail.pss_bytes is not None
+                    and 0.95 <= detail.rss_bytes / (peaks.get(process.id) or 1) <= 1.05
+                ):
+                    found[process.id] = max(detail.pss_bytes, found.get(process.id, 0))
+        return found
+
+    def groups(self, column: str) -> list[report.ProcessGroup]:
+        """Return the largest groups by `name` or by `cgroup`, each at its own peak."""
+        if column not in self._groups:
+            self._groups[column] = self._largest_groups(column)
+        return self._groups[column]
+
+    def _largest_groups(self, column: str) -> list[report.ProcessGroup]:
+        if self._usage.empty:
+            return []
+        codes, labels = pd.factorize(self.table[column], use_na_sentinel=False)
+        places = self.table.index.get_indexer(pd.Index(self._usage["id"]))
+        key = codes[places].astype("int64") * self._polls + self._usage["poll"].to_numpy()
+        is_counted = ~self.table["name"].isin(_HELPERS).to_numpy()
+        per_poll = (self._rss_steps * is_counted[places]).groupby(key).sum()
+        running = per_poll.groupby(per_poll.index // self._polls).cumsum()
+        tops = running.groupby(running.index // self._polls).idxmax()
+        first, end = self.table["first_poll"].to_numpy(), self.table["end_poll"].to_numpy()
+        found = []
+        for top, peak in running.loc[tops.to_numpy()].nlargest(_MOST_GROUPS).items():
+            code, poll = divmod(int(str(top)), self._polls)
+            count = int(((codes == code) & is_counted & (first <= poll) & (poll < end)).sum())
+            found.append(report.ProcessGroup(text(labels[code]), count, int(peak)))
+        return [each for each in found if each.count]
+
+    def pss_share(self, poll: int) -> dict[int, float]:
+        """Return PSS over RSS by id, from the nearest scan, for those whose size was alike then."""
+        scan = changes.nearest(self._recording, self._recording.all(ProcessScan), poll)
+        rss = self.usage_at(poll)["rss_bytes"]
+        found = {}
+        for detail in scan.processes if scan else []:
+            process = self.find(detail.pid, poll, slack=0)
+            is_alike = (
+                process and abs(rss.get(process.id, 0) - detail.rss_bytes) < detail.rss_bytes / 10
+            )
+            if process and is_alike and detail.pss_bytes is not None:
+                found[process.id] = detail.pss_bytes / detail.rss_bytes
+        return found

@@ -1,0 +1,101 @@
+"""What are the largest processes made of, and which part of them grew?"""
+
+import collections
+from typing import NamedTuple
+
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.records import report
+from hostforensics.records.composition import Inside, InsideScan
+from hostforensics.records.report import InsidePart
+
+
+class Reading(NamedTuple):
+    """One look inside a process."""
+
+    t: float
+    inside: Inside
+
+    @property
+    def parts(self) -> dict[InsidePart, int]:
+        """Resident bytes by part."""
+        each = self.inside
+        return {
+            "heap": each.heap_bytes,
+            "malloc": each.malloc_bytes,
+            "arenas": each.arena_bytes,
+            "stacks": each.stack_bytes,
+            "other_anon": each.other_bytes,
+            "files": each.file_bytes,
+            "shared": each.shared_bytes,
+        }
+
+    @property
+    def total_bytes(self) -> int:
+        """The process's RSS."""
+        return sum(self.parts.values())
+
+
+class Split(NamedTuple):
+    """A process's readings, oldest first."""
+
+    process: Known
+    readings: list[Reading]
+
+    @property
+    def largest(self) -> Reading:
+        """The last reading at which it was largest."""
+        return max(reversed(self.readings), key=lambda each: each.total_bytes)
+
+    @property
+    def heap(self) -> report.Heap | None:
+        """The runtime's heap: by its counters where it has them, and otherwise what is resident."""
+        known = [(each.inside.heap, each.inside.heap_bytes) for each in self.readings]
+        heaps = [(heap, resident) for heap, resident in known if heap]
+        if not heaps:
+            return None
+        last = heaps[-1][0]
+        # A JVM's count of what is used stands still until its first collection.
+        peak = max(
+            (heap.used_bytes or 0) if heap.collections else max(heap.used_bytes or 0, resident)
+            for heap, resident in heaps
+        )
+        limit = next((heap.limit_bytes for heap, _ in reversed(heaps) if heap.limit_bytes), None)
+        return report.Heap(min(peak, limit or peak), limit, last.runtime)
+
+    @property
+    def may_be_garbage(self) -> bool:
+        """Whether it is a JVM that did not collect between its first reading and its largest."""
+        before, after = self.readings[0].inside.heap, self.largest.inside.heap
+        if not (after and after.runtime == "jvm"):
+            return False
+        return (after.collections or 0) <= ((before and before.collections) or 0)
+
+    def growth(self) -> dict[InsidePart, int]:
+        """Return how much each part grew, from the first reading to the largest."""
+        first, last = self.readings[0], self.largest
+        grown = {part: count - first.parts[part] for part, count in last.parts.items()}
+        before, after = first.inside.heap, last.inside.heap
+        if after and after.runtime == "jvm" and not self.may_be_garbage:
+            # Garbage makes a heap's pages resident too. What outlives a collection is growth.
+            grown["heap"] = (after.retained_bytes or 0) - ((before and before.retained_bytes) or 0)
+        return grown
+
+
+@cached
+def splits(measures: Measures) -> list[Split]:
+    """Return the processes that were looked into, largest first."""
+    readings = collections.defaultdict(list)
+    for scan in sorted(measures.recording.all(InsideScan), key=lambda scan: scan.t):
+        poll = measures.recording.poll_at(scan.t)
+        for each in scan.processes:
+            if process := measures.processes.find(each.pid, poll):
+                readings[process].append(Reading(scan.t, each))
+    found = [Split(process, each) for process, each in readings.items()]
+    return sorted(found, key=lambda each: -each.largest.total_bytes)
+
+
+@cached
+def heaps(measures: Measures) -> dict[Known, report.Heap]:
+    """Return the heap of each process that has one."""
+    return {each.process: heap for each in splits(measures) if (heap := each.heap)}

@@ -1,0 +1,79 @@
+"""What programs said in the input's text, and what tools such as `free` showed there."""
+
+from typing import NamedTuple, TypeVar
+
+from hostforensics.analysis.measures import job_output, ledger_at_poll
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.parsers import registry
+from hostforensics.parsers.printout import Printout
+from hostforensics.records.statements import HostMemory, MeminfoLines, Statement
+
+_S = TypeVar("_S")
+
+
+class Said(NamedTuple):
+    """A statement, with the declaration that says what it means."""
+
+    statement: Statement
+    printout: Printout
+
+
+@cached
+def said(measures: Measures) -> list[Said]:
+    """Return the statements of the input's text, of a log beside it, and of the job's output."""
+    logs = filter(None, (measures.recording.log, measures.recording.other_log))
+    return [
+        Said(statement, printout)
+        for found in (*(log.statements for log in logs), job_output.merged(measures))
+        for statement in found
+        if (printout := registry.printout(statement.kind))
+    ]
+
+
+def setting(measures: Measures, kind: str) -> Statement | None:
+    """Return the last statement of a setting, such as the output of `ulimit -v`."""
+    return next((each for each, _ in reversed(said(measures)) if each.kind == kind), None)
+
+
+def is_paste(measures: Measures) -> bool:
+    """Say whether the text is all that there is. A host's whole log tells of much else."""
+    return measures.recording.kind in ("log", "meminfo")
+
+
+def shown(measures: Measures, kind: type[_S]) -> list[_S]:
+    """Return the rows of one kind that tools showed in a paste."""
+    rows = measures.recording.log.snapshots if is_paste(measures) else []
+    return [row for row in rows if isinstance(row, kind)]
+
+
+def meminfo_lines(measures: Measures) -> dict[str, int]:
+    """Return the last value of each line of /proc/meminfo in a paste."""
+    lines = shown(measures, MeminfoLines)
+    return {key: value for each in lines for key, value in each.values.items()}
+
+
+def tightest_host(measures: Measures) -> HostMemory | None:
+    """Return the paste's view of the host with the smallest share available, by any tool."""
+    views = shown(measures, HostMemory)
+    if is_paste(measures) and (memory := ledger_at_poll.tightest(measures)):
+        info = measures.recording.counters(
+            measures.recording.meminfo, measures.ledger.tightest or 0
+        )
+        swap = info.get("SwapTotal")
+        views.append(
+            HostMemory(
+                "meminfo",
+                memory.total_bytes,
+                memory.available_bytes and memory.available_bytes + info.get("GPUReclaim", 0),
+                swap_total_bytes=swap,
+                swap_used_bytes=swap and swap - info.get("SwapFree", swap),
+            )
+        )
+    return min(
+        views,
+        key=lambda view: (
+            view.available_bytes is None,
+            (view.available_bytes or 0) / view.total_bytes,
+        ),
+        default=None,
+    )

@@ -1,0 +1,97 @@
+"""Takes a recording through the four stages: measures, rules, verdict and wording."""
+
+from hostforensics.analysis import verdict
+from hostforensics.analysis.diagnosis import Diagnosis
+from hostforensics.analysis.measures import (
+    coverage,
+    cpu_load,
+    growth_rates,
+    job_ending,
+    ledger_at_poll,
+    per_test,
+    process_parts,
+    refusing_limits,
+    shmem_holders,
+    timeline,
+)
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.gpu import devices, events, vgpu_quotas
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.rules.shared import job_limit, kill_verdicts, notable_part, sizing
+from hostforensics.analysis.wording import (
+    headline,
+    kill_sentences,
+    not_measured,
+    part_advice,
+    sizing_sentences,
+    slab_caches,
+    timeline_events,
+)
+from hostforensics.inputs.recording import Recording
+from hostforensics.records.report import SCHEMA_VERSION, Finding, Report, Source, Verdict
+
+
+def analyse(recording: Recording, brief: bool = False) -> Report:
+    """Return all that can be concluded. A brief report has no timeline or tables of processes."""
+    measures = Measures(recording)
+    judged = kill_verdicts.judged(measures)
+    withdrawn = ["holder" for each in judged if not verdict.check_holder(each.kill)]
+    found = verdict.of(measures)
+    report = Report(
+        schema_version=SCHEMA_VERSION,
+        headline="",
+        verdict=Verdict(*found.claim, found.lead.id if found.lead else None),
+        findings=list(map(_finding, found.diagnoses)),
+        not_measured=not_measured.of(measures, judged, withdrawn + found.withdrawn),
+        source=_source(recording),
+        poll_count=len(recording.polls),
+        longest_gap_seconds=coverage.longest_gap(recording),
+        command=job_ending.command(measures),
+        sizing=sizing_sentences.with_sentences(sized) if (sized := sizing.of(measures)) else None,
+        quiet=cpu_load.of(measures),
+        memory=slab_caches.explained(ledger_at_poll.tightest(measures)),
+        kills=list(map(kill_sentences.with_sentences, judged)),
+        failures=job_limit.failures_table(measures),
+        limits=refusing_limits.table(measures),
+        cgroups=measures.cgroups.table,
+        tmpfs=shmem_holders.mounts(measures),
+        swap=ledger_at_poll.swap(measures),
+        growth=growth_rates.table(measures),
+        gpus=[device for _, device in devices.summaries(measures)],
+        gpu_events=events.of(measures),
+        vgpu=[each.shown for each in vgpu_quotas.peaks(measures)],
+        tests=per_test.table(measures),
+    )
+    if not brief:
+        report.processes = measures.processes.singles(
+            {c.process.id: c.victim_bytes or 0 for c in gather.cases(measures) if c.process}
+        )
+        heaps = {
+            (each.pid, each.name): heap for each, heap in process_parts.heaps(measures).items()
+        }
+        for process in report.processes:
+            process.heap = heaps.get((process.pid, process.name))
+        report.inside = list(map(part_advice.with_advice, notable_part.table(measures)))
+        report.processes_by_name, report.processes_by_cgroup = map(
+            measures.processes.groups, ("name", "cgroup")
+        )
+        report.timeline = timeline.of(measures, timeline_events.of(report, recording))
+        report.timeline.tests = per_test.spans(report.tests)
+    report.headline = headline.of(report, found.diagnoses, coverage.blind_spots(measures))
+    return report
+
+
+def _finding(diagnosis: Diagnosis) -> Finding:
+    title, evidence, advice = diagnosis.words()
+    return Finding(diagnosis.id, diagnosis.severity, title, list(filter(None, evidence)), advice)
+
+
+def _source(recording: Recording) -> Source:
+    source, host = Source(recording.kind), recording.host
+    if len(recording.polls) and recording.timed:
+        source.started, source.duration_seconds = recording.time(0), float(recording.t[-1])
+    if host and recording.kind != "meminfo":
+        source.label, source.kernel, source.cpus = host.label, host.kernel, host.cpus
+        source.page_size, source.boot_id, source.view = host.page_size, host.boot_id, host.view
+        source.cgroup_version, source.settings = host.cgroup_version, host.settings
+    return source

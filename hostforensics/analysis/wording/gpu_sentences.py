@@ -1,0 +1,34 @@
+"""GPUs and their users in words."""
+
+from hostforensics.analysis.measures.gpu.devices import User
+from hostforensics.analysis.wording.terms import where
+from hostforensics.records.report import Gpu, GpuEvent, VgpuDevice
+from hostforensics.util.units import size
+
+
+def name(device: Gpu) -> str:
+    """Return `GPU 0 (NVIDIA H100)`."""
+    return f"GPU {device.index}" + (f" ({device.name})" if device.name else "")
+
+
+def held(user: User) -> str:
+    """Return a sentence on what a process held of a device."""
+    who = f"pid {user.pid}, which is not in our view,"
+    if user.process:
+        who = f"{user.process.name} (pid {user.pid}){where(user.process.cgroup)}"
+    return f"{who} held {'an unknown amount' if user.bytes is None else size(user.bytes)}."
+
+
+def logged(title: str, events: list[GpuEvent]) -> tuple[str, str]:
+    """Return the title and the evidence for the log lines of one kind."""
+    last, count = events[-1], sum(each.count for each in events)
+    return (
+        f"Before the recording: {title}" if (last.seconds or 0) < 0 else title,
+        f"{count:,} in all{f', the last at {last.time}' if last.time else ''}: {last.text}",
+    )
+
+
+def seen_by_nvml(device: VgpuDevice) -> str | None:
+    """Return NVML's figure for a container, if there is one."""
+    seen = device.nvml_bytes
+    return None if seen is None else f"NVML shows {size(seen)} for its processes."

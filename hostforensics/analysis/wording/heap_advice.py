@@ -1,0 +1,35 @@
+"""What the room beside a full heap means for its cure."""
+
+from hostforensics.analysis.diagnosis import Words
+from hostforensics.analysis.facts import HeapRoom
+from hostforensics.analysis.wording import settings
+from hostforensics.parsers.cgroup_path import owner
+from hostforensics.util.units import size
+
+
+def added(words: Words, kind: str, heap: HeapRoom) -> Words:
+    """Return a program's words on its heap, with what the recording shows in their place."""
+    room, said = heap.room, words.title.partition(". ")[0].removesuffix(".")
+    where = str(owner(room.cgroup)) if room.cgroup else "the host"
+    if heap.heap_bytes and size(heap.heap_bytes) not in said:
+        said += f" at {size(heap.heap_bytes)}"
+    whole = f"{'Its limit' if room.cgroup else 'Its RAM'} is {size(room.whole_bytes)}"
+    evidence = [f"{where[0].upper()}{where[1:]} had {size(room.spare_bytes)} to spare. {whole}."]
+    if heap.is_full:
+        first = "Add RAM, or stop what else holds it"
+        if room.cgroup:
+            first = f"Raise that limit ({settings.of('cgroup', room.cgroup, 2 * room.whole_bytes)})"
+        return Words(
+            f"{said}, but {where} was full too, so a larger heap alone will not help.",
+            evidence,
+            f"{first}, and only then the heap: by itself, a larger heap ends in an OOM kill. Or"
+            " make the program keep less.",
+        )
+    advice = words.advice
+    if heap.larger_bytes and ("heap", kind) in settings.SETTINGS:
+        advice = f"Try {settings.on('heap', kind, heap.larger_bytes, round_up=False)}. {advice}"
+    return Words(
+        f"{said}, while {where} had {size(room.spare_bytes)} to spare, so its cap can be raised.",
+        evidence,
+        advice,
+    )

@@ -1,0 +1,56 @@
+"""The job's peak and the limit to set, in words."""
+
+from msgspec.structs import replace
+
+from hostforensics.analysis.facts import Sized
+from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording.terms import listing
+from hostforensics.records.report import Sizing
+from hostforensics.util.units import MIB, duration, size
+
+_HEAP_OPTIONS = {"jvm": ("The JVM", "-Xmx{}m"), "node": ("Node", "--max-old-space-size={}")}
+# What held less of the peak than this share is not named.
+_NAMED_SHARE = 0.1
+
+
+def with_sentences(sized: Sized) -> Sizing:
+    """Return the sizing with its setting and its advice."""
+    sizing = sized.sizing
+    if sizing.limit_bytes is None:
+        return sizing
+    setting = settings.on("cgroup", sized.platform, sizing.limit_bytes)
+    advice = f"Set {setting}."
+    if sized.was_cut_short:
+        advice = f"Try {setting}: a kill cut the job short, so it may need more."
+    elif sizing.at_least:
+        advice = f"Set {setting}, or more, since a higher peak may have been missed."
+    if sized.own_heap:
+        runtime, heap_bytes, limit_bytes = sized.own_heap
+        name, option = _HEAP_OPTIONS[runtime]
+        advice += (
+            f" {name} takes only a share of that for its heap; with"
+            f" `{option.format(heap_bytes // MIB)}`, {size(limit_bytes)} is enough."
+        )
+    return replace(sizing, setting=setting, advice=advice)
+
+
+def moment(sizing: Sizing) -> str | None:
+    """Return a sentence on when the job peaked, and on what ran then."""
+    if sizing.peak_seconds is None or not sizing.peak_bytes:
+        return None
+    holders = [
+        f"{size(each.bytes)} in {f'{each.count} ' if each.count > 1 else ''}{each.name}"
+        for each in sizing.at_peak[:3]
+        if each.bytes >= _NAMED_SHARE * sizing.peak_bytes
+    ]
+    held = f", with {listing(holders)}" if holders else ""
+    return f"The peak came after {duration(sizing.peak_seconds)}{held}."
+
+
+def largest_step(sizing: Sizing) -> str | None:
+    """Return a sentence on the job's largest step."""
+    if not sizing.steps:
+        return None
+    step = sizing.steps[0]
+    subject = f" on {step.subject}" if step.subject else ""
+    return f"Its largest step was {step.name}{subject}, at {size(step.peak_bytes)}."

@@ -1,0 +1,23 @@
+"""The labelled moments on the timeline."""
+
+from hostforensics.analysis.wording.kill_sentences import victim_name
+from hostforensics.inputs.recording import Recording
+from hostforensics.records.report import Mark, Report
+from hostforensics.records.session import JobEnd
+
+
+def of(report: Report, recording: Recording) -> list[Mark]:
+    """Return a mark for each kill and GPU event, and for the end of a job that failed."""
+    marks = [
+        Mark(kill.seconds, "kill", f"{victim_name(kill)} killed")
+        for kill in report.kills
+        if kill.seconds is not None
+    ]
+    marks += [
+        Mark(each.seconds, "gpu", f"Xid {each.xid}" if each.xid else each.kind)
+        for each in report.gpu_events
+        if each.seconds is not None
+    ]
+    if (end := recording.last(JobEnd)) and end.exit_status:
+        marks.append(Mark(end.t, "job", f"exit status {end.exit_status}"))
+    return marks

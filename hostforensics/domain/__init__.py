@@ -1,0 +1,1 @@
+"""What both the recorder and the analysis have to know about memory and about processes."""

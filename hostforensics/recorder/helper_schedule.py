@@ -1,0 +1,132 @@
+"""Which helpers a recording has, and when each is asked."""
+
+import os
+import time
+from collections.abc import Callable
+
+from hostforensics.collectors import drm, vgpu
+from hostforensics.collectors.costly_scan import SCAN_SECONDS, Scanner
+from hostforensics.collectors.nvml import Nvml
+from hostforensics.collectors.source import Source
+from hostforensics.collectors.system_log import SystemLog
+from hostforensics.recorder.children import Children
+from hostforensics.recorder.helper_process import Collector, Helper, wait_for_any
+from hostforensics.recorder.options import Options
+from hostforensics.recorder.scan_schedule import ScanSchedule
+from hostforensics.records.gpu import GpuFault, GpuPoll
+from hostforensics.records.poll import Poll
+from hostforensics.records.session import Host
+from hostforensics.records.stream import Observation
+
+_ANSWER_SECONDS = 5.0
+# Without persistence mode, attaching takes up to this long for each GPU.
+_ATTACH_SECONDS = 3.0
+_LOG_SECONDS, _LOG_EVERY_SECONDS = 15.0, 60.0
+# The longest that the end of a recording waits for any of them.
+_PARTING_SECONDS = 7.0
+
+
+class Helpers:
+    """The scanner, the system log's reader, and the GPUs' readers where there are such GPUs."""
+
+    def __init__(
+        self,
+        options: Options,
+        source: Source,
+        host: Host,
+        children: Children,
+        log: SystemLog,
+        cgroup_folder: str | None,
+        clock: Callable[[], float],
+    ) -> None:
+        def helper(what: str, name: str, collector: Collector) -> Helper:
+            return Helper(what, f"hf-{name}", collector, source, children)
+
+        def fault(hung: bool, why: str) -> list[Observation]:
+            # On a host with no GPU, a late helper is only slow.
+            has_gpu = self._nvml_has_answered or source.exists("/proc/driver/nvidia")
+            if hung and not has_gpu:
+                return []
+            return [GpuFault(clock(), "hang" if hung else "crash", why)]
+
+        self._source, self._clock = source, clock
+        self._schedule = ScanSchedule()
+        self._scan = helper("tmpfs and hidden memory", "scan", Scanner(source, cgroup_folder))
+        self._log = helper("the system log", "log", log) if log.is_needed() else None
+        self._log_asked_at: float | None = None
+        self._nvml: Helper | None = None
+        self._gpus: list[Helper] = []
+        self._gpu_unlisted_bytes, self._nvml_has_answered = 0, False
+        self._attach_seconds = _ATTACH_SECONDS * len(source.glob("/proc/driver/nvidia/gpus/*"))
+        sees_host = host.view in ("host", None)
+        if options.gpu:
+            self._nvml = Helper("GPUs", "hf-nvml", Nvml(source, sees_host), source, children, fault)
+            self._gpus.append(self._nvml)
+            if drm.cards(source):
+                self._gpus.append(helper("AMD and Intel GPUs", "drm", drm.Drm(source, sees_host)))
+        else:
+            source.miss("GPUs", "--no-gpu was given", "Leave out --no-gpu.")
+        folder = options.vgpu_dir or source.path(vgpu.USUAL_FOLDER)
+        if options.vgpu_dir or (options.gpu and os.path.isdir(folder)):
+            self._gpus.append(
+                helper("vGPU regions", "vgpu", vgpu.Regions(source, folder, sees_host))
+            )
+        self._all = [self._scan, *self._gpus, *([self._log] if self._log else [])]
+
+    def after_poll(self, poll: Poll, anon_bytes: dict[int, int], saw_kill: bool) -> None:
+        """Ask for what goes with this poll."""
+        request = self._schedule.wanted(poll, anon_bytes, self._gpu_unlisted_bytes)
+        if request and self._scan.ask(request, poll.t, SCAN_SECONDS + _ANSWER_SECONDS / 2):
+            self._schedule.started(request)
+        for helper in self._gpus:
+            helper.ask("poll", poll.t, _ANSWER_SECONDS + self._attach_seconds)
+        asked = self._log_asked_at
+        due = asked is None or saw_kill or poll.t - asked >= _LOG_EVERY_SECONDS
+        if self._log and due and self._log.ask("read", poll.t, _LOG_SECONDS):
+            self._log_asked_at = poll.t
+
+    def waiting(self) -> list[Helper]:
+        """Return the helpers that owe an answer."""
+        return [helper for helper in self._all if helper.busy]
+
+    def collect(self) -> list[Observation]:
+        """Return what has arrived."""
+        scanning = self._scan.busy
+        records = [record for helper in self._all for record in helper.collect(self._clock())]
+        if scanning and not self._scan.busy:
+            self._schedule.spent(self._scan.last_seconds)
+        for record in records:
+            if isinstance(record, GpuPoll) and record.interface == "nvml":
+                self._attach_seconds, self._nvml_has_answered = 0, True
+                self._gpu_unlisted_bytes = sum(
+                    (gpu.used_bytes or 0) - sum(each.bytes or 0 for each in gpu.processes or [])
+                    for gpu in record.devices
+                    if not gpu.unified
+                )
+        return records
+
+    def let_go_of_gpus(self) -> None:
+        """An attached monitor blocks the reset that a faulty GPU needs."""
+        if self._nvml and self._nvml.answers >= 0:
+            self._nvml.retire()
+            self._source.miss("GPUs after the fault", "NVML was let go, so as not to block a reset")
+
+    def finish(self, write: Callable[[Observation], None], last_poll_t: float) -> None:
+        """Take the closing scan and the last answers, in a bounded time, and end all helpers."""
+        deadline = time.monotonic() + _PARTING_SECONDS
+        closing = [(self._log, "read", _LOG_SECONDS)] if self._log else []
+        if self._schedule.scanned_at < last_poll_t:
+            closing.append((self._scan, "all", SCAN_SECONDS + _ANSWER_SECONDS / 2))
+        while time.monotonic() < deadline:
+            for each in [each for each in closing if not each[0].busy]:
+                closing.remove(each)
+                helper, request, seconds = each
+                helper.ask(request, last_poll_t if helper is self._scan else self._clock(), seconds)
+            if not (waiting := self.waiting()):
+                break
+            seconds = min(deadline - time.monotonic(), *(each.seconds_left() for each in waiting))
+            wait_for_any([each.answers for each in waiting], seconds)
+            for record in self.collect():
+                write(record)
+        for helper in self._all:
+            helper.close()

@@ -1,0 +1,299 @@
+"""The loop that polls, listens and writes, until there is a reason to stop."""
+
+import gc
+import math
+import os
+import time
+from collections.abc import Callable
+
+from hostforensics.bundle.spool import SpoolWriter, Storage
+from hostforensics.collectors import host as host_facts
+from hostforensics.collectors import host_counters
+from hostforensics.collectors.kmsg import Kmsg
+from hostforensics.collectors.source import Source
+from hostforensics.collectors.system_log import SystemLog
+from hostforensics.errors import reason
+from hostforensics.parsers import registry, xid
+from hostforensics.parsers.decoding import decode
+from hostforensics.recorder import console, host_load, protect
+from hostforensics.recorder.children import Children
+from hostforensics.recorder.flight.keeper import Keeper
+from hostforensics.recorder.helper_process import wait_for_any
+from hostforensics.recorder.helper_schedule import Helpers
+from hostforensics.recorder.job_limits import JobLimits
+from hostforensics.recorder.job_output.follower import Follower
+from hostforensics.recorder.metrics.textfile import Textfile
+from hostforensics.recorder.names_to_hide import privacy_of
+from hostforensics.recorder.options import Options
+from hostforensics.recorder.pace import Pace
+from hostforensics.recorder.poller import Poller
+from hostforensics.recorder.run_tagging import Marks
+from hostforensics.recorder.signals import Signals
+from hostforensics.recorder.watch.job_watch import Watch
+from hostforensics.recorder.wrapped_command import Job
+from hostforensics.records.base import Missing
+from hostforensics.records.oom import Line, Stamp
+from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
+from hostforensics.records.stream import Observation
+from hostforensics.util.units import duration, plural, size
+from hostforensics.version import __version__
+
+_CLOSE_SECONDS, _FOLLOWER_SECONDS = 30, 10
+_PRIVILEGE = "Run collect as root, or with CAP_IPC_LOCK and CAP_SYS_RESOURCE."
+
+
+def _text(argument: str) -> str:
+    return decode(os.fsencode(argument))
+
+
+class Recorder:
+    """One recording, from its first poll until its spool is complete."""
+
+    def __init__(
+        self,
+        options: Options,
+        storage: Storage,
+        job: Job | None,
+        children: Children,
+        signals: Signals,
+        marks: Marks,
+        follower: Follower | None,
+        watch: Watch,
+        keeper: Keeper | None = None,
+    ) -> None:
+        self._options, self._storage, self._job = options, storage, job
+        self._children, self._signals, self._marks = children, signals, marks
+        self._follower, self._watch, self._keeper = follower, watch, keeper
+        self._stop_requested = self._warned_of_disk = False
+        self._source = source = Source(options.root)
+        self._poller = Poller(
+            source, protect.descriptors_to_hold(), options.job_cgroups, self._role
+        )
+        self._poller.processes.attached = set(watch.attached)
+        tree = self._poller.tree
+        host = Host(0, 0, options.interval, source.page_size, recorder_version=__version__)
+        host_facts.describe(source, host)
+        host.label = options.label and _text(options.label)
+        host.job_cgroups = list(map(_text, options.job_cgroups))
+        host.follows_tests = options.tests
+        host.cgroup_version = tree.version if tree else None
+        host.max_bundle_bytes, host.keep_bytes = (
+            options.max_size,
+            options.keep_size if keeper else None,
+        )
+        self._privacy = privacy_of(source, self._poller.processes.job_pids, options.private)
+        # This clock goes on through a suspend, which then shows as a gap.
+        self._origin = time.clock_gettime(time.CLOCK_BOOTTIME)
+        host.started_unix_seconds, host.monotonic_seconds = time.time(), time.monotonic()
+        self._host, self._clock_offset, self._last_poll_t = host, 0.0, 0.0
+        self._kmsg = Kmsg(source, host.monotonic_seconds)
+        log = SystemLog(source, host, self._kmsg.problem if self._kmsg.fd is None else None)
+        self._helpers = Helpers(
+            options, source, host, children, log, tree and tree.folder, self._now
+        )
+        self._limits = JobLimits(source, children, self._now, self._write)
+        self._pace = Pace(options.interval, adaptive=options.count is None)
+        self._spool = SpoolWriter(storage, self._request_stop)
+        self._listeners: list[Keeper | Textfile] = [keeper] if keeper else []
+        if options.textfile:
+            self._listeners.append(
+                Textfile(options.textfile, children, lambda: self._spool.failures)
+            )
+        self._inherited: set[int] = set()
+        self._meter = host_load.Meter(source)
+
+    def run(self, on_first_poll: Callable[[], None]) -> None:
+        """Record until the end. Whatever goes wrong, what was written stays in the spool."""
+        ending = End(0, "error")
+        try:
+            self._begin(on_first_poll)
+            while (found := self._step()) is None:
+                pass
+            for record in self._watch.finish():
+                self._write(record)
+            if found.reason != "done" or self._options.count is None:
+                self._poll(last=True)
+            if self._follower:
+                self._follower.finish(self._write, self._origin, _FOLLOWER_SECONDS)
+            self._limits.finish()
+            self._helpers.finish(self._write, self._last_poll_t)
+            if self._options.host_state:
+                self._write(
+                    self._meter.after(
+                        self._now(), found.reason == "job" and not self._options.job_cgroups
+                    )
+                )
+            self._read_kernel_log()
+            self._write_missing()
+            ending = found
+        finally:
+            self._marks.close()
+            ending.t = self._now()
+            self._write(ending)
+            if not self._spool.close(_CLOSE_SECONDS):
+                console.warn("the disk is not answering; the last polls may be missing")
+            self._warn_of_disk()
+            for listener in self._listeners:
+                listener.close()
+
+    def _now(self) -> float:
+        return round(time.clock_gettime(time.CLOCK_BOOTTIME) - self._origin, 3)
+
+    def _role(self, pid: int) -> str:
+        """Say what a child of ours is. One that we did not start is an orphan of the job."""
+        if self._job and pid == self._job.child.pid:
+            return "job" if self._job.started else "hidden"
+        if not (self._job and self._job.started):
+            self._inherited.add(pid)  # A shell's, from before it became us.
+        return "other" if pid in self._children or pid in self._inherited else "job"
+
+    def _request_stop(self) -> None:
+        self._stop_requested = True
+        self._signals.wake()
+
+    def _write(self, record: Observation) -> None:
+        if allowed := self._privacy.filter(record):
+            self._spool.append(allowed)
+            for listener in self._listeners:
+                listener.see(allowed)
+
+    def _write_missing(self) -> None:
+        for missing in self._source.take_missing():
+            self._write(missing)
+
+    def _begin(self, on_first_poll: Callable[[], None]) -> None:
+        # Objects that exist now are never visited again, so helpers keep sharing their pages.
+        gc.freeze()
+        self._write(self._host)  # And again with each full poll, so that no one copy is vital.
+        self._poll()
+        self._read_kernel_log()
+        if self._options.host_state:
+            self._write(host_load.before(self._options.host_state))
+        if denied := protect.protect():
+            text = f"the recorder may not {' or '.join(denied)}"
+            console.warn(f"{text}, so it can stall or be killed in a shortage")
+            self._write(Missing(0, "polls during a severe shortage", text, _PRIVILEGE))
+        if self._job:
+            if self._follower:
+                self._follower.wait_until_ready()
+            self._limits.prepare()
+            self._watch.prepare(self._source, self._now, self._inherited)
+            self._write(
+                JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid)
+            )
+            self._job.start()
+            self._watch.begin([self._job.child.pid])
+            self._limits.watch_command(self._job.child.pid)
+            self._pace.hurry()
+        elif self._options.pid:
+            self._watch.prepare(self._source, self._now, self._inherited)
+            self._write(JobStart(self._now(), [], self._options.pid, is_attached=True))
+            self._watch.begin(sorted(self._watch.attached | self._poller.processes.job_pids()))
+        safe = self._spool.sync()
+        if self._options.detach:
+            safe.wait()
+            if self._spool.error:
+                raise self._spool.error
+        on_first_poll()
+
+    def _step(self) -> End | None:
+        """Wait for the next thing to do, and do it. Return the ending once there is one."""
+        options, pace = self._options, self._pace
+        if options.count is not None and self._poller.count >= options.count:
+            return End(0, "done")
+        if options.pid and options.pid not in self._poller.processes.attached:
+            return End(0, "job")
+        waiting = [*self._helpers.waiting(), *self._limits.waiting()]
+        fds = [self._signals.wake_fd, *(helper.answers for helper in waiting)]
+        if self._kmsg.can_wake and self._kmsg.fd is not None:
+            fds.append(self._kmsg.fd)
+        if self._follower and self._follower.fd >= 0:
+            fds.append(self._follower.fd)
+        if self._watch.fd >= 0:
+            fds.append(self._watch.fd)
+        seconds = min(pace.next_poll, pace.next_glance, options.duration or math.inf) - self._now()
+        ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
+        if self._kmsg.fd in ready:
+            self._read_kernel_log()
+        self._limits.collect()
+        followed = self._follower.collect(self._origin) if self._follower else []
+        for record in (*followed, *self._watch.collect(), *self._helpers.collect()):
+            self._write(record)
+            if isinstance(record, KernelLine):
+                self._react_to(record)
+        if self._signals.wake_fd in ready and (ending := self._on_wake()):
+            return ending
+        now = self._now()
+        if now >= (options.duration or math.inf):
+            return End(0, "done")
+        if pace.next_glance <= now < pace.next_poll:
+            pace.glanced(now, host_counters.available_bytes(self._source))
+        if now >= pace.next_poll:
+            self._poll()
+            self._read_kernel_log()
+        return None
+
+    def _on_wake(self) -> End | None:
+        received = self._signals.take()
+        self._limits.before_reaping()
+        self._children.reap()
+        if self._job:
+            for number in received:
+                self._write(JobSignal(self._now(), number))
+            if ending := self._job.ending(self._now()):
+                self._write(ending)
+                return End(0, "job")
+        elif received:
+            return End(0, "signal")
+        return End(0, "finish") if self._stop_requested else None
+
+    def _poll(self, last: bool = False) -> None:
+        poller, t = self._poller, self._now()
+        if self._keeper:
+            self._keeper.turn(self._spool, t)
+        poll = poller.poll(t, self._spool.needs_full_poll, last)
+        if poll.full:
+            self._write(self._host)
+        self._write(poll)
+        self._write_missing()
+        self._marks.note(poll.processes)
+        self._watch.after_poll(poll)
+        self._last_poll_t = poll.t
+        if poller.saw_kill:
+            self._spool.sync()
+        offset = time.time() - self._host.started_unix_seconds - self._now()
+        if abs(offset - self._clock_offset) > 1:
+            self._clock_offset = offset
+            self._write(ClockStep(poll.t, round(offset, 3)))
+        self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
+        self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
+        if self._job or self._options.job_cgroups or self._options.pid:
+            self._limits.watch(poller.processes.job_pids())
+        self._warn_of_disk()
+        if not self._job:
+            available = size(poll.meminfo.get("MemAvailable"))
+            state = f"{duration(poll.t)}, {plural(poller.count, 'poll')}, {available} available"
+            console.progress(f"Recording: {state}. Ctrl-C ends it.")
+
+    def _read_kernel_log(self) -> None:
+        for line in self._kmsg.read(self._now()):
+            self._write(line)
+            self._react_to(line)
+
+    def _react_to(self, line: KernelLine) -> None:
+        if line.t < 0 or not ("Killed process" in line.text or "NVRM" in line.text):
+            return
+        if fact := registry.recognise(Line(line.text, Stamp())):
+            self._spool.sync()
+            self._pace.hurry()
+            if xid.may_need_reset(fact.kind, fact.fields, line.text):
+                self._helpers.let_go_of_gpus()
+
+    def _warn_of_disk(self) -> None:
+        if self._spool.error and not self._warned_of_disk:
+            self._warned_of_disk = True
+            # This loop must not wait for the disk, so it cannot check what the file still holds.
+            console.warn(
+                f"cannot write {self._storage.path}: {reason(self._spool.error)}. Recording resumes"
+                " if the disk does"
+            )

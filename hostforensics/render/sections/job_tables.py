@@ -1,0 +1,98 @@
+"""The tables of the job's needs and limits, and of what the largest processes are made of."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.wording import part_advice
+from hostforensics.records.report import Report
+from hostforensics.render.table import Cell, Table, counted, shared, sized, table
+from hostforensics.util.units import duration, size
+
+_COUNTED_LIMITS = ("user-tasks", "cgroup-tasks", "mappings")
+
+
+def sizing(report: Report) -> Iterator[Table]:
+    """Yield the tables of the job's steps, its peak and its workers."""
+    if not (found := report.sizing):
+        return
+    yield table(
+        "steps",
+        "Largest steps",
+        "Each of the job's processes at its own peak RSS. They need not have run at one time.",
+        "Step|Subject|Peak RSS|Ran for",
+        [
+            [
+                each.name,
+                each.subject,
+                sized(each.peak_bytes),
+                Cell(duration(each.seconds) if each.seconds >= 0.1 else "< 0.1 s", each.seconds),
+            ]
+            for each in found.steps
+        ],
+    )
+    yield table(
+        "at-peak",
+        "What ran at the job's peak",
+        "A page that several processes share counts once.",
+        "Name|Processes|Held|Of the peak",
+        [
+            [
+                each.name,
+                counted(each.count or None),
+                sized(each.bytes),
+                shared(each.bytes, found.peak_bytes),
+            ]
+            for each in found.at_peak
+        ],
+    )
+    yield table(
+        "workers",
+        "Workers against memory",
+        f"The worst case, in which the largest {found.worker_name}"
+        f" {'threads' if found.workers_are_threads else 'steps'} peak together. This run had"
+        f" {found.worker_count}.",
+        "Workers|Worst peak|Limit for that",
+        [
+            [counted(each.count), sized(each.peak_bytes), sized(each.limit_bytes)]
+            for each in found.workers
+        ],
+    )
+
+
+def limits(report: Report) -> Table:
+    """Return the table of the limits that refuse requests."""
+    rows: list[list[Cell | str | None]] = []
+    for each in report.limits:
+        amount = counted if each.kind in _COUNTED_LIMITS else sized
+        figures = amount(each.peak_used), amount(each.allowed), shared(each.peak_used, each.allowed)
+        rows.append([each.kind, each.name or each.path, *figures, counted(each.refusals or None)])
+    return table(
+        "limits",
+        "Limits that refuse",
+        "At these limits a request fails, and nothing is killed.",
+        "Limit|Of|Most used|Allows|Share|Refusals",
+        rows,
+    )
+
+
+def inside(report: Report) -> Iterator[Table]:
+    """Yield the parts of the largest processes."""
+    rows: list[list[Cell | str | None]] = []
+    for each in report.inside:
+        for part in sorted(each.parts, key=lambda part: -each.parts[part]):
+            grown = each.growth[part] if each.growth else None
+            if 20 * each.parts[part] < each.rss_bytes and part != each.grew:
+                continue
+            label = part_advice.name(each, part)
+            if part == "heap" and each.heap and each.heap.limit_bytes:
+                label += f", limited to {size(each.heap.limit_bytes)}"
+            rows.append([f"{each.name} ({each.pid})", label, sized(each.parts[part]), sized(grown)])
+    leading = sorted(report.inside, key=lambda each: not each.in_job)
+    yield table(
+        "inside",
+        "Inside the largest processes",
+        "Parts of a twentieth or more, told from the shapes of mappings. Growth is since the first"
+        " reading; a JVM's heap has grown by what outlived its collections."
+        + "".join(f" For {each.name}: {each.advice}" for each in leading[:1]),
+        "Process|Part|Resident|Grew",
+        rows,
+    )

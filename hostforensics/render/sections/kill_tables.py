@@ -1,0 +1,114 @@
+"""The tables of kills and of other failures."""
+
+from hostforensics.analysis.wording import holders, kill_sentences
+from hostforensics.records.report import Kill, Report
+from hostforensics.render.table import Cell, Table, counted, place, sized, table
+from hostforensics.util.units import plural
+
+_MOST_KILLS = 1000
+
+
+def when(kill: Kill) -> str:
+    """Return the best short form of a kill's time."""
+    if kill.seconds is not None and not kill.earlier:
+        return f"{kill.seconds:.1f} s in"
+    return kill.time[:19].replace("T", " ") if kill.time else kill.logged_time or ""
+
+
+def kills(report: Report) -> Table:
+    """Return a row for each kill."""
+    has_hosts = len({each.host for each in report.kills}) > 1 or bool(report.hosts)
+    return table(
+        "kills",
+        "Kills",
+        "The victim died, the trigger made the request that failed, and the holder had the most"
+        " memory.",
+        "When|Host|Victim|RSS|Trigger|Holder|Cause",
+        [
+            [
+                when(each),
+                each.host if has_hosts else None,
+                kill_sentences.victim_name(each),
+                sized(each.victim.rss_bytes),
+                each.trigger.name if each.trigger else None,
+                holders.describe(each.holder).rstrip(",") if each.holder else "unknown",
+                each.cause,
+            ]
+            for each in report.kills[:_MOST_KILLS]
+        ],
+    )
+
+
+def failures(report: Report) -> Table:
+    """Return a row for each thing that a program said when it ran out."""
+    return table(
+        "failures",
+        "Failures",
+        "What programs said when they ran out, with the figures that they gave.",
+        "Reporter|Of|Ran out|Requested|In use|Limit",
+        [
+            [
+                each.reporter,
+                each.name,
+                each.ran_out,
+                *map(sized, (each.requested_bytes, each.used_bytes, each.limit_bytes)),
+            ]
+            for each in report.failures
+        ],
+    )
+
+
+def tallies(kill: Kill) -> list[Table]:
+    """Return a kill's task table, tallied in each way that tells something."""
+    tasks = kill.tasks
+    if tasks is None:
+        return []
+    cut = "" if tasks.complete else " in what is left of its table"
+    note = (
+        f"The kernel listed {plural(tasks.count, 'task')}{cut}. Summed RSS counts shared pages"
+        " again; Held counts them once."
+    )
+    found = [
+        table(
+            "by-name",
+            "Tasks at the kill, by name",
+            note,
+            "Name|Tasks|Held|Summed RSS",
+            [
+                [each.name, counted(each.count), sized(each.held_bytes), sized(each.rss_bytes)]
+                for each in tasks.by_name
+            ],
+        )
+    ]
+    if tasks.by_cgroup:
+        rows: list[list[Cell | str | None]] = [
+            [
+                place(each.cgroup).text or each.cgroup or "not seen by a poll",
+                counted(each.count),
+                sized(each.rss_bytes),
+            ]
+            for each in tasks.by_cgroup
+        ]
+        found.append(
+            table(
+                "by-cgroup",
+                "By container or unit",
+                "From the recording: the kernel's table has no such column.",
+                "Owner|Tasks|Summed RSS",
+                rows,
+            )
+        )
+    if len(tasks.by_user) > 1:
+        found.append(
+            table(
+                "by-user",
+                "By user",
+                "",
+                "Uid|Tasks|Summed RSS",
+                [
+                    [str(each.uid), counted(each.count), sized(each.rss_bytes)]
+                    for each in tasks.by_user
+                ],
+            )
+        )
+    return found

@@ -1,0 +1,80 @@
+"""The ledger's tables."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.wording.terms import BUCKETS, describe_hidden, describe_shmem
+from hostforensics.records.report import Memory
+from hostforensics.render.table import Cell, Table, shared, sized, table
+from hostforensics.util.units import duration, size
+
+
+def ledger(memory: Memory | None) -> list[Table]:
+    """Return the ledger, and what is known to be inside its buckets."""
+    return [each for each in _ledger(memory) if each.rows] if memory else []
+
+
+def _ledger(memory: Memory) -> Iterator[Table]:
+    total = memory.total_bytes
+    when = f", {duration(memory.seconds)} in" if memory.seconds else ""
+    yield table(
+        "ledger",
+        "Where the RAM is",
+        f"At the poll with the least available memory{when}. The rows do not overlap, and add up to"
+        f" {size(total)}.",
+        "Bucket|Size|Share|What it is",
+        [
+            [
+                BUCKETS[name].label,
+                Cell(size(count), count),
+                shared(count, total),
+                BUCKETS[name].meaning,
+            ]
+            for name, count in memory.buckets.items()
+            if count or name == "unaccounted"
+        ],
+    )
+    rows: list[list[Cell | str | None]] = [
+        [describe_hidden(each), sized(each.bytes), each.certainty, each.overlaps]
+        for each in memory.unaccounted_holders
+    ]
+    rest: list[Cell | str | None] = ["not explained", sized(memory.unexplained_bytes), None, None]
+    yield table(
+        "unaccounted",
+        "Inside the unaccounted memory",
+        "Holders that no process and no line of /proc/meminfo shows.",
+        "Holder|Size|Certainty|Overlap",
+        rows and [*rows, rest],
+    )
+    rows = [[describe_shmem(each), sized(each.bytes)] for each in memory.shmem_holders]
+    rest = ["not explained", sized(memory.shmem_unexplained_bytes)]
+    yield table(
+        "shmem",
+        "Inside the shared memory",
+        "These sizes include swapped pages, so the rest can be negative.",
+        "Holder|Size",
+        rows and [*rows, rest],
+    )
+    rows = [
+        ["slab cache", each.name, sized(each.bytes), each.meaning] for each in memory.slab_caches
+    ]
+    rows += [
+        ["page tables", f"{each.name} (pid {each.pid})", sized(each.bytes), None]
+        for each in memory.page_tables
+    ]
+    rows += [
+        ["allocation site", each.name, sized(each.bytes), None] for each in memory.allocation_sites
+    ]
+    rows = sorted(
+        (row for row in rows if _value(row[2]) > total / 500), key=lambda row: -_value(row[2])
+    )
+    yield table(
+        "kernel",
+        "Inside the kernel's memory",
+        "A slab cache holds kernel objects of one type.",
+        "Kind|Name|Size|Usually",
+        rows,
+    )
+
+
+def _value(cell: Cell | str | None) -> float:
+    return (cell.value or 0) if isinstance(cell, Cell) else 0

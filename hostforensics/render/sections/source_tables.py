@@ -1,0 +1,70 @@
+"""What a report was made from: one recording, or a fleet."""
+
+from hostforensics.records.report import Report
+from hostforensics.render.table import Cell, Table, counted, sized, table
+from hostforensics.util.units import duration, plural, size
+
+
+def about(report: Report) -> str:
+    """Return one line on what the report was made from."""
+    source = report.source
+    if report.hosts:
+        return f"An overview of {plural(len(report.hosts), 'host')}."
+    kinds = {
+        "meminfo": "a pasted /proc/meminfo",
+        "sos": "an sos report",
+        "vgpu": "a HAMi vGPU region",
+    }
+    parts = [
+        f"From {kinds.get(source.kind, f'a {source.kind}')}"
+        + (f" of {source.label}" if source.label else ""),
+        source.started and source.started[:19].replace("T", " ") + " UTC",
+        source.duration_seconds
+        and f"{plural(report.poll_count, 'poll')} in {duration(source.duration_seconds)}",
+        source.kernel and f"Linux {source.kernel}",
+        source.cpus and plural(source.cpus, "CPU"),
+        report.memory and f"{size(report.memory.total_bytes)} of RAM",
+    ]
+    return ", ".join(str(part) for part in parts if part) + "."
+
+
+def fleet(report: Report) -> list[Table]:
+    """Return the tables of an overview."""
+    hosts = table(
+        "hosts",
+        "Hosts",
+        "One row for each --label, or for each boot where there is none.",
+        "Host|Kills|RAM|Least available|Verdict on its worst recording",
+        [
+            [
+                each.label,
+                counted(each.kill_count),
+                sized(each.total_bytes),
+                sized(each.least_available_bytes),
+                Cell(each.headline, detail=each.worst_recording),
+            ]
+            for each in report.hosts
+        ],
+    )
+    recurring = table(
+        "recurring",
+        "What recurs",
+        "A victim counts for each kill, and a holder for each incident.",
+        "Name|Role|Times|Hosts|First|Last",
+        [
+            [
+                each.name,
+                each.role,
+                counted(each.count),
+                counted(len(each.hosts)),
+                _minute(each.first),
+                _minute(each.last),
+            ]
+            for each in report.recurring
+        ],
+    )
+    return [each for each in (hosts, recurring) if each.rows]
+
+
+def _minute(time: str | None) -> str | None:
+    return time and time[:16].replace("T", " ")

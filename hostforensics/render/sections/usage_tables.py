@@ -1,0 +1,167 @@
+"""The tables of what used memory: tests, processes, cgroups, tmpfs and swap."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets
+from hostforensics.records.report import Growth, Report
+from hostforensics.render.sections.gpu_tables import gpus
+from hostforensics.render.sections.job_tables import inside, limits, sizing
+from hostforensics.render.sections.kill_tables import failures
+from hostforensics.render.table import Cell, Table, bounded, counted, place, shared, sized, table
+from hostforensics.util.units import duration
+
+_RSS = (
+    "RSS is the memory that a process has in RAM. It counts shared pages again, so it ranks"
+    " processes but does not add up."
+)
+
+
+def details(report: Report) -> list[Table]:
+    """Return the tables of failures, processes, cgroups, tmpfs, swap, growth and GPUs."""
+    return [
+        each
+        for each in (
+            failures(report),
+            _tests(report),
+            *sizing(report),
+            limits(report),
+            *gpus(report),
+            *inside(report),
+            *_processes(report),
+            *_stores(report),
+        )
+        if each.rows
+    ]
+
+
+def _tests(report: Report) -> Table:
+    return table(
+        "tests",
+        "Tests",
+        "Growth is the peak RSS less that at the test's start. Left is what it had not given back"
+        " by its end.",
+        "Test|Outcome|Time|Growth|Peak|Left|GPU",
+        [
+            [
+                Cell(each.name, detail=each.suite, whole=True),
+                each.outcome + (f", {each.unmeasured}" if each.unmeasured else ""),
+                Cell(
+                    "" if each.duration_seconds is None else f"{each.duration_seconds:.2f} s",
+                    each.duration_seconds,
+                ),
+                bounded(each.growth_bytes, each.peak_is_lower_bound),
+                bounded(each.peak_bytes, each.peak_is_lower_bound),
+                sized(each.left_bytes),
+                sized(each.gpu_peak_bytes),
+            ]
+            for each in report.tests
+        ],
+    )
+
+
+def _processes(report: Report) -> Iterator[Table]:
+    yield table(
+        "processes",
+        "Largest processes",
+        f"{_RSS} PSS shares those pages out.",
+        "Name|Pid|Peak RSS|PSS|Swap|Job|In",
+        [
+            [
+                each.name,
+                counted(each.pid),
+                sized(each.peak_rss_bytes),
+                sized(each.pss_bytes),
+                sized(each.peak_swap_bytes or None),
+                "yes" if each.in_job else None,
+                place(each.cgroup),
+            ]
+            for each in report.processes
+        ],
+    )
+    for name, title, groups in (
+        ("names", "name", report.processes_by_name),
+        ("owners", "container or unit", report.processes_by_cgroup),
+    ):
+        rows: list[list[Cell | str | None]] = [
+            [
+                each.name if name == "names" else place(each.name).text or each.name or "unknown",
+                counted(each.count),
+                sized(each.peak_rss_bytes),
+            ]
+            for each in groups
+        ]
+        if len(rows) > 1:
+            yield table(
+                name,
+                f"Processes by {title}",
+                "Each group at the poll where its summed RSS was largest. That counts shared pages"
+                " again, so it is more than the group held.",
+                f"{title.capitalize()}|Processes|Summed RSS",
+                rows,
+            )
+    yield table(
+        "cgroups",
+        "Cgroups",
+        "A cgroup is a group of processes with one memory limit, such as a container. Its use"
+        " includes its cache and its descendants.",
+        "Cgroup|Peak|Limit|Of limit|Kills|Mostly",
+        [
+            [
+                place(each.path) if each.path != "/" else "/",
+                sized(each.peak_bytes),
+                sized(each.limit_bytes),
+                shared(each.peak_bytes, each.limit_bytes),
+                counted(each.oom_kills or None),
+                ", ".join(largest_buckets(each.buckets, 2)),
+            ]
+            for each in report.cgroups
+        ],
+    )
+
+
+def _what_grew(growth: Growth) -> str:
+    if growth.kind == "process":
+        return f"{growth.name} (pid {growth.pid})"
+    return BUCKETS[growth.name].label if growth.kind == "bucket" else place(growth.name).text or "/"
+
+
+def _stores(report: Report) -> Iterator[Table]:
+    yield table(
+        "tmpfs",
+        "tmpfs",
+        "Files on these mounts are kept in RAM.",
+        "Mount|Peak use|Size|Seen by pid",
+        [
+            [each.path, sized(each.peak_used_bytes), sized(each.size_bytes), counted(each.pid)]
+            for each in report.tmpfs
+        ],
+    )
+    yield table(
+        "swap",
+        "Swap",
+        "zram and zswap compress pages, and keep them in RAM.",
+        "Area|Peak use|Size|RAM taken",
+        [
+            [each.name, sized(each.peak_used_bytes), sized(each.size_bytes), sized(each.ram_bytes)]
+            for each in report.swap
+        ],
+    )
+    yield table(
+        "growth",
+        "What grew",
+        "Only steady growth over a long time suggests a leak.",
+        "What|Grew|Shape|Per second|Full in",
+        [
+            [
+                _what_grew(each),
+                sized(each.grew_bytes),
+                each.shape,
+                sized(each.bytes_per_second),
+                Cell(
+                    "" if each.seconds_until_full is None else duration(each.seconds_until_full),
+                    each.seconds_until_full,
+                ),
+            ]
+            for each in report.growth
+        ],
+    )
