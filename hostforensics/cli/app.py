@@ -1,44 +1,43 @@
 """The `hostforensics` command. Each subcommand imports what it needs only when it runs."""
 
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from hostforensics.cli import collect, compare, export, finish, precheck_reap, report
 from hostforensics.errors import HostforensicsError
 from hostforensics.util.escaping import printable
 from hostforensics.version import __version__
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """The help lists them in the order of their use."""
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> object:
+        """After Ctrl-C, click would exit with status 1, which here means that a check said no."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        collect.collect,
+        finish.finish,
+        report.report,
+        compare.compare,
+        export.export,
+        precheck_reap.precheck,
+        precheck_reap.reap,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-# Whatever follows the command's first word is the command's own, with or without `--`.
-app.command(context_settings={"allow_interspersed_args": False})(collect.collect)
-app.command()(finish.finish)
-app.command()(report.report)
-app.command()(compare.compare)
-app.command()(export.export)
-app.command()(precheck_reap.precheck)
-app.command()(precheck_reap.reap)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"hostforensics {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def app() -> None:
     """Record a Linux host into one zip; say who was killed and who held the memory."""
 
 

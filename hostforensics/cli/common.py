@@ -1,53 +1,39 @@
-"""Option types that several commands share."""
+"""Options and their types, which several commands share."""
 
-import enum
 import os
 import re
 import sys
 from collections.abc import Iterable
-from typing import Annotated
 
-import typer
+import click
 
 from hostforensics.util.escaping import for_log, printable
 from hostforensics.util.units import parse_duration, parse_size
 
 _BY_ENDING = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", ".json": "json"}
 
-
-class Format(str, enum.Enum):
-    """The forms of a report."""
-
-    text = "text"
-    md = "md"
-    html = "html"
-    json = "json"
-
-
-FormatOption = Annotated[
-    Format | None, typer.Option("--format", help="Default: by the ending of -o, else text.")
-]
-OutputOption = Annotated[
-    str | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
-]
-
-
-FullOption = Annotated[
-    bool, typer.Option("--full", help="Show every table and finding, in text and Markdown too.")
-]
-PrivateOption = Annotated[
-    bool,
-    typer.Option(
-        "--private", help="Give pseudonyms to processes, containers, pods, mounts and tests."
-    ),
-]
-HostNamesOption = Annotated[
-    bool,
-    typer.Option(
-        "--host-names", help="Show the host names in a log or an sos report, and not host-1."
-    ),
-]
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "md", "html", "json"]),
+    help="Default: by the ending of -o, else text.",
+)
+output_option = click.option(
+    "--output", "-o", metavar="FILE", help="Write here, not to standard output."
+)
+full_option = click.option(
+    "--full", is_flag=True, help="Show every table and finding, in text and Markdown too."
+)
+private_option = click.option(
+    "--private",
+    is_flag=True,
+    help="Give pseudonyms to processes, containers, pods, mounts and tests.",
+)
+host_names_option = click.option(
+    "--host-names",
+    is_flag=True,
+    help="Show the host names in a log or an sos report, and not host-1.",
+)
 
 
 def warn(texts: Iterable[str]) -> None:
@@ -57,7 +43,7 @@ def warn(texts: Iterable[str]) -> None:
 
 
 def destination(
-    form: Format | None, output: str | None, inputs: list[str]
+    form: str | None, output: str | None, inputs: Iterable[str]
 ) -> tuple[str, str | None]:
     """Return the format's name, and the file to write or None for standard output."""
     path = None if output == "-" else output
@@ -66,17 +52,15 @@ def destination(
         and os.path.exists(path)
         and any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs)
     ):
-        raise typer.BadParameter(f"{path} is also an input, and would be lost", param_hint="-o")
-    return form.value if form else _BY_ENDING.get(
-        os.path.splitext(path or "")[1].lower(), "text"
-    ), path
+        raise click.BadParameter(f"{path} is also an input, and would be lost", param_hint="-o")
+    return form or _BY_ENDING.get(os.path.splitext(path or "")[1].lower(), "text"), path
 
 
-def share(text: str | float) -> float:
+def share(text: str) -> float:
     """Parse `20%` or `0.2`."""
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d*)?|\.\d+) ?(%?)", str(text))
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d*)?|\.\d+) ?(%?)", text)
     if not match:
-        raise typer.BadParameter(f"{text!r} is not a share, such as 20% or 0.2")
+        raise click.BadParameter(f"{text!r} is not a share, such as 20% or 0.2")
     return float(match[1]) / (100 if match[2] else 1)
 
 
@@ -85,25 +69,25 @@ def pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
     except re.error as error:
-        raise typer.BadParameter(f"{text!r} is not a regular expression: {error}") from error
+        raise click.BadParameter(f"{text!r} is not a regular expression: {error}") from error
 
 
-def duration(text: str | float) -> float:
-    """Parse a duration option. The default arrives here too."""
+def duration(text: str) -> float:
+    """Parse a duration option."""
     try:
-        return parse_duration(str(text))
+        return parse_duration(text)
     except ValueError as error:
-        raise typer.BadParameter(str(error)) from error
+        raise click.BadParameter(str(error)) from error
 
 
-def duration_or_zero(text: str | float) -> float:
+def duration_or_zero(text: str) -> float:
     """Parse a duration option for which no time at all makes sense."""
-    return 0.0 if re.fullmatch(r"0+(\.0*)?(ms|[smhd])?", str(text)) else duration(text)
+    return 0.0 if re.fullmatch(r"0+(\.0*)?(ms|[smhd])?", text) else duration(text)
 
 
-def size(text: str | int) -> int:
+def size(text: str) -> int:
     """Parse a size option."""
     try:
-        return parse_size(str(text))
+        return parse_size(text)
     except ValueError as error:
-        raise typer.BadParameter(str(error)) from error
+        raise click.BadParameter(str(error)) from error

@@ -1,39 +1,43 @@
 """`hostforensics compare`."""
 
-from typing import Annotated
+import sys
 
-from typer import Argument, BadParameter, Exit, Option
+from click import BadParameter, argument, command, option
 
 from hostforensics.cli import common
 
 
+@command()
+@argument("runs", nargs=-1, required=True, metavar="BASELINE... NEW")
+@common.format_option
+@common.output_option
+@common.full_option
+@option(
+    "--relative-tolerance",
+    type=common.share,
+    default="20%",
+    metavar="SHARE",
+    help="A regression must pass this share of the baseline. Default: 20%.",
+)
+@option(
+    "--absolute-tolerance",
+    type=common.size,
+    default="12M",
+    metavar="SIZE",
+    help="It must also pass this size. Default: 12M.",
+)
 def compare(
-    runs: Annotated[
-        list[str], Argument(metavar="BASELINE... NEW", help="Bundles, or their JSON reports.")
-    ],
-    form: common.FormatOption = None,
-    output: common.OutputOption = None,
-    full: common.FullOption = False,
-    relative_tolerance: Annotated[
-        float,
-        Option(
-            parser=common.share,
-            metavar="SHARE",
-            help="A regression must pass this share of the baseline. Default: 20%.",
-            show_default=False,
-        ),
-    ] = 0.2,
-    absolute_tolerance: Annotated[
-        int,
-        Option(
-            parser=common.size,
-            metavar="SIZE",
-            help="It must also pass this size. Default: 12M.",
-            show_default=False,
-        ),
-    ] = 12 << 20,
+    runs: tuple[str, ...],
+    form: str | None,
+    output: str | None,
+    full: bool,
+    relative_tolerance: float,
+    absolute_tolerance: int,
 ) -> None:
-    """Say whether a job or its tests take more memory than before. Status 1 means a regression."""
+    """Say whether a job or its tests take more memory than before. Status 1 means a regression.
+
+    Each run is a bundle, or its JSON report.
+    """
     from hostforensics.compare import runs as inputs
     from hostforensics.compare import verdicts
     from hostforensics.render import comparison_tables, formats
@@ -46,4 +50,4 @@ def compare(
         baselines, new, verdicts.Tolerance(relative_tolerance, absolute_tolerance)
     )
     formats.write(comparison_tables.digest(found, full or name == "html"), name, path)
-    raise Exit(1 if found.regressed else 0)
+    sys.exit(1 if found.regressed else 0)

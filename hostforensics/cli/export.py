@@ -1,33 +1,23 @@
 """`hostforensics export`."""
 
-import enum
-from typing import Annotated
-
-from typer import Argument, Option
+from click import Choice, argument, command, option
 
 from hostforensics.cli import common
 
 
-class Format(str, enum.Enum):
-    """The forms of a table."""
-
-    csv = "csv"
-    parquet = "parquet"
-
-
+@command()
+@argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+@option("--output", "-o", required=True, metavar="DIR", help="The folder for the tables.")
+@option("--format", "form", type=Choice(["csv", "parquet"]), default="csv", help="Default: csv.")
+@common.private_option
+@common.host_names_option
 def export(
-    inputs: Annotated[
-        list[str],
-        Argument(metavar="INPUT...", help="Bundles, folders of them, or whatever `report` reads."),
-    ],
-    output: Annotated[
-        str, Option("--output", "-o", metavar="DIR", help="The folder for the tables.")
-    ],
-    form: Annotated[Format, Option("--format")] = Format.csv,
-    private: common.PrivateOption = False,
-    host_names: common.HostNamesOption = False,
+    inputs: tuple[str, ...], output: str, form: str, private: bool, host_names: bool
 ) -> None:
-    """Write polls, processes, cgroups, kills, GPUs and tests as tables, for DuckDB or Spark."""
+    """Write polls, processes, cgroups, kills, GPUs and tests as tables, for DuckDB or Spark.
+
+    An INPUT is a bundle, a folder of them, or whatever `report` reads.
+    """
     from hostforensics import api
     from hostforensics.inputs import progress
 
@@ -35,7 +25,7 @@ def export(
         skipped = api.export(
             *inputs,
             folder=output,
-            format=form.value,
+            format=form,
             private=private,
             host_names=host_names,
             tracker=tracker,

@@ -1,35 +1,26 @@
 """`hostforensics finish`."""
 
 import os
-from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from click import BadParameter, argument, command, option
 
 from hostforensics.cli import common
 
 
-def finish(
-    target: Annotated[
-        str,
-        Argument(
-            metavar="FILE.zip|DIR",
-            help="The bundle that is being recorded, or the folder of --keep.",
-        ),
-    ],
-    last: Annotated[
-        float | None,
-        Option(
-            parser=common.duration,
-            metavar="DURATION",
-            help="Cut this much from a --keep recorder, and leave it running.",
-        ),
-    ] = None,
-    output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="FILE.zip", help="Put a folder's bundle here."),
-    ] = None,
-) -> None:
-    """Stop a recorder if it still runs, seal its bundle, and print the verdict."""
+@command()
+@argument("target", metavar="FILE.zip|DIR")
+@option(
+    "--last",
+    type=common.duration,
+    metavar="DURATION",
+    help="Cut this much from a --keep recorder, and leave it running.",
+)
+@option("--output", "-o", metavar="FILE.zip", help="Put a folder's bundle here.")
+def finish(target: str, last: float | None, output: str | None) -> None:
+    """Stop a recorder if it still runs, seal its bundle, and print the verdict.
+
+    Give it the bundle that is being recorded, or the folder of --keep.
+    """
     from hostforensics.bundle.spool import SUFFIX
     from hostforensics.recorder import sealing
     from hostforensics.recorder.flight import cutting

@@ -1,30 +1,28 @@
 """`hostforensics report`."""
 
-from typing import Annotated
-
-from typer import Argument
+from click import argument, command
 
 from hostforensics.cli import common
 
 
+@command()
+@argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+@common.format_option
+@common.output_option
+@common.full_option
+@common.private_option
+@common.host_names_option
 def report(
-    inputs: Annotated[
-        list[str],
-        Argument(
-            metavar="INPUT...",
-            help=(
-                "A bundle, spool, log, meminfo paste, sos report or vGPU region; - is standard"
-                " input."
-            ),
-        ),
-    ],
-    form: common.FormatOption = None,
-    output: common.OutputOption = None,
-    full: common.FullOption = False,
-    private: common.PrivateOption = False,
-    host_names: common.HostNamesOption = False,
+    inputs: tuple[str, ...],
+    form: str | None,
+    output: str | None,
+    full: bool,
+    private: bool,
+    host_names: bool,
 ) -> None:
     """Say who was killed, who held the memory, what is unaccounted and what to do.
+
+    An INPUT is a bundle, spool, log, meminfo paste, sos report or vGPU region; - is standard input.
 
     Inputs are recognised by their content, plain or compressed. A log given beside a bundle is
     joined to it where the two agree. Many bundles, or a folder of them, give one overview.

@@ -6,7 +6,6 @@ import os
 import sys
 from typing import NoReturn
 
-from hostforensics.collectors.source import read_file
 from hostforensics.util.units import MIB
 
 
@@ -46,7 +45,8 @@ class Options:
 def original_environment() -> dict[bytes, bytes]:
     """Return our own environment as the caller gave it: Python adds LC_CTYPE in the C locale."""
     try:
-        entries = read_file("/proc/self/environ").split(b"\0")
+        with open("/proc/self/environ", "rb") as file:
+            entries = file.read().split(b"\0")
     except OSError:
         return dict(os.environb)
     return {

@@ -68,7 +68,7 @@ def test_actionlint_and_shellcheck():
 
 def test_it_installs_itself_apart_and_passes_on_the_status(runner):
     Path("job/workspace").mkdir(parents=True)
-    Path("job/workspace/typer.py").write_text("raise SystemExit('the job has a file of this name')")
+    Path("job/workspace/click.py").write_text("raise SystemExit('the job has a file of this name')")
     script = "command -v python3 > seen; env | grep -c ^HFACTION_ >> seen || true; echo 'TOKEN=zq $(touch no)'; exit 7"
     use = Use("job", python="", run=script, label="$(touch no) 'x", upload="failure").play(runner)
     assert (use.values["steps.record.status"], use.values["steps.publish.status"]) == (7, 0), log()

@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import click
+
 import hostforensics
 from tests.kernel import image
 
@@ -64,6 +66,7 @@ def _code_disk(folder):
     shutil.copytree(Path(hostforensics.__file__).parent, content / "hostforensics", ignore=ignore)
     shutil.copytree(Path(__file__).parent / "scenarios", content / "scenarios", ignore=ignore)
     shutil.copytree(Path(__file__).parents[2] / "deploy", content / "deploy")
+    shutil.copytree(Path(click.__file__).parent, content / "click")
     compileall.compile_dir(content, quiet=1, ddir="/mnt")
     image.run(
         "mke2fs",
