@@ -1,4 +1,6 @@
-all: a.o b.o c.o d.o
+OBJECTS = a.o b.o c.o d.o
 
-%.o: unit.cc
+all: $(OBJECTS)
+
+$(OBJECTS): %.o: unit.cc
 	g++ -c -DUNIT_$* -o /tmp/$@ $<

@@ -20,7 +20,7 @@ _PATIENCE = 4
 def _in_cgroup(command, mib):
     """Return the command in a container of its own. The recorder stays outside that."""
     path = plant.cgroup(f"/system.slice/docker-{os.urandom(32).hex()}.scope", mib)
-    return ["sh", "-c", f"echo 0 > {TOP}{path}/cgroup.procs; exec {command} > /dev/null 2>&1"]
+    return ["sh", "-c", f"echo 0 > {TOP}{path}/cgroup.procs; exec {command} > /dev/null"]
 
 
 def _passes(command, mib, seconds=600):
