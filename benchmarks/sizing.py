@@ -27,6 +27,9 @@ WORKLOADS = {
 }
 
 
+_BUILD_PAIRS = 12
+
+
 def _answer(bundle):
     report = report_of(bundle)
     fewer = re.search(r"at most (\d+) ", " ".join(each.advice for each in report.findings[:1]))
@@ -101,17 +104,25 @@ def bursts():
 def build_cost():
     """A build that keeps every CPU busy is slowed by the share of them that we take."""
     headers = ("regex", "iostream", "future", "map", "random", "fstream", "algorithm", "filesystem")
-    for number, header in enumerate(headers * 3):
+    for number, header in enumerate(headers * 2):
         Path(f"unit{number}.cc").write_text(f"#include <{header}>\n#include <sstream>\n")
     Path("Makefile").write_text("all: $(patsubst %.cc,%.o,$(wildcard *.cc))\n")
     Path("job.py").write_text(_METERED_BUILD)
-    shares = []
-    for _ in range(3):
-        _collect("build.zip", sys.executable, "job.py", str(os.cpu_count()))
-        shares.append(json.loads(Path("cost.json").read_text()))
+    job, shares, slowdowns = [sys.executable, "job.py", str(os.cpu_count())], [], []
+    for number in range(_BUILD_PAIRS):
+        seconds = {}
+        # The order alternates, so that a drift in the machine's speed favours neither.
+        for is_wrapped in (True, False) if number % 2 else (False, True):
+            _collect("build.zip", *job) if is_wrapped else subprocess.run(job, check=True)
+            seconds[is_wrapped], *share = json.loads(Path("cost.json").read_text())
+            shares += [share] * is_wrapped
+        slowdowns.append(seconds[True] / seconds[False])
     watcher, ours = (100 * statistics.median(each) for each in zip(*shares, strict=True))
     yield Row("The watcher's share of the CPUs during a build", f"{watcher:.2g}%")
     yield at_most("That of all our processes", ours, 3, "%")
+    low, median, high = (100 * (each - 1) for each in statistics.quantiles(slowdowns))
+    quartiles = f"quartiles {low:.1f}% and {high:.1f}%"
+    yield at_most("The build's wall time, over that of a bare one", median, 3, "%", quartiles)
 
 
 _METERED_BUILD = """
@@ -130,5 +141,5 @@ subprocess.run(["make", "-sB", "-j", sys.argv[1]], check=True)
 spent = {name: seconds - before.get(name, 0) for name, seconds in ours().items()}
 build = (time.monotonic() - began) * os.cpu_count()
 watcher = sum(seconds for name, seconds in spent.items() if name.startswith("hf-watch"))
-json.dump([watcher / build, sum(spent.values()) / build], open("cost.json", "w"))
+json.dump([build, watcher / build, sum(spent.values()) / build], open("cost.json", "w"))
 """
