@@ -11,29 +11,12 @@ from hostforensics.records import measured_tests
 from hostforensics.records.comparison import Run
 from hostforensics.records.composition import Heap, Inside, InsideScan
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
-from hostforensics.records.watched_job import JobPeak, JobStep, Running
+from hostforensics.records.watched_job import JobPeak, Running
 from hostforensics.render import comparison_tables, digest
 from tests.support import logs
-from tests.support.hosts import Story, Tree, cgroup, docker
+from tests.support.hosts import Story, Tree, cgroup
+from tests.support.jobs import HOME, IN_JOB, grown, job, step
 from tests.support.run import MIB, finding, ids
-
-HOME = docker("a")
-IN_JOB = {"in_job": True, "cgroup": HOME}
-
-
-def job(mib, most=0, home=HOME, running=(), polls=2):
-    """`most` is the bound on the peak in MiB: by default the peak itself, and None for none."""
-    story = Story().add(JobStart(0, ["make"], 40))
-    for _ in range(polls):
-        story.poll([(40, "make", MIB, {"in_job": True, "cgroup": home})])
-    bound = None if most is None else (most or mib) * MIB
-    return story.add(JobPeak(1, mib * MIB, bound, 0.5, list(running), is_final=True), JobEnd(1, 0))
-
-
-def step(number, name, mib, start=0, seconds=1, **more):
-    return JobStep(
-        start, number, 50 + number, name, mib * MIB, seconds, own_bytes=mib * MIB, **more
-    )
 
 
 @pytest.mark.parametrize(("most", "at_least"), [(440, False), (450, True), (None, True)])
@@ -133,11 +116,6 @@ def test_heap_limits_against_their_container(each_mib, together, is_found):
         heap = Heap("jvm", each_mib * MIB, used_bytes=MIB)
         story.add(InsideScan(story.t, [Inside(pid, 50 * MIB, heap=heap) for pid in pids]))
     assert ("heap-limits-exceed-container" in ids(story.report())) == is_found
-
-
-def grown(*readings):
-    story = job(400, polls=len(readings))
-    return story.add(*(InsideScan(t, [each]) for t, each in enumerate(readings))).report()
 
 
 @pytest.mark.parametrize(("mib", "part"), [(15, None), (16, "arenas")])

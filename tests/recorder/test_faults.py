@@ -15,6 +15,7 @@ MODES = {
     "tests": ("-o ci/run.zip --tests -- sh $TOP/job.sh", ""),
     "read output": ("-o ci/run.zip --read-output -- sh $TOP/job.sh", ""),
     "command that outlasts": ("-o ci/run.zip --count 2 -- sh $TOP/job.sh", ""),
+    "running process": ("-o ci/run.zip --pid $$", "kill $recorder"),
     "alone": ("-o ci/run.zip --duration 1h", "kill $recorder"),
     "detached": ("-o ci/run.zip --detach", "$HF finish ci/run.zip"),
     "flight": ("-o ci --keep 10m", "$HF finish ci -o $TOP/work/ci/run.zip"),
@@ -47,7 +48,7 @@ CASES += [(mode, "folder removed", "last") for mode in MODES]
 CASES.remove(("command that outlasts", "folder removed, then recorder killed", "midway"))
 
 
-def marks(mode, fault, stage):
+def markers(mode, fault, stage):
     """CI tries each fault around a command, and the folder's removal in the modes that go on."""
     is_in_ci = mode == "command" or (fault == "folder removed" and "outlasts" not in mode)
     is_in_ci |= (mode, fault) == ("tests", "output full")
@@ -55,7 +56,7 @@ def marks(mode, fault, stage):
     return slow + [pytest.mark.long] * (not is_in_ci)
 
 
-TABLE = [pytest.param(*each, marks=marks(*each)) for each in CASES]
+TABLE = [pytest.param(*each, marks=markers(*each)) for each in CASES]
 
 
 def run(script):

@@ -3,6 +3,8 @@
 from hostforensics.analysis.facts import JudgedKill, WorkerNeed
 from hostforensics.analysis.measures import job_steps
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills.tally import Row
+from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.records.report import Holder
 
@@ -28,24 +30,37 @@ def after_kill(measures: Measures, judged: JudgedKill) -> tuple[WorkerNeed | Non
         return need, needed_limit.workers_under(parallel, room)
     if holder.kind != "processes" or not holder.name:
         return None, None
-    mean, later = holder.bytes // holder.count, _later_growth(measures, judged, holder)
-    each = mean + later if later >= _GREW_SHARE * mean else mean
-    need = WorkerNeed(holder.name, holder.count, each, is_size_so_far=each == mean)
-    return need, max(room // each, 1)
-
-
-def _later_growth(measures: Measures, judged: JudgedKill, holder: Holder) -> int:
-    """Return how far the largest peak of the holder's name passed their mean size at the kill."""
-    processes, tasks = measures.processes, judged.kill.tasks
-    ids = [
-        each.id
-        for each in processes.by_id.values()
+    namesakes = [
+        each
+        for each in measures.processes.by_id.values()
         if each.name == holder.name and holder.cgroup in (None, each.cgroup)
     ]
-    row = (
-        next((each for each in tasks.by_name if each.name == holder.name), None) if tasks else None
-    )
-    if not (ids and row):
+    rows = _rows(judged, holder)
+    # A pool's parent has the name of its workers. Only polls show which one it is.
+    parents = {each.ppid for each in namesakes}
+    workers = [row for row in rows if row.pid not in parents]
+    if len(workers) < 2:
+        workers = rows
+    count = holder.count - len(rows) + len(workers)
+    share = sum(row.own_bytes for row in workers) / (sum(row.own_bytes for row in rows) or 1) or 1
+    mean = int(holder.bytes * share) // count
+    later = _later_growth(measures, namesakes, workers) if judged.kill.tasks else 0
+    each = mean + later if later >= _GREW_SHARE * mean else mean
+    need = WorkerNeed(holder.name, count, each, is_size_so_far=each == mean)
+    return need, max(int(room - holder.bytes * (1 - share)) // each, 1)
+
+
+def _rows(judged: JudgedKill, holder: Holder) -> list[Row]:
+    families = judged.case.tally.families if judged.case.tally else []
+    own = (e for e in families if e.name == holder.name and holder.cgroup in (None, e.cgroup))
+    return [row for each in own for row in each.rows][: holder.count]
+
+
+def _later_growth(measures: Measures, namesakes: list[Known], workers: list[Row]) -> int:
+    """Return how far the largest peak of a worker passed their mean size at the kill."""
+    parents = {each.ppid for each in namesakes}
+    ids = [each.id for each in namesakes if each.pid not in parents]
+    if not (ids and workers):
         return 0
-    peak = processes.peaks["peak_bytes"].reindex(ids).fillna(0).max()
-    return max(int(peak) - row.rss_bytes // row.count, 0)
+    peak = measures.processes.peaks["peak_bytes"].reindex(ids).fillna(0).max()
+    return max(int(peak) - sum(row.rss_bytes for row in workers) // len(workers), 0)
