@@ -103,6 +103,10 @@ def ids(report, *severities):
     ]
 
 
+def said(report):
+    return report.verdict.ran_out, report.verdict.certainty, report.verdict.finding
+
+
 def finding(report, name):
     return next(each for each in report.findings if each.id == name)
 

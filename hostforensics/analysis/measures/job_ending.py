@@ -9,10 +9,9 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.parsers.cgroup_path import is_within, owner
 from hostforensics.records.report import Command
-from hostforensics.records.session import JobEnd, JobSignal, JobStart
+from hostforensics.records.session import SIGKILL, JobEnd, JobSignal, JobStart
 from hostforensics.util.units import parse_duration
 
-SIGKILL = 9
 _TIMEOUT_STATUS = 124
 # What happens within this time of the job's end can have caused it.
 WITH_THE_JOB_SECONDS = 5

@@ -7,11 +7,10 @@ import pandas as pd
 
 from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.domain import shortage
 
 # Reclaim alone takes a few per cent of a busy task's time. A stretch above this is a stall.
 _HEAVY_SHARE = 0.1
-# Reclaim frees pages in batches, so a cgroup at its limit is read a little below it.
-_AT_LIMIT_SHARE = 0.9
 # Pages reclaimed for the host's own need. Those for a cgroup's limit are not in vmstat.
 RECLAIM = "pgsteal_(?:direct|kswapd).*"
 # Stalls that are further apart than this are separate spells, and do not add up.
@@ -168,14 +167,16 @@ def at_limits(measures: Measures) -> list[AtLimit]:
     """Return each cgroup that some poll found at a limit of its own."""
     cgroups = measures.cgroups
     lowest = cgroups.rows["lowest_limit"]
-    full = cgroups.rows[(cgroups.rows["usage_bytes"] >= _AT_LIMIT_SHARE * lowest) & (lowest > 0)]
+    full = cgroups.rows[
+        (cgroups.rows["usage_bytes"] >= shortage.AT_LIMIT_SHARE * lowest) & (lowest > 0)
+    ]
     found = []
     # A limit can change, so each that a cgroup had is taken apart.
     for _, rows in full.groupby(["path", "lowest_limit"], sort=False):
         last = rows.iloc[-1]
         path, limit = str(last["path"]), int(last["lowest_limit"])
         is_high = bool(last["high_bytes"] == limit)
-        polls = cgroups.series(path, "usage_bytes") >= _AT_LIMIT_SHARE * limit
+        polls = cgroups.series(path, "usage_bytes") >= shortage.AT_LIMIT_SHARE * limit
         polls &= cgroups.series(path, "lowest_limit") == limit
         counts = cgroups.counts.loc[cgroups.rows_of(path).query("alive").index]
         swap = cgroups.rows_of(path)["swap_bytes"].dropna()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.wording.terms import listing
+from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_stat
 from hostforensics.records.statements import (
     CgroupMemory,
@@ -51,7 +51,7 @@ class CgroupSnapshot(Diagnosis):
         cache = max(stat["file"] - shmem, 0) + freeable if "file" in stat else None
         total, limit = sum(held.values()), cgroup.limit_bytes
         found = cls(cgroup.workload, held, cache, limit, weight=total / (limit or 2**62))
-        if limit and total >= failures.AT_LIMIT_SHARE * limit:
+        if limit and total >= shortage.AT_LIMIT_SHARE * limit:
             found.claim = Claim("cgroup", "likely")
         else:
             found.name, found.severity, found.is_news = "cgroup-snapshot", "info", True

@@ -23,7 +23,7 @@ from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.wording import headline, limit_sentences
 from hostforensics.records.refusals import OutputRead
 from hostforensics.records.report import Command
-from hostforensics.records.session import JobEnd
+from hostforensics.records.session import SIGKILL, JobEnd
 from hostforensics.util.units import GIB, size
 
 # What keeps memory from being cleared.
@@ -82,7 +82,7 @@ class JobFailed(Diagnosis):
         command, end = job_ending.command(measures), measures.recording.last(JobEnd)
         if command is None or end is None or end.did_not_start or command.killed_by != "none":
             return
-        if command.exit_status in (0, 128 + job_ending.SIGKILL):
+        if command.exit_status in (0, 128 + SIGKILL):
             return
         is_explained = job_limit.of(measures) or any(
             failures.stands(measures, each) for each in failures.judged(measures)

@@ -16,7 +16,7 @@ from hostforensics.analysis.rules.shared import strain as strains
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.wording import strain_sentences
 from hostforensics.records.report import Command
-from hostforensics.records.session import JobSignal
+from hostforensics.records.session import SIGKILL, JobSignal
 from hostforensics.util.units import duration
 
 # A runtime aborts when it cannot have memory, and a full tmpfs gives SIGBUS.
@@ -51,7 +51,7 @@ class JobKilled(Diagnosis):
         name = (
             "job-timed-out" if job_ending.timed_out(measures) else "job-stopped" if asked else None
         )
-        if not (name or command.signal or command.exit_status == 128 + job_ending.SIGKILL):
+        if not (name or command.signal or command.exit_status == 128 + SIGKILL):
             return
         was_sent = bool(name) or command.signal in _SENT
         alibi, strain = (
@@ -59,7 +59,7 @@ class JobKilled(Diagnosis):
             strains.at_job_end(measures, by_stranger=not name) if was_sent else None,
         )
         claim = Claim(strain.claim.ran_out, "likely") if strain else claim_of_silence(measures)
-        peak, is_sigkill = job_peak.of(measures), command.exit_status == 128 + job_ending.SIGKILL
+        peak, is_sigkill = job_peak.of(measures), command.exit_status == 128 + SIGKILL
         is_open = is_sigkill and not name and (not alibi or peak.client or peak.container)
         if not strain and (is_open or command.signal in _MAY_BE_MEMORY):
             claim = UNKNOWN
@@ -90,7 +90,7 @@ class JobKilled(Diagnosis):
                     "Look for who sent it: a time-out, a supervisor, a container's runtime, or a"
                     " killer in user space such as earlyoom."
                 )
-        is_cleared = self.alibi or command.exit_status != 128 + job_ending.SIGKILL
+        is_cleared = self.alibi or command.exit_status != 128 + SIGKILL
         title = (
             f"The command {ending}"
             f" {'not by the OOM killer' if is_cleared else 'whether by the OOM killer is unknown'}."

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.kills.memory_at_kill import SWAP_LEFT_SHARE
 from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.wording import (
     holders,
@@ -16,6 +15,7 @@ from hostforensics.analysis.wording.terms import (
     listing,
     share,
 )
+from hostforensics.domain import shortage
 from hostforensics.records.report import (
     Holder,
     Memory,
@@ -23,8 +23,6 @@ from hostforensics.records.report import (
 from hostforensics.util.units import GIB, size
 
 _LOW_SHARE = 0.05
-# With swap full, nothing more can make room, so the host is in danger sooner.
-_LOW_SHARE_WITHOUT_SWAP = 0.15
 # On a large host, this much is room for work, however small a share it is.
 _PLENTY_BYTES = 16 * GIB
 
@@ -48,11 +46,11 @@ class LowMemory(Diagnosis):
             return
         info = measures.recording.counters(measures.recording.meminfo, poll)
         swap = info.get("SwapTotal", 0)
-        is_swap_full = swap > 0 and info.get("SwapFree", swap) <= SWAP_LEFT_SHARE * swap
+        is_swap_full = swap > 0 and info.get("SwapFree", swap) <= shortage.SWAP_LEFT_SHARE * swap
         # The kernel takes ZFS's cache and a GPU's idle pool back, though MemAvailable omits them.
         arc = sum(each.bytes for each in memory.unaccounted_holders if each.name == "zfs_arc")
         available = memory.available_bytes + info.get("GPUReclaim", 0) + arc
-        low = _LOW_SHARE_WITHOUT_SWAP if is_swap_full else _LOW_SHARE
+        low = shortage.LOW_SHARE_WITHOUT_SWAP if is_swap_full else _LOW_SHARE
         if available < min(low * memory.total_bytes, _PLENTY_BYTES):
             holder = (
                 holder_rules.at_poll(measures, poll, None) if measures.processes.by_id else None

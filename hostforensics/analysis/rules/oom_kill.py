@@ -25,6 +25,7 @@ from hostforensics.analysis.wording.terms import (
 from hostforensics.records.report import (
     Kill,
 )
+from hostforensics.records.session import SIGKILL
 
 _MOST_INCIDENTS = 10
 
@@ -117,7 +118,7 @@ def _claim(measures: Measures, lead: JudgedKill) -> Claim | None:
         return lead.claim
     if peak.client or peak.container:
         # The work ran in a container that we cannot tie to the command, except by its status.
-        is_same_end = command.exit_status == 128 + job_ending.SIGKILL and lead.claim.certainty
+        is_same_end = command.exit_status == 128 + SIGKILL and lead.claim.certainty
         return Claim(lead.claim.ran_out, "likely") if is_same_end else UNKNOWN
     return UNKNOWN if lead.kill.victim.in_job is None else None
 

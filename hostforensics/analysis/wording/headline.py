@@ -47,7 +47,8 @@ def _limit(report: Report) -> str | None:
         return None
     if any(kill.victim.in_job for kill in report.kills):
         return None
-    return f"Give it a limit of {size(sizing.limit_bytes)}{' or more' if sizing.at_least else ''}."
+    more = " or more" if sizing.at_least else ""
+    return f"Give it a RAM limit of {size(sizing.limit_bytes)}{more}."
 
 
 def _cut_off(tests: list[Test]) -> str | None:

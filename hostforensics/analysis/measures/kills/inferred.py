@@ -12,17 +12,15 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.domain import shortage
 from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.oom import LoggedKill, Scope, Stamp
-from hostforensics.records.session import JobEnd
+from hostforensics.records.session import SIGKILL, JobEnd
 
 # A job ends, and a line is logged, within this time of the poll that counts its kill.
 _NEAR_SECONDS = 3.0
 _MOST_PER_POLL = 100
-_SIGKILL = 9
-# With less than this share of RAM available at the poll before, the host can have run out.
-_SHORT_SHARE = 0.25
 # Others may have ended by themselves, so a victim has to lead them by this share of its size.
 _LEAD_SHARE = 1 / 3
 # With less than this share left, a kill is due at any moment.
@@ -149,7 +147,7 @@ def _victims(
             )
     found = []
     # We saw how the job's own process ended. Without its cgroup's count, a stranger fits as well.
-    if root and end and end.signal == _SIGKILL and root.id not in taken and is_here(root):
+    if root and end and end.signal == SIGKILL and root.id not in taken and is_here(root):
         strangers = [score for score, _, e in suspects if not e.in_job and e.name not in OURS]
         if not cgroup and strangers and (scope != "global" or strangers[0] > root_score):
             return []
@@ -185,7 +183,7 @@ def _is_of_job(measures: Measures, poll: int, cgroup: str | None) -> bool | None
         counts = [measures.cgroups.had_kill(each, poll, poll + 1) for each in homes]
         if counts and None not in counts:
             return False
-        return True if end and end.exit_status == 128 + _SIGKILL else None
+        return True if end and end.exit_status == 128 + SIGKILL else None
     if not any(is_within(each or "", cgroup) for each in homes):
         return False if homes and None not in homes else None
     inside = [e for e in processes.alive_at(poll - 1) if is_within(e.cgroup or "", cgroup)]
@@ -233,7 +231,7 @@ def _scope(measures: Measures, poll: int, cgroup: str | None) -> tuple[Scope, st
     is_unlimited = cgroup is not None and measures.sees_all_limits and not cgroups.limiting(cgroup)
     if reclaimed is False:
         return ("unknown" if is_unlimited else "cgroup"), None
-    is_short = available is not None and available < _SHORT_SHARE * ledger.total.max()
+    is_short = available is not None and available < shortage.ROOMY_SHARE * ledger.total.max()
     no_limit_was_met = cgroup is not None and measures.sees_all_limits
     return (
         "global" if is_short or is_unlimited or (reclaimed and no_limit_was_met) else "unknown"

@@ -9,9 +9,10 @@ from typing import Any
 from hostforensics.analysis.measures import buckets, cgroup_usage
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills.memory_at_kill import SWAP_LEFT_SHARE, Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Row, Table
 from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.domain import shortage
 from hostforensics.parsers.cgroup_path import is_within
 
 # Growth is taken to go on at the pace of this many seconds, and to at most double.
@@ -143,7 +144,8 @@ def evidence(
         then.buckets,
         is_of_cgroup=limited is not None,
         swapped_bytes=swapped,
-        swap_is_full=kill_t is not None or swap_left <= SWAP_LEFT_SHARE * (swapped + swap_left),
+        swap_is_full=kill_t is not None
+        or swap_left <= shortage.SWAP_LEFT_SHARE * (swapped + swap_left),
         gained_bytes={name: count * share for name, count in gains.items()},
         unseen_bytes=left - sum(gains.values()) * share,
     )

@@ -6,13 +6,12 @@ import math
 from hostforensics.analysis.measures import cgroup_usage
 from hostforensics.analysis.measures.bounds import Figure
 from hostforensics.analysis.measures.buckets import ORDER
+from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_stat
 from hostforensics.records.oom import Counter, Dump, LoggedKill
 
 USUAL_PAGE_SIZE = 4096
 _PAGE_SIZES = (4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10)
-# Swap is handed out in clusters, so a little stays free when it has run out.
-SWAP_LEFT_SHARE = 0.05
 
 
 @dataclasses.dataclass
@@ -101,7 +100,7 @@ def _of_cgroup(dump: Dump) -> Moment:
         used, limit = swap or both or Counter(0, None)
         moment.swapped_bytes = max(used - (memory.usage_bytes if both and memory else 0), 0)
         # With no limit of its own, a cgroup that swaps is killed only once the host's swap is full.
-        moment.swap_is_full = limit is None or used >= (1 - SWAP_LEFT_SHARE) * limit
+        moment.swap_is_full = limit is None or used >= (1 - shortage.SWAP_LEFT_SHARE) * limit
     return moment
 
 
@@ -153,7 +152,10 @@ def _of_host(dump: Dump, page: int) -> Moment:
         moment.spare_bytes = max(free - reserved, 0) + max(cached - unwritten, 0)
     if {"total", "free"} <= dump.swap_bytes.keys():
         size, left = dump.swap_bytes["total"], dump.swap_bytes["free"]
-        moment.swapped_bytes, moment.swap_is_full = size - left, left <= SWAP_LEFT_SHARE * size
+        moment.swapped_bytes, moment.swap_is_full = (
+            size - left,
+            left <= shortage.SWAP_LEFT_SHARE * size,
+        )
     return moment
 
 

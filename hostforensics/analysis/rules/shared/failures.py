@@ -9,9 +9,9 @@ from hostforensics.analysis.diagnosis import UNKNOWN, Claim
 from hostforensics.analysis.measures import job_output, program_statements
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.kills.memory_at_kill import SWAP_LEFT_SHARE
 from hostforensics.analysis.measures.program_statements import Said
 from hostforensics.analysis.rules.shared import job_messages
+from hostforensics.domain import shortage
 from hostforensics.parsers.printout import Printout
 from hostforensics.records.report import Failure, RanOut, Severity
 from hostforensics.records.session import JobEnd
@@ -22,13 +22,6 @@ Clue = Literal[
     "address-space-limit", "strict-overcommit", "host-short", "larger-than-host", "has-limit",
     "has-no-limit", "below-limit", "other-message", "recorded-limit", "no-recorded-limit",
 ]  # fmt: skip
-
-# earlyoom acts below this share by default. One look at a host seldom catches its worst moment.
-SHORT_SHARE = 0.10
-# With swap full, nothing more can make room, so the host is in danger sooner.
-SHORT_SHARE_WITHOUT_SWAP = 0.15
-# A peak is rounded, and reclaim frees pages in batches, so one at the limit reads a little below.
-AT_LIMIT_SHARE = 0.9
 
 
 class Judged(NamedTuple):
@@ -44,14 +37,17 @@ class Judged(NamedTuple):
 def is_swap_full(host: HostMemory) -> bool:
     """Say whether a host has swap, and next to none of it is left."""
     total = host.swap_total_bytes or 0
-    return total > 0 and total - (host.swap_used_bytes or 0) <= SWAP_LEFT_SHARE * total
+    return total > 0 and total - (host.swap_used_bytes or 0) <= shortage.SWAP_LEFT_SHARE * total
 
 
 def is_short(host: HostMemory | None) -> bool:
-    """Say whether a view of a host shows too little memory available."""
+    """Say whether a view of a host shows too little memory available.
+
+    One look seldom catches the worst moment, so less is asked of it than of a recording.
+    """
     if host is None or host.available_bytes is None:
         return False
-    least = SHORT_SHARE_WITHOUT_SWAP if is_swap_full(host) else SHORT_SHARE
+    least = shortage.LOW_SHARE_WITHOUT_SWAP if is_swap_full(host) else shortage.WATCHDOG_SHARE
     return host.available_bytes < least * host.total_bytes
 
 
@@ -229,7 +225,11 @@ def _refusal(measures: Measures, statement: Statement) -> tuple[Claim, Clue | No
         return Claim("commit", "likely"), "strict-overcommit"
     info = program_statements.meminfo_lines(measures)
     # Only strict overcommit keeps the promises just under their limit. Otherwise they pass it.
-    if AT_LIMIT_SHARE <= info.get("Committed_AS", 0) / (info.get("CommitLimit") or 2**62) <= 1:
+    if (
+        shortage.AT_LIMIT_SHARE
+        <= info.get("Committed_AS", 0) / (info.get("CommitLimit") or 2**62)
+        <= 1
+    ):
         return Claim("commit", "likely"), "strict-overcommit"
     host = program_statements.tightest_host(measures)
     if host and host.is_unit_known:
@@ -246,6 +246,6 @@ def _oom_kill(statement: Statement) -> tuple[Claim, Clue | None]:
         return Claim("host", "likely"), "has-no-limit"
     if (limit := figures.get("limit_bytes")) is None:
         return UNKNOWN, None
-    if figures.get("used_bytes", limit) < AT_LIMIT_SHARE * limit:
+    if figures.get("used_bytes", limit) < shortage.AT_LIMIT_SHARE * limit:
         return Claim("host", "likely"), "below-limit"
     return Claim("cgroup", "likely"), "has-limit"

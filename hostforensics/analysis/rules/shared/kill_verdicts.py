@@ -10,7 +10,7 @@ from hostforensics.analysis.measures.kills import gather, history, tally, victim
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared import holder as holders
-from hostforensics.analysis.rules.shared import workers
+from hostforensics.analysis.rules.shared import needed_limit, workers
 from hostforensics.inputs.recording import logged_time, time_of
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report import Cause, Certainty, Holder, Kill, Trigger, Victim
@@ -25,8 +25,6 @@ _SMALL_VICTIM_SHARE = 0.25
 _OVERSHOOT = 1.05
 # A cap leaves this share to the rest of the host, beyond what the rest used.
 _HEADROOM = 0.1
-# A kill cuts a job short, so what it needs is not known. Half as much again is a first try.
-_HIGHER_LIMIT = 1.5
 
 
 @cached
@@ -167,7 +165,7 @@ def _judge_limit(measures: Measures, found: JudgedKill) -> None:
     found.was_lowered = used > _OVERSHOOT * limit
     found.earlier_limit_bytes = earlier if found.was_lowered else None
     found.higher_limit_bytes = found.earlier_limit_bytes or int(
-        _HIGHER_LIMIT * max(limit, used * found.was_lowered)
+        needed_limit.FIRST_TRY * max(limit, used * found.was_lowered)
     )
 
 

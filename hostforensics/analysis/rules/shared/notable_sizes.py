@@ -1,10 +1,9 @@
 """When is a part of the host's RAM worth a word, and when a warning? Size alone is no fault."""
 
+from hostforensics.domain import shortage
 from hostforensics.records.report import Memory, Severity
 from hostforensics.util.units import MIB
 
-# Below this share of RAM available, whatever holds memory is twice as likely to matter.
-_TIGHT_SHARE = 0.25
 # Less is never worth a word, unless the host is so small that this share of it is less still.
 _LEAST_BYTES, _LEAST_SHARE = 256 * MIB, 0.05
 
@@ -12,7 +11,7 @@ _LEAST_BYTES, _LEAST_SHARE = 256 * MIB, 0.05
 def is_tight(memory: Memory) -> bool:
     """Say whether little memory is available."""
     available = memory.available_bytes
-    return available is not None and available < _TIGHT_SHARE * memory.total_bytes
+    return available is not None and available < shortage.ROOMY_SHARE * memory.total_bytes
 
 
 def is_notable(memory: Memory, count: int, share: float) -> bool:

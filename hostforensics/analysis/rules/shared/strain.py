@@ -8,7 +8,8 @@ from hostforensics.analysis.measures import job_ending, pressure
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.pressure import AtLimit, HostStall, Stall
-from hostforensics.analysis.rules.shared import holder
+from hostforensics.analysis.rules.shared import holder, needed_limit
+from hostforensics.domain import shortage
 from hostforensics.records.report import Certainty, Holder
 from hostforensics.records.session import JobEnd
 from hostforensics.util.units import MIB
@@ -23,13 +24,7 @@ _THROTTLED_SHARE = 0.5
 _HELD_SHARE = 0.9
 # Idle pages drift into swap anyway. This share of a limit is the limit's doing.
 _SWAPPED_SHARE = 0.1
-# With more than this share of RAM available, the host was not what held work up.
-_SHORT_SHARE = 0.25
-# earlyoom acts below this share of RAM by default, and other watchdogs below it too.
-_WATCHDOG_SHARE = 0.1
 _HOLDER_SHARE = 0.25
-# What a strained cgroup needs is not known. Half as much again is a first try.
-_HIGHER_LIMIT = 1.5
 
 
 @cached
@@ -105,7 +100,7 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
             swapped,
             last_poll.room(measures, stall.last_poll, None),
             full.is_high,
-            int(_HIGHER_LIMIT * (full.limit_bytes + swapped)),
+            int(needed_limit.FIRST_TRY * (full.limit_bytes + swapped)),
         )
 
 
@@ -114,7 +109,8 @@ def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Stra
     if measures.ledger.total.empty or not (kind := _churn(measures, stall, total)):
         return None
     is_short = (
-        host.least_available_bytes is not None and host.least_available_bytes < _SHORT_SHARE * total
+        host.least_available_bytes is not None
+        and host.least_available_bytes < shortage.ROOMY_SHARE * total
     )
     if host.reclaimed_bytes is None:
         is_hosts = is_short
@@ -135,7 +131,7 @@ def _out_of_view(measures: Measures, host: HostStall | None) -> Iterator[Strain]
     if measures.sees_all_limits or not host or measures.ledger.total.empty:
         return
     total, stall = int(measures.ledger.total.max()), host.stall
-    is_roomy = (host.least_available_bytes or 0) >= _SHORT_SHARE * total
+    is_roomy = (host.least_available_bytes or 0) >= shortage.ROOMY_SHARE * total
     is_ours: bool | None = None
     if "/" in measures.cgroups.paths:
         own = pressure.of_cgroup(measures, "/")
@@ -176,10 +172,10 @@ def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
     for path in (None, *sorted(limits)) if by_stranger else ():
         poll = last_poll.fuller(measures, recording.poll_at(end.t), path)
         left, whole = last_poll.room(measures, poll, path), last_poll.ledger(measures, poll, path)
-        if left is not None and left < _WATCHDOG_SHARE * (whole.total_bytes or 0):
+        if left is not None and left < shortage.WATCHDOG_SHARE * (whole.total_bytes or 0):
             claim = Claim("cgroup" if path else "host", "likely")
             held = holder.at_poll(measures, poll, path)
-            higher = int(_HIGHER_LIMIT * (whole.total_bytes or 0))
+            higher = int(needed_limit.FIRST_TRY * (whole.total_bytes or 0))
             return Strain(
                 "full", claim, path, whole.total_bytes, None, held, True, 0, left, False, higher
             )

@@ -1,0 +1,124 @@
+"""Who held the memory, where swap, ties and missing tables make that hard to tell."""
+
+import pytest
+
+from tests.support import logs
+from tests.support.hosts import Story
+from tests.support.incidents import (
+    OURS,
+    counted,
+    in_swap,
+    logged,
+    process,
+    with_swap,
+)
+from tests.support.logs import DAEMONS
+from tests.support.run import MIB, ids, report_of_text
+
+
+@pytest.mark.parametrize("adj", [990, 0, -997])
+def test_an_adjustment_is_scaled_by_the_limit(adj):
+    tasks = [process(40, "hog", 115, oom_score_adj=adj), process(41, "cat", 1, oom_score_adj=adj)]
+    (kill,) = counted([tasks] * 2, [], limit=120).report().kills
+    assert (kill.victim.name, kill.limited_cgroup, kill.holder.name) == ("hog", OURS, "hog")
+
+
+def test_workers_of_one_size_give_a_name_but_no_pid():
+    (kill,) = counted([[process(40 + n, "cc1", 48) for n in range(4)]] * 2, []).report().kills
+    assert (kill.victim.name, kill.victim.pid, kill.holder.count) == ("cc1", None, 4)
+
+
+def test_growth_is_carried_on_from_the_last_poll():
+    polls = [[process(40, "redis", 70), process(41, "ld", size)] for size in (1, 30, 60)]
+    (kill,) = counted(polls, [process(40, "redis", 70)]).report().kills
+    assert (kill.victim.name, kill.holder.name, kill.holder.certainty) == ("ld", "ld", "likely")
+
+
+def test_a_leaker_that_filled_the_swap_is_no_bystander():
+    report = with_swap(
+        logs.report([(500, "leaker", 200), (501, "postgres", 500), *DAEMONS]), 900, 0, leaker=900
+    )
+    holder = report.kills[0].holder
+    assert (holder.name, holder.bytes, holder.swap_bytes, holder.certainty) == (
+        "leaker",
+        200 * MIB,
+        900 * MIB,
+        "measured",
+    )
+    assert ("bystander" in report.headline, "filled the swap" in report.findings[0].advice) == (
+        False,
+        True,
+    )
+
+
+def test_polls_count_swap_too():
+    story = counted(
+        [[process(40, "postgres", 120), process(41, "leaker", 78)]] * 2,
+        [process(40, "postgres", 120)],
+    )
+    in_swap(story.records[1], 1, 78, 300)
+    assert story.report().kills[0].holder.name == "leaker"
+
+
+def test_no_holder_exceeds_its_limit():
+    state = logs.cgroup_block(OURS, 200, anon=196, file=0, shmem=0)
+    report = logged([(500, "worker", 1024)], limited=OURS, state=state)
+    assert (report.kills[0].holder.bytes, "98% of the limit" in report.headline) == (
+        196 * MIB,
+        True,
+    )
+
+
+def test_a_table_without_a_ledger_names_no_holder():
+    report = logged(state=[])
+    assert (report.kills[0].holder, report.kills[0].cause) == (None, "unknown")
+    assert "The largest that was seen is cc1plus" in " ".join(report.findings[0].evidence)
+
+
+def test_a_kill_that_cannot_fit_a_limit_does_not_share_its_holder():
+    lines = logs.report(
+        [(500, "java", 195)], limited=OURS, state=logs.cgroup_block(OURS, 200, anon=195)
+    )
+    text = logs.dmesg([*lines, logs.killed(9, "node", 3900, "Memory cgroup out of memory")])
+    assert report_of_text(text).kills[1].holder is None
+
+
+def test_a_full_swap_is_a_rival_when_the_table_is_missing():
+    lines = logs.report([(500, "java", 200), *DAEMONS], hidden=400)
+    assert with_swap(lines, 900, 0, java=900).kills[0].holder.name == "java"
+    assert with_swap([line for line in lines if line[0] != "["], 900, 0).kills[0].holder is None
+
+
+def test_an_incident_leads_with_its_holder():
+    tasks = [(500, "sidecar", 5, 997), (501, "leaker", 800), *DAEMONS]
+    both = logs.dmesg(logs.report(tasks)) + logs.dmesg(logs.report(tasks[1:]), 1006)
+    assert report_of_text(both).headline.startswith("leaker (800 MiB) was killed")
+    assert logged(tasks).headline.startswith("leaker held 800 MiB")
+
+
+def test_one_odd_poll_proves_no_hidden_holder():
+    story = Story()
+    for anon, hidden in ((3000, 0), (10, 3100), (10, 0)):
+        story.poll(anon=anon * MIB, hidden=hidden * MIB, Active=(anon + hidden) * MIB)
+    report = story.report()
+    assert (
+        report.memory.buckets["unaccounted"],
+        report.memory.unaccounted_holders,
+        ids(report),
+    ) == (3100 * MIB, [], [])
+
+
+@pytest.mark.parametrize(
+    ("sign", "name"),
+    [
+        ("", "zram_or_zswap"),
+        ("zswap: loaded using pool zstd", "zswap"),
+        ("zram0: detected capacity change from 0 to 8", "zram"),
+    ],
+)
+def test_compressed_pages_are_named_only_as_far_as_the_log_decides(sign, name):
+    text = logs.dmesg([sign, *logs.report([(500, "make", 100), *DAEMONS], hidden=600)])
+    assert (
+        report_of_text(text.replace(" present:", " zspages:614400kB present:")).kills[0].holder.name
+        == name
+    )
