@@ -68,7 +68,7 @@ class GpuOutOfMemory(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "gpu"):
-            severity, claim = failures.standing(measures, failure)
+            severity, claim = failures.severity_and_claim(measures, failure)
             # A refused quota makes the program report a full device too, so it comes first.
             is_quota = failure.printout.kind == "vgpu-oom"
             yield cls(

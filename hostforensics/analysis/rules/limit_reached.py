@@ -30,7 +30,7 @@ class LimitReached(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, *_OUTCOMES):
-            severity, claim = failures.standing(measures, failure)
+            severity, claim = failures.severity_and_claim(measures, failure)
             name = "eviction" if failure.printout.kind == "eviction" else None
             # A kill ends the story, and the cure for a full heap would only hasten the next one.
             weight = 5 if failures.kills(failure) else 3

@@ -34,7 +34,7 @@ class PlatformOomKill(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "oom-killed"):
-            severity, claim = failures.standing(measures, failure)
+            severity, claim = failures.severity_and_claim(measures, failure)
             weight = 4 if claim == UNKNOWN else 6
             yield cls(failure, count, [], severity=severity, claim=claim, weight=weight)
         says_more = failures.table(measures) or failures.look_alikes(measures)

@@ -64,7 +64,7 @@ class RequestRefused(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "refused", "threads"):
-            severity, claim = failures.standing(measures, failure)
+            severity, claim = failures.severity_and_claim(measures, failure)
             name = "no-new-task" if failure.printout.outcome == "threads" else None
             yield cls(failure, count, name=name, severity=severity, claim=claim, weight=2)
 

@@ -115,7 +115,7 @@ def stands(measures: Measures, failure: Judged) -> bool:
     return not has_succeeded and _bearing(measures, failure.printout) in ("likely", "fatal")
 
 
-def standing(measures: Measures, failure: Judged) -> tuple[Severity, Claim | None]:
+def severity_and_claim(measures: Measures, failure: Judged) -> tuple[Severity, Claim | None]:
     """Return a failure's severity and claim."""
     return ("warning", failure.claim) if stands(measures, failure) else ("info", None)
 
