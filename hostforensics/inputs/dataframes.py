@@ -1,15 +1,17 @@
 """From a stream of records to a Recording. Changes stay changes: no table of polls by processes."""
 
+import array
 import collections
-import itertools
-from collections.abc import Iterable
-from typing import Any
+import math
+import operator
+import sys
+from collections.abc import Iterable, Mapping
 
-import msgspec
 import numpy as np
 import pandas as pd
 
 from hostforensics.errors import HostforensicsError
+from hostforensics.inputs.process_usage import LARGEST_BYTES, UsageGatherer
 from hostforensics.inputs.recording import Kind, Recording
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.log import read
@@ -26,12 +28,18 @@ _CGROUP_FIELDS = (
 _EVENTS = ("max", "high", "oom", "oom_kill", "oom_group_kill", "failcnt", "memsw_failcnt")
 # Pages that were reclaimed and needed again. Before Linux 5.9 one key counts those of files.
 _REFAULTS = ("workingset_refault_anon", "workingset_refault_file", "workingset_refault")
+# On cgroup v1, these count the whole subtree and take their place.
+_TOTAL_REFAULTS = tuple(f"total_{key}" for key in _REFAULTS)
 _CGROUP_COLUMNS = (
     "poll", "alive", *_CGROUP_FIELDS, *(f"events_{key}" for key in _EVENTS), *cgroup_stat.KEYS,
     "stalled_microseconds", *_REFAULTS,
 )  # fmt: skip
-# 32 PiB. Larger figures are not memory, and their sums would overflow.
-_LARGEST = float(2**55)
+# A figure that can be missing is a float, and a text is an object.
+_PROCESS_TYPES: dict[str, type] = dict.fromkeys(Process.__struct_fields__, object) | {
+    "id": int, "pid": int, "ppid": float, "uid": float, "start_ticks": float,
+    "oom_score_adj": float, "in_job": bool, "in_job_cgroup": bool,
+}  # fmt: skip
+_cgroup_fields = operator.attrgetter(*_CGROUP_FIELDS)
 
 
 def build(kind: Kind, observations: Iterable[Observation]) -> Recording:
@@ -47,14 +55,15 @@ def build(kind: Kind, observations: Iterable[Observation]) -> Recording:
     if host is None and kind in ("bundle", "spool"):
         raise HostforensicsError("it is truncated or damaged: no whole host record is left")
     lines = [each for each in records.pop(KernelLine, []) if isinstance(each, KernelLine)]
+    processes = polls.process_frame()
     return Recording(
         kind,
         host,
-        _frame(polls.scalars, ["t", "n", "skipped", "per_cpu_free_bytes", "runnable"]),
-        _frame(polls.meminfo, ["MemTotal"]).clip(0, _LARGEST),
-        _frame(polls.vmstat, []),
-        polls.process_frame(),
-        polls.usage_frame(),
+        polls.scalars.frame("t", "n", "skipped", "per_cpu_free_bytes", "runnable"),
+        polls.meminfo.frame("MemTotal", is_of_sizes=True),
+        polls.vmstat.frame(),
+        processes,
+        polls.usage.changes(processes.index),
         polls.cgroup_frame(),
         polls.swap,
         polls.compressed,
@@ -72,19 +81,43 @@ def _line(line: KernelLine, host: Host | None) -> Line:
     return Line(line.text, stamp)
 
 
-def _frame(rows: list[dict[str, Any]], always: list[str]) -> pd.DataFrame:
-    input_limits.KEYS.check(len(set().union(*rows)))
-    frame = pd.DataFrame(rows, index=range(len(rows)), dtype=float)
-    return frame.reindex(columns=list(dict.fromkeys([*always, *frame.columns])))
+class _Counters:
+    """Gathers a row of named figures for each poll. Nearly every row has the same names."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        # For each list of names: the polls that have it, and their figures one after another.
+        self._rows: dict[tuple[str, ...], tuple[list[int], array.array[float]]] = (
+            collections.defaultdict(lambda: ([], array.array("d")))
+        )
+
+    def add(self, row: Mapping[str, float]) -> None:
+        polls, figures = self._rows[tuple(row)]
+        polls.append(self._count)
+        figures.fromlist(list(row.values()))
+        self._count += 1
+
+    def frame(self, *always: str, is_of_sizes: bool = False) -> pd.DataFrame:
+        """The columns are those that are always there, and then the others as they were seen."""
+        seen = dict.fromkeys(name for names in self._rows for name in names)
+        input_limits.KEYS.check(len(seen))
+        places = {name: place for place, name in enumerate(dict.fromkeys([*always, *seen]))}
+        table = np.full((len(places), self._count), np.nan)
+        for names, (polls, figures) in self._rows.items():
+            cells = np.ix_([places[name] for name in names], polls)
+            table[cells] = np.frombuffer(figures).reshape(len(polls), len(names)).T
+        if is_of_sizes:
+            table.clip(0, LARGEST_BYTES, out=table)
+        return pd.DataFrame(table.T, columns=pd.Index(list(places)), copy=False)
 
 
 class _Polls:
     """Gathers polls into columns."""
 
     def __init__(self) -> None:
-        self.scalars: list[dict[str, Any]] = []
-        self.meminfo: list[dict[str, Any]] = []
-        self.vmstat: list[dict[str, Any]] = []
+        self.scalars, self.meminfo, self.vmstat = _Counters(), _Counters(), _Counters()
+        self.usage = UsageGatherer()
+        self._count, self._last_t = 0, -math.inf
         self.swap: list[list[SwapDevice]] = []
         self.compressed: list[list[Compressed]] = []
         self._processes: dict[int, Process] = {}
@@ -92,28 +125,25 @@ class _Polls:
         self._first_parent: dict[int, int | None] = {}
         self._end: dict[int, int] = {}
         self._alive: set[int] = set()
-        self._usage: list[Any] = []
-        self._usage_counts: list[int] = []
         self._stats: dict[str, dict[str, int]] = {}
-        self._cgroup_rows: list[Any] = []
+        self._cgroup_figures = bytearray()
         self._cgroup_paths: list[str] = []
 
     def add(self, poll: Poll) -> None:
-        index = len(self.scalars)
-        if index and poll.t < self.scalars[-1]["t"]:
+        if poll.t < self._last_t:
             raise HostforensicsError("it is damaged: its polls are not in time order")
-        self.scalars.append(
-            {
-                **poll.pressure,
-                "t": poll.t,
-                "n": poll.n,
-                "skipped": poll.skipped,
-                "per_cpu_free_bytes": poll.per_cpu_free_bytes,
-                "runnable": poll.runnable,
-            }
-        )
-        self.meminfo.append(poll.meminfo)
-        self.vmstat.append(poll.vmstat)
+        index, self._count, self._last_t = self._count, self._count + 1, poll.t
+        scalars = {
+            **poll.pressure,
+            "t": poll.t,
+            "n": poll.n,
+            "skipped": poll.skipped,
+            "per_cpu_free_bytes": poll.per_cpu_free_bytes,
+            "runnable": poll.runnable,
+        }
+        self.scalars.add({name: value for name, value in scalars.items() if value is not None})
+        self.meminfo.add(poll.meminfo)
+        self.vmstat.add(poll.vmstat)
         self.swap.append(poll.swap)
         self.compressed.append(poll.compressed)
         self._add_processes(poll, index)
@@ -131,12 +161,7 @@ class _Polls:
             self._processes[process.id] = process
         self._alive -= gone
         self._end.update(dict.fromkeys(gone, index))
-        rows = poll.usage + [Usage(each, 0, 0, 0, 0, None) for each in gone]
-        self._usage_counts.append(len(rows))
-        if rows:
-            # numpy takes a flat list three times as fast as a list of named tuples.
-            flat = np.array(list(itertools.chain.from_iterable(rows)), dtype=float)
-            self._usage.append(flat.reshape(len(rows), -1))
+        self.usage.add(poll.usage + [Usage(each, 0, 0, 0, 0, None) for each in gone])
 
     def _add_cgroups(self, poll: Poll, index: int) -> None:
         gone = self._stats.keys() & set(poll.removed_cgroups)
@@ -146,9 +171,9 @@ class _Polls:
         for path in gone:
             del self._stats[path]
         rows += [self._cgroup_row(cgroup, index) for cgroup in poll.cgroups]
-        self._cgroup_paths += [*gone, *(cgroup.path for cgroup in poll.cgroups)]
-        if rows:
-            self._cgroup_rows.append(np.array(rows, dtype=float))
+        # Every row of a cgroup then points at one copy of its path.
+        self._cgroup_paths += map(sys.intern, (*gone, *(cgroup.path for cgroup in poll.cgroups)))
+        self._cgroup_figures += np.array(rows, dtype=float).tobytes()
 
     def _cgroup_row(self, cgroup: Cgroup, index: int) -> list[int | None]:
         stat = self._stats.setdefault(cgroup.path, {})
@@ -156,55 +181,32 @@ class _Polls:
         return [
             index,
             1,
-            *(getattr(cgroup, field) for field in _CGROUP_FIELDS),
+            *_cgroup_fields(cgroup),
             *map(cgroup.events.get, _EVENTS),
             *map(cgroup_stat.normalise(stat).get, cgroup_stat.KEYS),
             cgroup.pressure.get("some"),
-            *(stat.get(f"total_{key}", stat.get(key)) for key in _REFAULTS),
+            *map(stat.get, _TOTAL_REFAULTS, map(stat.get, _REFAULTS)),
         ]
 
     def process_frame(self) -> pd.DataFrame:
         """Each process as last seen. It was alive from `first_poll` until before `end_poll`."""
-        rows = [
-            (
-                *msgspec.structs.astuple(process),
-                self._first_parent[key],
-                self._first[key],
-                self._end.get(key, len(self.scalars)),
-            )
-            for key, process in self._processes.items()
-        ]
-        columns = [*Process.__struct_fields__, "first_ppid", "first_poll", "end_poll"]
-        frame = pd.DataFrame(rows, columns=columns, dtype=object)
-        numbers = dict.fromkeys(
-            ("ppid", "uid", "start_ticks", "oom_score_adj", "first_ppid"), float
+        processes, keys = self._processes.values(), self._processes.keys()
+        cells = {name: [getattr(each, name) for each in processes] for name in _PROCESS_TYPES}
+        cells["first_ppid"] = [self._first_parent[key] for key in keys]
+        cells["first_poll"] = [self._first[key] for key in keys]
+        cells["end_poll"] = [self._end.get(key, self._count) for key in keys]
+        types = _PROCESS_TYPES | {"first_ppid": float, "first_poll": int, "end_poll": int}
+        index = pd.Index(cells.pop("id"), dtype=int, name="id")
+        return pd.DataFrame(
+            {name: pd.Series(column, index, types[name]) for name, column in cells.items()}
         )
-        whole = dict.fromkeys(("id", "pid", "first_poll", "end_poll"), "int64")
-        return frame.astype({**numbers, **whole, "in_job": bool, "in_job_cgroup": bool}).set_index(
-            "id"
-        )
-
-    def usage_frame(self) -> pd.DataFrame:
-        """A row for each change, and a row of zeros for each exit."""
-        table = _stack(self._usage, len(Usage._fields))
-        frame = pd.DataFrame(table, columns=list(Usage._fields), copy=False)
-        frame["id"] = frame["id"].astype("int64")
-        frame["poll"] = np.repeat(np.arange(len(self._usage_counts)), self._usage_counts)
-        frame["rss_bytes"] = (
-            frame["anon_bytes"] + frame["file_bytes"] + frame["shmem_bytes"].fillna(0)
-        )
-        known = frame["id"].isin(self._processes.keys())
-        return frame if known.all() else frame[known].reset_index(drop=True)
 
     def cgroup_frame(self) -> pd.DataFrame:
         """A row for each change, and one that is not `alive` for each removal."""
-        table = _stack(self._cgroup_rows, len(_CGROUP_COLUMNS))
-        frame = pd.DataFrame(table, columns=list(_CGROUP_COLUMNS), copy=False)
+        table = np.frombuffer(self._cgroup_figures).reshape(-1, len(_CGROUP_COLUMNS))
+        table.clip(0, LARGEST_BYTES, out=table)
+        frame = pd.DataFrame(table[:, 2:], columns=list(_CGROUP_COLUMNS[2:]), copy=False)
+        frame.insert(0, "poll", table[:, 0].astype("int64"))
+        frame.insert(1, "alive", table[:, 1].astype(bool))
         frame["path"] = pd.Series(self._cgroup_paths, dtype=object)
-        return frame.astype({"poll": "int64", "alive": bool})
-
-
-def _stack(parts: list[Any], width: int) -> Any:
-    table = np.concatenate(parts) if parts else np.empty((0, width))
-    parts.clear()
-    return np.clip(table, 0, _LARGEST, out=table)
+        return frame

@@ -2,11 +2,13 @@
 
 import dataclasses
 import datetime
+import functools
 from typing import Literal, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
+from hostforensics.inputs.process_usage import UsageChanges
 from hostforensics.records.base import Record
 from hostforensics.records.oom import Log, Stamp
 from hostforensics.records.poll import Compressed, SwapDevice
@@ -29,7 +31,7 @@ class Recording:
     meminfo: pd.DataFrame
     vmstat: pd.DataFrame
     processes: pd.DataFrame
-    usage: pd.DataFrame
+    usage_changes: UsageChanges
     cgroups: pd.DataFrame
     swap: list[list[SwapDevice]]
     compressed: list[list[Compressed]]
@@ -45,6 +47,11 @@ class Recording:
     # What an sos report says of its host and its accounts, read only so that it can be hidden.
     host_names: list[str] = dataclasses.field(default_factory=list)
     logins: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    @functools.cached_property
+    def usage(self) -> pd.DataFrame:
+        """`usage_changes` as a frame, which takes up to three times the memory."""
+        return self.usage_changes.frame(slice(None))
 
     @property
     def is_recorded(self) -> bool:

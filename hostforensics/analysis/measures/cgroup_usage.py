@@ -1,7 +1,7 @@
 """How close did each cgroup come to its limit, and what filled it?"""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.buckets import ORDER
 from hostforensics.analysis.measures.changes import integer
+from hostforensics.inputs.process_usage import Places
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.cgroup_path import is_within, owner
@@ -18,6 +19,8 @@ from hostforensics.records import report
 _MOST_CGROUPS = 100
 # One that came this near its limit is listed, however many larger ones there are.
 _LISTED_SHARE = 0.8
+# These count the times that a cgroup ran into its hard limit.
+LIMIT_EVENTS = ("events_max", "events_failcnt", "events_memsw_failcnt")
 
 
 def ledger(usage_bytes: int, stat: Mapping[str, int]) -> dict[str, int]:
@@ -78,51 +81,79 @@ class Cgroups:
     def __init__(self, recording: Recording) -> None:
         self._polls = len(recording.polls)
         rows = recording.cgroups
-        cache = (rows["file"] - rows["shmem"].fillna(0)).clip(lower=0).fillna(0)
+        self._is_alive = rows["alive"].to_numpy()
+        usage, file, shmem, slab = (
+            rows[name].to_numpy() for name in ("usage_bytes", "file", "shmem", "slab_reclaimable")
+        )
         # What the kernel could not take back. Unknown without memory.stat, since cache looks the
         # same.
-        held = (rows["usage_bytes"] - cache - rows["slab_reclaimable"].fillna(0)).clip(lower=0)
+        held = (usage - np.fmax(file - np.fmax(shmem, 0), 0) - np.fmax(slab, 0)).clip(0)
+        held[np.isnan(file) & self._is_alive] = np.nan
         self.rows = rows.assign(
-            held_bytes=held.where(rows["file"].notna() | ~rows["alive"]),
-            lowest_limit=np.fmin(rows["limit_bytes"], rows["high_bytes"]),
+            held_bytes=held, lowest_limit=np.fmin(rows["limit_bytes"], rows["high_bytes"])
         )
-        self._living = self.rows[self.rows["alive"]]
-        self._history = changes.History(self.rows, "path")
-        self._places: dict[Any, Any] = self.rows.groupby("path").indices
-        self._row_polls = self.rows["poll"].to_numpy()
+        keys, paths = pd.factorize(rows["path"])
+        self._history = changes.History(keys, len(paths), rows["poll"].to_numpy())
+        self._keys = {str(path): key for key, path in enumerate(paths)}
+        self._columns: dict[str, Any] = {}
         self._rises: dict[str, dict[int, dict[str, int]]] = {}
-        self.paths = set(map(str, self._places))
+        self.paths = set(self._keys)
+
+    def _column(self, name: str) -> Any:
+        """pandas takes longer to pick a few cells than numpy takes for a whole sum."""
+        if name not in self._columns:
+            self._columns[name] = self.rows[name].to_numpy()
+        return self._columns[name]
+
+    def _places(self, path: str | None) -> Places:
+        key = self._keys.get(path) if path is not None else None
+        return np.arange(0) if key is None else self._history.rows_of(key)
+
+    @functools.cached_property
+    def _living(self) -> dict[str, Places]:
+        """Each cgroup's rows without those of its removal, in the order of the paths."""
+        places = {path: self._places(path) for path in sorted(self.paths)}
+        return {path: rows[self._is_alive[rows]] for path, rows in places.items()}
 
     def rows_of(self, path: str | None) -> pd.DataFrame:
         """Return one cgroup's changes."""
-        return self.rows.take(self._places.get(path, []))
+        return self.rows.take(self._places(path))
 
     def at(self, poll: int) -> pd.DataFrame:
         """Return the cgroups of a poll, by path."""
-        state = self._history.at(poll)
-        return state[state["alive"]]
+        rows = self._history.rows_at(poll)
+        return self.rows.take(rows[self._is_alive[rows]]).set_index("path")
 
     def series(self, path: str, column: str) -> changes.Array:
         """Return a column of one cgroup at each poll."""
-        rows = self.rows_of(path)
-        return changes.held(rows, rows[column], self._polls)
+        rows = self._places(path)
+        return changes.held(self._column("poll")[rows], self._column(column)[rows], self._polls)
 
-    @functools.cached_property
-    def counts(self) -> pd.DataFrame:
-        """By how much each row raised each event counter. A new cgroup's counters start at zero."""
-        rows = self._living
-        events = rows[[name for name in rows.columns if name.startswith("events_")]]
-        before = events.groupby(rows["path"]).shift()
-        before = before.fillna(events.mul(rows["poll"] == 0, axis=0))
-        return (events - before).clip(lower=0).assign(path=rows["path"], poll=rows["poll"])
+    def _counts(self, counter: str, path: str) -> changes.Array:
+        """Return by how much each living row raised a counter. A new cgroup's starts at zero."""
+        rows = self._living[path]
+        now = self._column(counter)[rows]
+        before = np.append(np.nan, now[:-1])
+        before = np.where(np.isnan(before), now * (self._column("poll")[rows] == 0), before)
+        return np.maximum(now - before, 0)  # type: ignore[no-any-return]
+
+    def total_rise(self, counters: Iterable[str], path: str) -> int | None:
+        """Return by how much some event counters of a cgroup rose in all, if it has any of them."""
+        counts = np.concatenate([self._counts(each, path) for each in counters])
+        return None if np.isnan(counts).all() else int(np.nansum(counts))
 
     def rises(self, counter: str) -> dict[int, dict[str, int]]:
         """Return by how much an event counter rose, by poll and by cgroup."""
         if counter not in self._rises:
             found = self._rises[counter] = {}
-            counts = self.counts[self.counts[counter] > 0]
-            for poll, path, count in counts[["poll", "path", counter]].itertuples(index=False):
-                found.setdefault(poll, {})[path] = int(count)
+            rose = (
+                (row, path, int(count))
+                for path, rows in self._living.items()
+                for counts in [self._counts(counter, path)]
+                for row, count in zip(rows[counts > 0], counts[counts > 0], strict=True)
+            )
+            for row, path, count in sorted(rose):
+                found.setdefault(int(self._column("poll")[row]), {})[path] = count
         return self._rises[counter]
 
     def rose(self, counter: str, first_poll: int, last_poll: int) -> set[str]:
@@ -151,24 +182,26 @@ class Cgroups:
         return None if self._cell(path, "events_oom_kill", last_poll) is None else False
 
     def _cell(self, path: str | None, column: str, poll: int) -> int | None:
-        places = self._places.get(path, [])
-        count = int(np.searchsorted(self._row_polls[places], poll, side="right"))
-        return integer(self.rows[column].iloc[places[count - 1]]) if count else None
+        rows = self._places(path)
+        count = self._column("poll")[rows].searchsorted(poll, "right")
+        return integer(self._column(column)[rows[count - 1]]) if count else None
 
-    @functools.cached_property
-    def _own_limits(self) -> dict[Any, float]:
+    def _highest(self, column: str, rows: Places) -> int | None:
+        return integer(np.fmax.reduce(self._column(column)[rows], initial=np.nan))
+
+    def _own_limit(self, path: str) -> int | None:
         # A limit is often set a moment after the cgroup is made, so the last one counts.
-        last = self._living.drop_duplicates("path", keep="last").set_index("path")
-        return last["limit_bytes"].dropna().to_dict()
+        rows = self._living.get(path)
+        return None if rows is None else integer(self._column("limit_bytes")[rows[-1]])
 
     def limit_at(self, path: str, poll: int | None) -> int | None:
         """Return a cgroup's own limit at a poll, or else the last that it had."""
         then = None if poll is None else self._cell(path, "limit_bytes", poll)
-        return then or integer(self._own_limits.get(path))
+        return then or self._own_limit(path)
 
     def highest_limit(self, path: str) -> int | None:
         """Return the highest limit that a cgroup had, which is the one that its peak was under."""
-        return integer(self.rows_of(path)["limit_bytes"].max())
+        return self._highest("limit_bytes", self._places(path))
 
     def largest_ledger(self, path: str) -> dict[str, int]:
         """Return a cgroup's ledger at the poll with its highest use, cache included."""
@@ -182,36 +215,34 @@ class Cgroups:
     @functools.cached_property
     def peaks(self) -> "pd.Series[float]":
         """Each cgroup's peak, largest first."""
-        grouped = self._living.groupby("path")
-        marks = grouped["peak_bytes"].max()
-        # The kernel's mark may be from before the recording.
-        is_ours = (marks > grouped["peak_bytes"].first()) | (grouped["poll"].first() > 0)
-        peaks = pd.Series(np.fmax(grouped["usage_bytes"].max(), marks.where(is_ours)))
-        return peaks.sort_values(ascending=False, kind="stable")
+        peaks = {}
+        for path, rows in self._living.items():
+            marks = self._column("peak_bytes")[rows]
+            marks = marks[~np.isnan(marks)]
+            # The kernel's mark may be from before the recording.
+            is_ours = len(marks) and (marks.max() > marks[0] or self._column("poll")[rows[0]] > 0)
+            peaks[path] = max(
+                self._column("usage_bytes")[rows].max(), marks.max() if is_ours else 0
+            )
+        return pd.Series(peaks, dtype=float).sort_values(ascending=False, kind="stable")
 
     @functools.cached_property
     def table(self) -> list[report.Cgroup]:
         """The largest cgroups, and every one that came near its own limit."""
-        if self._living.empty:
-            return []
-        rows = self._living
-        fullest = rows["held_bytes"].fillna(rows["usage_bytes"]).groupby(rows["path"]).idxmax()
-        counts = self.counts.drop(columns="poll").groupby("path").sum(min_count=1)
-        swap = rows.groupby("path")["swap_bytes"].max()
+        held = self._column("held_bytes")
+        fullness = np.where(np.isnan(held), self._column("usage_bytes"), held)
         found = []
         for rank, (path, peak) in enumerate(
             zip(map(str, self.peaks.index), self.peaks, strict=True)
         ):
-            own = integer(self._own_limits.get(path))
+            own = self._own_limit(path)
             if rank >= _MOST_CGROUPS and not (own and peak >= _LISTED_SHARE * own):
                 continue
-            row: Any = rows.loc[fullest[path]]
-            counted: Any = counts.loc[path]
+            rows = self._living[path]
+            fullest = rows[fullness[rows].argmax()]
+            row = {name: self._column(name)[fullest] for name in ("usage_bytes", *cgroup_stat.KEYS)}
             above = self.limiting(path)
             limits = [above[1] if above else None, integer(row["inherited_limit"])]
-            hits = counted[["events_max", "events_failcnt", "events_memsw_failcnt"]].sum(
-                min_count=1
-            )
             found.append(
                 report.Cgroup(
                     path=path,
@@ -221,9 +252,9 @@ class Cgroups:
                     own_limit_bytes=own,
                     usage_bytes=int(row["usage_bytes"]),
                     buckets=dict(row_ledger(row)),
-                    swap_bytes=integer(swap[path]),
-                    limit_hits=integer(hits),
-                    oom_kills=integer(counted["events_oom_kill"]),
+                    swap_bytes=self._highest("swap_bytes", rows),
+                    limit_hits=self.total_rise(LIMIT_EVENTS, path),
+                    oom_kills=self.total_rise(["events_oom_kill"], path),
                 )
             )
         return found

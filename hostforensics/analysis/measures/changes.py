@@ -1,51 +1,78 @@
 """Sums over tables of changes: difference, group, then accumulate. Nothing is expanded."""
 
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from hostforensics.inputs.process_usage import Places
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Record
 
 Array = np.ndarray[Any, np.dtype[np.floating[Any]]]
 _R = TypeVar("_R", bound=Record)
+_ROW_BITS = 32
+_ROW_MASK = (1 << _ROW_BITS) - 1
+_BATCH_ROWS = 1 << 17
 
 
-def steps(frame: pd.DataFrame, key: str, values: "pd.Series[float]") -> "pd.Series[float]":
-    """Return by how much each row changes the value of its key."""
-    filled = values.fillna(0)
-    return filled - filled.groupby(frame[key], sort=False).shift(fill_value=0)
+def held(polls: Places, values: Array, count: int) -> Array:
+    """Return one key's value at each poll, from its rows. It is NaN before the first of them."""
+    return np.repeat(np.append(np.nan, values), np.diff(np.concatenate(([0], polls, [count]))))
 
 
-def accumulate(polls: "pd.Series[int]", changes: "pd.Series[float]", count: int) -> Array:
-    """Return the running sum of changes at each of `count` polls."""
-    return np.cumsum(np.bincount(polls, weights=changes, minlength=count), dtype=float)
+class Batch(NamedTuple):
+    """The rows of some keys, one key after another. `firsts` says where each key's begin."""
 
+    keys: Places
+    rows: Places
+    firsts: Places
 
-def held(rows: pd.DataFrame, values: "pd.Series[float]", count: int) -> Array:
-    """Return one key's value at each poll. It is NaN before the key's first row."""
-    places = np.searchsorted(rows["poll"].to_numpy(), np.arange(count), side="right") - 1
-    return np.append(values.to_numpy(dtype=float), np.nan)[places]
+    def steps(self, values: Array) -> Array:
+        """Return by how much each row changes the value of its key. NaN counts as zero."""
+        filled = np.fmax(values, 0)
+        found = np.diff(filled, prepend=0)
+        found[self.firsts] = filled[self.firsts]
+        return found
 
 
 class History:
-    """A table of changes, indexed so that the state at a poll costs no pass over all its rows."""
+    """An index of a table of changes, whose keys are numbered from 0 and whose polls ascend.
 
-    def __init__(self, frame: pd.DataFrame, key: str) -> None:
-        self._frame, self._key = frame, key
-        self._span = int(frame["poll"].max()) + 1 if len(frame) else 1
-        codes, names = pd.factorize(frame[key])
-        places = codes.astype("int64") * self._span + frame["poll"].to_numpy()
-        self._order = np.argsort(places, kind="stable")
-        self._places, self._starts = places[self._order], np.arange(len(names)) * self._span
+    With it, neither one key's rows nor the state at one poll costs a pass over the whole table.
+    """
 
-    def at(self, poll: int) -> pd.DataFrame:
-        """Return each key's latest row at a poll."""
-        last = np.searchsorted(self._places, self._starts + min(poll, self._span - 1), "right") - 1
-        is_own = (last >= 0) & (self._places[last] >= self._starts)
-        return self._frame.iloc[np.sort(self._order[last[is_own]])].set_index(self._key)
+    def __init__(self, keys: Places, key_count: int, polls: Places) -> None:
+        self._polls = polls
+        # Each entry has the key in its upper half and the row in its lower one.
+        self._entries = keys.astype("int64")
+        self._entries <<= _ROW_BITS
+        self._entries |= np.arange(len(keys), dtype="uint32")
+        self._entries.sort()
+        self._lowest = np.arange(key_count + 1) << _ROW_BITS
+        self._edges = self._entries.searchsorted(self._lowest)
+
+    def rows_at(self, poll: int) -> Places:
+        """Return each key's latest row at a poll, in the table's order."""
+        # For a Python int, numpy would first convert the whole column.
+        row_count = self._polls.searchsorted(self._polls.dtype.type(poll), "right")
+        ends = self._entries.searchsorted(self._lowest[:-1] + row_count)
+        return np.sort(self._entries[ends[ends > self._edges[:-1]] - 1] & _ROW_MASK)
+
+    def rows_of(self, key: int) -> Places:
+        """Return one key's rows."""
+        return self._entries[self._edges[key] : self._edges[key + 1]] & _ROW_MASK
+
+    def batches(self, keys: Places) -> Iterator[Batch]:
+        """Yield the rows of those keys that have any, a bounded number at a time."""
+        keys = keys[self._edges[keys + 1] > self._edges[keys]]
+        counts = self._edges[keys + 1] - self._edges[keys]
+        cuts = np.flatnonzero(np.diff(counts.cumsum() // _BATCH_ROWS)) + 1
+        for part, lengths in zip(np.split(keys, cuts), np.split(counts, cuts), strict=True):
+            firsts = lengths.cumsum() - lengths
+            places = np.repeat(self._edges[part] - firsts, lengths) + np.arange(lengths.sum())
+            yield Batch(part, self._entries[places] & _ROW_MASK, firsts)
 
 
 def nearest(

@@ -99,9 +99,8 @@ def _candidates(measures: Measures, last_poll: int) -> Iterator[_Candidate]:
             yield _Candidate(
                 "bucket", str(name), column.astype(float).reindex(range(count)).to_numpy()
             )
-    usage = measures.recording.usage
     now = measures.processes.usage_at(last_poll)
-    start = usage.drop_duplicates("id").set_index("id")["anon_bytes"].reindex(now.index)
+    start = measures.processes.peaks["first_anon_bytes"].reindex(now.index)
     for key in (
         (now["anon_bytes"] + now["swap_bytes"].fillna(0) - start).nlargest(_CANDIDATES).index
     ):

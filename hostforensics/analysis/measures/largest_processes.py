@@ -10,6 +10,7 @@ import pandas as pd
 from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.changes import integer, text
 from hostforensics.domain import process_kinds
+from hostforensics.inputs.process_usage import Places
 from hostforensics.inputs.recording import Recording
 from hostforensics.records import report
 from hostforensics.records.scan import ProcessScan
@@ -44,22 +45,20 @@ class Processes:
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self._usage, self.table = recording.usage, recording.processes
+        self._usage, self.table = recording.usage_changes, recording.processes
         self._polls = len(recording.polls)
         self._groups: dict[str, list[report.ProcessGroup]] = {}
 
     @functools.cached_property
     def by_id(self) -> dict[int, Known]:
         """Every process."""
-        rows: Any = self.table.itertuples()
+        rows = zip(*(self.table[name].tolist() for name in Known._fields[1:]), strict=True)
         return {
-            row.Index: Known(
-                row.Index, row.pid, row.name, text(row.cgroup), row.in_job, integer(row.ppid),
-                integer(row.first_ppid), integer(row.uid), integer(row.oom_score_adj),
-                integer(row.start_ticks), row.first_poll, row.end_poll,
+            key: Known(key, pid, name, text(cgroup), in_job, *map(integer, figures))  # type: ignore[arg-type]
+            for key, (pid, name, cgroup, in_job, *figures) in zip(
+                self.table.index, rows, strict=True
             )
-            for row in rows
-        }  # fmt: skip
+        }
 
     @functools.cached_property
     def _by_pid(self) -> dict[int, list[Known]]:
@@ -104,40 +103,51 @@ class Processes:
 
     @functools.cached_property
     def _history(self) -> changes.History:
-        return changes.History(self._usage, "id")
+        return changes.History(self._usage.processes, len(self.table), self._usage.polls)
 
     def usage_at(self, poll: int) -> pd.DataFrame:
         """Return the memory of each living process at a poll, by id."""
-        state = self._history.at(poll)
-        return state[state["rss_bytes"] + state["swap_bytes"].fillna(0) > 0]
+        rows = self._history.rows_at(poll)
+        rss, swapped = (self._usage.sizes(name, rows) for name in ("rss_bytes", "swap_bytes"))
+        return self._usage.frame(rows[(rss > 0) | (swapped > 0)]).set_index("id")
 
     @functools.cached_property
     def peaks(self) -> pd.DataFrame:
-        """Each process's peaks, largest first."""
-        grouped = self._usage.groupby("id")
-        peaks = grouped[["rss_bytes", "anon_bytes", "swap_bytes", "hwm_bytes"]].max()
+        """Each process's peaks, largest first, and its anonymous memory when it was first seen."""
+        peaks = pd.concat(map(self._peaks_of, self._history.batches(self.table.index.argsort())))
         # The kernel's mark catches what falls between polls, but may be from before the recording.
-        is_ours = (peaks["hwm_bytes"] > grouped["hwm_bytes"].first()) | (
+        is_ours = (peaks["hwm_bytes"] > peaks.pop("first_hwm_bytes")) | (
             self.table["first_poll"].reindex(peaks.index) > 0
         )
         peaks["peak_bytes"] = np.fmax(peaks["rss_bytes"], peaks["hwm_bytes"].where(is_ours))
         return peaks.sort_values("peak_bytes", ascending=False, kind="stable")
+
+    def _peaks_of(self, batch: changes.Batch) -> pd.DataFrame:
+        names = ("rss_bytes", "anon_bytes", "swap_bytes", "hwm_bytes")
+        sizes = {name: self._usage.sizes(name, batch.rows) for name in names}
+        found = {name: np.fmax.reduceat(values, batch.firsts) for name, values in sizes.items()}
+        found["first_anon_bytes"] = sizes["anon_bytes"][batch.firsts]
+        # A process that has no mark at all is given the next one's here, to compare with NaN.
+        marked = np.flatnonzero(~np.isnan(sizes["hwm_bytes"]))
+        marks = np.append(sizes["hwm_bytes"][marked], np.nan)
+        found["first_hwm_bytes"] = marks[marked.searchsorted(batch.firsts)]
+        return pd.DataFrame(found, self.table.index[batch.keys])
 
     @functools.cached_property
     def largest(self) -> pd.DataFrame:
         """The peaks without our helpers, whose RSS is mostly the recorder's own pages again."""
         return self.peaks[~self.table["name"].reindex(self.peaks.index).isin(_HELPERS)]
 
-    @functools.cached_property
-    def _rss_steps(self) -> "pd.Series[float]":
-        return changes.steps(self._usage, "id", self._usage["rss_bytes"])
-
     def summed(self, ids: Any, column: str = "rss_bytes") -> changes.Array:
         """Return the sum of a column over some processes, at each poll."""
-        rows = self._usage[self._usage["id"].isin(ids)]
-        return changes.accumulate(
-            rows["poll"], changes.steps(rows, "id", rows[column]), self._polls
-        )
+        return self._summed(np.flatnonzero(self.table.index.isin(ids)), column)
+
+    def _summed(self, places: Places, column: str) -> changes.Array:
+        steps = np.zeros(self._polls)
+        for batch in self._history.batches(places):
+            weights = batch.steps(self._usage.sizes(column, batch.rows))
+            steps += np.bincount(self._usage.polls[batch.rows], weights, self._polls)
+        return steps.cumsum()
 
     def singles(self, at_death: dict[int, int]) -> list[report.Process]:
         """Return the largest processes, and the largest of the job.
@@ -191,22 +201,27 @@ class Processes:
         return self._groups[column]
 
     def _largest_groups(self, column: str) -> list[report.ProcessGroup]:
-        if self._usage.empty:
-            return []
         codes, labels = pd.factorize(self.table[column], use_na_sentinel=False)
-        places = self.table.index.get_indexer(pd.Index(self._usage["id"]))
-        key = codes[places].astype("int64") * self._polls + self._usage["poll"].to_numpy()
-        is_counted = ~self.table["name"].isin(_HELPERS).to_numpy()
-        per_poll = (self._rss_steps * is_counted[places]).groupby(key).sum()
-        running = per_poll.groupby(per_poll.index // self._polls).cumsum()
-        tops = running.groupby(running.index // self._polls).idxmax()
+        is_counted = self.table.index.isin(self.largest.index)
+        own_peaks = self.largest["rss_bytes"].reindex(self.table.index, fill_value=0)
+        bounds = np.bincount(codes, own_peaks.to_numpy())
         first, end = self.table["first_poll"].to_numpy(), self.table["end_poll"].to_numpy()
-        found = []
-        for top, peak in running.loc[tops.to_numpy()].nlargest(_MOST_GROUPS).items():
-            code, poll = divmod(int(str(top)), self._polls)
-            count = int(((codes == code) & is_counted & (first <= poll) & (poll < end)).sum())
-            found.append(report.ProcessGroup(text(labels[code]), count, int(peak)))
-        return [each for each in found if each.count]
+        found: list[tuple[float, int, int]] = []
+        for code in np.argsort(-bounds, kind="stable"):
+            # No group is larger than the sum of its members' peaks, so most need not be added up.
+            if len(found) == _MOST_GROUPS and bounds[code] < -found[-1][0]:
+                break
+            members = np.flatnonzero((codes == code) & is_counted)
+            if len(members):
+                sums, start = self._summed(members, "rss_bytes"), first[members].min()
+                poll = start + sums[start:].argmax()
+                count = int(((first[members] <= poll) & (poll < end[members])).sum())
+                found = sorted([*found, (-sums[poll], code, count)])[:_MOST_GROUPS]
+        return [
+            report.ProcessGroup(text(labels[code]), count, int(-peak))
+            for peak, code, count in found
+            if count
+        ]
 
     def pss_share(self, poll: int) -> dict[int, float]:
         """Return PSS over RSS by id, from the nearest scan, for those whose size was alike then."""

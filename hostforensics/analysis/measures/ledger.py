@@ -13,6 +13,9 @@ from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Buckets
 from hostforensics.records.scan import KernelScan
 
+# Where meminfo was cut short, a zero in one of these may only mean that its line is missing.
+_LATE_BUCKETS = ("shmem", "kernel_stack", "vmalloc", "percpu", "hugetlb", "zswap", "gpu", "balloon")
+
 
 class Ledger(NamedTuple):
     """A row for each poll that has a MemTotal. Only a whole and real meminfo has a remainder."""
@@ -62,8 +65,13 @@ class Ledger(NamedTuple):
 def of(recording: Recording) -> Ledger:
     """Return the ledger of a recording."""
     info = recording.meminfo[recording.meminfo["MemTotal"] > 0]
-    present = {key: column.to_numpy() for key, column in info.notna().items() if column.any()}
-    values = np.nan_to_num(info.to_numpy(dtype=float)).astype("int64").T
+    table = info.to_numpy(dtype=float).T
+    present = {
+        key: column
+        for key, column in zip(info.columns, ~np.isnan(table), strict=True)
+        if column.any()
+    }
+    values = np.nan_to_num(table).astype("int64")
     lines = {
         key: column
         for key, column in zip(info.columns, values, strict=True)
@@ -77,30 +85,21 @@ def of(recording: Recording) -> Ledger:
     found = accounting.account(
         lines, has, per_cpu.to_numpy("int64"), _huge_pools(recording, info), recording.host
     )
-    buckets = pd.DataFrame(
-        {name: found.buckets[name] for name in ORDER if name in found.buckets},
-        index=info.index,
-        dtype="Int64",
-    )
-
-    whole = has(accounting.LAST_COMMON_LINE).copy()
-    for name, line in accounting.NEEDED_LINES.items():
-        if name in buckets:
-            buckets[name] = buckets[name].where(has(line))
-            whole &= has(line)
-    for name in (
-        "shmem",
-        "kernel_stack",
-        "vmalloc",
-        "percpu",
-        "hugetlb",
-        "zswap",
-        "gpu",
-        "balloon",
-    ):
-        buckets[name] = buckets[name].where(whole | (buckets[name] > 0))
+    is_known = {
+        name: has(line) for name, line in accounting.NEEDED_LINES.items() if name in found.buckets
+    }
+    whole = np.logical_and.reduce([has(accounting.LAST_COMMON_LINE), *is_known.values()])
+    for name in _LATE_BUCKETS:
+        is_known[name] = is_known.get(name, True) & (whole | (found.buckets[name] > 0))
     emulation = _emulation(recording, info)
-    buckets["unaccounted"] = buckets["unaccounted"].where(whole & (not emulation))
+    is_known["unaccounted"] = whole & (not emulation)
+    every = np.ones(len(info), dtype=bool)
+    columns = {
+        name: pd.arrays.IntegerArray(found.buckets[name], ~is_known.get(name, every))
+        for name in ORDER
+        if name in found.buckets
+    }
+    buckets = pd.DataFrame(columns, info.index)
 
     known = has("MemAvailable") | (has("MemFree") & has("Cached"))
     return Ledger(

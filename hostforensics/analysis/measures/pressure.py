@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from hostforensics.analysis.measures.cgroup_usage import LIMIT_EVENTS
 from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.domain import shortage
@@ -17,7 +18,6 @@ RECLAIM = "pgsteal_(?:direct|kswapd).*"
 _CALM_SECONDS = 10
 _MINUTE = 60
 _REFAULTS, _SWAP_INS = "workingset_refault(?:_file)?", "pswpin|zswpin"
-_LIMIT_EVENTS = ["events_max", "events_failcnt", "events_memsw_failcnt"]
 
 
 class Stall(NamedTuple):
@@ -134,7 +134,8 @@ def of_cgroup(measures: Measures, path: str, polls: Any = None) -> Stall:
     """Return a cgroup's stalls at some polls, or at all. v1 has none, so the host's stand in."""
     recording, page = measures.recording, _page_size(measures)
     polls = np.ones(len(recording.t), dtype=bool) if polls is None else polls
-    rows = measures.cgroups.rows_of(path).query("alive")
+    rows = measures.cgroups.rows_of(path)
+    rows = rows[rows["alive"]]
     at = rows["poll"].to_numpy()
     # A row is written only when the cgroup changes, and covers the time since the row before.
     counted = polls[at] | polls[np.maximum(at - 1, 0)]
@@ -178,7 +179,6 @@ def at_limits(measures: Measures) -> list[AtLimit]:
         is_high = bool(last["high_bytes"] == limit)
         polls = cgroups.series(path, "usage_bytes") >= shortage.AT_LIMIT_SHARE * limit
         polls &= cgroups.series(path, "lowest_limit") == limit
-        counts = cgroups.counts.loc[cgroups.rows_of(path).query("alive").index]
         swap = cgroups.rows_of(path)["swap_bytes"].dropna()
         found.append(
             AtLimit(
@@ -186,9 +186,7 @@ def at_limits(measures: Measures) -> list[AtLimit]:
                 limit,
                 is_high,
                 of_cgroup(measures, path, polls),
-                integer(
-                    counts[["events_high"] if is_high else _LIMIT_EVENTS].stack().sum(min_count=1)
-                ),
+                cgroups.total_rise(["events_high"] if is_high else LIMIT_EVENTS, path),
                 integer(rows["held_bytes"].max()),
                 int(rows["poll"].iloc[int(rows["held_bytes"].fillna(0).argmax())]),
                 int((swap - swap.cummin()).max()) if len(swap) else 0,
