@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 from msgspec import Struct
 
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.records.report import Certainty, RanOut, Severity
 
 # What the input must hold for a rule to be asked: the host's meminfo, a recording that `collect`
@@ -87,6 +88,12 @@ class Diagnosis(Struct, kw_only=True):
     def words(self) -> Words:
         """Put the facts into words."""
         raise NotImplementedError
+
+    def subject(self) -> Subject | None:
+        """Return the memory that the page's first chart shows, if this is the verdict."""
+        if self.scope is None:
+            return None
+        return Subject(None if self.scope == HOST else self.scope)
 
     def parts(self) -> Iterable[tuple[float, float]]:
         """Return each part that it gives as a share, with its whole, for the final check."""

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Literal, NamedTuple
 
 from hostforensics.analysis.diagnosis import Claim
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.kills.history import Grower
 from hostforensics.analysis.measures.kills.tally import Family
@@ -84,6 +85,13 @@ class Strain(NamedTuple):
     available_bytes: int | None = None
     is_high: bool = False
     higher_limit_bytes: int | None = None
+    # The poll at which the holder had its bytes.
+    poll: int | None = None
+
+    @property
+    def subject(self) -> Subject | None:
+        """The memory that was strained, if it is in view."""
+        return Subject(self.cgroup, self.holder, poll=self.poll) if self.limit_bytes else None
 
 
 class HeapRoom(NamedTuple):

@@ -3,28 +3,58 @@
 import collections
 import datetime
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hostforensics.analysis.wording import kill_sentences
-from hostforensics.analysis.wording.terms import listing
+from hostforensics.analysis.wording.terms import at_most, lines_at_most, listing
 from hostforensics.records.report import (
     SCHEMA_VERSION,
     Finding,
     HostSummary,
     Kill,
+    Memory,
     NotMeasured,
     Recurring,
     Report,
     Source,
     Verdict,
 )
-from hostforensics.util.units import plural
+from hostforensics.util.units import plural, size
 
 _MOST_KILLS, _MOST_RECURRING = 1000, 25
 # An earlier kill is dated by the kernel's clock, which drifts.
 _SAME_KILL_SECONDS = 120
 _RANKS = {"critical": 2, "warning": 1, "info": 0}
+
+
+class _Rank(NamedTuple):
+    """How bad a recording is. Of two that are alike, the later is told."""
+
+    severity: int
+    fullness: float
+    started: str
+
+
+def _fullness(memory: Memory | None) -> float:
+    if memory is None or memory.available_bytes is None:
+        return 0
+    return 1 - memory.available_bytes / memory.total_bytes
+
+
+def _left(host: HostSummary) -> float:
+    """Return the least share of its RAM that a host had available, or all of it if unknown."""
+    left, total = host.least_available_bytes, host.total_bytes
+    return left / total if left is not None and total else 1
+
+
+def _worst(host: HostSummary, is_trouble: bool) -> str:
+    left = host.least_available_bytes
+    facts = [plural(host.kill_count, "OOM kill")] * bool(host.kill_count)
+    facts += [f"{size(left)} available at its fullest"] * (left is not None)
+    start = f" The {'worst' if is_trouble else 'fullest'} is {host.label}"
+    return f"{start}, with {listing(facts)}." if facts else f"{start}." * is_trouble
 
 
 def host_name(source: Source, otherwise: str) -> str:
@@ -68,7 +98,7 @@ class Fleet:
     """Takes reports one at a time."""
 
     def __init__(self) -> None:
-        self._hosts: dict[str, tuple[tuple[int, str], HostSummary]] = {}
+        self._hosts: dict[str, tuple[_Rank, HostSummary]] = {}
         self._recurring: dict[tuple[str, str], Recurring] = {}
         self._kills: list[Kill] = []
         self._seen, self._unreadable = Seen(), list[str]()
@@ -81,8 +111,10 @@ class Fleet:
     def add(self, name: str, report: Report) -> None:
         """Sum up one recording."""
         label, memory = host_name(report.source, name), report.memory
-        rank = (
-            max((_RANKS[each.severity] for each in report.findings), default=0),
+        gravest = max(report.findings, key=lambda each: _RANKS[each.severity], default=None)
+        rank = _Rank(
+            _RANKS[gravest.severity] if gravest else 0,
+            _fullness(memory),
             report.source.started or "",
         )
         worst, host = self._hosts.get(label) or (
@@ -91,6 +123,8 @@ class Fleet:
         )
         if rank >= worst:
             host.headline, host.worst_recording = report.headline, name
+            if gravest and rank.severity:
+                host.severity, host.advice = gravest.severity, gravest.advice
         self._hosts[label] = max(rank, worst), host
         host.recording_count += 1
         self._polls += report.poll_count
@@ -138,7 +172,13 @@ class Fleet:
     def report(self) -> Report:
         """Return the overview, the worst hosts first."""
         ranked = sorted(
-            self._hosts.values(), key=lambda each: (-each[1].kill_count, -each[0][0], each[1].label)
+            self._hosts.values(),
+            key=lambda each: (
+                -each[1].kill_count,
+                -each[0].severity,
+                _left(each[1]),
+                each[1].label,
+            ),
         )
         hosts = [host for _, host in ranked]
         recurring = sorted(
@@ -149,7 +189,7 @@ class Fleet:
             sum(each.kill_count for each in hosts),
             sum(bool(each.kill_count) for each in hosts),
         )
-        troubled = sum(rank[0] > 0 for rank, _ in ranked)
+        troubled = sum(rank.severity > 0 for rank, _ in ranked)
         headline = (
             f"{plural(sum(each.recording_count for each in hosts), 'recording')} of"
             f" {plural(len(hosts), 'host')}: "
@@ -159,6 +199,8 @@ class Fleet:
             if kills
             else f"no OOM kill, and {plural(troubled, 'host')} with a warning."
         )
+        if len(hosts) > 1:
+            headline += _worst(hosts[0], bool(kills or troubled))
         if top := next((each for each in recurring if each.role == "holder"), None):
             headline += f" {top.name} held the memory in {top.count} incidents."
         if self._unreadable:
@@ -187,7 +229,7 @@ class Fleet:
                     f" {plural(len(each.hosts), 'host')}."
                 )
                 evidence = [
-                    f"On {listing(each.hosts[:10])}.",
+                    f"On {listing(at_most(each.hosts, 10))}.",
                     *([f"First at {each.first}, last at {each.last}."] if each.first else []),
                 ]
                 yield Finding(f"recurring-{role}", "warning", title, evidence, advice)
@@ -196,6 +238,6 @@ class Fleet:
                 "unreadable-input",
                 "warning",
                 f"{plural(len(self._unreadable), 'input')} could not be read.",
-                self._unreadable[:20],
+                lines_at_most(self._unreadable, 20),
                 "The overview leaves them out.",
             )

@@ -5,6 +5,7 @@ from hostforensics.analysis.diagnosis import Diagnosis
 from hostforensics.analysis.measures import (
     coverage,
     cpu_load,
+    focus_series,
     growth_rates,
     job_ending,
     ledger_at_poll,
@@ -16,7 +17,7 @@ from hostforensics.analysis.measures import (
 )
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices, events, vgpu_quotas
-from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.measures.kills import gather, kernel_figures
 from hostforensics.analysis.rules.shared import job_limit, kill_verdicts, notable_part, sizing
 from hostforensics.analysis.wording import (
     headline,
@@ -72,10 +73,12 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         for process in report.processes:
             process.heap = heaps.get((process.pid, process.name))
         report.inside = list(map(part_advice.with_advice, notable_part.table(measures)))
-        report.processes_by_name, report.processes_by_cgroup = map(
-            measures.processes.groups, ("name", "cgroup")
+        report.processes_by_name, report.processes_by_cgroup = (
+            kernel_figures.groups(measures, column) for column in ("name", "cgroup")
         )
-        report.timeline = timeline.of(measures, timeline_events.of(report, recording))
+        subject = found.subject
+        report.focus = subject and focus_series.shown(measures, subject)
+        report.timeline = timeline.of(measures, timeline_events.of(report, recording), subject)
         report.timeline.tests = per_test.spans(report.tests)
     report.headline = headline.of(report, found.diagnoses, coverage.blind_spots(measures))
     return report

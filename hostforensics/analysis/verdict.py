@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hostforensics.analysis import rules
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Need
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.records.report import Kill
 from hostforensics.records.session import JobEnd
@@ -35,6 +36,13 @@ class Verdict(NamedTuple):
     lead: Diagnosis | None
     claim: Claim
     withdrawn: list[str]
+
+    @property
+    def subject(self) -> Subject | None:
+        """The memory that the headline is about, or else the one that ran out."""
+        claimants = [each for each in self.diagnoses if each.claim and not each.is_next_door]
+        subjects = (each.subject() for each in filter(None, [self.lead, *claimants[:1]]))
+        return next(filter(None, subjects), None)
 
 
 def of(measures: Measures) -> Verdict:

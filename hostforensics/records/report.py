@@ -551,12 +551,69 @@ class Test(Struct):
 
 
 class Series(Struct):
-    """One line of a chart, with a value for each of the timeline's times."""
+    """One line of a chart, with a value for each of the timeline's times.
+
+    `at_kills` is empty, or has the figure at each of the timeline's `kills`.
+    """
 
     name: str
     bytes: list[int | None]
     pid: int | None = None
     device: str | None = None
+    limit_bytes: int | None = None
+    at_kills: list[int | None] = []
+
+
+class KillMoment(Struct):
+    """A kill on the timeline. `kill` is its place in the report's `kills`, from 0.
+
+    A poll between `last_poll_seconds` and the kill had already seen the memory freed. Unless the
+    kernel `reported` its figures, those at the kill are estimates from the last poll.
+    """
+
+    kill: int
+    seconds: float
+    last_poll_seconds: float
+    reported: bool
+
+
+class Focus(Struct):
+    """The memory that the verdict is about: a cgroup's, or else the host's.
+
+    `kill` is the place in `kills`, from 0, of the kill that the verdict tells. `seconds` is the
+    moment in the recording at which the holder had its `bytes`.
+    """
+
+    cgroup: str | None
+    holder: Holder | None
+    kill: int | None
+    seconds: float | None
+
+
+class FocusSeries(Struct):
+    """The report's `focus` over time. The holder and the buckets add up to what was in use.
+
+    The holder's share is an estimate where processes share pages. The victim's series is its RSS.
+    """
+
+    limit: Series
+    high: Series | None
+    holder: Series | None = None
+    buckets: list[Series] = []
+    victim: Series | None = None
+
+
+class Readings(Struct):
+    """The use of a heap or of a limit that refuses, which is read apart from the polls.
+
+    `kind` is heap, or the kind of one of the report's `limits`.
+    """
+
+    kind: str
+    name: str
+    seconds: list[float]
+    used: list[int]
+    allowed: int | None
 
 
 class Mark(Struct):
@@ -608,6 +665,13 @@ class Timeline(Struct):
     marks: list[Mark] = []
     gaps: list[Gap] = []
     tests: list[Span] = []
+    kills: list[KillMoment] = []
+    buckets_at_kills: dict[str, list[int | None]] = {}
+    focus: FocusSeries | None = None
+    # The anonymous memory of the job's processes, by name.
+    job: list[Series] = []
+    job_start_seconds: float | None = None
+    readings: list[Readings] = []
 
 
 class HostSummary(Struct):
@@ -620,6 +684,9 @@ class HostSummary(Struct):
     kill_count: int
     recording_count: int = 0
     worst_recording: str | None = None
+    # The gravest finding of that recording, and what to do about it.
+    severity: Severity | None = None
+    advice: str | None = None
 
 
 class Recurring(Struct):
@@ -666,4 +733,5 @@ class Report(Struct, kw_only=True):
     # These two are for an overview of several recordings.
     hosts: list[HostSummary] = []
     recurring: list[Recurring] = []
+    focus: Focus | None = None
     timeline: Timeline = field(default_factory=Timeline)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from hostforensics.analysis.wording.terms import BUCKETS
 from hostforensics.records.comparison import Change, Comparison
+from hostforensics.render.charts import bars
 from hostforensics.render.digest import Digest
 from hostforensics.render.table import Cell, Table, bounded, sized, table
 from hostforensics.util.units import size
@@ -59,7 +60,7 @@ def digest(found: Comparison, full: bool = True) -> Digest:
     ]
     whole = Digest(
         "Comparison", found.headline, found.regressed, found.warnings, tables, found, _FULL_ROWS
-    )
+    )._replace(chart=bars.of_comparison(found))
     if full:
         return whole
     # The host's processes explain a regression, and are all that there is without a job.

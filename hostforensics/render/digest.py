@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from hostforensics.render import html, json, markdown, terminal
+from hostforensics.render.charts.bars import BarChart
 from hostforensics.render.table import Table
 
 
@@ -19,6 +20,7 @@ class Digest(NamedTuple):
     data: msgspec.Struct
     most_rows: int = 20
     footer: str | None = None
+    chart: BarChart | None = None
 
 
 def render(digest: Digest, format: str, colour: bool = False) -> str:
@@ -29,7 +31,8 @@ def render(digest: Digest, format: str, colour: bool = False) -> str:
     if format == "md":
         return markdown.fitted("digest.md.j2", digest.most_rows, digest=digest)
     if format == "html":
-        return html.page("digest.html.j2", [], digest=digest)
+        title, text = f"{digest.title}: {digest.headline}", render(digest, "md")
+        return html.page("digest.html.j2", title, text, [], digest=digest)
     rows = (row for each in digest.tables for row in each.rows[: digest.most_rows])
     page = terminal.Page(colour, (row[0].text for row in rows if row[0].whole))
     page.say(digest.headline, "bold red" if digest.is_bad else "bold")

@@ -78,9 +78,12 @@ def of(report: Report) -> Outline:
         advice = " ".join(filter(None, [advice, sizing.advice])) or None
         said = [*evidence, sizing_sentences.moment(sizing), _workers(sizing)]
         evidence = list(dict.fromkeys(filter(None, said)))
+    if report.hosts and (worst := report.hosts[0]).advice:
+        advice = f"On {worst.label}: {worst.advice}"
+        evidence = [f"{worst.worst_recording}: {worst.headline}"]
     tallied = sorted(report.kills, key=lambda kill: (kill.tasks is None, bool(kill.earlier)))
     tables = [*sections.fleet(report), *([sections.kills(report)] if report.kills else [])]
-    tables += [*sections.ledger(report.memory), *(sections.tallies(tallied[0]) if tallied else [])]
+    tables += [*sections.ledger(report), *(sections.tallies(tallied[0]) if tallied else [])]
     return Outline(
         _cut(quoted(command.arguments), _LONGEST_COMMAND)
         if command and command.arguments

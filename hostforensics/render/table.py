@@ -5,17 +5,23 @@ from typing import NamedTuple
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.util.units import percent, size
 
+_PHONE_CHARACTERS = 46
+# The limits that refuse whose figures are no sizes.
+COUNTED_LIMITS = ("user-tasks", "cgroup-tasks", "mappings")
+
 
 class Cell(NamedTuple):
     """Text, with the number that it sorts by and a longer form, where there are such.
 
     A `whole` cell is one that people copy, such as a test's name. It is never broken across lines.
+    The page draws a bar behind a cell that is a `share` of a whole.
     """
 
     text: str
     value: float | None = None
     detail: str | None = None
     whole: bool = False
+    share: float | None = None
 
 
 class Table(NamedTuple):
@@ -34,6 +40,15 @@ class Table(NamedTuple):
             any(row[i].value is not None for row in self.rows[:50])
             for i in range(len(self.columns))
         ]
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether its rows would not fit side by side on a phone."""
+        widths = (
+            max(len(name), *(len(row[i].text) for row in self.rows[:50]))
+            for i, name in enumerate(self.columns)
+        )
+        return sum(width + 2 for width in widths) > _PHONE_CHARACTERS
 
 
 def table(
@@ -60,7 +75,9 @@ def counted(count: int | None) -> Cell:
 
 def shared(part: int | None, whole: int | None) -> Cell:
     """Return a cell of a percentage."""
-    return Cell(percent(part, whole), part / whole) if part is not None and whole else Cell("")
+    if part is None or not whole:
+        return Cell("")
+    return Cell(percent(part, whole), part / whole, share=min(max(part / whole, 0), 1))
 
 
 def bounded(count: int | None, is_lower_bound: bool) -> Cell:

@@ -1,5 +1,6 @@
 """The jinja2 templates, which lie inside the package once installed and beside it in a checkout."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ FOLDER = (
 )
 
 
+@functools.cache
 def environment(
     finalize: Callable[[object], object] | None = None, **filters: Callable[..., object]
 ) -> jinja2.Environment:

@@ -47,6 +47,14 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f}".removesuffix(".0") + " s"
 
 
+def elapsed(seconds: float) -> str:
+    """Return a moment of a recording, finely enough to tell its polls apart."""
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(int(seconds), 60)
+    return (f"{minutes // 60} h " if minutes >= 60 else "") + f"{minutes % 60} min {rest} s"
+
+
 def percent(part: float, whole: float) -> str:
     """Return a share, with a decimal only where it is small."""
     share = 100 * part / whole if whole else 0

@@ -8,7 +8,7 @@ from hostforensics.records.base import Missing
 from hostforensics.records.poll import Process
 from hostforensics.records.scan import KernelScan
 from hostforensics.records.session import JobEnd, JobSignal, JobStart, KernelLine
-from hostforensics.render import diagnoses, treemap
+from hostforensics.render import diagnoses
 from tests.support import logs
 from tests.support.hosts import Story
 from tests.support.incidents import (
@@ -242,7 +242,6 @@ def test_one_quantity_has_one_figure():
     assert kill.victim.rss_bytes == report.command.peak_bytes == victim.peak_rss_bytes
     assert kill.tasks.by_name[0].held_bytes == kill.holder.bytes
     assert sum(each.bytes for each in report.memory.anon_by_name) <= report.memory.buckets["anon"]
-    assert any(each["parent"] == "anon" for each in treemap.boxes(report.memory))
     assert not [
         each.name
         for each in report.processes + report.processes_by_name

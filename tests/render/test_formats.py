@@ -147,7 +147,7 @@ def test_thinning_keeps_peaks_and_kills(spikes, kill):
 
 def test_a_narrow_table_breaks_between_words():
     kills = api.render(report_of(SAMPLES / "neighbour.log")).partition("\nKills\n")[2]
-    assert "many-processes" in kills.split()
+    assert {"unit-tests", "cc1plus", "processes"} <= set(kills.split())
 
 
 def test_no_pss_is_shown_from_before_an_exec():

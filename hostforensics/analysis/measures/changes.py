@@ -99,6 +99,11 @@ def integer(value: Any) -> int | None:
     return None if value is None or value is pd.NA or value != value else int(value)
 
 
+def integers(values: Array) -> list[int | None]:
+    """Return an array as ints, with None for NaN."""
+    return [None if value != value else int(value) for value in values.tolist()]
+
+
 def text(value: Any) -> str | None:
     """Return a frame's cell as a string, or None for NaN."""
     return value if isinstance(value, str) else None

@@ -4,9 +4,11 @@ import collections
 import itertools
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hostforensics.analysis.measures import job_peak
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.measures.kills import gather, kernel_figures
 from hostforensics.records.session import JobStart
 from hostforensics.records.watched_job import WORKER_SHARE, JobPeak, JobStep, Running
 
@@ -51,6 +53,11 @@ def largest(measures: Measures) -> list[JobStep]:
                 steps.append(
                     JobStep(start, each.id, each.pid, each.name, peak, round(end - start, 3))
                 )
+    died = {case.logged.pid: case.victim_bytes for case in gather.cases(measures) if case.in_job}
+    steps = [
+        replace(each, peak_bytes=kernel_figures.peak_with(each.peak_bytes, died.get(each.pid)))
+        for each in steps
+    ]
     return sorted(steps, key=lambda each: -each.peak_bytes)
 
 

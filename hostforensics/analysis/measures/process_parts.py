@@ -48,19 +48,23 @@ class Split(NamedTuple):
         return max(reversed(self.readings), key=lambda each: each.total_bytes)
 
     @property
+    def heap_use(self) -> list[tuple[float, int]]:
+        """The heap at each reading: by its counters where it has them, else what is resident."""
+        # A JVM's count of what is used stands still until its first collection.
+        return [
+            (t, max(heap.used_bytes or 0, 0 if heap.collections else inside.heap_bytes))
+            for t, inside in self.readings
+            if (heap := inside.heap)
+        ]
+
+    @property
     def heap(self) -> report.Heap | None:
-        """The runtime's heap: by its counters where it has them, and otherwise what is resident."""
-        known = [(each.inside.heap, each.inside.heap_bytes) for each in self.readings]
-        heaps = [(heap, resident) for heap, resident in known if heap]
+        """The runtime's heap at its peak."""
+        heaps = [heap for each in self.readings if (heap := each.inside.heap)]
         if not heaps:
             return None
-        last = heaps[-1][0]
-        # A JVM's count of what is used stands still until its first collection.
-        peak = max(
-            (heap.used_bytes or 0) if heap.collections else max(heap.used_bytes or 0, resident)
-            for heap, resident in heaps
-        )
-        limit = next((heap.limit_bytes for heap, _ in reversed(heaps) if heap.limit_bytes), None)
+        last, peak = heaps[-1], max(used for _, used in self.heap_use)
+        limit = next((heap.limit_bytes for heap in reversed(heaps) if heap.limit_bytes), None)
         return report.Heap(min(peak, limit or peak), limit, last.runtime)
 
     @property

@@ -61,7 +61,7 @@ def is_strict(measures: Measures) -> bool:
 def between(measures: Measures, start: float = -math.inf, end: float = math.inf) -> list[Approach]:
     """Return the approach to each limit that was known by the end of a stretch."""
     found = []
-    for uses in _histories(measures):
+    for uses in histories(measures):
         times = [each.t for each in uses]
         late = _COUNTED_LATE_SECONDS if uses[0].limit == "cgroup-tasks" else 0
         first, stop = max(bisect.bisect(times, start) - 1, 0), bisect.bisect(times, end + late)
@@ -113,7 +113,7 @@ def table(measures: Measures) -> list[report.RefusingLimit]:
 
 
 @cached
-def _histories(measures: Measures) -> list[list[LimitUse]]:
+def histories(measures: Measures) -> list[list[LimitUse]]:
     """Return each limit's uses in order of time, whether a look, a poll or a scan saw them."""
     found = collections.defaultdict(list)
     uses = itertools.chain(_looked_at(measures), _polled(measures), _scanned(measures))

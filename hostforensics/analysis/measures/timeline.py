@@ -1,85 +1,139 @@
 """The series that charts draw. A long recording is thinned, keeping its peaks, kills and gaps."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from hostforensics.analysis.measures import coverage
-from hostforensics.analysis.measures.changes import Array
+from hostforensics.analysis.measures import (
+    coverage,
+    focus_series,
+    process_parts,
+    refusing_limits,
+    timeline_lines,
+)
+from hostforensics.analysis.measures.changes import Array, integers
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.gpu import devices
-from hostforensics.analysis.measures.gpu.devices import History
-from hostforensics.records.report import Mark, Series, Timeline
+from hostforensics.analysis.measures.focus_series import Subject
+from hostforensics.analysis.measures.kills import gather, kernel_figures
+from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.timeline_lines import Line
+from hostforensics.records.report import KillMoment, Mark, Readings, Series, Timeline
+from hostforensics.records.session import JobStart
 
-_MOST_SERIES = 8
-_MOST_MARKS = 2000
+_MOST_MARKS, _MOST_KILLS, _MOST_HEAPS = 2000, 200, 4
 _UNTHINNED_POLLS, _BINS = 1500, 500
 _PEAKS_PER_SERIES = 50
 
 
-class _Line(NamedTuple):
-    name: str
-    values: Array
-    pid: int | None = None
-    device: str | None = None
-
-
-def of(measures: Measures, marks: list[Mark]) -> Timeline:
+def of(measures: Measures, marks: list[Mark], subject: Subject | None) -> Timeline:
     """Return the timeline of a recording, with marks at the moments that matter."""
     recording = measures.recording
     if recording.polls.empty:
         return Timeline(timed=recording.timed)
+    subject = subject if subject and focus_series.is_recorded(measures, subject) else None
+    numbered = _kills(measures, subject)
+    kills = list(numbered.values())
     every = range(len(recording.polls))
-    buckets = {
-        str(name): column.astype(float).reindex(every).to_numpy()
-        for name, column in measures.ledger.buckets.items()
-    }
+    buckets = timeline_lines.host_buckets(measures)
     available = measures.ledger.available.reindex(every).to_numpy()
     info = recording.meminfo.reindex(columns=["SwapTotal", "SwapFree"])
     swap = (info["SwapTotal"] - info["SwapFree"]).to_numpy()
     waited = recording.polls.reindex(columns=["memory_some"])["memory_some"].diff() / 1e4
     stall = (waited / recording.polls["t"].diff()).clip(0, 100).to_numpy()
-    lines = {**_process_lines(measures), **_gpu_lines(measures, devices.histories(measures))}
+    lines = {
+        "processes": timeline_lines.processes(measures, kills),
+        "process_names": timeline_lines.process_names(measures, kills),
+        "cgroups": timeline_lines.cgroups(measures, kills),
+        "job": timeline_lines.job(measures),
+    }
+    lines["gpus"], lines["gpu_processes"] = timeline_lines.gpus(measures)
     marks, gaps = _thinned_marks(measures, marks), coverage.gaps(recording)
     moments = [mark.seconds for mark in marks] + [gap.start_seconds for gap in gaps]
-    series = [
-        -available,
-        swap,
-        stall,
-        *buckets.values(),
-        *(line.values for each in lines.values() for line in each),
-    ]
-    kept = thin(series, recording.polls_at(moments))
+    series = [-available, swap, stall, *buckets.values()]
+    series += [line.values for each in lines.values() for line in each]
+    if subject and subject.cgroup:
+        series.append(measures.cgroups.series(subject.cgroup, "usage_bytes"))
+    told = [subject and subject.poll, *(case.poll for case in kills)]
+    kept = thin(series, recording.polls_at(moments) + [poll for poll in told if poll])
 
-    def shown(name: str) -> list[Series]:
-        return [
-            Series(line.name, _integers(line.values[kept]), line.pid, line.device)
-            for line in lines[name]
-        ]
+    def shown(line: Line) -> Series:
+        values, at_kills = integers(line.values[kept]), list(line.at_kills)
+        return Series(line.name, values, line.pid, line.device, line.limit_bytes, at_kills)
 
     seconds = recording.t[kept].tolist()
-    return Timeline(
-        list(map(recording.time, seconds)),
-        seconds,
-        recording.timed,
-        len(kept) < len(every) or bool(recording.polls["skipped"].any()),
-        {
-            name: _integers(values[kept])
-            for name, values in buckets.items()
-            if np.nan_to_num(values).any()
+    buckets = {name: values for name, values in buckets.items() if np.nan_to_num(values).any()}
+    found = Timeline(
+        times=list(map(recording.time, seconds)),
+        seconds=seconds,
+        timed=recording.timed,
+        thinned=len(kept) < len(every) or bool(recording.polls["skipped"].any()),
+        buckets={name: integers(values[kept]) for name, values in buckets.items()},
+        available_bytes=integers(available[kept]),
+        swap_used_bytes=integers(swap[kept]),
+        memory_stall_percent=[
+            None if value != value else round(value, 1) for value in stall[kept].tolist()
+        ],
+        runnable=integers(recording.polls["runnable"].to_numpy()[kept]),
+        marks=marks,
+        gaps=gaps,
+        kills=[
+            KillMoment(
+                number,
+                case.t or 0,
+                float(recording.t[case.poll or 0]),
+                kernel_figures.is_reported(case),
+            )
+            for number, case in numbered.items()
+        ],
+        buckets_at_kills={
+            name: [kernel_figures.ledger(case, None).get(name) for case in kills]
+            for name in buckets
         },
-        _integers(available[kept]),
-        _integers(swap[kept]),
-        [None if value != value else round(value, 1) for value in stall[kept].tolist()],
-        _integers(recording.polls["runnable"].to_numpy()[kept]),
-        shown("processes"),
-        shown("process_names"),
-        shown("cgroups"),
-        shown("gpus"),
-        shown("gpu_processes"),
-        marks,
-        gaps,
+        focus=subject and focus_series.of(measures, subject, kills, kept),
+        job_start_seconds=start.t if (start := recording.last(JobStart)) else None,
+        readings=[*_heaps(measures), *_refusing_limits(measures)],
     )
+    for key, group in lines.items():
+        setattr(found, key, list(map(shown, group)))
+    return found
+
+
+def _kills(measures: Measures, subject: Subject | None) -> dict[int, Case]:
+    """Return the kills in the recording by their number: of a storm, the last and the verdict's."""
+    placed = [each for each in enumerate(gather.cases(measures)) if each[1].poll is not None]
+    return {
+        number: case
+        for place, (number, case) in enumerate(placed)
+        if place >= len(placed) - _MOST_KILLS or (subject and case is subject.case)
+    }
+
+
+def _readings(kind: str, name: str, points: list[tuple[float, int]], most: int | None) -> Readings:
+    kept = thin([np.array([used for _, used in points], dtype=float)], [])
+    return Readings(kind, name, [points[i][0] for i in kept], [points[i][1] for i in kept], most)
+
+
+def _heaps(measures: Measures) -> Iterator[Readings]:
+    splits = [(each, heap) for each in process_parts.splits(measures) if (heap := each.heap)]
+    for split, heap in sorted(splits, key=lambda each: not each[0].process.in_job)[:_MOST_HEAPS]:
+        name = f"{split.process.name} (pid {split.process.pid})"
+        points = [(t, min(used, heap.peak_bytes)) for t, used in split.heap_use]
+        yield _readings("heap", name, points, heap.limit_bytes)
+
+
+def _refusing_limits(measures: Measures) -> Iterator[Readings]:
+    """Yield the use of each limit of which half was reached, the nearest first."""
+    for each in sorted(refusing_limits.between(measures), key=lambda each: -each.share):
+        top = each.use
+        if each.share >= 0.5:
+            uses = next(
+                uses for uses in refusing_limits.histories(measures) if uses[0].key == top.key
+            )
+            points = [(use.t, top.used if use.t == top.t else use.used) for use in uses]
+            known = [(t, used) for t, used in points if used is not None]
+            name = top.name or top.mount or top.cgroup or "the host"
+            yield _readings(top.limit, name, known, top.allowed)
 
 
 def thin(series: list[Array], moments: list[int]) -> "np.ndarray[Any, np.dtype[np.intp]]":
@@ -115,55 +169,6 @@ def thin(series: list[Array], moments: list[int]) -> "np.ndarray[Any, np.dtype[n
         worst = np.argsort(-lost)[:_PEAKS_PER_SERIES]
         kept += [tops[worst[lost[worst] > 0.05 * np.ptp(values)]], np.array([values.argmax()])]
     return np.unique(np.concatenate(kept).clip(0, count - 1))
-
-
-def _integers(values: Array) -> list[int | None]:
-    return [None if value != value else int(value) for value in values.tolist()]
-
-
-def _process_lines(measures: Measures) -> dict[str, list[_Line]]:
-    processes, table = measures.processes, measures.processes.table
-    largest = [processes.by_id[key] for key in processes.largest.index[:_MOST_SERIES]]
-    names = [group.name or "" for group in processes.groups("name")[:_MOST_SERIES]]
-    return {
-        "processes": [_Line(each.name, processes.summed([each.id]), each.pid) for each in largest],
-        "process_names": [
-            _Line(name, processes.summed(table.index[table["name"] == name])) for name in names
-        ],
-        "cgroups": [
-            _Line(path, measures.cgroups.series(path, "usage_bytes"))
-            for path in measures.cgroups.owners(_MOST_SERIES)
-        ],
-    }
-
-
-def _gpu_lines(measures: Measures, histories: list[History]) -> dict[str, list[_Line]]:
-    count = len(measures.recording.polls)
-    totals, users = [], list[_Line]()
-    for history in histories:
-        last = history.samples[-1][1]
-        used, nobody = np.full(count, np.nan), np.full(count, np.nan)
-        peaks: dict[int, tuple[int, int]] = {}
-        for poll, device in history.samples:
-            used[poll] = np.nan if (value := device.bytes_in_use) is None else value
-            nobody[poll] = np.nan if device.processes is None else 0
-            for user in device.processes or []:
-                peaks[user.pid] = max(peaks.get(user.pid, (0, 0)), (user.bytes or 0, poll))
-        totals.append(_Line(f"GPU {last.index}", used, device=last.uuid))
-        largest = sorted((pid for pid in peaks if peaks[pid][0]), key=lambda pid: -peaks[pid][0])[
-            :_MOST_SERIES
-        ]
-        lines = {pid: _Line(f"pid {pid}", nobody.copy(), pid, last.uuid) for pid in largest}
-        for poll, device in history.samples:
-            for user in device.processes or []:
-                if user.pid in lines:
-                    lines[user.pid].values[poll] = np.nan if user.bytes is None else user.bytes
-                    if poll == peaks[user.pid][1] and (
-                        process := devices.process_of(measures, user, poll)
-                    ):
-                        lines[user.pid] = lines[user.pid]._replace(name=process.name)
-        users += lines.values()
-    return {"gpus": totals, "gpu_processes": users}
 
 
 def _thinned_marks(measures: Measures, marks: list[Mark]) -> list[Mark]:

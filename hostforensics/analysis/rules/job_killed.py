@@ -11,6 +11,7 @@ from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Wo
 from hostforensics.analysis.facts import Strain
 from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.job_ending import Alibi
 from hostforensics.analysis.rules.shared import strain as strains
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
@@ -66,6 +67,9 @@ class JobKilled(Diagnosis):
         elif not was_sent and claim.certainty:
             claim = Claim("nothing", "likely")  # A program can crash on a request that was refused.
         yield cls(command, asked, alibi, strain, name=name, claim=claim)
+
+    def subject(self) -> Subject | None:
+        return self.strain.subject if self.strain else None
 
     def words(self) -> Words:
         command, after = self.command, duration(self.command.duration_seconds or 0)

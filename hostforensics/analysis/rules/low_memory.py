@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.wording import (
     holders,
@@ -38,6 +39,7 @@ class LowMemory(Diagnosis):
     memory: Memory
     swap_bytes: int | None
     holder: Holder | None
+    poll: int
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -60,10 +62,14 @@ class LowMemory(Diagnosis):
                 memory,
                 swap if is_swap_full else None,
                 holder,
+                poll,
                 claim=Claim("host", "likely"),
                 scope=HOST,
                 weight=memory.buckets["anon"] or 0,
             )
+
+    def subject(self) -> Subject:
+        return Subject(None, self.holder, poll=self.poll)
 
     def words(self) -> Words:
         memory, holder = self.memory, self.holder

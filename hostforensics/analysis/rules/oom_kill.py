@@ -11,6 +11,7 @@ from hostforensics.analysis.diagnosis import HOST, UNKNOWN, Claim, Diagnosis, Ra
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject, of_kill
 from hostforensics.analysis.rules.shared.kill_verdicts import judged
 from hostforensics.analysis.wording import (
     kill_advice,
@@ -59,6 +60,9 @@ class OomKill(Diagnosis):
                 found.claim = _claim(measures, lead)
                 found.is_next_door = found.claim is None
             yield found
+
+    def subject(self) -> Subject:
+        return of_kill(self.lead.case, self.lead.kill.holder)
 
     def words(self) -> Words:
         lead, kill, is_burst = self.lead, self.lead.kill, len(self.kills) > 1

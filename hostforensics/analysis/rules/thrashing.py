@@ -10,6 +10,7 @@ from hostforensics.analysis.diagnosis import HOST, UNKNOWN, Diagnosis, Rank, Wor
 from hostforensics.analysis.facts import Strain
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.rules.shared import strain as strains
 from hostforensics.analysis.wording import strain_sentences
 
@@ -39,6 +40,9 @@ class Thrashing(Diagnosis):
                 weight=(each.stall and each.stall.stalled_seconds) or 0,
                 is_next_door=has_job and each.is_of_job is False,
             )
+
+    def subject(self) -> Subject | None:
+        return self.strain.subject
 
     def words(self) -> Words:
         return strain_sentences.words(self.strain)

@@ -1,12 +1,13 @@
 """The report's terms, and small pieces of its sentences."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.gpu import VgpuRegion
 from hostforensics.records.oom import LogEvent
-from hostforensics.records.report import HiddenHolder, Memory, ShmemHolder
+from hostforensics.records.report import Cause, HiddenHolder, Memory, RanOut, ShmemHolder
 from hostforensics.util.units import MIB, percent, plural, size
 
 
@@ -56,6 +57,43 @@ HOLDERS = {
     "pinned": "pinned pages",
     "orphaned_pages": "pages that nothing maps",
 }
+# The ids of the JSON report, as tables and charts give them.
+CAUSES: dict[Cause, str] = {
+    "process": "one process",
+    "many-processes": "many processes",
+    "shmem": "shared memory",
+    "slab": "kernel memory",
+    "hugetlb": "huge pages",
+    "page-tables": "page tables",
+    "unaccounted": "unaccounted memory",
+    "cgroup-limit": "a cgroup's limit",
+    "node-limit": "full NUMA nodes",
+    "fragmentation": "fragmentation",
+    "manual": "a request, by SysRq",
+    "unknown": "unknown",
+}
+RAN_OUT: dict[RanOut, str] = {
+    "host": "the host's RAM",
+    "cgroup": "a cgroup's limit",
+    "heap": "a runtime's heap",
+    "address-space": "address space",
+    "commit": "the commit limit",
+    "shm": "a tmpfs",
+    "gpu": "GPU memory",
+    "tasks": "the limit on tasks",
+    "mappings": "the limit on mappings",
+    "nothing": "nothing",
+    "unknown": "unknown",
+}
+LIMITS = {
+    "address-space": "Address space (ulimit -v)",
+    "data": "Data (ulimit -d)",
+    "commit": "Committed memory",
+    "tmpfs": "Size of a tmpfs",
+    "user-tasks": "Tasks (ulimit -u)",
+    "cgroup-tasks": "Tasks (pids.max)",
+    "mappings": "Mappings (vm.max_map_count)",
+}
 
 
 def where(cgroup: str | None, word: str = "in") -> str:
@@ -103,6 +141,18 @@ def lines_like(events: list[LogEvent]) -> str:
 def listing(items: list[str]) -> str:
     """Return `a, b and c`."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def at_most(items: Iterable[str], most: int) -> list[str]:
+    """Return the first items for a `listing`, and `3 more` for the rest."""
+    items = list(items)
+    return items[:most] + [f"{len(items) - most:,} more"] * (len(items) > most)
+
+
+def lines_at_most(lines: Iterable[str], most: int) -> list[str]:
+    """Return the first lines of evidence, and `And 3 more.` for the rest."""
+    lines = list(lines)
+    return lines[:most] + [f"And {len(lines) - most:,} more."] * (len(lines) > most)
 
 
 def sentence(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hostforensics.records.report import Report
+from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, counted, place, sized, table
 from hostforensics.util.units import size
 
@@ -96,7 +97,8 @@ def gpus(report: Report) -> Iterator[Table]:
     yield table(
         "vgpu",
         "HAMi vGPU",
-        "Sums over each container's live slots, at its peak. SM is the use of the GPU's cores.",
+        f"Sums over each container's live slots{', at its peak' * is_recorded(report)}. SM is the"
+        " use of the GPU's cores.",
         "Container|GPU|Used|Quota|Context|Module|Buffer|Offset|SM %|NVML|Problem",
         rows,
     )

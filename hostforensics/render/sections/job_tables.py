@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.wording import part_advice
+from hostforensics.analysis.wording.terms import LIMITS
 from hostforensics.records.report import Report
-from hostforensics.render.table import Cell, Table, counted, shared, sized, table
+from hostforensics.render.table import COUNTED_LIMITS, Cell, Table, counted, shared, sized, table
 from hostforensics.util.units import duration, size
-
-_COUNTED_LIMITS = ("user-tasks", "cgroup-tasks", "mappings")
 
 
 def sizing(report: Report) -> Iterator[Table]:
@@ -32,8 +31,8 @@ def sizing(report: Report) -> Iterator[Table]:
     yield table(
         "at-peak",
         "What ran at the job's peak",
-        "A page that several processes share counts once.",
-        "Name|Processes|Held|Of the peak",
+        "Each name's part of the peak, mapped files included. A shared page counts once.",
+        "Name|Processes|Its part|Of the peak",
         [
             [
                 each.name,
@@ -62,9 +61,11 @@ def limits(report: Report) -> Table:
     """Return the table of the limits that refuse requests."""
     rows: list[list[Cell | str | None]] = []
     for each in report.limits:
-        amount = counted if each.kind in _COUNTED_LIMITS else sized
+        amount = counted if each.kind in COUNTED_LIMITS else sized
         figures = amount(each.peak_used), amount(each.allowed), shared(each.peak_used, each.allowed)
-        rows.append([each.kind, each.name or each.path, *figures, counted(each.refusals or None)])
+        rows.append(
+            [LIMITS[each.kind], each.name or each.path, *figures, counted(each.refusals or None)]
+        )
     return table(
         "limits",
         "Limits that refuse",

@@ -1,17 +1,16 @@
 """The tables of kills and of other failures."""
 
 from hostforensics.analysis.wording import holders, kill_sentences
+from hostforensics.analysis.wording.terms import CAUSES, RAN_OUT
 from hostforensics.records.report import Kill, Report
 from hostforensics.render.table import Cell, Table, counted, place, sized, table
-from hostforensics.util.units import plural
-
-_MOST_KILLS = 1000
+from hostforensics.util.units import elapsed, plural
 
 
 def when(kill: Kill) -> str:
     """Return the best short form of a kill's time."""
-    if kill.seconds is not None and not kill.earlier:
-        return f"{kill.seconds:.1f} s in"
+    if kill.seconds is not None and not kill.earlier and kill.time:
+        return f"{kill.time[11:19]}, {elapsed(kill.seconds)} in"
     return kill.time[:19].replace("T", " ") if kill.time else kill.logged_time or ""
 
 
@@ -32,9 +31,9 @@ def kills(report: Report) -> Table:
                 sized(each.victim.rss_bytes),
                 each.trigger.name if each.trigger else None,
                 holders.describe(each.holder).rstrip(",") if each.holder else "unknown",
-                each.cause,
+                CAUSES[each.cause],
             ]
-            for each in report.kills[:_MOST_KILLS]
+            for each in report.kills
         ],
     )
 
@@ -50,7 +49,7 @@ def failures(report: Report) -> Table:
             [
                 each.reporter,
                 each.name,
-                each.ran_out,
+                RAN_OUT[each.ran_out],
                 *map(sized, (each.requested_bytes, each.used_bytes, each.limit_bytes)),
             ]
             for each in report.failures

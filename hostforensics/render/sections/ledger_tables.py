@@ -3,24 +3,32 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.wording.terms import BUCKETS, describe_hidden, describe_shmem
-from hostforensics.records.report import Memory
+from hostforensics.records.report import Memory, Report
+from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, shared, sized, table
-from hostforensics.util.units import duration, size
+from hostforensics.util.units import elapsed, size
 
 
-def ledger(memory: Memory | None) -> list[Table]:
+def ledger(report: Report) -> list[Table]:
     """Return the ledger, and what is known to be inside its buckets."""
-    return [each for each in _ledger(memory) if each.rows] if memory else []
+    memory = report.memory
+    return [each for each in _ledger(memory, _when(report, memory)) if each.rows] if memory else []
 
 
-def _ledger(memory: Memory) -> Iterator[Table]:
+def _when(report: Report, memory: Memory) -> str:
+    if report.poll_count < 2:
+        return ""
+    look = "At the poll" if is_recorded(report) else "In the snapshot"
+    since = f", {elapsed(memory.seconds)} in" if memory.seconds else ""
+    return f"{look} with the least available memory{since}. "
+
+
+def _ledger(memory: Memory, when: str) -> Iterator[Table]:
     total = memory.total_bytes
-    when = f", {duration(memory.seconds)} in" if memory.seconds else ""
     yield table(
         "ledger",
         "Where the RAM is",
-        f"At the poll with the least available memory{when}. The rows do not overlap, and add up to"
-        f" {size(total)}.",
+        f"{when}The rows do not overlap, and add up to {size(total)}.",
         "Bucket|Size|Share|What it is",
         [
             [

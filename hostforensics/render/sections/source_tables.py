@@ -1,8 +1,13 @@
 """What a report was made from: one recording, or a fleet."""
 
 from hostforensics.records.report import Report
-from hostforensics.render.table import Cell, Table, counted, sized, table
+from hostforensics.render.table import Table, counted, sized, table
 from hostforensics.util.units import duration, plural, size
+
+
+def is_recorded(report: Report) -> bool:
+    """Say whether `collect` made it. Any other input has snapshots, and no polls or peaks."""
+    return report.source.kind in ("bundle", "spool")
 
 
 def about(report: Report) -> str:
@@ -14,13 +19,14 @@ def about(report: Report) -> str:
         "meminfo": "a pasted /proc/meminfo",
         "sos": "an sos report",
         "vgpu": "a HAMi vGPU region",
+        "log": "a log or a paste",
     }
+    count = plural(report.poll_count, "poll" if is_recorded(report) else "snapshot")
     parts = [
         f"From {kinds.get(source.kind, f'a {source.kind}')}"
         + (f" of {source.label}" if source.label else ""),
         source.started and source.started[:19].replace("T", " ") + " UTC",
-        source.duration_seconds
-        and f"{plural(report.poll_count, 'poll')} in {duration(source.duration_seconds)}",
+        source.duration_seconds and f"{count} in {duration(source.duration_seconds)}",
         source.kernel and f"Linux {source.kernel}",
         source.cpus and plural(source.cpus, "CPU"),
         report.memory and f"{size(report.memory.total_bytes)} of RAM",
@@ -33,15 +39,17 @@ def fleet(report: Report) -> list[Table]:
     hosts = table(
         "hosts",
         "Hosts",
-        "One row for each --label, or for each boot where there is none.",
-        "Host|Kills|RAM|Least available|Verdict on its worst recording",
+        "The worst first: by kills, then by findings, then by the share of RAM that was left. A"
+        " host is a `--label`, or a boot where there is none.",
+        "Host|Kills|RAM|Least available|Worst recording|Its verdict",
         [
             [
                 each.label,
                 counted(each.kill_count),
                 sized(each.total_bytes),
                 sized(each.least_available_bytes),
-                Cell(each.headline, detail=each.worst_recording),
+                each.worst_recording,
+                f"{each.headline} {each.advice}" if each.advice else each.headline,
             ]
             for each in report.hosts
         ],

@@ -7,6 +7,7 @@ from hostforensics.records.report import Growth, Report
 from hostforensics.render.sections.gpu_tables import gpus
 from hostforensics.render.sections.job_tables import inside, limits, sizing
 from hostforensics.render.sections.kill_tables import failures
+from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, bounded, counted, place, shared, sized, table
 from hostforensics.util.units import duration
 
@@ -60,11 +61,13 @@ def _tests(report: Report) -> Table:
 
 
 def _processes(report: Report) -> Iterator[Table]:
+    is_peak = is_recorded(report)
+    when = "Each group at its largest. " * is_peak
     yield table(
         "processes",
         "Largest processes",
         f"{_RSS} PSS shares those pages out.",
-        "Name|Pid|Peak RSS|PSS|Swap|Job|In",
+        f"Name|Pid|{'Peak RSS' if is_peak else 'RSS'}|PSS|Swap|Job|In",
         [
             [
                 each.name,
@@ -94,9 +97,8 @@ def _processes(report: Report) -> Iterator[Table]:
             yield table(
                 name,
                 f"Processes by {title}",
-                "Each group at the poll where its summed RSS was largest. That counts shared pages"
-                " again, so it is more than the group held.",
-                f"{title.capitalize()}|Processes|Summed RSS",
+                f"{when}Summed RSS counts shared pages again, so it is more than the group held.",
+                f"{title.capitalize()}|Processes|{'Peak summed' if is_peak else 'Summed'} RSS",
                 rows,
             )
     yield table(
@@ -104,7 +106,7 @@ def _processes(report: Report) -> Iterator[Table]:
         "Cgroups",
         "A cgroup is a group of processes with one memory limit, such as a container. Its use"
         " includes its cache and its descendants.",
-        "Cgroup|Peak|Limit|Of limit|Kills|Mostly",
+        f"Cgroup|{'Peak' if is_peak else 'Use'}|Limit|Of limit|Kills|Mostly",
         [
             [
                 place(each.path) if each.path != "/" else "/",
@@ -126,11 +128,14 @@ def _what_grew(growth: Growth) -> str:
 
 
 def _stores(report: Report) -> Iterator[Table]:
+    use = (
+        "Peak use" if is_recorded(report) else "Most in use" if report.poll_count > 1 else "In use"
+    )
     yield table(
         "tmpfs",
         "tmpfs",
         "Files on these mounts are kept in RAM.",
-        "Mount|Peak use|Size|Seen by pid",
+        f"Mount|{use}|Size|Seen by pid",
         [
             [each.path, sized(each.peak_used_bytes), sized(each.size_bytes), counted(each.pid)]
             for each in report.tmpfs
@@ -140,7 +145,7 @@ def _stores(report: Report) -> Iterator[Table]:
         "swap",
         "Swap",
         "zram and zswap compress pages, and keep them in RAM.",
-        "Area|Peak use|Size|RAM taken",
+        f"Area|{use}|Size|RAM taken",
         [
             [each.name, sized(each.peak_used_bytes), sized(each.size_bytes), sized(each.ram_bytes)]
             for each in report.swap

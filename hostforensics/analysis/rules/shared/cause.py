@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from hostforensics.analysis.facts import Doubt
+from hostforensics.analysis.measures import buckets
 from hostforensics.analysis.measures.bounds import Figure, exceeds
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.records.oom import Dump
@@ -18,20 +19,6 @@ _UNMAPPED_SHARE = 0.25
 # A host has more processes than this, so a shorter table was trimmed by hand.
 _FEWEST_ROWS = 5
 
-_SLAB = ("slab", "slab_unreclaimable", "slab_reclaimable")
-_KINDS: dict[Cause, tuple[str, ...]] = {
-    "shmem": ("shmem",),
-    "hugetlb": ("hugetlb",),
-    "page-tables": ("page_tables",),
-}
-_HOST_KINDS: dict[Cause, tuple[str, ...]] = _KINDS | {
-    "slab": _SLAB,
-    "unaccounted": ("unaccounted", "gpu", "balloon", "vmalloc", "percpu", "zswap", "kernel_other"),
-}
-_CGROUP_KINDS: dict[Cause, tuple[str, ...]] = _KINDS | {
-    "slab": (*_SLAB, "kernel_stack", "percpu", "vmalloc", "sockets", "kernel_other"),
-}
-
 
 class Shares(NamedTuple):
     """How the memory that ran out was split. `blind_bytes` is the part of no known kind."""
@@ -45,8 +32,8 @@ class Shares(NamedTuple):
 def shares(case: Case) -> Shares:
     """Return the kinds of memory at a kill."""
     moment, tally = case.moment, case.tally
-    names = _CGROUP_KINDS if moment.is_of_cgroup else _HOST_KINDS
-    kinds = {kind: moment.figure(*buckets) for kind, buckets in names.items()}
+    names = buckets.CGROUP_KINDS if moment.is_of_cgroup else buckets.HOST_KINDS
+    kinds = {kind: moment.figure(*each) for kind, each in names.items()}
     if "shmem" not in moment.buckets and (mapped := case.logged.sizes.get("shmem-rss")):
         kinds["shmem"] = Figure(mapped, mapped, math.inf)
     processes, blind = moment.figure("anon"), _blind_bytes(case)

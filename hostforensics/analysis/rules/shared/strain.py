@@ -101,6 +101,7 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
             last_poll.room(measures, stall.last_poll, None),
             full.is_high,
             int(needed_limit.FIRST_TRY * (full.limit_bytes + swapped)),
+            full.fullest_poll,
         )
 
 
@@ -123,7 +124,8 @@ def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Stra
     certainty = "likely" if host.reclaimed_bytes is None or not is_short else _certainty(stall)
     held = _holder(measures, host.tightest_poll, None, total)
     claim = Claim("host", certainty)
-    return Strain(kind, claim, None, total, stall, held, True, 0, host.least_available_bytes)
+    available, poll = host.least_available_bytes, host.tightest_poll
+    return Strain(kind, claim, None, total, stall, held, True, 0, available, poll=poll)
 
 
 def _out_of_view(measures: Measures, host: HostStall | None) -> Iterator[Strain]:
@@ -177,6 +179,17 @@ def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
             held = holder.at_poll(measures, poll, path)
             higher = int(needed_limit.FIRST_TRY * (whole.total_bytes or 0))
             return Strain(
-                "full", claim, path, whole.total_bytes, None, held, True, 0, left, False, higher
+                "full",
+                claim,
+                path,
+                whole.total_bytes,
+                None,
+                held,
+                True,
+                0,
+                left,
+                False,
+                higher,
+                poll,
             )
     return None

@@ -1,0 +1,63 @@
+"""The kernel's own figures at a kill, for charts and tables. No poll sees the last growth."""
+
+from msgspec.structs import replace
+
+from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.largest_processes import MARK_SLACK
+from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.records.report import ProcessGroup
+
+
+def is_reported(case: Case) -> bool:
+    """Say whether the kernel gave a ledger of the memory that ran out at this kill."""
+    return bool(case.moment.buckets) and not case.from_poll
+
+
+def ledger(case: Case, cgroup: str | None) -> dict[str, int]:
+    """Return the kernel's ledger of a cgroup, or with None of the host, if it gave that one."""
+    limited = case.logged.limited_cgroup if case.moment.is_of_cgroup else None
+    is_same = limited == cgroup and case.moment.is_of_cgroup == (cgroup is not None)
+    return case.moment.buckets if is_same and is_reported(case) else {}
+
+
+def summed_rss(measures: Measures, case: Case, name: str) -> int | None:
+    """Return the summed RSS of a name at a kill, if the kernel listed all who have that name."""
+    kill = case.logged
+    namesakes = _alive(measures, case.poll or 0).get(name, [])
+    limited = kill.limited_cgroup if kill.scope == "cgroup" else None
+    is_in_view = limited is None or all(is_within(home or "", limited) for home in namesakes)
+    if case.listed and case.listed.complete and is_in_view:
+        rows = [row for row in case.listed.rows if row.name == name]
+        sizes = [(row.pid == kill.pid and case.victim_bytes) or row.rss_bytes for row in rows]
+        return sum(sizes) if rows else None
+    return case.victim_bytes if name == kill.name and len(namesakes) == 1 else None
+
+
+@cached
+def _alive(measures: Measures, poll: int) -> dict[str, list[str | None]]:
+    """Return the cgroup of each process of a poll, by name."""
+    found: dict[str, list[str | None]] = {}
+    for each in measures.processes.alive_at(poll):
+        found.setdefault(each.name, []).append(each.cgroup)
+    return found
+
+
+def peak_with(peak_bytes: int, at_death: int | None) -> int:
+    """Return a peak that includes a victim's last growth. A victim keeps the log's one figure."""
+    return at_death if at_death and peak_bytes < MARK_SLACK * at_death else peak_bytes
+
+
+def groups(measures: Measures, column: str) -> list[ProcessGroup]:
+    """Return the largest groups by `name` or by `cgroup`, none smaller than a victim in it."""
+    victims: dict[str | None, int] = {}
+    for case in gather.cases(measures):
+        if case.process and case.victim_bytes:
+            key = getattr(case.process, column)
+            victims[key] = max(victims.get(key, 0), case.victim_bytes)
+    found = [
+        replace(each, peak_rss_bytes=peak_with(each.peak_rss_bytes, victims.get(each.name)))
+        for each in measures.processes.groups(column)
+    ]
+    return sorted(found, key=lambda each: -each.peak_rss_bytes)

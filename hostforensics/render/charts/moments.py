@@ -1,0 +1,112 @@
+"""What charts.js draws: lines over one axis of moments, which are the polls and the kills."""
+
+import bisect
+import datetime
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from hostforensics.records.report import Gap, Mark, Span, Timeline
+
+
+class Line(Struct, omit_defaults=True):
+    """It has a value for each moment, or for each of its own `seconds`.
+
+    Areas are stacked. `tone` names a colour in page.css.
+    """
+
+    name: str
+    tone: str
+    shape: Literal["area", "line", "steps", "limit"]
+    values: Sequence[float | None]
+    seconds: list[float] | None = None
+
+
+class Dot(Struct):
+    """A figure that the verdict gives, at its place on a chart."""
+
+    seconds: float
+    value: int
+    label: str
+    side: Literal["above", "below"] = "above"
+
+
+class Chart(Struct):
+    """`tells_seconds` is the moment that it is about, if there is one."""
+
+    id: str
+    title: str
+    lines: list[Line]
+    note: str = ""
+    unit: Literal["bytes", "percent", "count"] = "bytes"
+    dots: list[Dot] = []
+    tells_seconds: float | None = None
+
+
+class Axis(Struct):
+    """What all the charts of a page share. `start` is in Unix seconds, where there is a date."""
+
+    seconds: list[float]
+    kinds: list[Literal["poll", "reported", "estimated"]]
+    timed: bool
+    start: float | None
+    opens_at: int
+    marks: list[Mark]
+    gaps: list[Gap]
+    tests: list[Span]
+
+
+class Moments:
+    """Puts the kills among the polls, so that a line reaches its figure at the kill and then drops.
+
+    A poll that is dated before a kill, but had already seen the memory freed, is left out.
+    """
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, polls = timeline, timeline.seconds
+        late = {
+            poll
+            for kill in timeline.kills
+            for poll in range(
+                bisect.bisect_right(polls, kill.last_poll_seconds),
+                bisect.bisect_left(polls, kill.seconds),
+            )
+        }
+        # A kill that only counters show has the time of the poll after it, and comes first.
+        self._order = sorted(
+            [(kill.seconds, False, place) for place, kill in enumerate(timeline.kills)]
+            + [(t, True, place) for place, t in enumerate(polls) if place not in late]
+        )
+        self.seconds = [t for t, _, _ in self._order]
+
+    def values(
+        self, polled: Sequence[float | None], at_kills: Sequence[float | None] = ()
+    ) -> list[float | None]:
+        """Return a series' value at each moment."""
+        return [
+            polled[place] if is_poll else at_kills[place] if at_kills else None
+            for _, is_poll, place in self._order
+        ]
+
+    def axis(self, opens_at_seconds: float) -> Axis:
+        """Return the axis, with the moment that is chosen as the page opens."""
+        timeline, start = self._timeline, None
+        if timeline.timed and (first := timeline.times[0]):
+            date = datetime.datetime.fromisoformat(first.replace("Z", "+00:00"))
+            start = round(date.timestamp() - timeline.seconds[0], 3)
+        # Nothing was measured between the last poll and a kill that has no report.
+        unseen = [Gap(e.last_poll_seconds, e.seconds) for e in timeline.kills if not e.reported]
+        return Axis(
+            self.seconds,
+            [
+                "poll" if is_poll else "reported" if timeline.kills[place].reported else "estimated"
+                for _, is_poll, place in self._order
+            ],
+            timeline.timed,
+            start,
+            min(range(len(self.seconds)), key=lambda i: abs(self.seconds[i] - opens_at_seconds)),
+            timeline.marks,
+            timeline.gaps + unseen,
+            timeline.tests,
+        )
