@@ -93,6 +93,26 @@ EXAMPLES = [
     *said("go-thread-cap", "runtime: program exceeds 10000-thread limit", threads=10000),
     *said("go-stack", "runtime: goroutine stack exceeds 1000000000-byte limit"),
     *said("dotnet-heap", "Exception of type 'System.OutOfMemoryException' was thrown.", "Out of memory."),
+    *said("jvm-heap", "[ERROR] Java heap space -> [Help 1]", "[ERROR] GC overhead limit exceeded -> [Help 1]"),
+    *said(
+        "duckdb-limit", "_duckdb.OutOfMemoryException: Out of Memory Error: failed to allocate data of size 8.0 MiB (3.0 MiB/10.0 MiB used)",
+        "Out of Memory Error: could not allocate block of size 8.0 MiB (3.0 MiB/10.0 MiB used)",
+        requested_bytes=8 * MIB, used_bytes=3 * MIB, limit_bytes=10 * MIB,
+    ),
+    *said(
+        "clickhouse-limit", "Memory limit (for query) exceeded: would use 3.00 GiB (attempt to allocate chunk of 4096 bytes), maximum: 2.00 GiB",
+        "(total) memory limit exceeded: would use 3.00 GiB, current RSS: 1.00 GiB, maximum: 2.00 GiB.", used_bytes=3 * GIB, limit_bytes=2 * GIB,
+    ),
+    *said("dask-budget", "Worker (pid=9) exceeded 95% memory budget. Restarting..."),
+    *said("lsf-limit", "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.\n  Max Memory :   512 MB", used_bytes=512 * MIB),
+    *said("pbs-limit", "=>> PBS: job killed: mem 3072kb exceeded limit 2048kb", used_bytes=3 * MIB, limit_bytes=2 * MIB),
+    *said("pbs-deadline", "=>> PBS: job killed: walltime 61 exceeded limit 60"),
+    *said("htcondor-limit", "Job has gone over cgroup memory limit of 512 megabytes.", "Docker job has gone over memory limit of 512 Mb", limit_bytes=512 * MIB),
+    *said(
+        "sigkill", "Task exited with return code -9", "failed with exit code -9", "returned non-zero exit status -9.", "npm ERR! signal SIGKILL",
+        "rank 3 with PID 0 on node a exited on signal 9 (Killed).", "THE EXIT STRING: Killed (signal 9)", "signal=SIGKILL, exitCode=null",
+    ),
+    *said("cuda-oom", "CUDA failure 2: out of memory ; GPU=0"),
     *said("dotnet-start", "GC heap initialization failed with error 0x8007000E"),
     *said("numpy-array", "_ArrayMemoryError: Unable to allocate 512. GiB for an array with shape (9,)", requested_bytes=512 * GIB),
     *said("numpy-array", "MemoryError: Unable to allocate array with shape (9, 9) and data type int8"),
@@ -355,5 +375,6 @@ HARMLESS = [
     "slurmstepd: Exceeded step memory limit at some point.",
     "shm    64M   1M  63M   2% /dev/shm",
     "oom 0\noom_kill 0",
+    "org.apache.arrow.memory.OutOfMemoryException: Unable to allocate buffer of size 64",
     "$ ulimit -v\nunlimited",
 ]

@@ -6,7 +6,8 @@ from hostforensics.parsers.printout import Printout
 _ERRORS = [
     (
         ": out of memory|error out of memory",
-        r"(?:cudaMalloc failed|(?:CUDA|HIP) error|CUDA failed with error):? out of memory",
+        r"(?:cudaMalloc failed|(?:CUDA|HIP) error|CUDA fail(?:ed with error|ure 2)):?"
+        r" out of memory",
     ),
     ("CUDA_ERROR_OUT", r"CUDA_ERROR_OUT_OF_MEMORY"),
     ("cudaErrorMemory", r"cudaErrorMemoryAllocation"),

@@ -10,7 +10,9 @@ PRINTOUTS = [
         [
             (
                 "OutOfMemoryException",
-                r"(?:System\.)?OutOfMemoryException(?::|' was thrown| was thrown)(?! Array dim)",
+                # DuckDB, Arrow and others have a class of this name in a package of their own.
+                r"(?:System\.|(?<![\w.]))OutOfMemoryException(?::|' was thrown| was thrown)"
+                r"(?! Array dim| Out of Memory Error)",
             ),
             ("Out of memory.", r"^Out of memory\.$"),
         ],

@@ -19,8 +19,8 @@ PRINTOUTS = [
         "heap",
         [
             _thrown(r"(?:Java heap space|GC overhead limit exceeded|Garbage-collected heap size)"),
-            ("Java heap space", r"(?:^|: |> )Java heap space(?:$|:| ->)"),
-            ("GC overhead limit", r"(?:^|: |> )GC overhead limit exceeded"),
+            ("Java heap space", r"(?:^|[:>\]] )Java heap space(?:$|:| ->)"),
+            ("GC overhead limit", r"(?:^|[:>\]] )GC overhead limit exceeded"),
         ],
         "The JVM's heap was full. That is its own cap, whatever the machine had free.",
         "Raise -Xmx, or -XX:MaxRAMPercentage, which by default gives the heap a quarter of the"

@@ -30,6 +30,12 @@ PRINTOUTS = [
                 r"|[Ss]ignal: SIGKILL",
             ),
             ("by signal 9", r"(?:terminated|[Kk]illed) by signal 9\b"),
+            # Python gives a signal as a negative status. The others are MPI's, Jest's and npm's.
+            ("return code -9|exit code -9|exit status -9", r"(?:return|exit) \w+ -9\b(?!\.\d)"),
+            "exited on signal 9 (Killed)",
+            "Killed (signal 9)",
+            "signal=SIGKILL, exitCode",
+            ("signal SIGKILL", r"^npm (?:ERR!|error) signal SIGKILL"),
         ],
         "A process was killed with SIGKILL, which a shell shows as status 137.",
         is_generic=True,
