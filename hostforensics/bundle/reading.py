@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterator
-from typing import IO, BinaryIO, cast
+from typing import IO, BinaryIO, TypeVar, cast
 
 import msgspec
 
@@ -25,19 +25,22 @@ from hostforensics.util.units import MIB
 
 # Returns a bundle's member, or None if it has none of that name.
 Opener = Callable[[str], IO[bytes] | None]
+# Makes something of a line more cheaply than a record, or returns None to have it decoded as usual.
+_T = TypeVar("_T")
+Shortcut = Callable[[bytes], _T | None]
 
 _DECODER: msgspec.json.Decoder[Observation] = msgspec.json.Decoder(Observation)
 # Up to this size, a member that cannot be read is first checked against its checksum.
 _QUICKLY_CHECKED_BYTES = 256 * MIB
 
 
-def read_spool(spool: BinaryIO) -> Iterator[Observation]:
+def read_spool(spool: BinaryIO, shortcut: Shortcut[_T] | None = None) -> Iterator[Observation | _T]:
     """Yield every record that a spool still holds whole."""
     unpacked, packed, skipped = 0, spool.seek(0, 2), Skipped()
     for kinds in OBSERVATIONS.values():
         for line in spool_format.lines(spool, kinds):
             input_limits.check_unpacked(unpacked := unpacked + len(line), packed)
-            if record := decode_known(line, "the spool", skipped):
+            if record := (shortcut and shortcut(line)) or decode_known(line, "the spool", skipped):
                 yield record
     yield from skipped.note()
 
@@ -47,7 +50,9 @@ def is_manifest(raw: bytes) -> bool:
     return FORMAT.encode() in raw
 
 
-def read_bundle(open_member: Opener) -> Iterator[Observation]:
+def read_bundle(
+    open_member: Opener, shortcut: Shortcut[_T] | None = None
+) -> Iterator[Observation | _T]:
     """Yield a bundle's records. The reports inside are only checked, and never used."""
     manifest, skipped = _read_manifest(open_member), Skipped()
     for name in OBSERVATIONS:
@@ -55,7 +60,7 @@ def read_bundle(open_member: Opener) -> Iterator[Observation]:
             raise HostforensicsError(f"the bundle is damaged: {name} is missing")
         # A zip member's own `readline` goes 512 bytes at a time.
         with io.BufferedReader(cast(io.RawIOBase, member), MIB) as buffered:
-            yield from _records(buffered, name, manifest.members[name].sha256, skipped)
+            yield from _records(buffered, name, manifest.members[name].sha256, skipped, shortcut)
     for name in sorted(manifest.members.keys() - OBSERVATIONS.keys() - REPORTS.keys()):
         skipped.add("the member {}", name)
     yield from skipped.note()
@@ -72,14 +77,14 @@ def read_bundle(open_member: Opener) -> Iterator[Observation]:
 
 
 def _records(
-    member: IO[bytes], name: str, checksum: str, skipped: Skipped
-) -> Iterator[Observation]:
+    member: IO[bytes], name: str, checksum: str, skipped: Skipped, shortcut: Shortcut[_T] | None
+) -> Iterator[Observation | _T]:
     digest = hashlib.sha256()
     try:
         while line := member.readline(input_limits.LINE_BYTES.most + 1):
             digest.update(line)
             input_limits.LINE_BYTES.check(len(line))
-            if record := decode_known(line, name, skipped):
+            if record := (shortcut and shortcut(line)) or decode_known(line, name, skipped):
                 yield record
     except _Unreadable:
         digest.update(member.read(_QUICKLY_CHECKED_BYTES))

@@ -2,6 +2,7 @@
 
 import array
 import collections
+import itertools
 import math
 import operator
 import sys
@@ -11,17 +12,19 @@ import numpy as np
 import pandas as pd
 
 from hostforensics.errors import HostforensicsError
-from hostforensics.inputs.process_usage import LARGEST_BYTES, UsageGatherer
+from hostforensics.inputs.process_usage import LARGEST_BYTES, Figures, UsageGatherer, flattened
+from hostforensics.inputs.quick_polls import QuickPoll
 from hostforensics.inputs.recording import Kind, Recording
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.log import read
 from hostforensics.records.base import Record
 from hostforensics.records.oom import Line, Stamp
-from hostforensics.records.poll import Cgroup, Compressed, Poll, Process, SwapDevice, Usage
+from hostforensics.records.poll import Compressed, Poll, Process, SwapDevice, Usage
 from hostforensics.records.session import Host, KernelLine
 from hostforensics.records.stream import Observation
 from hostforensics.util import input_limits
 
+_SCALARS = ("t", "n", "skipped", "per_cpu_free_bytes", "runnable")
 _CGROUP_FIELDS = (
     "usage_bytes", "peak_bytes", "limit_bytes", "high_bytes", "swap_bytes", "swap_limit_bytes",
 )  # fmt: skip
@@ -39,16 +42,19 @@ _PROCESS_TYPES: dict[str, type] = dict.fromkeys(Process.__struct_fields__, objec
     "id": int, "pid": int, "ppid": float, "uid": float, "start_ticks": float,
     "oom_score_adj": float, "in_job": bool, "in_job_cgroup": bool,
 }  # fmt: skip
-_cgroup_fields = operator.attrgetter(*_CGROUP_FIELDS)
+_scalars, _cgroup_fields = operator.attrgetter(*_SCALARS), operator.attrgetter(*_CGROUP_FIELDS)
+_UNKNOWN = itertools.repeat(math.nan)
 
 
-def build(kind: Kind, observations: Iterable[Observation]) -> Recording:
+def build(kind: Kind, observations: Iterable[Observation | QuickPoll]) -> Recording:
     """Return the Recording of these records."""
     polls = _Polls()
     records: dict[type, list[Record]] = collections.defaultdict(list)
     for record in observations:
-        if isinstance(record, Poll):
-            polls.add(record)
+        if isinstance(record, QuickPoll):
+            polls.add(*record)
+        elif isinstance(record, Poll):
+            polls.add(record, flattened(record.usage))
         else:
             records[type(record)].append(record)
     host = next((each for each in records[Host] if isinstance(each, Host)), None)
@@ -59,7 +65,7 @@ def build(kind: Kind, observations: Iterable[Observation]) -> Recording:
     return Recording(
         kind,
         host,
-        polls.scalars.frame("t", "n", "skipped", "per_cpu_free_bytes", "runnable"),
+        polls.scalars.frame(*_SCALARS),
         polls.meminfo.frame("MemTotal", is_of_sizes=True),
         polls.vmstat.frame(),
         processes,
@@ -79,6 +85,10 @@ def _line(line: KernelLine, host: Host | None) -> Line:
     if host and not line.undated:
         stamp.wall, stamp.has_year, stamp.has_zone = host.started_unix_seconds + line.t, True, True
     return Line(line.text, stamp)
+
+
+def _figures(values: Iterable[float | None]) -> list[float]:
+    return [math.nan if value is None else value for value in values]
 
 
 class _Counters:
@@ -126,26 +136,20 @@ class _Polls:
         self._end: dict[int, int] = {}
         self._alive: set[int] = set()
         self._stats: dict[str, dict[str, int]] = {}
-        self._cgroup_figures = bytearray()
+        self._cgroup_figures = array.array("d")
         self._cgroup_paths: list[str] = []
 
-    def add(self, poll: Poll) -> None:
+    def add(self, poll: Poll, usage: Figures) -> None:
         if poll.t < self._last_t:
             raise HostforensicsError("it is damaged: its polls are not in time order")
         index, self._count, self._last_t = self._count, self._count + 1, poll.t
-        scalars = {
-            **poll.pressure,
-            "t": poll.t,
-            "n": poll.n,
-            "skipped": poll.skipped,
-            "per_cpu_free_bytes": poll.per_cpu_free_bytes,
-            "runnable": poll.runnable,
-        }
-        self.scalars.add({name: value for name, value in scalars.items() if value is not None})
+        scalars = dict(zip(_SCALARS, _figures(_scalars(poll)), strict=True))
+        self.scalars.add({**poll.pressure, **scalars})
         self.meminfo.add(poll.meminfo)
         self.vmstat.add(poll.vmstat)
         self.swap.append(poll.swap)
         self.compressed.append(poll.compressed)
+        self.usage.add(index, usage)
         self._add_processes(poll, index)
         self._add_cgroups(poll, index)
 
@@ -159,34 +163,36 @@ class _Polls:
                 self._first[process.id], self._first_parent[process.id] = index, process.ppid
                 self._alive.add(process.id)
             self._processes[process.id] = process
-        self._alive -= gone
-        self._end.update(dict.fromkeys(gone, index))
-        self.usage.add(poll.usage + [Usage(each, 0, 0, 0, 0, None) for each in gone])
+        if gone:
+            self._alive -= gone
+            self._end.update(dict.fromkeys(gone, index))
+            self.usage.add(index, flattened(Usage(each, 0, 0, 0, 0, None) for each in gone))
 
     def _add_cgroups(self, poll: Poll, index: int) -> None:
         gone = self._stats.keys() & set(poll.removed_cgroups)
         if poll.full:
             gone = self._stats.keys() - {cgroup.path for cgroup in poll.cgroups}
-        rows = [[index, 0, 0] + [None] * (len(_CGROUP_COLUMNS) - 3) for _ in gone]
         for path in gone:
             del self._stats[path]
-        rows += [self._cgroup_row(cgroup, index) for cgroup in poll.cgroups]
-        # Every row of a cgroup then points at one copy of its path.
-        self._cgroup_paths += map(sys.intern, (*gone, *(cgroup.path for cgroup in poll.cgroups)))
-        self._cgroup_figures += np.array(rows, dtype=float).tobytes()
+            self._add_cgroup_row(path, [index, 0, 0] + [math.nan] * (len(_CGROUP_COLUMNS) - 3))
+        for cgroup in poll.cgroups:
+            stat = self._stats.setdefault(cgroup.path, {})
+            stat.update(cgroup.stat)
+            row = [
+                index,
+                1,
+                *_figures(_cgroup_fields(cgroup)),
+                *map(cgroup.events.get, _EVENTS, _UNKNOWN),
+                *map(cgroup_stat.normalise(stat).get, cgroup_stat.KEYS, _UNKNOWN),
+                cgroup.pressure.get("some", math.nan),
+                *map(stat.get, _TOTAL_REFAULTS, map(stat.get, _REFAULTS, _UNKNOWN)),
+            ]
+            self._add_cgroup_row(cgroup.path, row)
 
-    def _cgroup_row(self, cgroup: Cgroup, index: int) -> list[int | None]:
-        stat = self._stats.setdefault(cgroup.path, {})
-        stat.update(cgroup.stat)
-        return [
-            index,
-            1,
-            *_cgroup_fields(cgroup),
-            *map(cgroup.events.get, _EVENTS),
-            *map(cgroup_stat.normalise(stat).get, cgroup_stat.KEYS),
-            cgroup.pressure.get("some"),
-            *map(stat.get, _TOTAL_REFAULTS, map(stat.get, _REFAULTS)),
-        ]
+    def _add_cgroup_row(self, path: str, row: list[float]) -> None:
+        # Every row of a cgroup then points at one copy of its path.
+        self._cgroup_paths.append(sys.intern(path))
+        self._cgroup_figures.fromlist(row)
 
     def process_frame(self) -> pd.DataFrame:
         """Each process as last seen. It was alive from `first_poll` until before `end_poll`."""

@@ -19,6 +19,7 @@ from hostforensics.inputs import (
     literal_search,
     mail,
     pasted_text,
+    quick_polls,
     sos,
     tars,
     wrong_files,
@@ -107,7 +108,8 @@ def _in_folder(top: str) -> Iterator[Found]:
 
 def _bundle(name: str, members: reading.Opener) -> Iterator[Found]:
     try:
-        yield Found(name, dataframes.build("bundle", reading.read_bundle(members)))
+        records = reading.read_bundle(members, quick_polls.decode)
+        yield Found(name, dataframes.build("bundle", records))
     except find_bundles.ZIP_ERRORS as error:
         raise HostforensicsError(f"the zip is truncated or damaged ({error})") from error
 
@@ -175,9 +177,8 @@ def _in_stream(
         yield from _in_tar(stream, name, depth)
     elif head.startswith(spool_format.MAGIC) or spool_format.has_frame(head):
         is_live = bool(in_place and locks.is_owned(in_place.fileno()))
-        recording = dataframes.build(
-            "spool", reading.read_spool(in_place or io.BytesIO(find_bundles.in_memory(stream)))
-        )
+        file = in_place or io.BytesIO(find_bundles.in_memory(stream))
+        recording = dataframes.build("spool", reading.read_spool(file, quick_polls.decode))
         recording.is_live = is_live
         yield Found(name, recording)
     else:

@@ -1,6 +1,8 @@
 """The changes in each process's memory. Ten hours can bring millions, so they are kept compact."""
 
+import collections
 import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,13 @@ from hostforensics.records.poll import Usage
 
 # 32 PiB. Larger figures are not memory, and their sums would overflow.
 LARGEST_BYTES = float(2**55)
-SIZES = Usage._fields[1:]
 # float32 holds any whole number of pages up to 64 GiB exactly.
-_NARROW_TYPES = (np.uint8, np.uint16, np.float32)
-_BLOCK_ROWS = 1 << 15
+_TYPES = (np.uint8, np.uint16, np.float32, np.float64)
+BLOCK_ROWS = 1 << 15
 
 Floats = npt.NDArray[np.float64]
+# The rows of `Usage`, one after another. An unknown figure is NaN.
+Figures = npt.NDArray[Any]
 Places = npt.NDArray[np.integer[Any]]
 
 
@@ -30,69 +33,90 @@ class UsageChanges:
         self.polls: Places = columns["poll"]
 
     def sizes(self, name: str, rows: Places | slice) -> Floats:
-        """Return `rss_bytes` or one of SIZES, for some rows."""
-        if name != "rss_bytes":
-            return self._columns[name][rows].astype(float)
-        anon, file, shmem = (self.sizes(each, rows) for each in SIZES[:3])
-        return anon + file + np.fmax(shmem, 0)
+        """Return `rss_bytes` or a size of `Usage`, for some rows."""
+        return self._columns[name][rows].astype(float)
 
     def frame(self, rows: Places | slice) -> pd.DataFrame:
         """Return some rows, with the columns of `Recording.usage`."""
         columns = {
             "id": self._ids.to_numpy()[self.processes[rows]],
-            **{name: self.sizes(name, rows) for name in SIZES},
+            **{name: self.sizes(name, rows) for name in Usage._fields[1:]},
             "poll": self.polls[rows].astype("int64"),
             "rss_bytes": self.sizes("rss_bytes", rows),
         }
         return pd.DataFrame(columns, copy=False)
 
 
+def blocks(row_count: int) -> Iterator[slice]:
+    """Yield the rows in stretches, so that a pass over all of them needs little memory."""
+    for start in range(0, row_count, BLOCK_ROWS):
+        yield slice(start, min(start + BLOCK_ROWS, row_count))
+
+
+def flattened(rows: Iterable[Usage]) -> Figures:
+    """Return the figures of some rows. numpy takes a flat list three times as fast as tuples."""
+    return np.array(list(itertools.chain.from_iterable(rows)), dtype=float)
+
+
+class _Column:
+    """Grows in place, in the narrowest type that holds every one of its values exactly."""
+
+    def __init__(self) -> None:
+        self._wider_types = iter(_TYPES)
+        self._type: Any = next(self._wider_types)
+        self._bytes = bytearray()
+
+    def extend(self, values: Floats) -> None:
+        with np.errstate(invalid="ignore"):
+            while True:
+                narrow = values.astype(self._type)
+                if ((narrow == values) | np.isnan(narrow)).all():
+                    break
+                wider = next(self._wider_types)
+                self._bytes, self._type = bytearray(self.values().astype(wider).data), wider
+        self._bytes += narrow.data
+
+    def values(self) -> npt.NDArray[Any]:
+        return np.frombuffer(self._bytes, self._type)
+
+
 class UsageGatherer:
     """Takes the rows of each poll in turn."""
 
     def __init__(self) -> None:
-        self._counts: list[int] = []
-        self._pending: list[npt.NDArray[Any]] = []
+        self._columns = {name: _Column() for name in (*Usage._fields, "rss_bytes")}
+        self._row_counts: collections.Counter[int] = collections.Counter()
+        self._pending: list[Figures] = []
         self._pending_rows = 0
-        self._blocks: dict[str, list[npt.NDArray[Any]]] = {name: [] for name in Usage._fields}
 
-    def add(self, rows: list[Usage]) -> None:
-        """Add the next poll's rows."""
-        self._counts.append(len(rows))
-        try:
-            # This takes half as long as the conversion below, but cannot turn None into NaN.
-            self._pending.append(np.fromiter(itertools.chain.from_iterable(rows), "int64"))
-        except TypeError:
-            self._pending.append(np.array(list(itertools.chain.from_iterable(rows)), dtype=float))
-        self._pending_rows += len(rows)
-        if self._pending_rows >= _BLOCK_ROWS:
-            self._close_block()
+    def add(self, poll: int, figures: Figures) -> None:
+        """Add rows to the latest poll."""
+        count = len(figures) // len(Usage._fields)
+        self._row_counts[poll] += count
+        self._pending.append(figures)
+        self._pending_rows += count
+        if self._pending_rows >= BLOCK_ROWS:
+            self._take_pending()
 
-    def _close_block(self) -> None:
-        figures = np.concatenate([np.empty(0), *self._pending]).clip(0, LARGEST_BYTES)
-        for place, blocks in enumerate(self._blocks.values()):
-            blocks.append(_narrowed(figures[place :: len(self._blocks)]))
+    def _take_pending(self) -> None:
+        table = np.concatenate([np.empty(0), *self._pending]).reshape(-1, len(Usage._fields))
+        by_column = np.ascontiguousarray(table.T).clip(0, LARGEST_BYTES)
+        _, anon, file, shmem, *_ = by_column
+        rss = anon + file + np.fmax(shmem, 0)
+        for column, values in zip(self._columns.values(), (*by_column, rss), strict=True):
+            column.extend(values)
         self._pending, self._pending_rows = [], 0
 
     def changes(self, ids: "pd.Index[int]") -> UsageChanges:
-        """Return the rows of these processes. It can be asked once."""
-        self._close_block()
-        self._blocks["process"] = [
-            ids.get_indexer(pd.Index(block.astype("int64"))).astype("int32")
-            for block in self._blocks.pop("id")
-        ]
-        # Each column's blocks are let go before the next is joined.
-        columns = {name: np.concatenate(self._blocks.pop(name)) for name in list(self._blocks)}
-        columns["poll"] = np.repeat(np.arange(len(self._counts), dtype="int32"), self._counts)
-        if not (is_known := columns["process"] >= 0).all():
+        """Return the rows of these processes."""
+        self._take_pending()
+        columns = {name: column.values() for name, column in self._columns.items()}
+        own_ids = columns.pop("id")
+        places = columns["process"] = np.empty(len(own_ids), np.min_scalar_type(-len(ids) - 1))
+        for rows in blocks(len(own_ids)):
+            places[rows] = ids.get_indexer(pd.Index(own_ids[rows].astype("int64")))
+        polls = np.fromiter(self._row_counts, "int32")
+        columns["poll"] = polls.repeat(list(self._row_counts.values()))
+        if not (is_known := places >= 0).all():
             columns = {name: column[is_known] for name, column in columns.items()}
         return UsageChanges(ids, columns)
-
-
-def _narrowed(values: Floats) -> npt.NDArray[Any]:
-    """Return the values in the smallest type that holds every one of them exactly."""
-    with np.errstate(invalid="ignore"):
-        for narrow in map(values.astype, _NARROW_TYPES):
-            if np.array_equal(narrow, values, equal_nan=True):
-                return narrow
-    return values.copy()

@@ -11,7 +11,8 @@ from hostforensics.records.text_kinds import Sentence
 FORMAT_VERSION = 1
 
 # Bounds keep a stranger's bundle from overflowing the analysis.
-Count = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
+LARGEST_COUNT = 2**62
+Count = Annotated[int, msgspec.Meta(ge=-LARGEST_COUNT, le=LARGEST_COUNT)]
 Seconds = Annotated[float, msgspec.Meta(ge=-2e9, le=2e10)]
 
 

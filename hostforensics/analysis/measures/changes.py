@@ -1,12 +1,12 @@
 """Sums over tables of changes: difference, group, then accumulate. Nothing is expanded."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from hostforensics.inputs.process_usage import Places
+from hostforensics.inputs.process_usage import BLOCK_ROWS, Places
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Record
 
@@ -14,27 +14,11 @@ Array = np.ndarray[Any, np.dtype[np.floating[Any]]]
 _R = TypeVar("_R", bound=Record)
 _ROW_BITS = 32
 _ROW_MASK = (1 << _ROW_BITS) - 1
-_BATCH_ROWS = 1 << 17
 
 
 def held(polls: Places, values: Array, count: int) -> Array:
     """Return one key's value at each poll, from its rows. It is NaN before the first of them."""
     return np.repeat(np.append(np.nan, values), np.diff(np.concatenate(([0], polls, [count]))))
-
-
-class Batch(NamedTuple):
-    """The rows of some keys, one key after another. `firsts` says where each key's begin."""
-
-    keys: Places
-    rows: Places
-    firsts: Places
-
-    def steps(self, values: Array) -> Array:
-        """Return by how much each row changes the value of its key. NaN counts as zero."""
-        filled = np.fmax(values, 0)
-        found = np.diff(filled, prepend=0)
-        found[self.firsts] = filled[self.firsts]
-        return found
 
 
 class History:
@@ -64,15 +48,15 @@ class History:
         """Return one key's rows."""
         return self._entries[self._edges[key] : self._edges[key + 1]] & _ROW_MASK
 
-    def batches(self, keys: Places) -> Iterator[Batch]:
-        """Yield the rows of those keys that have any, a bounded number at a time."""
+    def batches(self, keys: Places) -> Iterator[tuple[Places, Places]]:
+        """Yield the rows of a few keys at a time, and where among them each key's begin."""
         keys = keys[self._edges[keys + 1] > self._edges[keys]]
         counts = self._edges[keys + 1] - self._edges[keys]
-        cuts = np.flatnonzero(np.diff(counts.cumsum() // _BATCH_ROWS)) + 1
+        cuts = np.flatnonzero(np.diff(counts.cumsum() // BLOCK_ROWS)) + 1
         for part, lengths in zip(np.split(keys, cuts), np.split(counts, cuts), strict=True):
             firsts = lengths.cumsum() - lengths
             places = np.repeat(self._edges[part] - firsts, lengths) + np.arange(lengths.sum())
-            yield Batch(part, self._entries[places] & _ROW_MASK, firsts)
+            yield self._entries[places] & _ROW_MASK, firsts
 
 
 def nearest(

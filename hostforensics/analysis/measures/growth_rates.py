@@ -100,7 +100,7 @@ def _candidates(measures: Measures, last_poll: int) -> Iterator[_Candidate]:
                 "bucket", str(name), column.astype(float).reindex(range(count)).to_numpy()
             )
     now = measures.processes.usage_at(last_poll)
-    start = measures.processes.peaks["first_anon_bytes"].reindex(now.index)
+    start = measures.processes.first("anon_bytes").reindex(now.index)
     for key in (
         (now["anon_bytes"] + now["swap_bytes"].fillna(0) - start).nlargest(_CANDIDATES).index
     ):

@@ -10,7 +10,7 @@ import pandas as pd
 from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.changes import integer, text
 from hostforensics.domain import process_kinds
-from hostforensics.inputs.process_usage import Places
+from hostforensics.inputs.process_usage import Places, blocks
 from hostforensics.inputs.recording import Recording
 from hostforensics.records import report
 from hostforensics.records.scan import ProcessScan
@@ -111,27 +111,31 @@ class Processes:
         rss, swapped = (self._usage.sizes(name, rows) for name in ("rss_bytes", "swap_bytes"))
         return self._usage.frame(rows[(rss > 0) | (swapped > 0)]).set_index("id")
 
+    def first(self, column: str) -> "pd.Series[float]":
+        """Return the first value of a column that is known for each process, by id."""
+        found = np.full(len(self.table), np.nan)
+        for rows in blocks(len(self._usage.polls)):
+            places, values = self._usage.processes[rows], self._usage.sizes(column, rows)
+            is_new = np.isnan(found[places]) & ~np.isnan(values)
+            places, firsts = np.unique(places[is_new], return_index=True)
+            found[places] = values[is_new][firsts]
+        return pd.Series(found, self.table.index)
+
     @functools.cached_property
     def peaks(self) -> pd.DataFrame:
-        """Each process's peaks, largest first, and its anonymous memory when it was first seen."""
-        peaks = pd.concat(map(self._peaks_of, self._history.batches(self.table.index.argsort())))
+        """Each process's peaks, largest first."""
+        usage, names = self._usage, ("rss_bytes", "anon_bytes", "swap_bytes", "hwm_bytes")
+        highest = {name: np.full(len(self.table), np.nan) for name in names}
+        for rows in blocks(len(usage.polls)):
+            for name, values in highest.items():
+                np.fmax.at(values, usage.processes[rows], usage.sizes(name, rows))
+        peaks = pd.DataFrame(highest, self.table.index).dropna(how="all").sort_index()
         # The kernel's mark catches what falls between polls, but may be from before the recording.
-        is_ours = (peaks["hwm_bytes"] > peaks.pop("first_hwm_bytes")) | (
+        is_ours = (peaks["hwm_bytes"] > self.first("hwm_bytes").reindex(peaks.index)) | (
             self.table["first_poll"].reindex(peaks.index) > 0
         )
         peaks["peak_bytes"] = np.fmax(peaks["rss_bytes"], peaks["hwm_bytes"].where(is_ours))
         return peaks.sort_values("peak_bytes", ascending=False, kind="stable")
-
-    def _peaks_of(self, batch: changes.Batch) -> pd.DataFrame:
-        names = ("rss_bytes", "anon_bytes", "swap_bytes", "hwm_bytes")
-        sizes = {name: self._usage.sizes(name, batch.rows) for name in names}
-        found = {name: np.fmax.reduceat(values, batch.firsts) for name, values in sizes.items()}
-        found["first_anon_bytes"] = sizes["anon_bytes"][batch.firsts]
-        # A process that has no mark at all is given the next one's here, to compare with NaN.
-        marked = np.flatnonzero(~np.isnan(sizes["hwm_bytes"]))
-        marks = np.append(sizes["hwm_bytes"][marked], np.nan)
-        found["first_hwm_bytes"] = marks[marked.searchsorted(batch.firsts)]
-        return pd.DataFrame(found, self.table.index[batch.keys])
 
     @functools.cached_property
     def largest(self) -> pd.DataFrame:
@@ -143,11 +147,13 @@ class Processes:
         return self._summed(np.flatnonzero(self.table.index.isin(ids)), column)
 
     def _summed(self, places: Places, column: str) -> changes.Array:
-        steps = np.zeros(self._polls)
-        for batch in self._history.batches(places):
-            weights = batch.steps(self._usage.sizes(column, batch.rows))
-            steps += np.bincount(self._usage.polls[batch.rows], weights, self._polls)
-        return steps.cumsum()
+        total = np.zeros(self._polls)
+        for rows, firsts in self._history.batches(places):
+            values = np.fmax(self._usage.sizes(column, rows), 0)
+            steps = np.diff(values, prepend=0)
+            steps[firsts] = values[firsts]
+            total += np.bincount(self._usage.polls[rows], steps, self._polls)
+        return total.cumsum()
 
     def singles(self, at_death: dict[int, int]) -> list[report.Process]:
         """Return the largest processes, and the largest of the job.

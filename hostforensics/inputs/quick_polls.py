@@ -1,0 +1,49 @@
+"""Decoding a poll without making a Python object of each figure in its `usage`.
+
+Those figures are most of a long recording. Only the plain form that a recorder writes takes this
+shortcut. Any other line goes to the usual decoder, which reads it or says what is wrong with it.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import numpy.typing as npt
+
+from hostforensics.records.base import LARGEST_COUNT
+from hostforensics.records.poll import Poll, Usage
+
+# What is left of a row of whole numbers without its digits.
+_ROW_SHAPE = b"[" + b"," * (len(Usage._fields) - 1) + b"]"
+
+
+class QuickPoll(NamedTuple):
+    """`figures` stands in for the poll's `usage`, and holds its rows one after another."""
+
+    poll: Poll
+    figures: npt.NDArray[np.int64]
+
+
+class _PollWithRawUsage(Poll, tag="poll"):
+    usage: msgspec.Raw = msgspec.Raw()  # type: ignore[assignment]
+
+
+_DECODER = msgspec.json.Decoder(_PollWithRawUsage)
+
+
+def decode(line: bytes) -> QuickPoll | None:
+    """Return the poll on a line, or None if the line needs the usual decoder."""
+    if not line.startswith(b'{"type":"poll"'):
+        return None
+    try:
+        poll = _DECODER.decode(line)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return None
+    text = bytes(poll.usage)
+    shape = text.translate(None, b"0123456789")
+    row_count = len(shape) // (len(_ROW_SHAPE) + 1)
+    if not row_count or shape != b"[" + b",".join([_ROW_SHAPE] * row_count) + b"]":
+        return None
+    # A number that is too long for int64 is read as the largest one.
+    figures = np.fromstring(text.translate(None, b"[]"), "int64", sep=",")
+    return QuickPoll(poll, figures) if figures.max() <= LARGEST_COUNT else None
