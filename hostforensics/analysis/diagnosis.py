@@ -50,6 +50,7 @@ class Words(NamedTuple):
     title: str
     evidence: Iterable[str | None]
     advice: str
+    snippet: str | None = None
 
 
 class Diagnosis(Struct, kw_only=True):

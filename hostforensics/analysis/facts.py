@@ -8,9 +8,11 @@ from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.kills.history import Grower
 from hostforensics.analysis.measures.kills.tally import Family
+from hostforensics.analysis.measures.pod_usage import Request, Use
 from hostforensics.analysis.measures.pressure import Stall
 from hostforensics.analysis.measures.room import Room
-from hostforensics.records.report import Holder, Kill, Memory, Sizing
+from hostforensics.records.report import Holder, Kill, Memory, ShmemHolder, Sizing
+from hostforensics.records.workload import DescribedPod, Workload
 
 # How the victim stands to the memory that ran out.
 Role = Literal["holder", "among-holders", "grower", "bystander", "unknown"]
@@ -26,6 +28,26 @@ class WorkerNeed(NamedTuple):
     bytes: int
     are_threads: bool = False
     is_size_so_far: bool = False
+
+
+class Resources(NamedTuple):
+    """The memory request and limit to give a container."""
+
+    workload: Workload | None
+    request_bytes: int
+    limit_bytes: int
+
+
+@dataclasses.dataclass
+class PodFacts:
+    """A kill on Kubernetes. `request` and `resources` are the victim's."""
+
+    described: DescribedPod | None
+    request: Request | None = None
+    resources: Resources | None = None
+    # Where all pods competed: the containers that were over their request, and the holder's.
+    over: list[Use] = dataclasses.field(default_factory=list)
+    holder: Use | None = None
 
 
 @dataclasses.dataclass
@@ -65,6 +87,11 @@ class JudgedKill:
     higher_limit_bytes: int | None = None
     # The unused bytes in each pool of huge pages, by page size.
     huge_pages: dict[int, int] = dataclasses.field(default_factory=dict)
+    # The part of Shmem that was the holder.
+    shmem: ShmemHolder | None = None
+    pod: PodFacts | None = None
+    # What sets the limit that was reached, or else the victim's.
+    platform: str | None = None
 
 
 StrainKind = Literal["throttled", "thrashing", "swapping", "stalled", "full"]
@@ -85,6 +112,8 @@ class Strain(NamedTuple):
     available_bytes: int | None = None
     is_high: bool = False
     higher_limit_bytes: int | None = None
+    workload: Workload | None = None
+    platform: str | None = None
     # The poll at which the holder had its bytes.
     poll: int | None = None
 
@@ -113,3 +142,5 @@ class Sized:
     # The limit is higher only because a runtime takes a share of it for its heap. These are the
     # runtime, the heap that it needs, and the limit that is enough once that heap is set.
     own_heap: tuple[str, int, int] | None = None
+    # The container that the job ran in, if it ran in one that has a name.
+    workload: Workload | None = None

@@ -10,6 +10,7 @@ from hostforensics.analysis.measures import (
     job_ending,
     ledger_at_poll,
     per_test,
+    pod_usage,
     process_parts,
     refusing_limits,
     shmem_holders,
@@ -54,7 +55,7 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         kills=list(map(kill_sentences.with_sentences, judged)),
         failures=job_limit.failures_table(measures),
         limits=refusing_limits.table(measures),
-        cgroups=measures.cgroups.table,
+        cgroups=pod_usage.cgroup_table(measures),
         tmpfs=shmem_holders.mounts(measures),
         swap=ledger_at_poll.swap(measures),
         growth=growth_rates.table(measures),
@@ -79,14 +80,17 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         subject = found.subject
         report.focus = subject and focus_series.shown(measures, subject)
         report.timeline = timeline.of(measures, timeline_events.of(report, recording), subject)
+        for series in report.timeline.cgroups:
+            series.workload = measures.workloads.of(series.name)
         report.timeline.tests = per_test.spans(report.tests)
     report.headline = headline.of(report, found.diagnoses, coverage.blind_spots(measures))
     return report
 
 
 def _finding(diagnosis: Diagnosis) -> Finding:
-    title, evidence, advice = diagnosis.words()
-    return Finding(diagnosis.id, diagnosis.severity, title, list(filter(None, evidence)), advice)
+    title, said, advice, snippet = diagnosis.words()
+    evidence = list(filter(None, said))
+    return Finding(diagnosis.id, diagnosis.severity, title, evidence, advice, snippet)
 
 
 def _source(recording: Recording) -> Source:

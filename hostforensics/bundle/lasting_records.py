@@ -7,12 +7,15 @@ from hostforensics.records.gate import HostState
 from hostforensics.records.gpu import VgpuPoll
 from hostforensics.records.session import ClockStep
 from hostforensics.records.stream import Observation, ScanRecord
+from hostforensics.records.workload import WorkloadNames
 
 
 def key(record: Observation) -> Hashable:
     """Return what a standing record is about, and None for any other record."""
     if isinstance(record, Missing):
         return record.what
+    if isinstance(record, WorkloadNames):
+        return WorkloadNames, record.id, record.is_gone
     is_standing = isinstance(record, ScanRecord | VgpuPoll | ClockStep | HostState)
     return type(record) if is_standing else None
 
@@ -25,7 +28,9 @@ class Standing:
 
     def see(self, record: Observation) -> None:
         """Keep a record, if it is a standing one."""
-        if (about := key(record)) is not None:
+        if isinstance(record, WorkloadNames) and record.is_gone:
+            self._latest.pop((WorkloadNames, record.id, False), None)
+        elif (about := key(record)) is not None:
             self._latest[about] = record
 
     def records(self) -> list[Observation]:

@@ -1,6 +1,6 @@
-"""The journal, else log files: for kills by earlyoom and systemd-oomd, and in place of /dev/kmsg.
+"""The journal, else log files: for what earlyoom, systemd-oomd and the kubelet end.
 
-Both can block, so this runs in a helper.
+It also stands in for /dev/kmsg. Both can block, so this runs in a helper.
 """
 
 import json
@@ -136,8 +136,9 @@ class SystemLog:
                     self._positions = {name: (found.st_ino, file.tell() - len(rest))}
             except OSError:
                 continue
-            tags = (b"kernel", b"oom") if self._kmsg_problem else (b"earlyoom", b"systemd-oomd")
-            wanted = (raw for raw in whole.split(b"\n") if tags[0] in raw or tags[1] in raw)
+            tags = [b"kernel", b"oom"] if self._kmsg_problem else [b"earlyoom", b"systemd-oomd"]
+            tags += (b"viction manager", b"will be restarted")
+            wanted = (raw for raw in whole.split(b"\n") if any(map(raw.__contains__, tags)))
             return [prefixes.strip(decode(raw))[0] for raw in wanted]
         return []
 

@@ -10,6 +10,7 @@ OURS = frozenset(
         "hostforensics",
         "hf-scan",
         "hf-log",
+        "hf-names",
         "hf-limits",
         "hf-nvml",
         "hf-drm",

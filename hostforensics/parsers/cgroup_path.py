@@ -4,6 +4,8 @@ import fnmatch
 import re
 from typing import NamedTuple
 
+from hostforensics.records.workload import Qos, Workload
+
 _ID = r"([0-9a-f]{12})[0-9a-f]{52}"
 _UID = r"pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12})"
 # The first that matches wins, so the more specific come first.
@@ -21,6 +23,17 @@ _OWNERS = [
         ("slice", r"^.*/([^/]+\.slice)$"),
     )
 ]
+_POD = re.compile(rf"(kubepods[-/](?:(burstable|besteffort)[-/])?)?{_UID}")
+_WHOLE_ID = re.compile(r"(?<!conmon)[/:-]([0-9a-f]{64})(?=(?:\.scope)?(?:/|$))")
+_QOS: dict[str | None, Qos] = {
+    None: "Guaranteed",
+    "burstable": "Burstable",
+    "besteffort": "BestEffort",
+}
+# Where the kubelet mounts an emptyDir, and where containerd, CRI-O, Podman and Docker mount the
+# /dev/shm of a pod or a container.
+EMPTY_DIR = re.compile(r"/pods/([0-9a-f-]{32,36})/volumes/kubernetes\.io~empty-dir/([^/]+)$")
+SHARED_SHM = re.compile(r"/([0-9a-f]{64})/(?:userdata/|mounts/)?shm$")
 # PATH_MAX. Only a forged bundle has a longer one.
 _LONGEST_PATH = 4096
 _SYSTEMD_ESCAPE = re.compile(r"\\x([2-7][0-9a-f])")
@@ -37,23 +50,72 @@ class Owner(NamedTuple):
     pod: str | None = None
     # The container around a unit, as in a system container.
     container: str | None = None
+    qos: Qos | None = None
 
     def __str__(self) -> str:
         inside = f" of pod {self.pod}" if self.pod and self.kind != "pod" else ""
         inside = f" in container {self.container}" if self.container else inside
-        return f"{self.kind} {self.name}{inside}"
+        return f"{self.kind} {self.name}{inside}" + (f" ({self.qos})" if self.qos else "")
 
 
-def owner(path: str) -> Owner:
-    """Return the owner that a path names; a path of no known shape names just a cgroup."""
-    pod = re.search(_UID, path)
-    pod_uid = pod[1].replace("_", "-") if pod else None
+class Ids(NamedTuple):
+    """A pod's UID and a container's whole id."""
+
+    pod: str | None
+    container: str | None
+    qos: Qos | None = None
+
+
+def ids(path: str) -> Ids:
+    """Return the pod and the container that a cgroup lies in.
+
+    The last pod counts, since a node may itself run in a pod. So does the first container below
+    it, since a container may run others.
+    """
+    pods = list(_POD.finditer(path, 0, _LONGEST_PATH))
+    containers = _WHOLE_ID.findall(path, pods[-1].end() if pods else 0, _LONGEST_PATH)
+    if not pods:
+        return Ids(None, containers[-1] if containers else None)
+    top, qos, uid = pods[-1].groups()
+    return Ids(uid.replace("_", "-"), next(iter(containers), None), _QOS[qos] if top else None)
+
+
+def ids_of_mount(mount: str) -> Ids | None:
+    """Return the pod of an emptyDir, or the container that a shared /dev/shm is named after."""
+    if volume := EMPTY_DIR.search(mount):
+        return Ids(volume[1], None)
+    shm = SHARED_SHM.search(mount)
+    return shm and Ids(None, shm[1])
+
+
+def pod_name(workload: Workload) -> str | None:
+    """Return `namespace/pod`."""
+    return workload.pod and "/".join(filter(None, (workload.namespace, workload.pod)))
+
+
+def owner(path: str, workload: Workload | None = None) -> Owner:
+    """Return the owner that a path names, with the workload's names in place of ids."""
+    found = _owner(path)
+    if workload is None:
+        return found
+    pod = pod_name(workload) or found.pod
+    if not workload.container:
+        name = pod if found.kind == "pod" and pod else found.name
+        return found._replace(name=name, pod=pod, qos=workload.qos)
+    if found.container:
+        return found._replace(container=workload.container)
+    return Owner("container", workload.container, pod, qos=workload.qos)
+
+
+def _owner(path: str) -> Owner:
+    """A path of no known shape names just a cgroup."""
+    pod_uid = ids(path).pod
     for kind, pattern in _OWNERS:
         if match := pattern.search(path, 0, _LONGEST_PATH):
             name = _SYSTEMD_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), match[1])
             rest = "/" + path[match.end() : _LONGEST_PATH].lstrip("/")
             inner = (
-                owner(rest) if kind == "container" and "lxc" not in rest else Owner("cgroup", "")
+                _owner(rest) if kind == "container" and "lxc" not in rest else Owner("cgroup", "")
             )
             if inner.kind not in ("cgroup", "slice") and inner.name != "init.scope":
                 return inner._replace(container=None if inner.pod else name)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 KEYS = (
     "anon", "file", "shmem", "kernel", "slab_reclaimable", "slab_unreclaimable", "kernel_stack",
     "pagetables", "sec_pagetables", "percpu", "vmalloc", "zswap", "sock", "hugetlb",
-    "inherited_limit",
+    "inherited_limit", "inactive_file",
 )  # fmt: skip
 
 
@@ -29,6 +29,7 @@ def normalise(stat: Mapping[str, int]) -> dict[str, int]:
         "anon": subtree("rss"),
         "file": cache,
         "shmem": shmem,
+        "inactive_file": inactive,
         "kernel": stat.get("kmem_usage"),
         "inherited_limit": stat.get("hierarchical_memory_limit"),
     }

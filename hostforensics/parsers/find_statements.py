@@ -1,7 +1,7 @@
 """Finding the registry's printouts and tables in a text, and merging the echoes among them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from hostforensics.parsers import registry
 from hostforensics.parsers.printout import Printout, fill, regex
@@ -26,13 +26,13 @@ def find(text: str) -> list[tuple[int, Statement]]:
     return sorted(found, key=lambda each: each[0])
 
 
-def snapshots(text: str) -> list[Snapshot]:
-    """Return the rows of each known table in a text."""
+def snapshots(text: str, as_saved: Callable[[], str]) -> list[Snapshot]:
+    """Return the rows of each known table in a text, whose lines have lost their indentation."""
     return [
         row
         for table in registry.tables()
         if any(literal in text for literal in table.literals)
-        for row in table.read(text)
+        for row in table.read(as_saved() if table.is_nested else text)
     ]
 
 

@@ -43,7 +43,7 @@ class Message:
     # Where two shapes fit one line, the lower rank wins, and then the earlier in its file.
     rank: int = 0
     # What the flight recorder takes it for.
-    trouble: Literal["oom-kill", "gpu-fault"] | None = None
+    trouble: Literal["oom-kill", "gpu-fault", "eviction"] | None = None
     # Whether the line may go on in the next one. If it is longer than any wrapping width,
     # `ending` is the pattern of how it ends when it is whole.
     may_wrap: bool = False

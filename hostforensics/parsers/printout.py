@@ -138,3 +138,5 @@ class Table:
     literals: Sequence[str]
     # Takes a text that holds one of them.
     read: Callable[[str], Iterable[Snapshot]]
+    # Its indentation means something, so it is given the text as that was saved.
+    is_nested: bool = False

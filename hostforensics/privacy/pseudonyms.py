@@ -5,7 +5,7 @@ import os
 import re
 
 from hostforensics.domain import process_kinds
-from hostforensics.parsers import registry
+from hostforensics.parsers import cgroup_path, registry
 from hostforensics.privacy.command import time_limits
 from hostforensics.records.oom import UNNAMED
 
@@ -25,7 +25,7 @@ _SHAPE = re.compile(
     r".*?(\.service|\.scope|\.slice)?",
     re.DOTALL,
 )
-_RUNTIMES = re.compile(r"docker|libpod|nerdctl|kubepods|slurmstepd|slurm")
+_RUNTIMES = re.compile(r"docker|libpod|nerdctl|kubepods|burstable|besteffort|slurmstepd|slurm")
 _PSEUDONYM = re.compile(r"(.+)-[0-9a-f]{8}")
 
 
@@ -85,5 +85,13 @@ class Pseudonyms:
         return _ID.sub(self._id, name) if _ID.fullmatch(name) else self.word("container", name)
 
     def mount(self, path: str) -> str:
-        """Return a pseudonym, except for a mount point that every host has."""
+        """Return a pseudonym, except for a mount point that every host has.
+
+        That of an emptyDir or of a shared /dev/shm still shows whose it is.
+        """
+        if volume := cgroup_path.EMPTY_DIR.search(path):
+            uid, name = map(self.workload, volume.groups())
+            return f"/pods/{uid}/volumes/kubernetes.io~empty-dir/{name}"
+        if shm := cgroup_path.SHARED_SHM.search(path):
+            return f"/{self.workload(shm[1])}/shm"
         return path if path in _COMMON_MOUNTS else "/" + self.word("mount", path)

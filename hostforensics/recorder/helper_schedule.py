@@ -9,6 +9,7 @@ from hostforensics.collectors.costly_scan import SCAN_SECONDS, Scanner
 from hostforensics.collectors.nvml import Nvml
 from hostforensics.collectors.source import Source
 from hostforensics.collectors.system_log import SystemLog
+from hostforensics.collectors.workload_names import NameFiles
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.helper_process import Collector, Helper, wait_for_any
 from hostforensics.recorder.options import Options
@@ -27,7 +28,7 @@ _PARTING_SECONDS = 7.0
 
 
 class Helpers:
-    """The scanner, the system log's reader, and the GPUs' readers where there are such GPUs."""
+    """The scanner, and the readers of the log, of names and of GPUs where the host has those."""
 
     def __init__(
         self,
@@ -54,6 +55,8 @@ class Helpers:
         self._scan = helper("tmpfs and hidden memory", "scan", Scanner(source, cgroup_folder))
         self._log = helper("the system log", "log", log) if log.is_needed() else None
         self._log_asked_at: float | None = None
+        names = NameFiles(source)
+        self._names = helper("names of containers", "names", names) if names.is_needed() else None
         self._nvml: Helper | None = None
         self._gpus: list[Helper] = []
         self._gpu_unlisted_bytes, self._nvml_has_answered = 0, False
@@ -71,7 +74,7 @@ class Helpers:
             self._gpus.append(
                 helper("vGPU regions", "vgpu", vgpu.Regions(source, folder, sees_host))
             )
-        self._all = [self._scan, *self._gpus, *([self._log] if self._log else [])]
+        self._all = [self._scan, *self._gpus, *filter(None, (self._log, self._names))]
 
     def after_poll(self, poll: Poll, anon_bytes: dict[int, int], saw_kill: bool) -> None:
         """Ask for what goes with this poll."""
@@ -80,6 +83,8 @@ class Helpers:
             self._schedule.started(request)
         for helper in self._gpus:
             helper.ask("poll", poll.t, _ANSWER_SECONDS + self._attach_seconds)
+        if self._names:
+            self._names.ask("read", poll.t, _LOG_SECONDS)
         asked = self._log_asked_at
         due = asked is None or saw_kill or poll.t - asked >= _LOG_EVERY_SECONDS
         if self._log and due and self._log.ask("read", poll.t, _LOG_SECONDS):
@@ -114,7 +119,7 @@ class Helpers:
     def finish(self, write: Callable[[Observation], None], last_poll_t: float) -> None:
         """Take the closing scan and the last answers, in a bounded time, and end all helpers."""
         deadline = time.monotonic() + _PARTING_SECONDS
-        closing = [(self._log, "read", _LOG_SECONDS)] if self._log else []
+        closing = [(each, "read", _LOG_SECONDS) for each in (self._log, self._names) if each]
         if self._schedule.scanned_at < last_poll_t:
             closing.append((self._scan, "all", SCAN_SECONDS + _ANSWER_SECONDS / 2))
         while time.monotonic() < deadline:

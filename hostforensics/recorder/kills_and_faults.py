@@ -1,4 +1,4 @@
-"""Which records tell of an OOM kill or of a GPU fault, as they are written."""
+"""Which records tell of an OOM kill, an eviction or a GPU fault, as they are written."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from hostforensics.records.poll import Poll
 from hostforensics.records.session import KernelLine
 from hostforensics.records.stream import Observation
 
-Kind = Literal["oom-kill", "gpu-fault"]
+Kind = Literal["oom-kill", "gpu-fault", "eviction"]
 
 
 class Trouble:

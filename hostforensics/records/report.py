@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from hostforensics.records.oom import Killer, Scope
+from hostforensics.records.workload import Workload
 
 SCHEMA_VERSION = 1
 
@@ -22,6 +23,8 @@ RanOut = Literal[
     "nothing", "unknown",
 ]  # fmt: skip
 InsidePart = Literal["heap", "malloc", "arenas", "stacks", "other_anon", "files", "shared"]
+# Which of a Kubernetes node's limits was reached. `kubepods` is that of all its pods together.
+Level = Literal["container", "pod", "kubepods", "node"]
 Buckets = dict[str, int | None]
 
 
@@ -49,6 +52,7 @@ class Failure(Struct):
     requested_bytes: int | None
     used_bytes: int | None
     limit_bytes: int | None
+    workload: Workload | None = None
 
 
 class RefusingLimit(Struct):
@@ -68,13 +72,17 @@ class RefusingLimit(Struct):
 
 
 class Finding(Struct):
-    """One conclusion, what it rests on, and what to do about it."""
+    """One conclusion, what it rests on, and what to do about it.
+
+    `snippet` has lines to paste for the advice: entries of a pod's `containers`, in YAML.
+    """
 
     id: str
     severity: Severity
     title: str
     evidence: list[str]
     advice: str
+    snippet: str | None = None
 
 
 class NotMeasured(Struct):
@@ -163,6 +171,7 @@ class Sizing(Struct):
     # The limit in the words of the platform, and a sentence or two around that.
     setting: str | None = None
     advice: str | None = None
+    snippet: str | None = None
 
 
 class Heap(Struct):
@@ -221,6 +230,7 @@ class HiddenHolder(Struct):
     process: str | None = None
     certainty: Certainty = "measured"
     overlaps: str | None = None
+    workload: Workload | None = None
 
 
 class ShmemHolder(Struct):
@@ -233,6 +243,7 @@ class ShmemHolder(Struct):
     process: str | None = None
     abandoned: bool = False
     deleted_open: "list[ShmemHolder]" = []
+    workload: Workload | None = None
 
 
 class Part(Struct):
@@ -280,6 +291,7 @@ class Process(Struct):
     peak_swap_bytes: int | None = None
     pss_bytes: int | None = None
     heap: Heap | None = None
+    workload: Workload | None = None
 
 
 class ProcessGroup(Struct):
@@ -288,6 +300,7 @@ class ProcessGroup(Struct):
     name: str | None
     count: int
     peak_rss_bytes: int
+    workload: Workload | None = None
 
 
 class Cgroup(Struct):
@@ -304,6 +317,13 @@ class Cgroup(Struct):
     swap_bytes: int | None = None
     limit_hits: int | None = None
     oom_kills: int | None = None
+    workload: Workload | None = None
+    # The most that `kubectl top` would have shown, and the most that could not be reclaimed.
+    working_set_bytes: int | None = None
+    unreclaimable_bytes: int | None = None
+    # A pod's or its container's. One that is not exact is worked out from an oom_score_adj.
+    request_bytes: int | None = None
+    request_is_exact: bool | None = None
 
 
 class Tmpfs(Struct):
@@ -313,6 +333,7 @@ class Tmpfs(Struct):
     peak_used_bytes: int
     size_bytes: int
     pid: int | None = None
+    workload: Workload | None = None
 
 
 class Swap(Struct):
@@ -334,6 +355,7 @@ class Growth(Struct):
     pid: int | None = None
     bytes_per_second: int | None = None
     seconds_until_full: int | None = None
+    workload: Workload | None = None
 
 
 class Victim(Struct):
@@ -347,6 +369,7 @@ class Victim(Struct):
     rss_bytes: int | None = None
     uid: int | None = None
     in_job: bool | None = None
+    workload: Workload | None = None
 
 
 class Trigger(Struct):
@@ -371,6 +394,7 @@ class Holder(Struct):
     in_job: bool | None = None
     # What it had in swap besides, if swap had run out too.
     swap_bytes: int | None = None
+    workload: Workload | None = None
 
 
 class TasksByName(Struct):
@@ -396,6 +420,7 @@ class TasksByCgroup(Struct):
     cgroup: str | None
     count: int
     rss_bytes: int
+    workload: Workload | None = None
 
 
 class Tasks(Struct):
@@ -438,6 +463,8 @@ class Kill(Struct, kw_only=True):
     why_request_failed: str | None = None
     why_this_victim: str | None = None
     evidence: list[str] = []
+    level: Level | None = None
+    limited_workload: Workload | None = None
 
 
 class GpuProcess(Struct):
@@ -452,6 +479,7 @@ class GpuProcess(Struct):
     mig_instance: int | None = None
     orphaned: bool | None = None
     deleted_executable: bool | None = None
+    workload: Workload | None = None
 
 
 class MigInstance(Struct):
@@ -527,6 +555,7 @@ class Vgpu(Struct):
     error: str | None
     devices: list[VgpuDevice]
     dead_slots: int | None = None
+    workload: Workload | None = None
 
 
 class Test(Struct):
@@ -562,6 +591,7 @@ class Series(Struct):
     device: str | None = None
     limit_bytes: int | None = None
     at_kills: list[int | None] = []
+    workload: Workload | None = None
 
 
 class KillMoment(Struct):
@@ -588,6 +618,7 @@ class Focus(Struct):
     holder: Holder | None
     kill: int | None
     seconds: float | None
+    workload: Workload | None = None
 
 
 class FocusSeries(Struct):

@@ -2,6 +2,7 @@
 
 from hostforensics.records.base import Count, Item
 from hostforensics.records.text_kinds import CgroupPath, ProcessName, Word, WorkloadName
+from hostforensics.records.workload import DescribedPod
 
 
 class Statement(Item):
@@ -89,5 +90,12 @@ class GpuUser(Item):
 
 
 Snapshot = (
-    HostMemory | MeminfoLines | ListedProcess | CgroupMemory | ListedSlabCache | GpuMemory | GpuUser
+    HostMemory
+    | MeminfoLines
+    | ListedProcess
+    | CgroupMemory
+    | ListedSlabCache
+    | GpuMemory
+    | GpuUser
+    | DescribedPod
 )

@@ -21,6 +21,7 @@ from hostforensics.records.session import (
     Thinned,
 )
 from hostforensics.records.watched_job import JobPeak, JobStep
+from hostforensics.records.workload import WorkloadNames
 
 EventRecord = (
     Host
@@ -42,6 +43,7 @@ EventRecord = (
     | LimitUse
     | Printed
     | OutputRead
+    | WorkloadNames
 )
 ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan | InsideScan
 GpuRecord = GpuPoll | GpuFault | VgpuPoll

@@ -25,8 +25,10 @@ class TextKind(enum.Enum):
     # A whole path, or one part of it such as a unit's or a cpuset's name.
     CGROUP = "cgroup"
     CGROUP_GLOB = "cgroup pattern"
-    # The name or the id of a namespace, a pod, a container or a batch job.
+    # The name or the id of a container, a volume or a batch job, or a pod's UID.
     WORKLOAD = "workload"
+    NAMESPACE = "namespace"
+    POD = "pod name"
     MOUNT = "mount point"
     SWAP_AREA = "swap area"
     # A file, memfd, module or the like that belongs to the job.
@@ -53,6 +55,8 @@ ProcessName = Annotated[str, TextKind.PROCESS]
 CgroupPath = Annotated[str, TextKind.CGROUP]
 CgroupGlob = Annotated[str, TextKind.CGROUP_GLOB]
 WorkloadName = Annotated[str, TextKind.WORKLOAD]
+Namespace = Annotated[str, TextKind.NAMESPACE]
+PodName = Annotated[str, TextKind.POD]
 MountPoint = Annotated[str, TextKind.MOUNT]
 SwapArea = Annotated[str, TextKind.SWAP_AREA]
 JobFile = Annotated[str, TextKind.JOB_FILE]

@@ -31,6 +31,7 @@ class Outline(NamedTuple):
     notes: list[str]
     is_one_screen: bool
     footer: str
+    snippet: str | None = None
 
 
 def quoted(arguments: list[str]) -> str:
@@ -68,7 +69,7 @@ def of(report: Report) -> Outline:
     """Return the whole of a report."""
     lead, command = report.findings[0] if report.verdict.finding else None, report.command
     advice, evidence = (lead.advice, lead.evidence) if lead else (None, [])
-    sizing = report.sizing
+    sizing, snippet = report.sizing, lead.snippet if lead else None
     if (
         sizing
         and command
@@ -76,6 +77,7 @@ def of(report: Report) -> Outline:
         and not any(k.victim.in_job for k in report.kills)
     ):
         advice = " ".join(filter(None, [advice, sizing.advice])) or None
+        snippet = snippet or sizing.snippet
         said = [*evidence, sizing_sentences.moment(sizing), _workers(sizing)]
         evidence = list(dict.fromkeys(filter(None, said)))
     if report.hosts and (worst := report.hosts[0]).advice:
@@ -97,6 +99,7 @@ def of(report: Report) -> Outline:
         [],
         False,
         sections.about(report),
+        snippet,
     )
 
 

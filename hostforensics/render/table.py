@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hostforensics.parsers.cgroup_path import owner
+from hostforensics.records.workload import Workload
 from hostforensics.util.units import percent, size
 
 _PHONE_CHARACTERS = 46
@@ -85,9 +86,9 @@ def bounded(count: int | None, is_lower_bound: bool) -> Cell:
     return Cell(f"≥ {size(count)}", count) if is_lower_bound and count is not None else sized(count)
 
 
-def place(cgroup: str | None) -> Cell:
+def place(cgroup: str | None, workload: Workload | None = None) -> Cell:
     """Return a cell that names a cgroup's owner."""
     return Cell(
-        "" if cgroup in (None, "/") else str(owner(cgroup or "")).removeprefix("cgroup "),
+        "" if cgroup in (None, "/") else str(owner(cgroup or "", workload)).removeprefix("cgroup "),
         detail=cgroup,
     )

@@ -59,18 +59,20 @@ class Page:
             indent = Text(" " * len(lead) if number else lead)
             self._console.print(indent + Text(plain, style), soft_wrap=True)
 
-    def reasons(self, advice: str | None, evidence: list[str]) -> None:
+    def reasons(self, said: Finding | Outline) -> None:
         """Add what to do, and then why."""
-        if advice:
-            self.say(advice, lead="  Do: ")
-        for line in evidence:
+        if said.advice:
+            self.say(said.advice, lead="  Do: ")
+        for line in (said.snippet or "").splitlines():
+            self._console.print(Text(f"        {printable(line)}"), soft_wrap=True)
+        for line in said.evidence:
             self.say(line, lead="  - ")
 
     def finding(self, finding: Finding) -> None:
         """Add a finding."""
         self.say()
         self.say(f"{finding.severity.upper()}: {finding.title}", _STYLES[finding.severity])
-        self.reasons(finding.advice, finding.evidence)
+        self.reasons(finding)
 
     def table(self, table: Table, most_rows: int, counts_rest: bool = True) -> None:
         """Add a table. One too wide for the page becomes a list."""
@@ -137,7 +139,7 @@ def _opening(report: Report, shown: Outline, colour: bool) -> Page:
     page.say(report.headline, _STYLES[shown.lead.severity] if shown.lead else "bold")
     if shown.command:
         page.say(shown.command, lead="  Command: ")
-    page.reasons(shown.advice, shown.evidence)
+    page.reasons(shown)
     for finding in shown.findings:
         page.finding(finding)
     return page

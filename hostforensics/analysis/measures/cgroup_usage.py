@@ -10,6 +10,7 @@ import pandas as pd
 from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.buckets import ORDER
 from hostforensics.analysis.measures.changes import integer
+from hostforensics.analysis.measures.workloads import Workloads
 from hostforensics.inputs.process_usage import Places
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import cgroup_stat
@@ -78,8 +79,8 @@ def innermost(paths: Any) -> list[str]:
 class Cgroups:
     """Questions about a recording's cgroups. A cgroup includes its descendants."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._polls = len(recording.polls)
+    def __init__(self, recording: Recording, workloads: Workloads) -> None:
+        self._polls, self._workloads = len(recording.polls), workloads
         rows = recording.cgroups
         self._is_alive = rows["alive"].to_numpy()
         usage, file, shmem, slab = (
@@ -90,7 +91,9 @@ class Cgroups:
         held = (usage - np.fmax(file - np.fmax(shmem, 0), 0) - np.fmax(slab, 0)).clip(0)
         held[np.isnan(file) & self._is_alive] = np.nan
         self.rows = rows.assign(
-            held_bytes=held, lowest_limit=np.fmin(rows["limit_bytes"], rows["high_bytes"])
+            held_bytes=held,
+            working_set_bytes=(usage - rows["inactive_file"].to_numpy()).clip(0),
+            lowest_limit=np.fmin(rows["limit_bytes"], rows["high_bytes"]),
         )
         keys, paths = pd.factorize(rows["path"])
         self._history = changes.History(keys, len(paths), rows["poll"].to_numpy())
@@ -248,13 +251,16 @@ class Cgroups:
                     path=path,
                     peak_bytes=int(peak),
                     limit_bytes=min((each for each in limits if each is not None), default=None),
-                    owner=str(owner(path)),
+                    owner=str(owner(path, self._workloads.of(path))),
                     own_limit_bytes=own,
                     usage_bytes=int(row["usage_bytes"]),
                     buckets=dict(row_ledger(row)),
                     swap_bytes=self._highest("swap_bytes", rows),
                     limit_hits=self.total_rise(LIMIT_EVENTS, path),
                     oom_kills=self.total_rise(["events_oom_kill"], path),
+                    workload=self._workloads.of(path),
+                    working_set_bytes=self._highest("working_set_bytes", rows),
+                    unreclaimable_bytes=self._highest("held_bytes", rows),
                 )
             )
         return found

@@ -7,7 +7,9 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 from hostforensics.analysis.measures import ledger
 from hostforensics.analysis.measures.cgroup_usage import Cgroups
 from hostforensics.analysis.measures.largest_processes import Processes
+from hostforensics.analysis.measures.workloads import Workloads
 from hostforensics.inputs.recording import Recording
+from hostforensics.parsers import cgroup_path
 from hostforensics.records.oom import LogEvent
 
 _P = ParamSpec("_P")
@@ -20,8 +22,9 @@ class Measures:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.ledger = ledger.of(recording)
-        self.processes = Processes(recording)
-        self.cgroups = Cgroups(recording)
+        self.workloads = Workloads(recording)
+        self.processes = Processes(recording, self.workloads)
+        self.cgroups = Cgroups(recording, self.workloads)
         self.results: dict[Hashable, object] = {}
 
     @property
@@ -35,6 +38,11 @@ class Measures:
         """Whether the cgroups were read from the true root, which has no figures of its own."""
         host, paths = self.recording.host, self.cgroups.paths
         return bool(paths) and "/" not in paths and not (host and host.view == "container")
+
+    def platform(self, path: str | None) -> str | None:
+        """Return what sets a cgroup's limit. From inside, a container's own path is just `/`."""
+        named, host = cgroup_path.platform(path), self.recording.host
+        return named or (host.platform if host and path == "/" else None)
 
     def logged(self, kind: str) -> list[LogEvent]:
         """Return the log's lines of one kind, without those from before the recording."""

@@ -35,7 +35,13 @@ def shown(measures: Measures, subject: Subject) -> Focus:
     cases, own = gather.cases(measures), subject.case
     number = next((number for number, case in enumerate(cases) if case is own), None)
     seconds = None if subject.poll is None else float(measures.recording.t[subject.poll])
-    return Focus(subject.cgroup, subject.holder, number, own.t if own else seconds)
+    return Focus(
+        subject.cgroup,
+        subject.holder,
+        number,
+        own.t if own else seconds,
+        measures.workloads.of(subject.cgroup),
+    )
 
 
 def is_recorded(measures: Measures, subject: Subject) -> bool:

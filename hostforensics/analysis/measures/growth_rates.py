@@ -80,6 +80,7 @@ def table(measures: Measures) -> list[Growth]:
             continue
         shape = shape_of(t, values) if len(values) >= _FEWEST_POLLS else "step"
         growth = Growth(candidate.kind, candidate.name, shape, int(gain), candidate.pid)
+        growth.workload = measures.workloads.of(growth.name) if growth.kind == "cgroup" else None
         if (
             shape == "steady"
             and recording.timed

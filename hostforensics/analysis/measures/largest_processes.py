@@ -9,12 +9,14 @@ import pandas as pd
 
 from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.changes import integer, text
+from hostforensics.analysis.measures.workloads import Workloads
 from hostforensics.domain import process_kinds
 from hostforensics.inputs.process_usage import Places, blocks
 from hostforensics.inputs.recording import Recording
 from hostforensics.records import report
 from hostforensics.records.scan import ProcessScan
 from hostforensics.records.session import JobStart
+from hostforensics.records.workload import Workload
 
 _MOST_PROCESSES, _MOST_GROUPS = 200, 25
 # The kernel's figures for one process come from counters that lag by about this share. Within it,
@@ -38,13 +40,14 @@ class Known(NamedTuple):
     start_ticks: int | None
     first_poll: int
     end_poll: int
+    workload: Workload | None
 
 
 class Processes:
     """Questions about a recording's processes."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, recording: Recording, workloads: Workloads) -> None:
+        self._recording, self._workloads = recording, workloads
         self._usage, self.table = recording.usage_changes, recording.processes
         self._polls = len(recording.polls)
         self._groups: dict[str, list[report.ProcessGroup]] = {}
@@ -52,9 +55,12 @@ class Processes:
     @functools.cached_property
     def by_id(self) -> dict[int, Known]:
         """Every process."""
-        rows = zip(*(self.table[name].tolist() for name in Known._fields[1:]), strict=True)
+        rows = zip(*(self.table[name].tolist() for name in Known._fields[1:-1]), strict=True)
+        of = self._workloads.of
         return {
-            key: Known(key, pid, name, text(cgroup), in_job, *map(integer, figures))  # type: ignore[arg-type]
+            key: Known._make(
+                (key, pid, name, text(cgroup), in_job, *map(integer, figures), of(text(cgroup)))
+            )
             for key, (pid, name, cgroup, in_job, *figures) in zip(
                 self.table.index, rows, strict=True
             )
@@ -177,7 +183,7 @@ class Processes:
                 process.pid, process.name, process.cgroup, int(row.peak_bytes), process.in_job,
                 process.ppid, process.uid, process.oom_score_adj,
                 None if pd.isna(row.hwm_bytes) else integer(row.anon_bytes),
-                integer(row.swap_bytes), pss.get(process.id),
+                integer(row.swap_bytes), pss.get(process.id), workload=process.workload,
             )
             for row in rows
             for process in [self.by_id[row.Index]]
@@ -224,9 +230,12 @@ class Processes:
                 count = int(((first[members] <= poll) & (poll < end[members])).sum())
                 found = sorted([*found, (-sums[poll], code, count)])[:_MOST_GROUPS]
         return [
-            report.ProcessGroup(text(labels[code]), count, int(-peak))
+            report.ProcessGroup(
+                name, count, int(-peak), self._workloads.of(name) if column == "cgroup" else None
+            )
             for peak, code, count in found
             if count
+            for name in [text(labels[code])]
         ]
 
     def pss_share(self, poll: int) -> dict[int, float]:

@@ -9,6 +9,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.records.report import Memory, Part, ShmemHolder, Swap
 from hostforensics.records.scan import KernelScan, ProcessScan, TmpfsScan
+from hostforensics.records.workload import Workload
 
 _MOST_ITEMS = 10
 
@@ -25,6 +26,8 @@ def at(measures: Measures, poll: int) -> Memory:
     memory.available_bytes = integer(ledger.available[poll])
     if (remainder := memory.buckets["unaccounted"]) is not None:
         memory.unaccounted_holders = hidden_holders.holders(measures, poll, remainder)
+        for each in memory.unaccounted_holders:
+            each.workload = measures.workloads.of(each.cgroup)
         memory.unexplained_bytes = remainder - sum(
             each.bytes for each in memory.unaccounted_holders
         )
@@ -67,6 +70,15 @@ def largest_shmem(memory: Memory | None) -> ShmemHolder | None:
     """Return the holder of the greater part of Shmem, if there is one."""
     top = memory.shmem_holders[0] if memory and memory.shmem_holders else None
     return top if memory and top and 2 * top.bytes > (memory.buckets["shmem"] or 0) else None
+
+
+def largest_shmem_in(memory: Memory | None, pod: Workload, count: float) -> ShmemHolder | None:
+    """Return the holder of the greater part of a pod's Shmem, of which it has `count` bytes."""
+    for each in memory.shmem_holders if memory else []:
+        own = each.workload and (each.workload.namespace, each.workload.pod)
+        if pod.pod and own == (pod.namespace, pod.pod):
+            return each if 2 * each.bytes > count else None
+    return None
 
 
 def _add_kernel_items(measures: Measures, poll: int, memory: Memory) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from hostforensics.analysis.measures import changes, job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.records.workload import Workload
 
 # The polls of this long before the moment count, since a dying program soon frees its memory.
 _BEFORE_SECONDS = 2
@@ -19,6 +20,7 @@ class Room(NamedTuple):
     spare_bytes: int
     whole_bytes: int
     cgroup: str | None
+    workload: Workload | None = None
 
 
 def at(measures: Measures, t: float) -> Room | None:
@@ -37,7 +39,7 @@ def at(measures: Measures, t: float) -> Room | None:
             path, limit = limited
             found[path] = limit - measures.cgroups.series(path, "held_bytes"), limit
     rooms = [
-        Room(max(int(np.nanmin(seen)), 0), whole, path)
+        Room(max(int(np.nanmin(seen)), 0), whole, path, measures.workloads.of(path))
         for path, (spare, whole) in found.items()
         if not np.isnan(seen := np.append(spare[first : last + 1], spare[0] - unseen)).all()
     ]

@@ -5,6 +5,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.report import ShmemHolder, Tmpfs
 from hostforensics.records.scan import DescriptorScan, KernelScan, Segment, SharedObject, TmpfsScan
+from hostforensics.records.workload import Workload
 
 _MOST_HOLDERS = 50
 _SMALLEST_BYTES = 64 << 10
@@ -58,7 +59,16 @@ def holders(measures: Measures, poll: int) -> list[ShmemHolder]:
     found += [held(o) for o in objects if o.kind in ("memfd", "shared-anonymous")]
     found += map(held, mapped.values())  # Segments of other IPC namespaces.
     found.sort(key=lambda holder: -holder.bytes)
-    return [holder for holder in found[:_MOST_HOLDERS] if holder.bytes >= _SMALLEST_BYTES]
+    found = [holder for holder in found[:_MOST_HOLDERS] if holder.bytes >= _SMALLEST_BYTES]
+    for holder in found:
+        holder.workload = _workload(measures, holder.name, holder.pid, poll)
+    return found
+
+
+def _workload(measures: Measures, name: str | None, pid: int | None, poll: int) -> Workload | None:
+    """A volume's path says whose it is. Otherwise the process that sees or holds it does."""
+    process = measures.processes.find(pid, poll)
+    return measures.workloads.of_mount(name or "") or (process.workload if process else None)
 
 
 def _creator(measures: Measures, segment: Segment, poll: int) -> int | None:
@@ -74,7 +84,11 @@ def mounts(measures: Measures) -> list[Tmpfs]:
             known = fullest.get((mount.device, mount.path))
             if known is None or mount.used_bytes > known.peak_used_bytes:
                 fullest[mount.device, mount.path] = Tmpfs(
-                    mount.path, mount.used_bytes, mount.size_bytes, mount.pid
+                    mount.path,
+                    mount.used_bytes,
+                    mount.size_bytes,
+                    mount.pid,
+                    _workload(measures, mount.path, mount.pid, measures.recording.poll_at(scan.t)),
                 )
     # The job's mounts are looked at between the scans too.
     by_path = {(each.path, each.size_bytes): each for each in fullest.values()}

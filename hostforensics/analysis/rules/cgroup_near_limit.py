@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.facts import Resources
 from hostforensics.analysis.measures import buckets, job_ending
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.wording import remedies, settings
+from hostforensics.analysis.wording import pod_sentences, remedies, settings
 from hostforensics.analysis.wording.terms import (
     BUCKETS,
     cgroup_name,
@@ -47,7 +48,8 @@ class CgroupNearLimit(Diagnosis):
     cgroup: Cgroup
     limit_bytes: int
     buckets: dict[str, int | None]
-    higher_limit_bytes: float
+    higher_limit_bytes: int
+    platform: str | None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -60,7 +62,8 @@ class CgroupNearLimit(Diagnosis):
                 cgroup,
                 limit,
                 cgroup.buckets,
-                _HIGHER_LIMIT * limit,
+                int(_HIGHER_LIMIT * limit),
+                measures.platform(cgroup.path),
                 severity="info",
                 scope=cgroup.path,
             )
@@ -76,9 +79,8 @@ class CgroupNearLimit(Diagnosis):
     def words(self) -> Words:
         cgroup, held = self.cgroup, buckets.held(self.buckets)
         used = percent(min(cgroup.peak_bytes, self.limit_bytes), self.limit_bytes)
-        reached = sentence(
-            f"{cgroup_name(cgroup.path)} reached {used} of its {size(self.limit_bytes)} limit"
-        )[:-1]
+        name = cgroup_name(cgroup.path, cgroup.workload)
+        reached = sentence(f"{name} reached {used} of its {size(self.limit_bytes)} limit")[:-1]
         cache = size(buckets.reclaimable(self.buckets))
         evidence = [
             f"Its path is {cgroup.path}.",
@@ -110,17 +112,20 @@ class CgroupNearLimit(Diagnosis):
             )
         largest, higher = (
             max(held, key=held.__getitem__),
-            settings.of("cgroup", cgroup.path, self.higher_limit_bytes),
+            settings.on("cgroup", self.platform, self.higher_limit_bytes),
         )
+        resources = Resources(cgroup.workload, self.higher_limit_bytes, self.higher_limit_bytes)
         if largest == "anon":
             return Words(
                 f"{reached}; its processes hold {size(held['anon'])}.",
                 evidence,
                 f"Raise the limit ({higher}), or run less in it.",
+                pod_sentences.snippet(resources),
             )
         return Words(
             f"{reached}, though its processes hold only {size(held['anon'])}: {size(held[largest])}"
             f" is {BUCKETS[largest].label}.",
             evidence,
             f"{_ADVICE.get(largest, 'Restart what runs in it.')} Or raise the limit ({higher}).",
+            pod_sentences.snippet(resources),
         )

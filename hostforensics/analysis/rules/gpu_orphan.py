@@ -46,7 +46,7 @@ class GpuOrphan(Diagnosis):
         )
         amount = f"{size(user.peak_bytes)} of " if user.peak_bytes else ""
         return Words(
-            f"{user.name or 'A process'} (pid {user.pid}){where(user.cgroup)} holds"
+            f"{user.name or 'A process'} (pid {user.pid}){where(user.cgroup, user.workload)} holds"
             f" {amount}{gpu_sentences.name(self.device)}, and {listing(signs)}: it is likely"
             " left over from an earlier job.",
             ["A program that was started with nohup, or rebuilt while it runs, looks the same."],

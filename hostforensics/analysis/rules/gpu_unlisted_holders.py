@@ -57,7 +57,8 @@ class GpuUnlistedHolders(Diagnosis):
     def words(self) -> Words:
         count = len(self.holders)
         evidence = [
-            f"{each.name} (pid {each.pid}){where(each.cgroup)} has {listing(names)} open."
+            f"{each.name} (pid {each.pid}){where(each.cgroup, each.workload)} has"
+            f" {listing(names)} open."
             for each, names in self.holders[:10]
         ]
         if self.dead:

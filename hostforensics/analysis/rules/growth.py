@@ -57,7 +57,7 @@ class SteadyGrowth(Diagnosis):
         growth, rate = self.growth, self.growth.bytes_per_second or 0
         subject = {
             "process": f"{growth.name} (pid {growth.pid})",
-            "cgroup": f"The memory of {cgroup_name(growth.name)}",
+            "cgroup": f"The memory of {cgroup_name(growth.name, growth.workload)}",
         }.get(growth.kind) or f"The bucket '{BUCKETS[growth.name].label}'"
         evidence = [
             "Its floor rose all through that time: it is no step, plateau or sawtooth, and no"

@@ -12,6 +12,7 @@ from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.wording import settings
 from hostforensics.analysis.wording.terms import cgroup_name
 from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.records.report import Cgroup
 from hostforensics.util.units import size
 
 # The share of a container that is left for heaps, beside the runtimes' code, threads and buffers.
@@ -27,7 +28,7 @@ class HeapLimits(Diagnosis):
     needs = ("recording",)
     most = 3
 
-    cgroup: str
+    cgroup: Cgroup
     limit_bytes: int
     heaps: list[tuple[Known, int]]
     room_bytes: int
@@ -50,7 +51,7 @@ class HeapLimits(Diagnosis):
             if (limit := cgroup.own_limit_bytes) and _total(together) > limit:
                 has_job = bool(measures.processes.of_job)
                 yield cls(
-                    cgroup.path,
+                    cgroup,
                     limit,
                     sorted(together, key=lambda each: -each[1]),
                     int(_HEAP_SHARE * limit),
@@ -63,15 +64,16 @@ class HeapLimits(Diagnosis):
         subject = f"The heaps of {len(self.heaps)} processes may together"
         if len(self.heaps) == 1:
             subject = f"The heap of {self.heaps[0][0].name} may"
+        path = self.cgroup.path
         return Words(
-            f"{subject} grow to {size(_total(self.heaps))}, but {cgroup_name(self.cgroup)} is"
-            f" limited to {size(self.limit_bytes)}.",
+            f"{subject} grow to {size(_total(self.heaps))}, but "
+            f"{cgroup_name(path, self.cgroup.workload)} is limited to {size(self.limit_bytes)}.",
             [
                 f"{each.name} (pid {each.pid}) has a heap limit of {size(limit)}."
                 for each, limit in self.heaps[:_MOST_LISTED]
             ],
             f"Lower `-Xmx` or `--max-old-space-size` to {size(self.room_bytes)} in all, or keep"
-            f" them and raise the limit ({settings.of('cgroup', self.cgroup, self.enough_bytes)}).",
+            f" them and raise the limit ({settings.of('cgroup', path, self.enough_bytes)}).",
         )
 
 

@@ -19,7 +19,7 @@ class LimitReached(Diagnosis):
     `heap` is the room beside a full heap, which only a recording shows.
     """
 
-    ids = ("limit-reached", "eviction")
+    ids = ("limit-reached",)
     rank = Rank.REFUSAL
     most = 5
 
@@ -30,14 +30,13 @@ class LimitReached(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, *_OUTCOMES):
+            if failure.printout.kind == "eviction":
+                continue  # It has a rule of its own.
             severity, claim = failures.severity_and_claim(measures, failure)
-            name = "eviction" if failure.printout.kind == "eviction" else None
             # A kill ends the story, and the cure for a full heap would only hasten the next one.
             weight = 5 if failures.kills(failure) else 3
             heap = heap_room.of(measures, failure)
-            yield cls(
-                failure, count, heap, name=name, severity=severity, claim=claim, weight=weight
-            )
+            yield cls(failure, count, heap, severity=severity, claim=claim, weight=weight)
 
     def words(self) -> Words:
         statement, printout, _, _, limit = self.failure

@@ -17,6 +17,7 @@ from hostforensics.analysis.wording import (
     kill_advice,
     kill_evidence,
     kill_sentences,
+    pod_sentences,
 )
 from hostforensics.analysis.wording.terms import (
     largest_buckets,
@@ -51,12 +52,18 @@ class OomKill(Diagnosis):
             lead = _lead(same)
             kill, found = lead.kill, cls(lead, [each.kill for each in same], severity="critical")
             found.weight = 2 * bool(kill.victim.in_job) + (kill.holder is not None)
-            if kill.earlier:
+            scope = HOST if kill.scope == "global" else kill.limited_cgroup
+            # Whoever gives kubectl's account of a pod is asking about that pod.
+            is_asked_about = any(each.pod and each.pod.described for each in same)
+            found.weight += 4 * is_asked_about
+            if is_asked_about and kill.earlier is not False and not job_ending.command(measures):
+                found.claim, found.scope = lead.claim, scope
+            elif kill.earlier:
                 found.name, found.severity = "earlier-oom-kill", "info"
             elif kill.earlier is None and measures.recording.is_recorded:
                 found.name, found.severity = "unjoined-oom-kill", "warning"
             else:
-                found.scope = HOST if kill.scope == "global" else kill.limited_cgroup
+                found.scope = scope
                 found.claim = _claim(measures, lead)
                 found.is_next_door = found.claim is None
             yield found
@@ -76,7 +83,8 @@ class OomKill(Diagnosis):
             evidence.append(f"Killed: {kill_sentences.victims(self.kills)}.")
         evidence += kill_evidence.counted(lead.case)
         if kill.victim.pid:
-            evidence.append(f"The victim was pid {kill.victim.pid}{where(kill.victim.cgroup)}.")
+            place = where(kill.victim.cgroup, kill.victim.workload)
+            evidence.append(f"The victim was pid {kill.victim.pid}{place}.")
         if trigger and not (lead.case.logged.dump and lead.case.logged.dump.manual):
             how = (
                 "made"
@@ -87,8 +95,9 @@ class OomKill(Diagnosis):
         if largest := largest_buckets(kill.buckets or {}):
             source = "At the last poll before it" if lead.case.from_poll else "At that moment"
             evidence.append(f"{source}, the most was in {listing(largest)}.")
-        evidence += [kill_evidence.request(lead.case), kill_evidence.choice(lead.case)]
-        return Words(title, [*evidence, *kill_evidence.doubts(lead)], kill_advice.of(lead))
+        evidence += [kill_evidence.request(lead.case), kill_sentences.choice(lead)]
+        evidence += [*pod_sentences.evidence(lead), *kill_evidence.doubts(lead)]
+        return Words(title, evidence, kill_advice.of(lead), kill_advice.snippet(lead))
 
 
 _PREFIXES = {
@@ -98,15 +107,16 @@ _PREFIXES = {
 
 
 def _lead(kills: list[JudgedKill]) -> JudgedKill:
-    """Prefer the job's kill; then that of the first holder; and with no holder the largest."""
+    """Prefer the job's kill, a described pod's, the first holder's, and then the largest."""
     first = next((each.kill.holder for each in kills if each.kill.holder), None)
 
-    def order(each: JudgedKill) -> tuple[bool, bool, bool, bool, int]:
+    def order(each: JudgedKill) -> tuple[bool, bool, bool, bool, bool, int]:
         holder, in_job = each.kill.holder, each.kill.victim.in_job
         is_first = bool(holder and first and holder.name == first.name)
         return (
             not in_job,
             in_job is False,
+            not (each.pod and each.pod.described),
             not is_first,
             each.role not in ("holder", "among-holders"),
             0 if first else -(each.kill.victim.rss_bytes or 0),

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
+from hostforensics.analysis.facts import Resources
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failure_sentences, settings
-from hostforensics.analysis.wording.terms import lines_like
+from hostforensics.analysis.wording import failure_sentences, pod_sentences, settings
+from hostforensics.analysis.wording.terms import lines_like, workload_name
 from hostforensics.records.oom import LogEvent
+from hostforensics.records.workload import Workload
 from hostforensics.util.units import size
 
 # A first guess. The true need is unknown, since the workload never got beyond its limit.
@@ -30,13 +34,22 @@ class PlatformOomKill(Diagnosis):
     failure: Judged | None
     count: int
     mentions: list[LogEvent]
+    workload: Workload | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "oom-killed"):
             severity, claim = failures.severity_and_claim(measures, failure)
             weight = 4 if claim == UNKNOWN else 6
-            yield cls(failure, count, [], severity=severity, claim=claim, weight=weight)
+            yield cls(
+                failure,
+                count,
+                [],
+                failures.workload(measures, failure.statement),
+                severity=severity,
+                claim=claim,
+                weight=weight,
+            )
         says_more = failures.table(measures) or failures.look_alikes(measures)
         if (mentions := measures.logged("echo")) and not (says_more or gather.cases(measures)):
             yield cls(None, 1, mentions, claim=UNKNOWN, weight=1)
@@ -46,12 +59,16 @@ class PlatformOomKill(Diagnosis):
             title = "Another program mentions an OOM kill, but the kernel's own report is not here."
             return Words(title, [lines_like(self.mentions)], _WHO_HELD_IT)
         statement, printout, _, clue, _ = self.failure
+        if self.workload:
+            statement = replace(statement, workload=workload_name(self.workload).partition(" ")[2])
         words = failure_sentences.of(statement, printout, self.count)
         limit = statement.figures.get("limit_bytes", 0)
         if clue == "has-limit":
-            larger = settings.on("cgroup", printout.platform, _NEXT_LIMIT_FACTOR * limit)
+            higher = _NEXT_LIMIT_FACTOR * limit
+            larger = settings.on("cgroup", printout.platform, higher)
+            resources = Resources(self.workload, higher, higher)
             return failure_sentences.extended(
-                words,
+                words._replace(snippet=pod_sentences.snippet(resources)),
                 f"It most likely reached its memory limit of {size(limit)}.",
                 "A host that is full is reported in the same words, whatever the limit.",
                 f"Raise the limit ({larger}), and keep any heap inside it well below that.",

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
-from hostforensics.analysis.measures import refusing_limits
+from hostforensics.analysis.measures import refusing_limits, shmem_holders
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import job_limit, limits_met
 from hostforensics.analysis.rules.shared.job_limit import JobLimit
 from hostforensics.analysis.wording import limit_sentences
+from hostforensics.analysis.wording.terms import sentence, tmpfs_name
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.session import JobEnd
+from hostforensics.records.workload import Workload
 from hostforensics.util.units import size
 
 
@@ -24,6 +26,7 @@ class TmpfsFull(Diagnosis):
     use: LimitUse
     limit: JobLimit | None
     cgroup: str | None
+    workload: Workload | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -40,6 +43,7 @@ class TmpfsFull(Diagnosis):
                     each.use,
                     None,
                     home,
+                    _workload(measures, each.use),
                     claim=None if end else Claim("shm", "measured"),
                     weight=each.share,
                     is_next_door=bool(end and end.exit_status),
@@ -48,15 +52,23 @@ class TmpfsFull(Diagnosis):
     def words(self) -> Words:
         use = self.use
         is_likely = self.claim and self.claim.certainty == "likely"
+        name = sentence(tmpfs_name(use.mount, self.workload))[:-1]
         return Words(
-            f"The tmpfs at {use.mount} {'most likely ' if is_likely else ''}filled up: it held"
+            f"{name} {'most likely ' if is_likely else ''}filled up: it held"
             f" {size(use.used)} of its {size(use.allowed)}.",
             [
                 "A tmpfs has a size of its own, however much RAM is free.",
                 *(self.limit.evidence() if self.limit else ()),
             ],
-            limit_sentences.advice(use, self.cgroup),
+            limit_sentences.advice(use, self.cgroup, self.workload),
         )
 
     def parts(self) -> Iterable[tuple[float, float]]:
         return [(self.use.used or 0, self.use.allowed)]
+
+
+def _workload(measures: Measures, use: LimitUse) -> Workload | None:
+    """Every container has a /dev/shm, so a mount is told by its fullest use too."""
+    mounts = shmem_holders.mounts(measures)
+    same = (each for each in mounts if (each.path, each.peak_used_bytes) == (use.mount, use.used))
+    return next((each.workload for each in same), None)

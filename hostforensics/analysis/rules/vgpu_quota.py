@@ -8,8 +8,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import vgpu_quotas
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import sentence, vgpu_container
-from hostforensics.records.gpu import VgpuRegion
-from hostforensics.records.report import VgpuDevice
+from hostforensics.records.report import Vgpu, VgpuDevice
 from hostforensics.util.units import MIB, size
 
 _NEAR_SHARE = 0.9
@@ -23,14 +22,14 @@ class VgpuQuota(Diagnosis):
     ids = ("vgpu-quota", "vgpu-differs")
     rank = Rank.GPU
 
-    region: VgpuRegion
+    region: Vgpu
     device: VgpuDevice
     living_bytes: int
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        for region, shown in vgpu_quotas.peaks(measures):
-            for device in shown.devices:
+        for _, region in vgpu_quotas.peaks(measures):
+            for device in region.devices:
                 limit, living, seen = (
                     device.limit_bytes,
                     device.used_bytes - device.dead_bytes,

@@ -32,7 +32,7 @@ class VgpuSlots(Diagnosis):
                     yield cls(peak, device, name="vgpu-exited-slots", severity="info")
 
     def words(self) -> Words:
-        device, name = self.device, sentence(vgpu_container(self.peak.region))[:-1]
+        device, name = self.device, sentence(vgpu_container(self.peak.shown))[:-1]
         if device is None:
             return Words(
                 f"{name} has an impossible slot count in its vGPU region:"

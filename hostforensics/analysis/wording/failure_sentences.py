@@ -48,4 +48,5 @@ def extended(
         " ".join(filter(None, (words.title, title))),
         [*words.evidence, evidence],
         " ".join(filter(None, (first, words.advice, then))),
+        words.snippet,
     )

@@ -14,8 +14,8 @@ def name(device: Gpu) -> str:
 def held(user: User) -> str:
     """Return a sentence on what a process held of a device."""
     who = f"pid {user.pid}, which is not in our view,"
-    if user.process:
-        who = f"{user.process.name} (pid {user.pid}){where(user.process.cgroup)}"
+    if process := user.process:
+        who = f"{process.name} (pid {user.pid}){where(process.cgroup, process.workload)}"
     return f"{who} held {'an unknown amount' if user.bytes is None else size(user.bytes)}."
 
 

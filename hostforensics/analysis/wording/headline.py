@@ -3,7 +3,7 @@
 from hostforensics.analysis.diagnosis import Diagnosis, Rank
 from hostforensics.analysis.measures.coverage import BlindSpot
 from hostforensics.analysis.wording.not_measured import BLIND_SPOTS
-from hostforensics.analysis.wording.terms import largest_buckets, listing, share
+from hostforensics.analysis.wording.terms import largest_buckets, listing, share, workload_name
 from hostforensics.records.report import Command, Report, Test
 from hostforensics.util.units import plural, size
 
@@ -22,8 +22,11 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
     elif any(each.is_next_door and each.rank == Rank.KILL for each in diagnoses):
         parts.append("An OOM kill meanwhile hit a process outside the job.")
     if not lead and (earlier := sum(bool(kill.earlier) for kill in report.kills)):
+        last = [kill.victim.workload for kill in report.kills if kill.earlier][-1]
+        whose = f" The last was in {workload_name(last)}." if last and last.pod else ""
         parts.append(
             f"The log also has {plural(earlier, 'earlier OOM kill')}, from before the recording."
+            + whose
         )
     return " ".join(filter(None, parts))
 

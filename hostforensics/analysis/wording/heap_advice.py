@@ -10,7 +10,7 @@ from hostforensics.util.units import size
 def added(words: Words, kind: str, heap: HeapRoom) -> Words:
     """Return a program's words on its heap, with what the recording shows in their place."""
     room, said = heap.room, words.title.partition(". ")[0].removesuffix(".")
-    where = str(owner(room.cgroup)) if room.cgroup else "the host"
+    where = str(owner(room.cgroup, room.workload)) if room.cgroup else "the host"
     if heap.heap_bytes and size(heap.heap_bytes) not in said:
         said += f" at {size(heap.heap_bytes)}"
     whole = f"{'Its limit' if room.cgroup else 'Its RAM'} is {size(room.whole_bytes)}"

@@ -1,6 +1,7 @@
 """A holder in words."""
 
-from hostforensics.analysis.wording.terms import HOLDERS, share, where
+from hostforensics.analysis.wording.terms import HOLDERS, is_dev_shm, share, tmpfs_name, where
+from hostforensics.parsers.cgroup_path import EMPTY_DIR
 from hostforensics.records.report import Holder
 from hostforensics.util.units import size
 
@@ -15,7 +16,7 @@ _KINDS = {
 
 def describe(holder: Holder, inside: str | None = None) -> str:
     """Return `14 cc1plus processes in container bbbbbbbbbbbb`, or the like."""
-    place = where(holder.cgroup) if holder.cgroup != inside else ""
+    place = where(holder.cgroup, holder.workload) if holder.cgroup != inside else ""
     if holder.kind == "process":
         return f"{holder.name}{place}"
     if holder.kind == "processes":
@@ -24,6 +25,8 @@ def describe(holder: Holder, inside: str | None = None) -> str:
         return f"{holder.count} processes{place}, led by {holder.name},"
     if holder.name in HOLDERS and holder.kind != "shmem":
         return HOLDERS[holder.name] + place
+    if holder.workload and (EMPTY_DIR.search(holder.name or "") or is_dev_shm(holder.name)):
+        return tmpfs_name(holder.name, holder.workload)
     return _KINDS[holder.kind] + (f" ({holder.name})" if holder.name else "") + place
 
 

@@ -1,12 +1,11 @@
 """What to do about a kill: the setting, with a figure."""
 
-from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures.ledger_at_poll import largest_shmem
-from hostforensics.analysis.wording import remedies, settings
+from hostforensics.analysis.facts import JudgedKill, Resources
+from hostforensics.analysis.wording import pod_sentences, remedies, settings
 from hostforensics.analysis.wording.terms import HOLDERS, sentence
 from hostforensics.parsers.cgroup_path import owner, platform
 from hostforensics.records.report import Holder
-from hostforensics.util.units import size
+from hostforensics.util.units import parse_size, size
 
 _FIXED = {
     "manual": (
@@ -56,7 +55,48 @@ def of(judged: JudgedKill) -> str:
     return _for_cause(judged)
 
 
+def snippet(judged: JudgedKill) -> str | None:
+    """Return the lines to paste, where the advice is about a container's resources."""
+    if not judged.pod or judged.kill.cause in _FIXED:
+        return None
+    return pod_sentences.snippet(_cap_of_pod(judged), judged.pod.resources)
+
+
+def _cap_of_pod(judged: JudgedKill) -> Resources | None:
+    """Return what to give the container that held the most, where all pods competed."""
+    holder, cap = judged.kill.holder, judged.cap_bytes
+    if not (judged.pod and judged.pod.holder and holder and holder.count and cap):
+        return None
+    rounded = parse_size(settings.written(cap))
+    return Resources(holder.workload, rounded, rounded)
+
+
+def _for_pods(judged: JudgedKill) -> str | None:
+    """Return the advice for a shortage of a node in which a container is known to be at fault."""
+    cap, victim = _cap_of_pod(judged), judged.pod and judged.pod.resources
+    if judged.kill.level not in ("node", "kubepods") or not (cap or victim):
+        return None
+    parts = []
+    if cap:
+        parts.append(
+            f"Set {pod_sentences.setting(cap)}, which is what this node has room for. If it needs"
+            " more, give it that as its request, and the scheduler will find it another node."
+        )
+    else:
+        parts.append(_for_memory(judged))
+    if victim:
+        parts.append(f"Set {pod_sentences.setting(victim)}, so that it is not the first to go.")
+    if cap and judged.kill.level == "kubepods":
+        parts.append(sentence(f"or {_raise_limit(judged)}"))
+    return " ".join(parts)
+
+
 def _for_cause(judged: JudgedKill) -> str:
+    is_special = judged.was_lowered or judged.kill.cause in _FIXED
+    return (None if is_special else _for_pods(judged)) or _for_memory(judged)
+
+
+def _for_memory(judged: JudgedKill) -> str:
     kill, holder = judged.kill, judged.kill.holder
     if judged.was_lowered:
         return (
@@ -98,8 +138,9 @@ def _for_cause(judged: JudgedKill) -> str:
 
 def _for_kind(judged: JudgedKill, holder: Holder) -> str:
     if holder.kind == "shmem":
-        top = largest_shmem(judged.memory) if holder.name else None
-        return remedies.for_shmem(top, judged.cap_bytes or holder.bytes)
+        if judged.shmem is None and judged.kill.level in ("container", "pod"):
+            return remedies.POD_SHMEM
+        return remedies.for_shmem(judged.shmem, judged.cap_bytes or holder.bytes)
     if holder.name in HOLDERS:
         return remedies.for_hidden(holder.name)
     if holder.kind == "slab" and judged.kill.scope == "cgroup":
@@ -115,14 +156,16 @@ def _for_kind(judged: JudgedKill, holder: Holder) -> str:
 
 
 def _higher_limit(judged: JudgedKill) -> str:
-    path = judged.kill.limited_cgroup or judged.kill.victim.cgroup
-    return settings.of("cgroup", path, judged.higher_limit_bytes or 0)
+    resources = judged.pod.resources if judged.pod else None
+    if judged.kill.level in ("container", "pod") and resources and resources.workload:
+        return pod_sentences.setting(resources)
+    return settings.on("cgroup", judged.platform, judged.higher_limit_bytes or 0)
 
 
 def _raise_limit(judged: JudgedKill) -> str:
     if not judged.higher_limit_bytes:
         return "raise that cgroup's memory limit"
-    if platform(judged.kill.limited_cgroup) == "kubelet":
+    if judged.platform == "kubelet":
         return f"make room on the node ({_higher_limit(judged)})"
     return f"raise the limit by half ({_higher_limit(judged)})"
 
@@ -146,10 +189,12 @@ def _for_processes(judged: JudgedKill, holder: Holder, cap_bytes: int) -> str:
     is_victim = judged.role in ("holder", "among-holders")
     cgroup = holder.cgroup or (victim.cgroup if is_victim else None)
     if cgroup and cgroup != "/":
-        cap = f"cap {owner(cgroup)} ({settings.of('cgroup', cgroup, cap_bytes, False)})"
+        name = owner(cgroup, holder.workload if holder.cgroup else victim.workload)
+        cap = f"cap {name} ({settings.of('cgroup', cgroup, cap_bytes, False)})"
     else:
         # The victim's cgroup is the only sign of what manages this host.
         tool = "systemd-run" if platform(victim.cgroup) == "systemd" else None
+        tool = judged.platform if is_victim and victim.cgroup == "/" else tool
         cap = f"cap {holder.name} ({settings.on('cgroup', tool, cap_bytes, False)})"
     if judged.role == "holder":
         return (

@@ -3,7 +3,7 @@
 import collections
 
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.wording import holders, kill_evidence
+from hostforensics.analysis.wording import holders, kill_evidence, pod_sentences
 from hostforensics.analysis.wording.terms import cgroup_name, listing, where
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.report import Holder, Kill
@@ -15,18 +15,26 @@ def with_sentences(judged: JudgedKill) -> Kill:
     kill = judged.kill
     kill.summary = sentence(judged, judged.is_small_victim)
     kill.why_request_failed = kill_evidence.request(judged.case)
-    kill.why_this_victim = kill_evidence.choice(judged.case)
+    kill.why_this_victim = choice(judged)
     kill.evidence = kill.evidence or kill_evidence.counted(judged.case)
     return kill
+
+
+def choice(judged: JudgedKill) -> str | None:
+    """Return why the killer chose this process, and this pod."""
+    reasons = kill_evidence.choice(judged.case), pod_sentences.choice(judged)
+    return " ".join(filter(None, reasons)) or None
 
 
 def victim_name(kill: Kill) -> str:
     """Return the best name that the input has for who died."""
     victim = kill.victim
     if kill.killer == "systemd-oomd" and victim.cgroup:
-        return f"Everything in {owner(victim.cgroup)}"
+        return f"Everything in {owner(victim.cgroup, victim.workload)}"
     return victim.name or (
-        f"Process {victim.pid}" if victim.pid else f"A process{where(victim.cgroup)}"
+        f"Process {victim.pid}"
+        if victim.pid
+        else f"A process{where(victim.cgroup, victim.workload)}"
     )
 
 
@@ -47,14 +55,32 @@ def shortage(kill: Kill) -> str:
         return "by earlyoom as the host ran short"
     if kill.scope == "cgroup":
         limit = f"{size(kill.total_bytes)} " if kill.total_bytes else "memory "
-        return f"when {cgroup_name(kill.limited_cgroup)} reached its {limit}limit"
+        if kill.level == "kubepods":
+            return f"when all pods together reached the node's allocatable {limit}limit (kubepods)"
+        return f"when {_limited(kill)} reached its {limit}limit"
     if kill.scope in ("cpuset", "mempolicy"):
         return "when the allowed NUMA nodes ran out" + (
             " though the host had room" if kill.cause == "node-limit" else ""
         )
     if kill.scope == "global":
-        return "in a host-wide shortage"
+        return f"in a {'node' if kill.level else 'host'}-wide shortage"
     return "for lack of memory, on the host or at a cgroup's limit"
+
+
+def _limited(kill: Kill) -> str:
+    return cgroup_name(kill.limited_cgroup, kill.limited_workload)
+
+
+def _home(kill: Kill) -> str:
+    """Return the victim's container, if it has a name and the sentence gives it nowhere else."""
+    victim, workload = kill.victim, kill.victim.workload
+    if not (workload and (workload.pod or workload.container)) or not (victim.name or victim.pid):
+        return ""
+    if kill.killer == "systemd-oomd" or workload == kill.limited_workload:
+        return ""
+    if kill.level == "pod":
+        return f" in container {workload.container}" if workload.container else ""
+    return where(victim.cgroup, workload)
 
 
 def _whole(kill: Kill) -> tuple[int | None, str]:
@@ -75,7 +101,7 @@ def _where(judged: JudgedKill) -> str:
     if judged.was_lowered:
         before = f" from {size(judged.earlier_limit_bytes)}" if judged.earlier_limit_bytes else ""
         return (
-            f"when the limit of {cgroup_name(kill.limited_cgroup)} was lowered{before} to"
+            f"when the limit of {_limited(kill)} was lowered{before} to"
             f" {size(kill.total_bytes)}, below what it used"
         )
     if kill.scope == "cgroup" and kill.limited_cgroup is None and judged.case.counted_between:
@@ -91,7 +117,7 @@ def sentence(judged: JudgedKill, holder_first: bool) -> str:
     kill, holder = judged.kill, judged.kill.holder
     weight = f" ({size(kill.victim.rss_bytes)})" if kill.victim.rss_bytes else ""
     likely = "likely " if kill.certainty == "likely" else ""
-    killed = f"{victim_name(kill)}{weight} was {likely}killed"
+    killed = f"{victim_name(kill)}{weight}{_home(kill)} was {likely}killed"
     if kill.cause == "manual":
         if judged.claim.ran_out == "unknown":
             return f"{killed} on request, through SysRq. Whether memory was short is not shown."

@@ -5,7 +5,10 @@ import signal
 from hostforensics.analysis.diagnosis import Words
 from hostforensics.analysis.measures.refusing_limits import Approach
 from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording.terms import is_dev_shm
+from hostforensics.parsers.cgroup_path import EMPTY_DIR
 from hostforensics.records.refusals import LimitKind, LimitUse
+from hostforensics.records.workload import Workload
 from hostforensics.util.units import plural, size
 
 _NAMES: dict[LimitKind, str] = {
@@ -58,11 +61,15 @@ def figures(use: LimitUse) -> str:
     return f"{amount(use.used)} of {amount(use.allowed)} were in use"
 
 
-def advice(use: LimitUse, job_cgroup: str | None = None) -> str:
+def advice(use: LimitUse, job_cgroup: str | None = None, workload: Workload | None = None) -> str:
     """Return what to change. The job's cgroup shows which platform sets the size of /dev/shm."""
     twice, setting = 2 * use.allowed, ""
     if use.limit == "commit":
         setting = settings.on("commit", None)
+    elif EMPTY_DIR.search(use.mount or ""):
+        setting = settings.on("shm", "emptyDir", twice)
+    elif workload and workload.qos and is_dev_shm(use.mount):
+        setting = settings.on("shm", "kubernetes", twice)
     elif use.limit == "tmpfs":
         setting = settings.of("shm", job_cgroup if use.mount == "/dev/shm" else None, twice)
     elif use.limit == "cgroup-tasks":

@@ -54,7 +54,15 @@ _FOR_SERIAL = {
 def of(measures: Measures, kills: list[JudgedKill], withdrawn: list[str]) -> list[NotMeasured]:
     """Return each thing once."""
     found: dict[str, NotMeasured] = {}
-    for notes in (_input, _job, _tests, _recording, _gpus, lambda _: _kills(measures, kills)):
+    for notes in (
+        _input,
+        _job,
+        _tests,
+        _recording,
+        _gpus,
+        _pods,
+        lambda _: _kills(measures, kills),
+    ):
         for note in notes(measures):
             found.setdefault(note.what, note)
     why = "its figures contradict each other, so it is withdrawn"
@@ -153,8 +161,8 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
         why = f"{peak.client} only asks a daemon to run it"
         if other:
             why = (
-                f"the command stayed small, while {other.name}{where(other.cgroup)} came and went"
-                " with it"
+                f"the command stayed small, while {other.name}"
+                f"{where(other.cgroup, other.workload)} came and went with it"
             )
         yield NotMeasured(
             what,
@@ -201,9 +209,29 @@ def _gpus(measures: Measures) -> Iterator[NotMeasured]:
                 "the driver leaves out processes of other pid namespaces",
                 "Run collect on the host, or with --pid=host.",
             )
-    for region, _ in vgpu_quotas.peaks(measures):
+    for _, region in vgpu_quotas.peaks(measures):
         if region.error:
             yield NotMeasured(f"the vGPU region of {vgpu_container(region)}", region.error)
+
+
+def _pods(measures: Measures) -> Iterator[NotMeasured]:
+    workloads = measures.workloads
+    pods = [workloads.of(path) for path, ids in workloads.paths.items() if ids.pod]
+    if pods and not any(each and each.pod for each in pods):
+        yield NotMeasured(
+            "the names of pods",
+            "a cgroup's path has only a pod's UID",
+            "Give the output of `kubectl get pods -A -o yaml` beside this input, or run collect"
+            " where it can list the node's /var/log/pods and /var/log/containers.",
+        )
+    if workloads.described and pods and not any(map(workloads.described_pod, workloads.paths)):
+        names = listing([each.name for each in workloads.described[:3]])
+        yield NotMeasured(
+            f"what happened to {names}",
+            "no UID, container id or time of a kill ties kubectl's output to the other input",
+            "Check that both are from one node. `kubectl get pod -o yaml` has the ids that"
+            " `kubectl describe` lacks.",
+        )
 
 
 def _kills(measures: Measures, kills: list[JudgedKill]) -> Iterator[NotMeasured]:

@@ -1,6 +1,8 @@
 """What to do about each kind of memory. Findings about a host and about a kill share these."""
 
 from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording.terms import is_dev_shm
+from hostforensics.parsers.cgroup_path import EMPTY_DIR
 from hostforensics.records.report import ShmemHolder
 from hostforensics.util.units import MIB, size
 
@@ -74,6 +76,11 @@ UNSEEN = (
     "The ZFS ARC, zram, pipes, sockets, GPU drivers and a hypervisor's balloon hold such memory. "
     f"Run `{RECORD}` on that host to name the holder."
 )
+POD_SHMEM = (
+    "Files in a memory-backed emptyDir or in /dev/shm count against the pod's limit, and outlive a"
+    " restart of its containers: only deleting them, or the pod, frees them. Keep less there, or"
+    " drop the volume's `medium: Memory`."
+)
 PAGE_TABLES = (
     "Many processes that map one large segment each need tables for all of it. Put the segment "
     "on huge pages (vm.nr_hugepages), or run fewer processes."
@@ -129,6 +136,9 @@ def for_shmem(holder: ShmemHolder | None, cap_bytes: float) -> str:
             "The file is deleted but still open, so only restarting"
             f" {holder.process or 'the process'} (pid {holder.pid}) frees it."
         )
+    is_shm = holder.workload and holder.workload.qos and is_dev_shm(holder.name)
+    if is_shm or EMPTY_DIR.search(holder.name or ""):
+        return POD_SHMEM
     return (
         f"Files on tmpfs are RAM. Delete what is stale in {holder.name}, move it to a disk, or cap "
         f"the mount with its option size={settings.written(cap_bytes)}."

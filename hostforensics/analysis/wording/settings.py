@@ -13,7 +13,9 @@ Limit = RanOut | Literal["high"]
 # `{size}` reads like 540M and `{lower}` like 540m. The platform None stands for any other, or for
 # one that the input does not show, so its words name nothing that might not be there.
 SETTINGS: dict[tuple[Limit, str | None], str] = {
-    ("cgroup", "kubernetes"): "resources.limits.memory: {size}i",
+    ("cgroup", "kubernetes"): (
+        "resources.limits.memory: {size}i and resources.requests.memory: {size}i"
+    ),
     ("cgroup", "kubelet"): (
         "the kubelet sets this one to the node's allocatable memory: lower kubeReserved or"
         " systemReserved, or give the pods limits that fit the node"
@@ -41,6 +43,7 @@ SETTINGS: dict[tuple[Limit, str | None], str] = {
     ("shm", "docker"): "`docker run --shm-size={lower}`",
     ("shm", "podman"): "`podman run --shm-size={lower}`",
     ("shm", "kubernetes"): "an emptyDir there with medium: Memory and sizeLimit: {size}i",
+    ("shm", "emptyDir"): "sizeLimit: {size}i, under a memory limit of the pod that covers it too",
     ("shm", "container"): "{size} as the container's size of /dev/shm",
     ("shm", None): "the mount's option size={size}",
     # For a heap, the kind of the runtime's message stands in the platform's place.

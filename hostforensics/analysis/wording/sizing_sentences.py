@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from hostforensics.analysis.facts import Sized
-from hostforensics.analysis.wording import settings
+from hostforensics.analysis.facts import Resources, Sized
+from hostforensics.analysis.wording import pod_sentences, settings
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.report import Sizing
 from hostforensics.util.units import MIB, duration, size
@@ -31,7 +31,10 @@ def with_sentences(sized: Sized) -> Sizing:
             f" {name} takes only a share of that for its heap; with"
             f" `{option.format(heap_bytes // MIB)}`, {size(limit_bytes)} is enough."
         )
-    return replace(sizing, setting=setting, advice=advice)
+    snippet = pod_sentences.snippet(
+        Resources(sized.workload, sizing.limit_bytes, sizing.limit_bytes)
+    )
+    return replace(sizing, setting=setting, advice=advice, snippet=snippet)
 
 
 def moment(sizing: Sizing) -> str | None:

@@ -1,8 +1,8 @@
 """Strain in words: what was held up, at which limit, and what to do."""
 
 from hostforensics.analysis.diagnosis import Words
-from hostforensics.analysis.facts import Strain
-from hostforensics.analysis.wording import holders, settings
+from hostforensics.analysis.facts import Resources, Strain
+from hostforensics.analysis.wording import holders, pod_sentences, settings
 from hostforensics.analysis.wording.terms import cgroup_name, sentence, share
 from hostforensics.util.units import duration, size
 
@@ -26,7 +26,7 @@ def clause(strain: Strain) -> str:
         text = f"{who} {did}, likely at a limit that is out of view: the host had room"
     else:
         at = f"its memory.high of {limit}" if strain.is_high else f"its {limit} limit"
-        text = f"{cgroup_name(strain.cgroup)} {did or 'was'} at {at}"
+        text = f"{cgroup_name(strain.cgroup, strain.workload)} {did or 'was'} at {at}"
     if strain.holder:
         whole = "RAM" if is_host else "the limit"
         text += f": {holders.held(strain.holder, strain.cgroup, strain.limit_bytes, whole)}"
@@ -42,8 +42,8 @@ def advice(strain: Strain) -> str:
             "Look for a memory.max or memory.high above it, such as its pod's. `sudo hostforensics"
             " collect` on the host names it."
         )
-    setting = settings.of(
-        "high" if strain.is_high else "cgroup", strain.cgroup, strain.higher_limit_bytes
+    setting = settings.on(
+        "high" if strain.is_high else "cgroup", strain.platform, strain.higher_limit_bytes
     )
     return f"What runs in it does not fit. Raise the limit ({setting}), or run less in it."
 
@@ -62,4 +62,6 @@ def words(strain: Strain) -> Words:
         evidence += [f"{size(count)} {what}."] if isinstance(count, int) and count else []
     if strain.available_bytes is not None:
         evidence.append(f"The host had {size(strain.available_bytes)} available.")
-    return Words(sentence(clause(strain) + "."), evidence, advice(strain))
+    higher = strain.higher_limit_bytes
+    snippet = pod_sentences.snippet(Resources(strain.workload, higher, higher) if higher else None)
+    return Words(sentence(clause(strain) + "."), evidence, advice(strain), snippet)

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
-from hostforensics.parsers.cgroup_path import owner
-from hostforensics.records.gpu import VgpuRegion
+from hostforensics.parsers.cgroup_path import EMPTY_DIR, SHARED_SHM, Owner, owner, pod_name
 from hostforensics.records.oom import LogEvent
-from hostforensics.records.report import Cause, HiddenHolder, Memory, RanOut, ShmemHolder
+from hostforensics.records.report import Cause, HiddenHolder, Memory, RanOut, ShmemHolder, Vgpu
+from hostforensics.records.workload import Workload
 from hostforensics.util.units import MIB, percent, plural, size
 
 
@@ -96,20 +96,45 @@ LIMITS = {
 }
 
 
-def where(cgroup: str | None, word: str = "in") -> str:
+def where(cgroup: str | None, workload: Workload | None) -> str:
     """Return ` in container 0123456789ab`, or nothing for the root or an unknown cgroup."""
-    return f" {word} {owner(cgroup)}" if cgroup not in (None, "/") and cgroup else ""
+    return f" in {owner(cgroup, workload)}" if cgroup not in (None, "/") and cgroup else ""
 
 
-def cgroup_name(cgroup: str | None) -> str:
+def cgroup_name(cgroup: str | None, workload: Workload | None) -> str:
     """Return `container 0123456789ab`, or the like. Only a container's root has a limit."""
-    return (
-        "its cgroup" if cgroup is None else "our container" if cgroup == "/" else str(owner(cgroup))
+    if cgroup is None:
+        return "its cgroup"
+    return "our container" if cgroup == "/" else str(owner(cgroup, workload))
+
+
+def workload_name(workload: Workload) -> str:
+    """Return `container app of pod shop/web (Burstable)`, or as much of that as is known."""
+    pod, container = pod_name(workload), workload.container
+    if not (pod or container):
+        return f"a {workload.qos or 'Kubernetes'} pod"
+    return str(
+        Owner("container" if container else "pod", container or pod or "", pod, None, workload.qos)
     )
 
 
-def vgpu_container(region: VgpuRegion) -> str:
+def tmpfs_name(mount: str | None, workload: Workload | None) -> str:
+    """Return `the tmpfs at /run`, or what a pod or a container knows it as."""
+    whose = f" of {workload_name(workload)}" if workload else ""
+    if volume := EMPTY_DIR.search(mount or ""):
+        return f"the memory-backed emptyDir {volume[2]}{whose or f' of pod {volume[1]}'}"
+    return f"/dev/shm{whose}" if whose and is_dev_shm(mount) else f"the tmpfs at {mount}{whose}"
+
+
+def is_dev_shm(mount: str | None) -> bool:
+    """Say whether a mount is some container's /dev/shm, as it or its host names that."""
+    return mount == "/dev/shm" or bool(SHARED_SHM.search(mount or ""))
+
+
+def vgpu_container(region: Vgpu) -> str:
     """Return `container a of pod b`. A region that was given as a file has no names."""
+    if region.workload:
+        return workload_name(region.workload)
     return (
         f"container {region.container} of pod {region.pod}" if region.container else "the container"
     )
@@ -174,7 +199,7 @@ def largest_buckets(buckets: dict[str, int | None], most: int = 3) -> list[str]:
 def describe_hidden(holder: HiddenHolder) -> str:
     """Return `pipe buffers of relay (pid 7) in unit relay.service`."""
     process = f" of {holder.process or 'a process'} (pid {holder.pid})" if holder.pid else ""
-    return HOLDERS[holder.name] + process + where(holder.cgroup)
+    return HOLDERS[holder.name] + process + where(holder.cgroup, holder.workload)
 
 
 def describe_shmem(holder: ShmemHolder) -> str:
@@ -187,8 +212,10 @@ def describe_shmem(holder: ShmemHolder) -> str:
             if deleted
             else f" in the mount namespace of {process}"
         )
-        return f"the tmpfs at {holder.name}" + (owner if holder.pid else "")
+        is_told = holder.pid and (deleted or not holder.workload)
+        return tmpfs_name(holder.name, holder.workload) + (owner if is_told else "")
     if holder.abandoned:
         return f"an abandoned SysV segment ({holder.name})"
     kind = {"sysv": "a SysV segment", "memfd": "a memfd"}.get(holder.kind, "a shared mapping")
-    return kind + (f" of {process}" if holder.pid else "")
+    place = f" in {workload_name(holder.workload)}" if holder.workload else ""
+    return kind + (f" of {process}{place}" if holder.pid else "")

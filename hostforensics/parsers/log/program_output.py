@@ -4,6 +4,7 @@ import bisect
 import itertools
 
 from hostforensics.parsers import find_statements
+from hostforensics.parsers.log import unwrap
 from hostforensics.records.oom import Line
 from hostforensics.records.statements import Snapshot, Statement
 
@@ -20,7 +21,7 @@ class ProgramOutput:
         self.statements: list[Statement] = []
         self.snapshots: list[Snapshot] = []
 
-    def add(self, lines: list[Line], as_printed: list[str]) -> None:
+    def add(self, lines: list[Line], as_printed: list[str], block: bytes) -> None:
         """Read the next block. `as_printed` is its physical lines, with their prefixes."""
         texts = [line.text.strip() for line in lines]
         whole = "\n".join(texts)
@@ -32,7 +33,8 @@ class ProgramOutput:
         if joined := _joined_inside_words(as_printed):
             found = max(found, [each for _, each in find_statements.find(joined)], key=_detail)
         self.statements = find_statements.merged([*self.statements, *found])
-        self.snapshots = [*self.snapshots, *find_statements.snapshots(whole)][-_MOST_ROWS:]
+        rows = find_statements.snapshots(whole, lambda: unwrap.to_text(block))
+        self.snapshots = [*self.snapshots, *rows][-_MOST_ROWS:]
 
 
 def _joined_inside_words(texts: list[str]) -> str | None:

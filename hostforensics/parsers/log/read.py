@@ -65,7 +65,7 @@ def _block_facts(block: bytes, output: ProgramOutput) -> Iterator[Fact]:
             lines.append(part)
             if fact := registry.recognise(part):
                 yield fact
-    output.add(lines, as_printed)
+    output.add(lines, as_printed, block)
 
 
 def plain_lines(block: bytes) -> list[str]:

@@ -2,9 +2,10 @@
 
 import re
 
-from hostforensics.parsers.message import Message
+from hostforensics.parsers.message import Message, from_source
 from hostforensics.parsers.printout import NAME, QUANTITY, Printout, fill, quantity_in, regex
 from hostforensics.records.statements import Statement
+from hostforensics.records.text_kinds import TextKind
 
 # These patterns fit `kubectl describe`, YAML and JSON alike, whole or cut.
 _LIMIT = (
@@ -74,7 +75,38 @@ def _with_largest_user(statement: Statement, match: re.Match[str]) -> None:
         fill(statement, max(users, key=lambda each: quantity_in(each["used_quantity"])).groupdict())
 
 
+_POD = r'pod="(?P<namespace>[\w.-]{1,253})/(?P<pod>[\w.-]{1,253})"'
+_NAMES = {"namespace": TextKind.NAMESPACE, "pod": TextKind.POD}
 MESSAGES = [
+    *from_source("kubelet", [
+        # The line that names the pod does not say why, so this one has to come just before it.
+        Message(
+            "eviction-begins", "must evict pod(s)",
+            r'must evict pod\(s\) to reclaim"? (?:resourceName=")?'
+            r"(?P<resource>memory|ephemeral-storage|inodes|pids)",
+        ),
+        # A pod that is slow to die "fails to evict", and is evicted all the same.
+        Message(
+            "evicted", "Eviction manager: pod ",
+            r'Eviction manager: pod (?:is evicted successfully"|failed to evict"'
+            rf' err="(?P<error>[^"]{{0,200}})") {_POD}',
+            {**_NAMES, "error": TextKind.FREE}, trouble="eviction",
+        ),
+        # Before Kubernetes 1.21.
+        Message(
+            "evicted", ") is evicted successfully",
+            r"manager: pod (?P<pod>[A-Za-z0-9.-]{1,253})_(?P<namespace>[A-Za-z0-9.-]{1,253})"
+            r"\((?P<uid>[0-9a-f-]{0,36})\) is evicted successfully",
+            {**_NAMES, "uid": TextKind.FREE}, trouble="eviction",
+        ),
+        # The kubelet logs this from --v=2 on.
+        Message(
+            "probe-kill", "probe, will be restarted",
+            rf'{_POD} containerMessage="Container (?P<container>[\w.-]{{1,253}}) failed'
+            r" (?P<probe>liveness|startup) probe, will be restarted",
+            {**_NAMES, "container": TextKind.WORKLOAD},
+        ),
+    ]),
     # Any other mention, as in prose. It is no evidence, and is only pointed out.
     Message(
         "echo",
@@ -83,7 +115,7 @@ MESSAGES = [
         anchors=("TaskOOM", "OOMKill"),
         rank=2,
     ),
-]
+]  # fmt: skip
 PRINTOUTS = [
     Printout(
         "kubelet-oom-killed",

@@ -136,7 +136,7 @@ def _kill(kill: Kill) -> BarChart | None:
     if rss := kill.victim.rss_bytes:
         label = f"victim: {kill_sentences.victim_name(kill)}, as RSS"
         bars.append(Bar("", [Part(label, rss, "victim")]))
-    memory = groups.title(kill.limited_cgroup, is_limit)
+    memory = groups.title(kill.limited_cgroup, kill.limited_workload, is_limit)
     return BarChart(f"{memory}, at the kill", bars)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hostforensics.analysis.wording.terms import cgroup_name
+from hostforensics.records.workload import Workload
 
 
 class Group(NamedTuple):
@@ -38,6 +39,6 @@ def of(buckets: Iterable[str], beside_processes: bool = False) -> Iterator[Group
             yield Group(tone, "other processes" if is_rest else label, members)
 
 
-def title(cgroup: str | None, is_of_cgroup: bool) -> str:
+def title(cgroup: str | None, workload: Workload | None, is_of_cgroup: bool) -> str:
     """Return the title of a chart of a cgroup's memory, or of the host's."""
-    return f"The memory of {cgroup_name(cgroup)}" if is_of_cgroup else "The host's RAM"
+    return f"The memory of {cgroup_name(cgroup, workload)}" if is_of_cgroup else "The host's RAM"

@@ -101,7 +101,12 @@ def _focus(report: Report, moments: Moments) -> Chart | None:
         return moments.values(each.bytes, each.at_kills)
 
     holder, at = series.holder and focus.holder, focus.seconds
-    chart = Chart("focus", groups.title(focus.cgroup, bool(focus.cgroup)), [], tells_seconds=at)
+    chart = Chart(
+        "focus",
+        groups.title(focus.cgroup, focus.workload, bool(focus.cgroup)),
+        [],
+        tells_seconds=at,
+    )
     if holder and series.holder:
         name = holders.describe(holder, focus.cgroup).rstrip(",")
         chart.lines.append(Line(f"holder: {name}", "holder", "area", values(series.holder)))
@@ -192,7 +197,10 @@ def _gpus(timeline: Timeline, moments: Moments) -> Iterator[Chart]:
 def _cgroups(timeline: Timeline, moments: Moments) -> Chart:
     chart = Chart("cgroups", "Containers and units (cache included)", [])
     for tone, each in _visible(timeline.cgroups):
-        name, values = cgroup_name(each.name), moments.values(each.bytes, each.at_kills)
+        name, values = (
+            cgroup_name(each.name, each.workload),
+            moments.values(each.bytes, each.at_kills),
+        )
         chart.lines.append(Line(name, tone, "line", values))
         if each.limit_bytes and _top(values) >= _NEAR_SHARE * each.limit_bytes:
             chart.lines += _limit(f"limit of {name}", each.limit_bytes, moments, tone)

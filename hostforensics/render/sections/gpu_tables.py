@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hostforensics.analysis.wording.terms import workload_name
 from hostforensics.records.report import Report
 from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, counted, place, sized, table
@@ -54,7 +55,7 @@ def gpus(report: Report) -> Iterator[Table]:
                 counted(each.pid),
                 Cell(size(each.peak_bytes), each.peak_bytes),
                 ", ".join(each.kinds),
-                place(each.cgroup),
+                place(each.cgroup, each.workload),
             ]
             for gpu in report.gpus
             for each in gpu.processes or []
@@ -77,7 +78,8 @@ def gpus(report: Report) -> Iterator[Table]:
     )
     rows = []
     for region in report.vgpu:
-        name = Cell(region.container or "(a file)", detail=region.pod)
+        text = workload_name(region.workload) if region.workload else region.container
+        name = Cell((text or "(a file)").removeprefix("container "), detail=region.pod)
         rows += [
             [
                 name,

@@ -82,7 +82,7 @@ def tallies(kill: Kill) -> list[Table]:
     if tasks.by_cgroup:
         rows: list[list[Cell | str | None]] = [
             [
-                place(each.cgroup).text or each.cgroup or "not seen by a poll",
+                place(each.cgroup, each.workload).text or each.cgroup or "not seen by a poll",
                 counted(each.count),
                 sized(each.rss_bytes),
             ]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets
+from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets, tmpfs_name
 from hostforensics.records.report import Growth, Report
 from hostforensics.render.sections.gpu_tables import gpus
 from hostforensics.render.sections.job_tables import inside, limits, sizing
 from hostforensics.render.sections.kill_tables import failures
+from hostforensics.render.sections.pod_tables import pods
 from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, bounded, counted, place, shared, sized, table
 from hostforensics.util.units import duration
@@ -28,6 +29,7 @@ def details(report: Report) -> list[Table]:
             limits(report),
             *gpus(report),
             *inside(report),
+            pods(report),
             *_processes(report),
             *_stores(report),
         )
@@ -76,7 +78,7 @@ def _processes(report: Report) -> Iterator[Table]:
                 sized(each.pss_bytes),
                 sized(each.peak_swap_bytes or None),
                 "yes" if each.in_job else None,
-                place(each.cgroup),
+                place(each.cgroup, each.workload),
             ]
             for each in report.processes
         ],
@@ -87,7 +89,9 @@ def _processes(report: Report) -> Iterator[Table]:
     ):
         rows: list[list[Cell | str | None]] = [
             [
-                each.name if name == "names" else place(each.name).text or each.name or "unknown",
+                each.name
+                if name == "names"
+                else place(each.name, each.workload).text or each.name or "unknown",
                 counted(each.count),
                 sized(each.peak_rss_bytes),
             ]
@@ -109,7 +113,7 @@ def _processes(report: Report) -> Iterator[Table]:
         f"Cgroup|{'Peak' if is_peak else 'Use'}|Limit|Of limit|Kills|Mostly",
         [
             [
-                place(each.path) if each.path != "/" else "/",
+                place(each.path, each.workload) if each.path != "/" else "/",
                 sized(each.peak_bytes),
                 sized(each.limit_bytes),
                 shared(each.peak_bytes, each.limit_bytes),
@@ -124,7 +128,11 @@ def _processes(report: Report) -> Iterator[Table]:
 def _what_grew(growth: Growth) -> str:
     if growth.kind == "process":
         return f"{growth.name} (pid {growth.pid})"
-    return BUCKETS[growth.name].label if growth.kind == "bucket" else place(growth.name).text or "/"
+    return (
+        BUCKETS[growth.name].label
+        if growth.kind == "bucket"
+        else place(growth.name, growth.workload).text or "/"
+    )
 
 
 def _stores(report: Report) -> Iterator[Table]:
@@ -137,7 +145,14 @@ def _stores(report: Report) -> Iterator[Table]:
         "Files on these mounts are kept in RAM.",
         f"Mount|{use}|Size|Seen by pid",
         [
-            [each.path, sized(each.peak_used_bytes), sized(each.size_bytes), counted(each.pid)]
+            [
+                Cell(tmpfs_name(each.path, each.workload), detail=each.path)
+                if each.workload
+                else each.path,
+                sized(each.peak_used_bytes),
+                sized(each.size_bytes),
+                counted(each.pid),
+            ]
             for each in report.tmpfs
         ],
     )

@@ -181,5 +181,5 @@ def _processes(measures: Measures, history: History) -> list[report.GpuProcess] 
     for each, process, poll in found.values():
         if process:
             each.name, each.cgroup, each.in_job = process.name, process.cgroup, process.in_job
-            each.orphaned = is_orphan(measures, process, poll)
+            each.orphaned, each.workload = is_orphan(measures, process, poll), process.workload
     return sorted((each for each, _, _ in found.values()), key=lambda each: -(each.peak_bytes or 0))

@@ -51,6 +51,7 @@ def _shown(
     return report.Vgpu(
         region.pod, region.container, region.layout, len(region.slots) if is_read else None,
         region.exited_slots, region.error, shown, checked.count(False) if checked else None,
+        measures.workloads.in_pod(region.pod, region.container),
     )  # fmt: skip
 
 

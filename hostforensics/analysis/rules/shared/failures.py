@@ -16,6 +16,7 @@ from hostforensics.parsers.printout import Printout
 from hostforensics.records.report import Failure, RanOut, Severity
 from hostforensics.records.session import JobEnd
 from hostforensics.records.statements import HostMemory, Statement
+from hostforensics.records.workload import Workload
 
 # What settled a message that could not tell by itself.
 Clue = Literal[
@@ -120,6 +121,22 @@ def severity_and_claim(measures: Measures, failure: Judged) -> tuple[Severity, C
     return ("warning", failure.claim) if stands(measures, failure) else ("info", None)
 
 
+def workload(measures: Measures, statement: Statement) -> Workload | None:
+    """Return the container that the kubelet's message is about, if one described pod fits it."""
+    fitting = {
+        Workload(pod.namespace, pod.name, each.name, pod.qos)
+        for pod in measures.workloads.described
+        for each in pod.containers
+        if each.name == statement.workload
+        and (
+            pod.was_evicted_for_memory
+            if statement.kind == "eviction"
+            else each.last_end and each.last_end.is_oom_killed
+        )
+    }
+    return fitting.pop() if len(fitting) == 1 else None
+
+
 def table(measures: Measures) -> list[Failure]:
     """Return a report's `failures`. Nothing ran out by a bare SIGKILL, or in a test that passed."""
     return [
@@ -130,6 +147,7 @@ def table(measures: Measures) -> list[Failure]:
             statement.figures.get("requested_bytes"),
             statement.figures.get("used_bytes"),
             statement.figures.get("limit_bytes", limit_bytes),
+            workload(measures, statement),
         )
         for statement, printout, claim, _, limit_bytes in judged(measures)
         if not (printout.outcome == "killed" and printout.is_generic)

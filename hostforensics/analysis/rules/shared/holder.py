@@ -13,7 +13,7 @@ from hostforensics.analysis.measures.kills.tally import Family, Tally
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared.cause import Shares
 from hostforensics.records.oom import UNNAMED
-from hostforensics.records.report import Cause, Certainty, Holder, Memory
+from hostforensics.records.report import Cause, Certainty, Holder, Memory, ShmemHolder
 
 # A process with this share of its family is named alone.
 _ALONE_SHARE = 0.85
@@ -127,6 +127,9 @@ def _of_processes(
             holder.swap_bytes = top.swap_bytes or None
     if holder.cgroup is None and case.logged.cgroup == case.logged.limited_cgroup:
         holder.cgroup = case.logged.limited_cgroup
+    if holder.cgroup is None and holder.pid and holder.pid == case.logged.pid:
+        holder.cgroup = case.logged.cgroup if measures.workloads.of(case.logged.cgroup) else None
+    holder.workload = measures.workloads.of(holder.cgroup)
     if case.poll is not None and (job := measures.processes.of_job):
         holder.in_job = any(
             each.name == holder.name
@@ -174,12 +177,22 @@ def of_kind(
         state = measures.cgroups.at(case.poll)
         charged = innermost(list(state.index[2 * state["shmem"] > holder.bytes]))
         holder.cgroup = holder.cgroup or next(iter(charged), None)
-        top = ledger_at_poll.largest_shmem(memory)
+        top = largest_shmem(measures, case, holder)
         parts += [(top.bytes, top.name, None)] if top and top.bytes < _STALE_SCAN * count else []
     size, name, cgroup = max(parts, key=lambda part: part[0], default=(0, None, None))
     if 2 * size > holder.bytes:
         holder.name, holder.cgroup = name, holder.cgroup or cgroup
+    of_mount = measures.workloads.of_mount(holder.name or "")
+    holder.workload = of_mount or measures.workloads.of(holder.cgroup)
     return holder
+
+
+def largest_shmem(measures: Measures, case: Case, holder: Holder) -> ShmemHolder | None:
+    """Return the greater part of the shared memory. At a pod's limit, only its own can be that."""
+    memory, pod = memory_before(measures, case), measures.workloads.of(case.logged.limited_cgroup)
+    if pod and pod.pod:
+        return ledger_at_poll.largest_shmem_in(memory, pod, holder.bytes)
+    return ledger_at_poll.largest_shmem(memory)
 
 
 def _compressor(measures: Measures) -> str:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Words
-from hostforensics.analysis.measures import job_output
+from hostforensics.analysis.measures import job_output, pod_endings
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.rules.shared import failures, job_messages, limits_met
 from hostforensics.analysis.rules.shared.failures import Judged
@@ -62,4 +62,10 @@ def failures_table(measures: Measures) -> list[Failure]:
         use, ran_out = limit.met.approach.use, limit.met.claim.ran_out
         sizes = (None, None) if ran_out in ("tasks", "mappings") else (use.used, use.allowed)
         found.append(Failure("kernel", use.name or use.mount, ran_out, None, *sizes))
+    if not any(each.reporter == "kubelet" and each.ran_out == "host" for each in found):
+        found += [
+            Failure("kubelet", each.workload.pod, "host", None, None, None, each.workload)
+            for each in pod_endings.evictions(measures)
+            if each.resource == "memory" and (each.t or 0) >= 0
+        ]
     return found

@@ -10,7 +10,7 @@ from hostforensics.analysis.measures.kills import gather, history, tally, victim
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared import holder as holders
-from hostforensics.analysis.rules.shared import needed_limit, workers
+from hostforensics.analysis.rules.shared import needed_limit, pod_facts, workers
 from hostforensics.inputs.recording import logged_time, time_of
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report import Cause, Certainty, Holder, Kill, Trigger, Victim
@@ -60,6 +60,7 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
     elif cause not in ("manual", "fragmentation") and doubt != "idle":
         holder = holders.find(measures, case, cause, split)
     kill = _kill(case, cause, holder)
+    _add_names(measures, kill)
     found = JudgedKill(kill, case, _claim(measures, case, cause), doubt=doubt)
     if report:
         found.follows_report, found.claim = True, report.claim
@@ -78,6 +79,7 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
         found.ram_holder = holders.of_kind(measures, case, cause, split.kinds[cause], "likely")
     if holder and holder.count is None:
         found.memory = holders.memory_before(measures, case)
+        found.shmem = holders.largest_shmem(measures, case, holder) if holder.name else None
     elif holder and (grown := history.growers(measures, case)):
         own = next((each for each in grown if each.name == holder.name), None)
         is_steady = own and own.grew_bytes < _NOTABLE_SHARE * own.start_bytes
@@ -89,8 +91,18 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
             found.huge_pages = ledger_at_poll.unused_huge_pages(measures, case.poll)
     _judge_victim(found)
     _judge_limit(measures, found)
+    found.platform = measures.platform(kill.limited_cgroup or kill.victim.cgroup)
+    found.pod = pod_facts.of(measures, found)
     found.workers, found.workers_that_fit = workers.after_kill(measures, found)
     return found
+
+
+def _add_names(measures: Measures, kill: Kill) -> None:
+    kill.level = pod_facts.level(measures, kill)
+    kill.limited_workload = measures.workloads.of(kill.limited_cgroup)
+    kill.victim.workload = measures.workloads.of(kill.victim.cgroup)
+    for each in (kill.tasks and kill.tasks.by_cgroup) or ():
+        each.workload = measures.workloads.of(each.cgroup)
 
 
 def _claim(measures: Measures, case: Case, cause: Cause) -> Claim:
@@ -153,7 +165,9 @@ def _role(found: JudgedKill, holder: Holder) -> Role:
     # A victim may well have made the files or the kernel objects itself, unless it ran elsewhere.
     is_cleared = holder.count or holder.kind == "hugetlb" or not same_place
     is_named = victim.name and (victim.pid or victim.name != holder.name)
-    return "bystander" if is_named and is_cleared and found.kill.scope != "cgroup" else "unknown"
+    # Under a limit, all are taken to be one job, unless it is that of all the node's pods.
+    is_shared = found.kill.scope != "cgroup" or (found.kill.level == "kubepods" and not same_place)
+    return "bystander" if is_named and is_cleared and is_shared else "unknown"
 
 
 def _judge_limit(measures: Measures, found: JudgedKill) -> None:

@@ -36,6 +36,8 @@ def of(measures: Measures) -> Sized | None:
     sizing = Sizing(peak.bytes, peak.at_least, None, [], [], peak.most_bytes)
     sizing.budget_bytes = watched.budget_bytes if watched else None
     found = Sized(sizing, _platform(measures, start))
+    workloads = {each.workload for each in measures.processes.of_job}
+    found.workload = workloads.pop() if len(workloads) == 1 else None
     if peak.bytes is None:
         return found
     peak_t, running = job_steps.at_peak(measures)

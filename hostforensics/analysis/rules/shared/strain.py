@@ -101,6 +101,8 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
             last_poll.room(measures, stall.last_poll, None),
             full.is_high,
             int(needed_limit.FIRST_TRY * (full.limit_bytes + swapped)),
+            measures.workloads.of(full.path),
+            measures.platform(full.path),
             full.fullest_poll,
         )
 
@@ -179,17 +181,7 @@ def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
             held = holder.at_poll(measures, poll, path)
             higher = int(needed_limit.FIRST_TRY * (whole.total_bytes or 0))
             return Strain(
-                "full",
-                claim,
-                path,
-                whole.total_bytes,
-                None,
-                held,
-                True,
-                0,
-                left,
-                False,
-                higher,
-                poll,
-            )
+                "full", claim, path, whole.total_bytes, None, held, True, 0, left, False, higher,
+                measures.workloads.of(path), measures.platform(path), poll,
+            )  # fmt: skip
     return None

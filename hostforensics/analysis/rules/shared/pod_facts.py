@@ -1,0 +1,85 @@
+"""What a kill means on Kubernetes: whose limit it was, who was over a request, and what to set."""
+
+from hostforensics.analysis.facts import JudgedKill, PodFacts, Resources
+from hostforensics.analysis.measures import pod_usage
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.pod_usage import Use
+from hostforensics.analysis.rules.shared import needed_limit
+from hostforensics.parsers import cgroup_path
+from hostforensics.records.report import Kill, Level
+
+_MOST_NAMED = 3
+
+
+def level(measures: Measures, kill: Kill) -> Level | None:
+    """Return which of a node's limits was reached, or None if this is not Kubernetes."""
+    if kill.scope == "global":
+        paths = [kill.victim.cgroup or "", *(measures.cgroups.paths if kill.seconds else ())]
+        return "node" if any("kubepods" in each for each in paths) else None
+    if kill.scope != "cgroup" or kill.killer != "kernel":
+        return None
+    ids = cgroup_path.ids(kill.limited_cgroup or "")
+    if ids.pod:
+        return "container" if ids.container else "pod"
+    return "kubepods" if cgroup_path.platform(kill.limited_cgroup) == "kubelet" else None
+
+
+def sized(use: Use) -> Resources:
+    """Return the request and the limit that would have covered a container as it was."""
+    held = use.working_set_bytes if use.held_bytes is None else use.held_bytes
+    # The kubelet holds the working set against the request, and the kernel the rest to the limit.
+    request = needed_limit.rounded(max(use.working_set_bytes, needed_limit.for_peak(held, 0)))
+    return Resources(use.workload, request, max(request, use.limit_bytes or 0))
+
+
+def of(measures: Measures, judged: JudgedKill) -> PodFacts | None:
+    """Return the facts for a kill that has a level."""
+    kill, path = judged.kill, judged.kill.victim.cgroup
+    if kill.level is None:
+        return None
+    node_bytes = kill.total_bytes if kill.level == "node" else None
+    facts = PodFacts(described=measures.workloads.described_pod(path))
+    if path:
+        facts.request = pod_usage.request(measures, path, kill.victim.oom_score_adj, node_bytes)
+    if kill.level in ("container", "pod"):
+        if higher := judged.higher_limit_bytes:
+            size = needed_limit.rounded(_own_limit(measures, kill, higher))
+            facts.resources = Resources(kill.victim.workload, size, size)
+        return facts
+    uses = _uses(measures, judged, facts)
+    facts.over = pod_usage.over_request(list(uses.values()))[:_MOST_NAMED]
+    victim = uses.get(path or "")
+    facts.holder = uses.get(kill.holder.cgroup or "") if kill.holder else None
+    if victim and victim.excess_bytes and victim is not facts.holder:
+        facts.resources = sized(victim)
+    return facts
+
+
+def _own_limit(measures: Measures, kill: Kill, higher_bytes: int) -> int:
+    """A pod's limit is the sum of its containers', so the victim's has to rise by as much."""
+    path = kill.victim.cgroup or ""
+    described = measures.workloads.described_container(path)
+    own = described.limit_bytes if described else measures.cgroups.limit_at(path, None)
+    is_part = kill.level == "pod" and own and kill.total_bytes
+    return higher_bytes - (kill.total_bytes or 0) + (own or 0) if is_part else higher_bytes
+
+
+def _uses(measures: Measures, judged: JudgedKill, facts: PodFacts) -> dict[str, Use]:
+    """Return the containers at the poll before, with the growth that the kill itself shows."""
+    kill, case = judged.kill, judged.case
+    polled = [] if case.poll is None else pod_usage.containers_at(measures, case.poll)
+    uses = {each.path: each for each in polled}
+    seen = [(kill.victim.cgroup, kill.victim.anon_rss_bytes)]
+    seen += [(kill.holder.cgroup, kill.holder.bytes)] if kill.holder and kill.holder.count else []
+    for path, count in seen:
+        ids = cgroup_path.ids(path or "")
+        if path and count and ids.pod and ids.container:
+            is_victim = path == kill.victim.cgroup
+            request = facts.request if is_victim else pod_usage.request(measures, path)
+            use = uses.get(path) or Use(path, measures.workloads.of(path), 0, 0, request)
+            more = max(count - (use.held_bytes or 0), 0)
+            uses[path] = use._replace(
+                working_set_bytes=max(use.working_set_bytes, count),
+                held_bytes=(use.held_bytes or 0) + more,
+            )
+    return uses

@@ -1,0 +1,101 @@
+"""Pods in words: their requests, why the kernel chose one, and the lines to paste."""
+
+import re
+from collections.abc import Iterator
+
+from hostforensics.analysis.facts import JudgedKill, Resources
+from hostforensics.analysis.measures.pod_usage import Request, Use
+from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording.terms import cgroup_name, listing, workload_name
+from hostforensics.util.units import size
+
+WORKING_SET = (
+    "The working set, which `kubectl top` shows and the kubelet evicts by, counts cache that was"
+    " used lately. The kernel frees that before it kills."
+)
+_BY_CLASS = {
+    "BestEffort": "A BestEffort pod gets the highest oom_score_adj, 1000, so it goes first.",
+    "Guaranteed": (
+        "A Guaranteed pod gets an oom_score_adj of -997, so it dies only when nothing else in the"
+        " shortage scores higher."
+    ),
+    "Burstable": (
+        "A Burstable container gets an oom_score_adj of 1000 less its request in thousandths of"
+        " the node, so the kernel picks the container that is furthest over its request."
+    ),
+}
+# Any other name did not come from Kubernetes, and has no place in a manifest.
+_PLAIN_NAME = re.compile(r"[a-z0-9][a-z0-9-]*")
+
+
+def request(asked: Request | None) -> str:
+    """Return `a request of about 20 MiB`, or the like."""
+    if asked is None:
+        return "a request that is not known"
+    if asked.is_exact:
+        return f"a request of {size(asked.bytes)}" if asked.bytes else "no request"
+    if asked.least_bytes == 0:
+        return f"a request of at most {size(asked.most_bytes)}"
+    return f"a request of about {size(asked.bytes)}"
+
+
+def over_request(uses: list[Use]) -> str | None:
+    """Return the rest of a sentence on those who were over their request."""
+    items = [
+        f"{cgroup_name(each.path, each.workload)}, with {size(each.working_set_bytes)} against"
+        f" {request(each.request)}"
+        for each in uses
+    ]
+    return f"that were over their request: {'; '.join(items)}." if items else None
+
+
+def choice(judged: JudgedKill) -> str | None:
+    """Return why this pod lost, where all pods competed."""
+    kill, facts = judged.kill, judged.pod
+    qos = kill.victim.workload.qos if kill.victim.workload else None
+    if not (facts and qos and kill.level in ("node", "kubepods") and kill.killer == "kernel"):
+        return None
+    has_request = qos == "Burstable" and facts.request
+    return _BY_CLASS[qos] + (f" This one had {request(facts.request)}." if has_request else "")
+
+
+def evidence(judged: JudgedKill) -> Iterator[str | None]:
+    """Yield what the kill's place among a node's limits shows."""
+    kill, facts = judged.kill, judged.pod
+    if facts is None:
+        return
+    if kill.level == "container":
+        asked = f" It had {request(facts.request)}." if facts.request else ""
+        yield f"This was the container's own limit, and not its pod's or the node's.{asked}"
+    elif kill.level == "pod":
+        yield (
+            "This was the pod's limit, which is the sum of its containers' unless the pod sets one."
+            " It also counts the pod's memory-backed volumes, and what earlier runs left in them."
+        )
+    elif kill.level == "kubepods":
+        yield "No pod reached a limit of its own: this one is shared by all pods on the node."
+    if over := over_request(facts.over):
+        yield f"Containers {over}"
+    if facts.described and facts.described.memory_volumes and kill.cause == "shmem":
+        yield f"The pod's emptyDir volumes in memory: {listing(facts.described.memory_volumes)}."
+
+
+def setting(resources: Resources) -> str:
+    """Return the two settings, and the container that they are for."""
+    limit = settings.written(resources.limit_bytes, True)
+    asked = settings.written(resources.request_bytes, True)
+    workload = resources.workload
+    whose = f" for {workload_name(workload)}" if workload and workload.container else ""
+    return f"resources.limits.memory: {limit}i and resources.requests.memory: {asked}i{whose}"
+
+
+def snippet(*all_resources: Resources | None) -> str | None:
+    """Return the lines for the manifests of the containers that have names."""
+    parts = [
+        f"- name: {workload.container}\n  resources:\n"
+        f"    requests:\n      memory: {settings.written(request_bytes, True)}i\n"
+        f"    limits:\n      memory: {settings.written(limit_bytes, True)}i"
+        for workload, request_bytes, limit_bytes in filter(None, all_resources)
+        if workload and workload.pod and _PLAIN_NAME.fullmatch(workload.container or "")
+    ]
+    return "\n".join(parts) or None
