@@ -5,7 +5,7 @@ from typing import Any
 
 from click import BadParameter, IntRange, argument, command, option
 
-from hostforensics.cli import common
+from hostforensics.cli import common, shortage_options
 from hostforensics.recorder.options import Options, hand_over
 from hostforensics.util.units import KIB, MIB
 
@@ -93,6 +93,16 @@ _BUNDLES_IN_FOLDER = 8
 )
 @option("--no-gpu", is_flag=True, help="Leave GPUs alone, and never load NVML.")
 @option(
+    "--warn/--no-warn",
+    default=None,
+    help="Say on standard error when memory is running out, and who holds it. Default: under CI.",
+)
+@option(
+    "--stop-below",
+    metavar="SIZE",
+    help="End the command when the host has less than this left, such as 500M or 10% of RAM.",
+)
+@option(
     "--vgpu-dir",
     metavar="DIR",
     help="HAMi's folder of containers, if it is not in the usual place.",
@@ -131,7 +141,7 @@ _BUNDLES_IN_FOLDER = 8
     metavar="REGEX",
     help="The line that ends one. It may have the groups `name` and `outcome`.",
 )
-def collect(no_gpu: bool, **given: Any) -> None:
+def collect(no_gpu: bool, warn: bool | None, stop_below: str | None, **given: Any) -> None:
     """Record this host into a zip that is safe to attach to a public issue.
 
     Alone, it takes three polls and prints the verdict. With a command, it records until that
@@ -140,6 +150,9 @@ def collect(no_gpu: bool, **given: Any) -> None:
     asked = Options(gpu=not no_gpu, **given)
     _check_combinations(asked)
     _check_values(asked)
+    asked.warn = shortage_options.warns(warn, asked)
+    if stop_below is not None:
+        asked.stop_below = shortage_options.threshold(stop_below, asked)
     if not any((asked.count, asked.command, asked.pid, asked.detach, asked.duration, asked.keep)):
         asked.count = _PLAIN_POLLS
     if asked.keep:

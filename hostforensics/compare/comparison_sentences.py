@@ -133,7 +133,7 @@ def warnings(
                 f"The runs may not be comparable: {name} was {other} in a baseline, and is {now}"
                 " now."
             )
-    if any(run.command and run.command.killed_by in ("oom", "signal") for run in baselines):
+    if any(run.command and run.command.killed_by not in ("none", None) for run in baselines):
         found.append("A baseline was itself killed, so its peak is only a lower bound.")
     elif job and job.baseline_is_lower_bound and job.verdict == "unmeasured":
         found.append("A baseline may have missed a higher peak. Record it again, or give several.")

@@ -105,7 +105,7 @@ def _job(baselines: list[Run], new: Run, tolerance: Tolerance) -> Change | None:
         most is None or tolerance.verdict([each for each, _ in bounds], most) != "improved"
     ):
         job.verdict = "unmeasured"
-    is_killed = new.command and new.command.killed_by in ("oom", "signal")
+    is_killed = new.command and new.command.killed_by not in ("none", None)
     if is_killed and job.verdict in ("same", "improved"):
         job.verdict = "unmeasured"
     return job

@@ -39,6 +39,12 @@ def zfs(arcstats: bytes, abdstats: bytes) -> dict[str, int]:
     return {"zfs_arc": arc.get(b"size", 0), "zfs_scatter": scatter}
 
 
+def shrinkable_arc(arcstats: bytes) -> int:
+    """Return the part of the ARC that ZFS gives back when memory is short."""
+    arc = {key: int(value) for key, value in _KSTAT.findall(arcstats)}
+    return max(arc.get(b"size", 0) - arc.get(b"c_min", 0), 0)
+
+
 def ttm_pool(raw: bytes, page_size: int) -> int:
     """Return the bytes in TTM's page pool. Recent kernels print one total for each NUMA node."""
     return sum(map(int, _TTM_TOTAL.findall(raw))) * page_size

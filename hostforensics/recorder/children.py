@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -35,15 +36,19 @@ class Children:
 
     def __init__(self) -> None:
         self._living: dict[int, Child] = {}
+        # Another thread must not take a child that is just being started for a stranger.
+        self._forking = threading.RLock()
         # Is told the pid and the kernel's high-water mark of each child that we did not start.
         self.on_orphan: Callable[[int, int], None] | None = None
 
     def __contains__(self, pid: int) -> bool:
-        return pid in self._living
+        with self._forking:
+            return pid in self._living
 
     def fork(self, body: Callable[[set[int | signal.Signals]], object]) -> Child:
         """Run `body` in a child, with all signals blocked. It is given the mask to restore."""
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        self._forking.acquire()
         try:
             with warnings.catch_warnings():
                 # The spool's threads hold no lock that a child uses.
@@ -58,6 +63,7 @@ class Children:
             child = self._living[pid] = Child(pid)
             return child
         finally:
+            self._forking.release()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def fork_own(self, body: Callable[[], object], keep: tuple[int, ...] = ()) -> Child:

@@ -1,14 +1,49 @@
 """Messages on standard error. A closed or broken one is no reason to stop."""
 
 import contextlib
+import functools
 import os
+import queue
+import select
+import threading
 
 from hostforensics.util.escaping import for_log, printable
+
+_PATIENCE_SECONDS = 1.0
+_waiting: queue.SimpleQueue[str | threading.Event] = queue.SimpleQueue()
 
 
 def say(text: str) -> None:
     """Print a line of ours."""
     _write(f"hostforensics: {for_log(printable(text))}\n")
+
+
+@functools.cache
+def start_background() -> None:
+    """Start the thread that prints for the poll loop, which must not wait for a full pipe."""
+
+    def print_all() -> None:
+        while True:
+            if isinstance(item := _waiting.get(), str):
+                select.select([], [2], [])  # A descriptor that does not block would lose the line.
+                say(item)
+            else:
+                item.set()
+
+    threading.Thread(target=print_all, daemon=True).start()
+
+
+def say_in_background(text: str) -> None:
+    """Like `say`, but return at once."""
+    start_background()
+    _waiting.put(text)
+
+
+def wait_for_background() -> None:
+    """Give the lines that are still to be printed a moment."""
+    if start_background.cache_info().currsize:
+        _waiting.put(done := threading.Event())
+        done.wait(_PATIENCE_SECONDS)
 
 
 def note(lines: str) -> None:

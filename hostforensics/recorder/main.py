@@ -80,7 +80,8 @@ def _detached(asked: Options) -> None:
     close_all_but((2, writer))
 
     def let_go(target: str) -> None:
-        os.dup2(1, 2)
+        if not asked.warn:  # With warnings it is a file, which holds nothing up.
+            os.dup2(1, 2)
         os.write(writer, os.fsencode(target))
         os.close(writer)
 
@@ -96,7 +97,8 @@ def _around_command(asked: Options) -> int:
             asked.command, marks.environment(), follower.job_fds if follower else {}, children
         )
     except (HostforensicsError, OSError) as error:
-        console.warn(f"{reason(error)}; the command runs unrecorded")
+        unguarded = ", and --stop-below does not watch it" if asked.stop_below else ""
+        console.warn(f"{reason(error)}; the command runs unrecorded{unguarded}")
         marks.note_root(os.getpid())
         wrapped_command.become(
             asked.command, marks.environment(), wrapped_command.caller_ignores_sigpipe()
@@ -104,25 +106,33 @@ def _around_command(asked: Options) -> int:
     marks.note_root(wrapped.child.pid)
     if follower:
         follower.let_go()
-    signals, watch = None, Watch(children, wrapped, asked)
+    signals, stopper, watch = None, None, Watch(children, wrapped, asked)
     try:
         signals = Signals(wrapped, children)
         syscalls.adopt_orphans()
-        Recorder(asked, claimed, wrapped, children, signals, marks, follower, watch).run(
-            lambda: None
-        )
+        if asked.stop_below:
+            from hostforensics.recorder.shortage.stop_below import StopBelow
+
+            stopper = StopBelow(asked.stop_below, asked.root, wrapped.child.pid, children)
+        Recorder(
+            asked, claimed, wrapped, children, signals, marks, follower, watch, stopper=stopper
+        ).run(lambda: None)
     except Exception as error:
         console.warn(
             f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on"
         )
     wrapped.start()
+    if stopper:
+        stopper.start()
     _seal_and_wait(claimed, wrapped, children)
+    # A job that we stopped has not done its work, even if it exits with 0.
+    was_stopped = bool(stopper and stopper.finish())
     if follower:
         follower.finish(lambda _: None, 0, math.inf)
     if signals:
         signals.close()
     ending = wrapped.ending(0)
-    return (ending.exit_status or watch.check_budget()) if ending else 1
+    return (ending.exit_status or int(was_stopped) or watch.check_budget()) if ending else 1
 
 
 def _seal_and_wait(spool: SpoolFile, wrapped: wrapped_command.Job, children: Children) -> None:

@@ -39,6 +39,8 @@ class Options:
     test_end: str | None = None
     pid: int | None = None
     fail_above: int | None = None
+    warn: bool = False
+    stop_below: int | None = None
     command: list[str] = dataclasses.field(default_factory=list)
 
 

@@ -5,6 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from hostforensics.bundle.spool import SpoolWriter, Storage
 from hostforensics.collectors import host as host_facts
@@ -28,7 +29,8 @@ from hostforensics.recorder.options import Options
 from hostforensics.recorder.pace import Pace
 from hostforensics.recorder.poller import Poller
 from hostforensics.recorder.run_tagging import Marks
-from hostforensics.recorder.signals import Signals
+from hostforensics.recorder.shortage.verdict_so_far import VerdictSoFar
+from hostforensics.recorder.signals import STOPPING, Signals
 from hostforensics.recorder.watch.job_watch import Watch
 from hostforensics.recorder.wrapped_command import Job
 from hostforensics.records.base import Missing
@@ -37,6 +39,9 @@ from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobSt
 from hostforensics.records.stream import Observation
 from hostforensics.util.units import duration, plural, size
 from hostforensics.version import __version__
+
+if TYPE_CHECKING:
+    from hostforensics.recorder.shortage.stop_below import StopBelow
 
 _CLOSE_SECONDS, _FOLLOWER_SECONDS = 30, 10
 _PRIVILEGE = "Run collect as root, or with CAP_IPC_LOCK and CAP_SYS_RESOURCE."
@@ -60,6 +65,7 @@ class Recorder:
         follower: Follower | None,
         watch: Watch,
         keeper: Keeper | None = None,
+        stopper: "StopBelow | None" = None,
     ) -> None:
         self._options, self._storage, self._job = options, storage, job
         self._children, self._signals, self._marks = children, signals, marks
@@ -99,6 +105,11 @@ class Recorder:
             self._listeners.append(
                 Textfile(options.textfile, children, lambda: self._spool.failures)
             )
+        self._stopper, self._so_far, self._warner = stopper, VerdictSoFar(children), None
+        if options.warn or stopper:
+            from hostforensics.recorder.shortage.warner import Warner
+
+            self._warner = Warner(source, options.warn)
         self._inherited: set[int] = set()
         self._meter = host_load.Meter(source)
 
@@ -127,6 +138,7 @@ class Recorder:
             self._write_missing()
             ending = found
         finally:
+            self._so_far.close()
             self._marks.close()
             ending.t = self._now()
             self._write(ending)
@@ -135,6 +147,7 @@ class Recorder:
             self._warn_of_disk()
             for listener in self._listeners:
                 listener.close()
+            console.wait_for_background()
 
     def _now(self) -> float:
         return round(time.clock_gettime(time.CLOCK_BOOTTIME) - self._origin, 3)
@@ -156,6 +169,8 @@ class Recorder:
             self._spool.append(allowed)
             for listener in self._listeners:
                 listener.see(allowed)
+            if self._warner:
+                self._warner.see(allowed)
 
     def _write_missing(self) -> None:
         for missing in self._source.take_missing():
@@ -171,7 +186,10 @@ class Recorder:
             self._write(host_load.before(self._options.host_state))
         if denied := protect.protect():
             text = f"the recorder may not {' or '.join(denied)}"
-            console.warn(f"{text}, so it can stall or be killed in a shortage")
+            console.say_in_background(
+                f"warning: {text}, so it can stall or be killed in a shortage"
+            )
+            console.wait_for_background()
             self._write(Missing(0, "polls during a severe shortage", text, _PRIVILEGE))
         if self._job:
             if self._follower:
@@ -182,6 +200,8 @@ class Recorder:
                 JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid)
             )
             self._job.start()
+            if self._stopper:
+                self._stopper.start(self._signals.wake)
             self._watch.begin([self._job.child.pid])
             self._limits.watch_command(self._job.child.pid)
             self._pace.hurry()
@@ -211,7 +231,8 @@ class Recorder:
             fds.append(self._follower.fd)
         if self._watch.fd >= 0:
             fds.append(self._watch.fd)
-        seconds = min(pace.next_poll, pace.next_glance, options.duration or math.inf) - self._now()
+        due = pace.next_poll, pace.next_glance, self._so_far.due, options.duration or math.inf
+        seconds = min(due) - self._now()
         ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
         if self._kmsg.fd in ready:
             self._read_kernel_log()
@@ -226,6 +247,8 @@ class Recorder:
         now = self._now()
         if now >= (options.duration or math.inf):
             return End(0, "done")
+        if now >= self._so_far.due:
+            self._so_far.print(self._storage.path)
         if pace.next_glance <= now < pace.next_poll:
             pace.glanced(now, host_counters.available_bytes(self._source))
         if now >= pace.next_poll:
@@ -235,6 +258,12 @@ class Recorder:
 
     def _on_wake(self) -> End | None:
         received = self._signals.take()
+        if self._warner and self._options.warn and any(each in STOPPING for each in received):
+            self._warner.told_to_stop(self._now())
+            self._so_far.ask(self._now())
+        if self._stopper and self._stopper.is_waiting_for_poll:
+            self._poll()
+            self._write(self._stopper.record(self._now()))
         self._limits.before_reaping()
         self._children.reap()
         if self._job:
@@ -242,6 +271,8 @@ class Recorder:
                 self._write(JobSignal(self._now(), number))
             if ending := self._job.ending(self._now()):
                 self._write(ending)
+                if self._stopper:
+                    self._stopper.finish()
                 return End(0, "job")
         elif received:
             return End(0, "signal")
@@ -293,7 +324,7 @@ class Recorder:
         if self._spool.error and not self._warned_of_disk:
             self._warned_of_disk = True
             # This loop must not wait for the disk, so it cannot check what the file still holds.
-            console.warn(
-                f"cannot write {self._storage.path}: {reason(self._spool.error)}. Recording resumes"
-                " if the disk does"
+            console.say_in_background(
+                f"warning: cannot write {self._storage.path}: {reason(self._spool.error)}."
+                " Recording resumes if the disk does"
             )

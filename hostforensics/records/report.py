@@ -114,7 +114,7 @@ class Command(Struct):
 
     exit_status: int | None
     peak_bytes: int | None
-    killed_by: Literal["oom", "signal", "none"] | None
+    killed_by: Literal["oom", "signal", "stop-below", "none"] | None
     signal: int | None = None
     arguments: list[str] = []
     duration_seconds: float | None = None

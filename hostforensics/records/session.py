@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from hostforensics.records.base import Count, Record, Seconds
+from hostforensics.records.memory_warnings import Headroom
 from hostforensics.records.text_kinds import CgroupGlob, Command, Label, LogLine, ProcessName, Word
 
 View = Literal["host", "container", "own-processes"]
@@ -56,6 +57,13 @@ class JobSignal(Record, tag="job_signal"):
     """Somebody signalled the recorder, or its process group, while the command ran."""
 
     signal: Count
+
+
+class JobStopped(Record, tag="job_stopped"):
+    """`--stop-below` ended the command. The poll before this shows the job as it was paused."""
+
+    threshold_bytes: Count
+    room: Headroom
 
 
 class JobEnd(Record, tag="job_end"):

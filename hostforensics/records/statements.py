@@ -1,6 +1,7 @@
 """What programs printed about memory, as figures and names. No line of their output is kept."""
 
 from hostforensics.records.base import Count, Item
+from hostforensics.records.memory_warnings import MemoryWarning
 from hostforensics.records.text_kinds import CgroupPath, ProcessName, Word, WorkloadName
 from hostforensics.records.workload import DescribedPod
 
@@ -98,4 +99,5 @@ Snapshot = (
     | GpuMemory
     | GpuUser
     | DescribedPod
+    | MemoryWarning
 )

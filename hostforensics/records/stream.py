@@ -17,6 +17,7 @@ from hostforensics.records.session import (
     JobEnd,
     JobSignal,
     JobStart,
+    JobStopped,
     KernelLine,
     Thinned,
 )
@@ -28,6 +29,7 @@ EventRecord = (
     | Missing
     | JobStart
     | JobSignal
+    | JobStopped
     | JobEnd
     | JobPeak
     | JobStep

@@ -289,7 +289,9 @@ EXAMPLES = [
     *said("lambda-limit", "Memory Size: 128 MB\tMax Memory Used: 128 MB\tError Type: Runtime.OutOfMemory", limit_bytes=128 * MIB),
     *said("cloud-run-limit", "Memory limit of 512 MiB exceeded with 520 MiB used.", limit_bytes=512 * MIB, used_bytes=520 * MIB),
     *said("heroku-quota", "heroku[web.1]: Error R14 (Memory quota exceeded)"),
-    *said("runner-lost", "The self-hosted runner: a lost communication with the server.", "The runner has received a shutdown signal."),
+    *said("runner-lost", "The self-hosted runner: a lost communication with the server."),
+    *said("runner-shutdown", "The runner has received a shutdown signal."),
+    *said("systemd-oom-killed", "actions.runner.a-b.c.service: Failed with result 'oom-kill'.", unit="actions.runner.a-b.c.service", is_stopped_runner=1),
     *said(
         "ci-deadline", "The action 'Build' has timed out after 5 minutes.", "ERROR: Job failed: execution took longer than 1h0m0s",
         "The job running on runner a has exceeded the maximum execution time of 360 minutes.",

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.parsers.cgroup_path import is_within, owner
 from hostforensics.records.report import Command
-from hostforensics.records.session import SIGKILL, JobEnd, JobSignal, JobStart
+from hostforensics.records.session import SIGKILL, JobEnd, JobSignal, JobStart, JobStopped
 from hostforensics.util.units import parse_duration
 
 _TIMEOUT_STATUS = 124
@@ -41,7 +41,9 @@ def command(measures: Measures) -> Command | None:
         found.exit_status, found.signal = end.exit_status, end.signal
         found.duration_seconds = round(end.t - start.t, 3)
         found.killed_by = "signal" if end.signal else "none"
-        if _died_of_oom(measures, start, end):
+        if recording.last(JobStopped):
+            found.killed_by = "stop-below"
+        elif _died_of_oom(measures, start, end):
             found.killed_by = "oom"
     return found
 

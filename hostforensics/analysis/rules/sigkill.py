@@ -12,6 +12,7 @@ _CLUES = {
     None: "The text does not show why: it may be the host's memory, a container's limit, a time-out"
     " or a cancellation.",
     "host-short": "The machine had almost no memory available, so most likely that is why.",
+    "warned": "The recorder's lines show that memory had run out, so most likely that is why.",
     "other-message": "Another message in the text tells of the kill.",
 }
 _HOW_TO_TELL = (
@@ -42,5 +43,5 @@ class Sigkill(Diagnosis):
         words = failure_sentences.of(statement, printout, self.count)
         if printout.shown_by and clue is None:
             return failure_sentences.extended(words, then=f"`{printout.shown_by}` says why.")
-        then = "" if clue == "other-message" else _HOW_TO_TELL
+        then = "" if clue in ("other-message", "warned") else _HOW_TO_TELL
         return failure_sentences.extended(words, _CLUES[clue], then=then)

@@ -2,21 +2,30 @@
 
 from hostforensics.parsers.printout import Printout
 
-PRINTOUTS = [
-    Printout(
-        "runner-lost",
+# The units that the runners install for themselves.
+RUNNER_UNIT = r"(?:actions\.runner\.[^/]{1,240}|gitlab-runner)\.service"
+
+
+def _runner_gone(kind: str, wording: str | tuple[str, str]) -> Printout:
+    return Printout(
+        kind,
         "github-actions",
         "killed",
-        [
-            ("lost communication with", r"runner[^\n]{0,200} lost communication with the server"),
-            "runner has received a shutdown signal",
-        ],
+        [wording],
         "The CI runner stopped in the middle of the job.",
         "If it dies in the same step each time, run fewer jobs in parallel there. On your own"
         " runner, set OOMPolicy=continue in its unit, or one kill in any step stops the whole"
         " runner.",
         evidence=["A reclaimed machine or a network fault looks the same as a shortage of memory."],
+    )
+
+
+PRINTOUTS = [
+    _runner_gone(
+        "runner-lost",
+        ("lost communication with", r"runner[^\n]{0,200} lost communication with the server"),
     ),
+    _runner_gone("runner-shutdown", "runner has received a shutdown signal"),
     Printout(
         "ci-deadline",
         "ci",

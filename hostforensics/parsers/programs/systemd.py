@@ -4,6 +4,7 @@ import re
 
 from hostforensics.parsers.message import Message
 from hostforensics.parsers.printout import GAP, SIZE, Printout, fill, regex
+from hostforensics.parsers.programs.ci_runners import RUNNER_UNIT
 from hostforensics.records.statements import Statement
 
 _UNIT_NAME = r"(?<![\w@.:\\-])(?P<unit>[\w@.:\\-]{1,255}\.(?:service|scope))"
@@ -16,6 +17,9 @@ def _with_peak_and_limit(statement: Statement, match: re.Match[str]) -> None:
     # `systemctl status` names the unit in its first line only.
     if heading := regex(rf"{_UNIT_NAME} - .*\nLoaded:").search(near):
         fill(statement, heading.groupdict())
+    # With OOMPolicy=continue, the kill of a child is not the unit's result.
+    if match[0].endswith("oom-kill") and re.fullmatch(RUNNER_UNIT, statement.unit or ""):
+        fill(statement, {"is_stopped_runner": "1"})
     unit = re.escape(statement.unit or "")
     after = match.string[match.end() : match.end() + _NEAR]
     for text, pattern in (

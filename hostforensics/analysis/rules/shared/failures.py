@@ -10,7 +10,7 @@ from hostforensics.analysis.measures import job_output, program_statements
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.program_statements import Said
-from hostforensics.analysis.rules.shared import job_messages
+from hostforensics.analysis.rules.shared import job_messages, own_warnings_read
 from hostforensics.domain import shortage
 from hostforensics.parsers.printout import Printout
 from hostforensics.records.report import Failure, RanOut, Severity
@@ -22,6 +22,7 @@ from hostforensics.records.workload import Workload
 Clue = Literal[
     "address-space-limit", "strict-overcommit", "host-short", "larger-than-host", "has-limit",
     "has-no-limit", "below-limit", "other-message", "recorded-limit", "no-recorded-limit",
+    "warned",
 ]  # fmt: skip
 
 
@@ -139,7 +140,7 @@ def workload(measures: Measures, statement: Statement) -> Workload | None:
 
 def table(measures: Measures) -> list[Failure]:
     """Return a report's `failures`. Nothing ran out by a bare SIGKILL, or in a test that passed."""
-    return [
+    return own_warnings_read.failure_rows(measures) + [
         Failure(
             printout.reporter,
             statement.name or statement.workload or statement.unit,
@@ -228,6 +229,8 @@ def _judge(measures: Measures, said: Said) -> Judged:
     if outcome == "oom-killed":
         return Judged(*said, *_oom_kill(said.statement))
     if outcome == "killed":
+        if warned := own_warnings_read.ran_out(measures):
+            return Judged(*said, Claim(warned.ran_out, "likely"), "warned")
         if is_short(program_statements.tightest_host(measures)):
             return Judged(*said, Claim("host", "likely"), "host-short")
         return Judged(*said, UNKNOWN)

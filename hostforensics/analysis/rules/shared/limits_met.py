@@ -83,7 +83,7 @@ def reached(approaches: list[Approach], limits: Collection[LimitKind] = RAN_OUT)
 def failed_by_itself(measures: Measures) -> JobEnd | None:
     """Return the end of a command that failed, and that nobody killed or told to stop."""
     end, command = measures.recording.last(JobEnd), job_ending.command(measures)
-    if not (end and command and end.exit_status) or command.killed_by == "oom":
+    if not (end and command and end.exit_status) or command.killed_by in ("oom", "stop-below"):
         return None
     was_sent = end.exit_status in (128 + signal.SIGKILL, 128 + signal.SIGTERM)
     return (

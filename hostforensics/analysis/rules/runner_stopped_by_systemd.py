@@ -1,0 +1,88 @@
+"""One OOM kill in a step stopped a whole CI runner, since its unit has systemd's default OOMPolicy.
+
+The journal proves it. A kill that the runner's end follows at once makes it likely.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures import program_statements
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills import gather
+from hostforensics.parsers.programs.ci_runners import RUNNER_UNIT
+from hostforensics.records.memory_warnings import MemoryWarning
+from hostforensics.records.session import JobSignal
+
+Sign = Literal["journal", "shutdown", "signal", "exit"]
+
+# systemd acts at once, and the runner passes that on to the step within seconds.
+_SIGNAL_SECONDS = 10
+# The service's wrapper kills a Listener that has not ended 30 s after it was told to.
+_EXIT_SECONDS = 40
+_RUNNER_PROGRAMS = ("Runner.Listener", "gitlab-runner")
+_SIGNS: dict[Sign, str] = {
+    "journal": "systemd gives oom-kill as the reason why the unit ended.",
+    "shutdown": "The log has an OOM kill, and the runner's message that it was shut down.",
+    "signal": "The job was told to stop within seconds of a kill in that unit.",
+    "exit": "The runner's own process ended soon after a kill in that unit.",
+}
+
+
+class RunnerStoppedBySystemd(Diagnosis):
+    """`unit` is the runner's, where the input names it."""
+
+    ids = ("runner-oom-policy",)
+    rank = Rank.NOTE
+
+    sign: Sign
+    unit: str | None
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        for statement, _ in program_statements.said(measures):
+            if "is_stopped_runner" in statement.figures:
+                yield cls("journal", statement.unit)
+                return
+        was_shut_down = program_statements.setting(measures, "runner-shutdown") is not None
+        for case in gather.cases(measures):
+            unit = re.search(RUNNER_UNIT, case.logged.cgroup or "")
+            # With the runner itself as the victim, no policy would have kept it.
+            if unit and case.logged.name not in _RUNNER_PROGRAMS:
+                sign = None if case.t is None or case.t < 0 else _after(measures, case.t, unit[0])
+                if sign or was_shut_down:
+                    yield cls(sign or "shutdown", unit[0])
+                    return
+        lines = program_statements.shown(measures, MemoryWarning)
+        kills = [each.seconds for each in lines if each.event == "kill"]
+        stops = [each.seconds for each in lines if each.event == "told-to-stop"]
+        # A step whose process is killed often ends before the signal comes, and prints no more.
+        if was_shut_down and kills and max(stops, default=0) - kills[-1] <= _SIGNAL_SECONDS:
+            yield cls("shutdown", None)
+
+    def words(self) -> Words:
+        did = "stopped" if self.sign == "journal" else "likely stopped"
+        unit = self.unit or "actions.runner.NAME.service"
+        return Words(
+            f"systemd {did} the whole CI runner for an OOM kill inside its unit: that is what the"
+            " default, OOMPolicy=stop, does.",
+            [_SIGNS[self.sign], self.unit and f"The unit is {self.unit}."],
+            f"On your own runner, run `sudo systemctl edit {unit}`, put `OOMPolicy=continue` under"
+            " `[Service]`, and start it again. Then only the step fails. On a hosted runner, use"
+            " `--stop-below 10%`, so that nothing is killed.",
+        )
+
+
+def _after(measures: Measures, t: float, unit: str) -> Sign | None:
+    """Return what shows that the runner stopped after a kill at that time."""
+    recording = measures.recording
+    # A kill that only a counter shows is dated by the poll after it.
+    if any(-1 <= each.t - t <= _SIGNAL_SECONDS for each in recording.all(JobSignal)):
+        return "signal"
+    for each in measures.processes.by_id.values():
+        is_runner = each.name in _RUNNER_PROGRAMS and unit in (each.cgroup or "")
+        has_ended = each.end_poll < len(recording.polls)
+        if is_runner and has_ended and 0 <= recording.t[each.end_poll] - t <= _EXIT_SECONDS:
+            return "exit"
+    return None

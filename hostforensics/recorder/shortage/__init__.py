@@ -1,0 +1,1 @@
+"""Acting on a shortage while there is time: the warnings, and `--stop-below`."""

@@ -1,0 +1,76 @@
+"""--stop-below on real processes. The shortage is that of a made-up host; the guest has real ones."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.hosts import Tree
+from tests.support.run import GIB, MIB, assert_refused, cli, ids, report_of, shell
+
+COLLECT = "$HF collect --root root --no-gpu -o run.zip"
+RUN_SHORT = "mv full/proc/meminfo root/proc; mv full/proc/500 root/proc"
+
+
+def hosts(**swap):
+    Tree(**swap)
+    Tree("full", anon=7800 * MIB, cache=0, **swap).process(500, "hog", 7 * GIB)
+
+
+def test_it_ends_the_whole_job_and_nothing_else():
+    hosts()
+    Path("job.sh").write_text(f"""
+        setsid sleep 601 &
+        (setsid sh -c 'trap "" TERM; touch deaf; while :; do sleep 602 & sleep 0.05; done' &)
+        trap 'echo cleaned up; exit 0' TERM
+        until [ -e deaf ] && ! kill -0 $(cat elder) 2>&-; do kill $(cat elder); sleep 0.05; done
+        {RUN_SHORT}; wait""")
+    # The shell that becomes the recorder has a child, and a grandchild that the recorder adopts.
+    done = shell(f"""
+        sleep 701 &
+        (sleep 702 & sh -c 'sleep 703 & echo $$ > elder; wait' &
+         await '[ -s elder ]'; exec {COLLECT} --no-warn --stop-below 10% -- sh job.sh)
+        echo $?; ps -o state=,args= -C sleep,sh | sort""")
+    assert done.stdout.splitlines() == ["cleaned up", "1", *(f"S sleep 70{n}" for n in (1, 2, 3))]
+    report = report_of("run.zip")
+    assert (report.command.killed_by, report.verdict.ran_out) == ("stop-below", "host")
+    assert (
+        "hostforensics stopped" in report.headline and "hog likely held 7.0 GiB" in report.headline
+    )
+    assert not {"job-killed", "job-failed", "low-memory"} & set(ids(report))
+    assert "--stop-below is ending the job" in done.stderr and '"hog" 7.0 GiB' in done.stderr
+
+
+@pytest.mark.slow
+def test_free_swap_keeps_the_job_going():
+    hosts(SwapTotal=4 * GIB, SwapFree=4 * GIB)
+    done = shell(f"{COLLECT} --stop-below 1G -- sh -c '{RUN_SHORT}; sleep 1'")
+    assert (done.returncode, report_of("run.zip").command.killed_by) == (0, "none")
+
+
+@pytest.mark.slow
+def test_a_threshold_above_a_host_with_room_blames_no_shortage():
+    Tree()
+    done = shell(f"{COLLECT} --stop-below 100% -- sleep 100")
+    report = report_of("run.zip")
+    assert (done.returncode, report.command.killed_by) == (143, "stop-below")
+    assert report.verdict.ran_out == "nothing" and "lower --stop-below" in report.findings[0].advice
+
+
+@pytest.mark.slow
+def test_it_goes_on_watching_after_the_recording_has_ended():
+    hosts()
+    job = f"until [ -e run.zip ]; do sleep 0.1; done; {RUN_SHORT}; sleep 100"
+    done = shell(f"{COLLECT} --count 1 --stop-below 1G -- sh -c '{job}'")
+    assert (done.returncode, "--stop-below ended the command" in done.stderr) == (143, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("1G", "needs a command"), ("1G --detach", "needs a command"), ("lots true", "not a size"),
+        ("0% true", "above zero"), ("101% true", "more than all"),
+    ],
+)  # fmt: skip
+def test_where_it_makes_no_sense(arguments, cause):
+    Tree()
+    assert_refused(cli("collect", "--root", "root", "--stop-below", *arguments.split()), cause)
