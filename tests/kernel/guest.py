@@ -16,13 +16,14 @@ from tests.kernel import image
 
 def run(
     scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300, mib=1024,
-    runtimes=False,
+    runtimes=False, own_clock=False,
 ):  # fmt: skip
     """Run `module.function` from scenarios/, and return what it says it planted.
 
     Its files land in `work`. `disk` is an image that keeps what the guest writes. With `cut_when`,
     the power is cut as soon as that file appears in `work`. With `runtimes`, this machine's programs
-    are shared read-only, for `scenarios.runtimes.mount`.
+    are shared read-only, for `scenarios.runtimes.mount`. With `own_clock`, each instruction takes
+    a nanosecond of the guest's time, however slow or busy this machine is.
     """
     home = image.build()
     with tempfile.TemporaryDirectory() as temporary:
@@ -44,6 +45,7 @@ def run(
         for folder in shared if runtimes else ():
             share = f"path={folder},mount_tag={folder.name},security_model=none,readonly=on"
             command += ["-virtfs", f"local,{share}"]
+        command += ["-icount", "shift=0"] * own_clock
         for drive in drives:
             command += ["-drive", f"file={drive},format=raw,if=virtio"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as machine:

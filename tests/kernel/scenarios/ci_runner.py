@@ -6,7 +6,6 @@ signals only the step's top process. The steps run without root.
 
 import contextlib
 import json
-import mmap
 import os
 import shutil
 import signal
@@ -15,7 +14,18 @@ import sys
 import time
 from pathlib import Path
 
-from scenarios.plant import HOSTFORENSICS, MIB, become, hog, job, meminfo, sh, wait_for
+from scenarios.plant import (
+    HOSTFORENSICS,
+    MIB,
+    become,
+    hog,
+    job,
+    killed,
+    meminfo,
+    sh,
+    touch,
+    wait_for,
+)
 
 UNIT = "actions.runner.some-project.guest.service"
 WORK = Path("/var/tmp/work")
@@ -90,26 +100,17 @@ def _step(name, command, *options):
     return int((WORK / f"{name}.status").read_text())
 
 
-def grow(mib_a_second, path=None):
-    """Take memory for ever at this pace, and keep a note of the pace that was reached.
-
-    Under emulation only huge pages can be had as fast as 500 MiB a second.
-    """
-    area, kept, started = mmap.mmap(-1, 900 * MIB, flags=mmap.MAP_PRIVATE), [], time.monotonic()
-    note = os.open(path or os.devnull, os.O_WRONLY | os.O_CREAT)
-    for taken in range(4, 1 << 20, 4):
-        if (start := (taken - 4) % 900 * MIB) == 0:
-            kept.append(area := mmap.mmap(-1, 900 * MIB, flags=mmap.MAP_PRIVATE))
-            area.madvise(mmap.MADV_HUGEPAGE)
-        area.madvise(23, start, 4 * MIB)  # MADV_POPULATE_WRITE
-        os.pwrite(note, b"%8d" % (taken / (time.monotonic() - started)), 0)
-        time.sleep(max(started + taken / mib_a_second - time.monotonic(), 0))
+def grow(mib_a_second):
+    """Take memory for ever at this pace, and keep a note of the pace that was reached."""
+    kept, note, started = [], os.open("pace", os.O_WRONLY | os.O_CREAT), time.monotonic()
+    while True:
+        kept.append(touch(4))
+        os.pwrite(note, b"%8d" % (4 * len(kept) / (time.monotonic() - started)), 0)
+        time.sleep(max(started + 4 * len(kept) / mib_a_second - time.monotonic(), 0))
 
 
 def _growing(name, mib_a_second, more=""):
-    return job(
-        name, f"from scenarios.ci_runner import grow\n{more}\ngrow({mib_a_second}, 'pace')", 500
-    )
+    return job(name, f"from scenarios.ci_runner import grow\n{more}\ngrow({mib_a_second})", 500)
 
 
 def _oom_kills():
@@ -142,7 +143,6 @@ def power_cut():
     _start_runner()
     sh("head -c 300M /dev/vda > /var/tmp/data; chmod a+r /var/tmp/data; sync")
     code = f"""
-import threading
 kept = [(touch(20), time.sleep(0.2)) for _ in range({(meminfo("MemAvailable") // MIB - 130) // 20})]
 pages = mmap.mmap(os.open('/var/tmp/data', os.O_RDONLY), 0, prot=mmap.PROT_READ)
 open('thrashing', 'w')
@@ -168,15 +168,16 @@ while True:
 def stop_below(trials=2):
     """Every other job ignores SIGTERM, and has a session of its own."""
     _start_runner()
-    ballast, runner, found = hog("database", 100), _show("MainPID"), []
+    neighbours = [hog(name, 150) for name in ("database", "proxy")]
+    runner, found = _show("MainPID"), []
     for number in range(trials):
         stubborn = "signal.signal(signal.SIGTERM, signal.SIG_IGN)" * (number % 2)
         command = ["setsid", "--fork", "--wait"] * (number % 2) + _growing("linker", 550, stubborn)
         status = _step(f"trial-{number}", command, "--stop-below", "10%")
         found.append({"status": status, "mib_a_second": int((WORK / "pace").read_text())})
-    fill = "head -c 1200M /dev/zero > big; cat big big > /dev/null; rm big"
+    fill = "head -c 800M /dev/zero > big; cat big > /dev/null; rm big"
     healthy = _step("healthy", ["sh", "-c", fill], "--stop-below", "10%")
-    lives = _show("MainPID") == runner and os.waitpid(ballast, os.WNOHANG) == (0, 0)
+    lives = _show("MainPID") == runner and not killed(neighbours)
     return {"trials": found, "healthy": healthy, "kills": _oom_kills(), "runner_lives": lives}
 
 
