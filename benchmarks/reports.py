@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.measure import at_most, cost, hostforensics
 from hostforensics import api
 from hostforensics.bundle import archive
-from hostforensics.inputs.literal_search import ANCHORS
+from hostforensics.inputs.literal_search import anchors
 from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.poll import Poll, Process, Usage
 from hostforensics.records.session import End, Host, KernelLine
@@ -114,7 +114,7 @@ def large_log():
         for n in range(10**9 // len(noise) + 1):
             file.write(noise + logs.journal(logs.report(), STARTED + 1000 * n) * (n % 30 == 0))
     Path("small").write_text(logs.journal(logs.report()))
-    Path("anchors").write_bytes(b"\n".join(ANCHORS))
+    Path("anchors").write_bytes(b"\n".join(anchors()))
     log = api.load("syslog").log
     assert len(log.kills) >= 3
     yield at_most("Failures found in 1 GB of ordinary lines", len(log.statements), 0, "")

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -10,9 +10,10 @@ from hostforensics.analysis import export_tables, fleet
 from hostforensics.analysis.measures import ledger as _ledger
 from hostforensics.analysis.stages import analyse
 from hostforensics.errors import HostforensicsError
-from hostforensics.inputs import detect, find_bundles
+from hostforensics.inputs import find_bundles
 from hostforensics.inputs.combine import combine, has_polls
 from hostforensics.inputs.detect import Found
+from hostforensics.inputs.input_list import Inputs
 from hostforensics.inputs.progress import Tracker
 from hostforensics.inputs.recording import Recording
 from hostforensics.inputs.scrubbing import Scrubber, without_path
@@ -41,7 +42,7 @@ def load(
 ) -> Recording:
     """Open one recording, with any logs beside it. Raises HostforensicsError for a bad input."""
     return combine(
-        [each.recording() for each in _find((first, *others), Scrubber(private, host_names))]
+        [each.recording() for each in Inputs((first, *others), Scrubber(private, host_names))]
     )
 
 
@@ -51,17 +52,25 @@ def report(
     private: bool = False,
     host_names: bool = False,
     tracker: Tracker | None = None,
+    workers: int = 1,
 ) -> Report:
-    """Return what `hostforensics report` shows: one report, or the overview of many recordings."""
-    inputs, held = _find((first, *others), Scrubber(private, host_names), tracker), list[Found]()
+    """Return what `hostforensics report` shows: one report, or the overview of many recordings.
+
+    With several `workers`, this process forks so many to share the bundles of an overview.
+    """
+    inputs, held = Inputs((first, *others), Scrubber(private, host_names), tracker), list[Found]()
     for found in inputs:
         held.append(found)
         if sum(map(_is_a_recording, held)) > 1:
             break
     else:
         return analyse(combine([each.recording() for each in held]))
+    del found  # Each recording is let go as soon as it is summed up.
+    summaries = itertools.chain(
+        (_summary(held.pop(0)) for _ in range(len(held))), inputs.rest_as(_summary, workers)
+    )
     overview, errors, count = fleet.Fleet(), [], 0
-    for name, content in itertools.chain((held.pop(0) for _ in range(len(held))), inputs):
+    for name, content in summaries:
         if isinstance(content, HostforensicsError):
             errors.append(str(content))
             overview.add_unreadable(
@@ -71,7 +80,7 @@ def report(
             )
         else:
             count += 1
-            overview.add(f"input {count}" if private else name, analyse(content, brief=True))
+            overview.add(f"input {count}" if private else name, content)
     if not count:
         raise HostforensicsError("; ".join(errors[:3]))
     return overview.report()
@@ -101,7 +110,7 @@ def export(
 
     def batches() -> Iterator[dict[str, pd.DataFrame]]:
         count = 0
-        for name, content in _find((first, *others), Scrubber(private, host_names), tracker):
+        for name, content in Inputs((first, *others), Scrubber(private, host_names), tracker):
             if isinstance(content, HostforensicsError):
                 errors.append(content)
             else:
@@ -120,20 +129,9 @@ def _tables(recording: Recording, name: str, seen: fleet.Seen) -> dict[str, pd.D
     return export_tables.tables(recording, seen.new_kills(host, found), found.tests, host, name)
 
 
-def _find(
-    inputs: Iterable[_Path], scrubber: Scrubber, tracker: Tracker | None = None
-) -> Iterator[Found]:
-    """Yield each recording in the inputs, or the error in its place."""
-    names = [
-        path
-        for each in (os.fspath(each) for each in inputs)
-        for path in (os.path.isdir(each) and list(find_bundles.paths_in(each))) or [each]
-    ]
-    advance = tracker("recordings", len(names)) if tracker and len(names) > 2 else None
-    for name in names:
-        yield from map(scrubber, detect.find(name, None if advance else tracker))
-        if advance:
-            advance(1)
+def _summary(found: Found) -> tuple[str, Report | HostforensicsError]:
+    name, content = found
+    return name, analyse(content, brief=True) if isinstance(content, Recording) else content
 
 
 def _is_a_recording(found: Found) -> bool:

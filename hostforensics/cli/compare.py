@@ -5,6 +5,7 @@ import sys
 from click import BadParameter, argument, command, option
 
 from hostforensics.cli import common
+from hostforensics.util import lean_analysis
 
 
 @command()
@@ -38,6 +39,7 @@ def compare(
 
     Each run is a bundle, or its JSON report.
     """
+    lean_analysis.prepare()
     from hostforensics.compare import runs as inputs
     from hostforensics.compare import verdicts
     from hostforensics.render import comparison_tables, formats

@@ -3,6 +3,7 @@
 from click import Choice, argument, command, option
 
 from hostforensics.cli import common
+from hostforensics.util import lean_analysis
 
 
 @command()
@@ -18,6 +19,7 @@ def export(
 
     An INPUT is a bundle, a folder of them, or whatever `report` reads.
     """
+    lean_analysis.prepare(needs_pyarrow=form == "parquet")
     from hostforensics import api
     from hostforensics.inputs import progress
 

@@ -5,6 +5,7 @@ import os
 from click import BadParameter, argument, command, option
 
 from hostforensics.cli import common
+from hostforensics.util import lean_analysis
 
 
 @command()
@@ -33,6 +34,7 @@ def finish(target: str, last: float | None, output: str | None) -> None:
             f"--last and -o need the folder of `collect --keep`, and {target} is no folder"
         )
     elif not sealing.finish(target):
+        lean_analysis.prepare()
         from hostforensics import api
         from hostforensics.render import formats, terminal
 

@@ -1,8 +1,14 @@
 """`hostforensics report`."""
 
+import os
+
 from click import argument, command
 
 from hostforensics.cli import common
+from hostforensics.util import lean_analysis
+
+# Each worker holds one recording in memory.
+_MOST_WORKERS = 4
 
 
 @command()
@@ -27,11 +33,15 @@ def report(
     Inputs are recognised by their content, plain or compressed. A log given beside a bundle is
     joined to it where the two agree. Many bundles, or a folder of them, give one overview.
     """
+    lean_analysis.prepare()
     from hostforensics import api
     from hostforensics.inputs import progress
     from hostforensics.render import formats
 
     name, path = common.destination(form, output, inputs)
     with progress.on_terminal() as tracker:
-        found = api.report(*inputs, private=private, host_names=host_names, tracker=tracker)
+        workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+        found = api.report(
+            *inputs, private=private, host_names=host_names, tracker=tracker, workers=workers
+        )
     formats.write(found, name, path, full)

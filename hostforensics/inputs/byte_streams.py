@@ -8,8 +8,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
-from xopen import xopen
-
 from hostforensics.errors import HostforensicsError
 from hostforensics.util import input_limits
 
@@ -104,6 +102,8 @@ class _Unpacking(Stream):
 
 def unpacked(stream: Stream) -> Stream:
     """Return the stream without any layers of gzip, xz, bzip2 or zstd."""
+    from xopen import xopen  # A bundle never needs it.
+
     packed, unpacked_bytes = stream, 0
 
     def count(step: int) -> None:

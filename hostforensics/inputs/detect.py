@@ -163,7 +163,7 @@ def _in_file(file: BinaryIO, name: str, tracker: Tracker | None) -> Iterator[Fou
     found = os.fstat(file.fileno())
     size = found.st_size if stat.S_ISREG(found.st_mode) else None
     raw = byte_streams.Stream(file, tracker(name, size) if tracker else None)
-    stream = byte_streams.unpacked(raw)
+    stream = raw if raw.head.startswith(find_bundles.ZIP_MAGIC) else byte_streams.unpacked(raw)
     return _in_stream(stream, name, file if stream is raw and size else None, 1)
 
 

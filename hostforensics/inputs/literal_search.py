@@ -3,14 +3,14 @@
 import collections
 import functools
 import re
-
-import hyperscan
+from typing import TYPE_CHECKING
 
 from hostforensics.parsers import registry
 from hostforensics.parsers.log import read
 
-ANCHORS = [*registry.anchors(), b"MemTotal:"]
-_OF_TABLES = {literal.encode() for table in registry.tables() for literal in table.literals}
+if TYPE_CHECKING:
+    import hyperscan
+
 # How much is read to judge a hit: a few lines, or for a table enough to reach its first row.
 _LINES_AROUND, _TABLE_LINES_ABOVE, _LONGEST_LINE = 4, 40, 4096
 # Ordinary logs repeat a few sentences with other times and ids, so each is judged once.
@@ -21,18 +21,33 @@ _ENOUGH_OF_A_KIND = 50
 
 
 @functools.cache
-def _database() -> hyperscan.Database:
+def anchors() -> list[bytes]:
+    """Return the strings that are searched for."""
+    return [*registry.anchors(), b"MemTotal:"]
+
+
+@functools.cache
+def _of_tables() -> set[bytes]:
+    return {literal.encode() for table in registry.tables() for literal in table.literals}
+
+
+@functools.cache
+def _database() -> "hyperscan.Database":
+    import hyperscan
+
     database = hyperscan.Database()
-    database.compile(ANCHORS, ids=list(range(len(ANCHORS))), literal=True)
+    database.compile(anchors(), ids=list(range(len(anchors()))), literal=True)
     return database
 
 
 def _hits(text: bytes) -> list[tuple[bytes, int]]:
     """Return each anchor in a text, with the place where it ends."""
+    import hyperscan  # A bundle never needs it.
+
     found: list[tuple[bytes, int]] = []
     _database().scan(
         text,
-        lambda number, start, end, flags, context: found.append((ANCHORS[number], end)),
+        lambda number, start, end, flags, context: found.append((anchors()[number], end)),
         scratch=hyperscan.Scratch(_database()),  # Two threads may not share one.
     )
     return found
@@ -60,7 +75,7 @@ class Search:
         sentence = text[max(end - len(anchor) - 24, 0) : end].rpartition(b"\n")[2]
         sentence = _VARYING.sub(b"0", sentence + text[end : end + 200].partition(b"\n")[0])
         if (found := self._judged.get(sentence)) is None:
-            above = _TABLE_LINES_ABOVE if anchor in _OF_TABLES else _LINES_AROUND
+            above = _TABLE_LINES_ABOVE if anchor in _of_tables() else _LINES_AROUND
             found = read.recognised(_lines_around(text, end, above))
             # At an edge of the text the lines around it are cut, so that judgement is not kept.
             is_inside = _LONGEST_LINE < end < len(text) - _LONGEST_LINE

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 # Given a name and a total, returns what to call with each step: bytes, or recordings.
 Tracker = Callable[[str, int | None], Callable[[int], None]]
-_PATIENCE_SECONDS = 0.1
+_REDRAW_SECONDS = 0.1
 
 
 @contextlib.contextmanager
@@ -26,15 +26,19 @@ def on_terminal() -> Iterator[Tracker | None]:
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
+        auto_refresh=False,  # That would start a thread, and `report` may fork.
     )
 
     def track(name: str, total: int | None) -> Callable[[int], None]:
-        task, started = bar.add_task(name, total=total), time.monotonic()
+        task, due = bar.add_task(name, total=total), time.monotonic() + _REDRAW_SECONDS
 
         def advance(count: int) -> None:
+            nonlocal due
             bar.advance(task, count)
-            if time.monotonic() - started > _PATIENCE_SECONDS:
+            if time.monotonic() > due:
+                due = time.monotonic() + _REDRAW_SECONDS
                 bar.start()
+                bar.refresh()
 
         return advance
 

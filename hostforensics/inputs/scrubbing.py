@@ -26,7 +26,7 @@ class Scrubber:
     """Takes the inputs of one report in turn, so that a host has one stand-in in all of them."""
 
     def __init__(self, private: bool = False, shows_host_names: bool = False) -> None:
-        self._private = private
+        self.private = private
         self._hides_hosts = not (private or shows_host_names)
         self._host = Numbering("host-1", "host-{}") if self._hides_hosts else keep
 
@@ -44,7 +44,7 @@ class Scrubber:
 
     def scrub(self, recording: Recording) -> Recording:
         """Apply the policy to a recording, in place."""
-        if recording.is_recorded and not self._private:
+        if recording.is_recorded and not self.private:
             return recording
         walker = Walker(policy.combined(*self._tables(recording)))
         _in_frame(walker, recording.processes, Process)
@@ -55,7 +55,7 @@ class Scrubber:
             kind: list(map(walker, records)) for kind, records in recording.records.items()
         }
         if recording.host:
-            recording.host = replace(walker(recording.host), is_private=self._private)
+            recording.host = replace(walker(recording.host), is_private=self.private)
         # The kills of a group share one report, and the analysis relies on that.
         recording.log = walker.keeping_shared(recording.log)
         recording.other_log = recording.other_log and walker.keeping_shared(recording.other_log)
@@ -68,7 +68,7 @@ class Scrubber:
         else:
             hosts = [*recording.host_names, *_hosts_in(recording.log)]
             yield policy.default(Identities(recording.logins, hosts), self._host, set)
-        if self._private:
+        if self.private:
             rules = policy.private()
             if recording.host and recording.host.is_private:
                 # Its names are pseudonyms already, bar one that release 0.1.0 left in a log line.

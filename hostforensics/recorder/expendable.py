@@ -14,5 +14,4 @@ def become(module: str, arguments: list[str]) -> NoReturn:
     with contextlib.suppress(OSError):
         protect.set_oom_score_adj(1000)
     reset_signals()
-    # numpy would start a spinning thread for each CPU, and we multiply no matrices.
-    exec_module(module, arguments, {HELPER_VARIABLE.encode(): b"1", b"OPENBLAS_NUM_THREADS": b"1"})
+    exec_module(module, arguments, {HELPER_VARIABLE.encode(): b"1"}, is_analyst=True)

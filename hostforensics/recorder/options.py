@@ -57,16 +57,20 @@ def original_environment() -> dict[bytes, bytes]:
 
 
 def exec_module(
-    module: str, arguments: list[str], extra: dict[bytes, bytes] | None = None
+    module: str,
+    arguments: list[str],
+    extra: dict[bytes, bytes] | None = None,
+    is_analyst: bool = False,
 ) -> NoReturn:
     """Replace this process by a fresh Python that runs a module's `main`, with our import path."""
     # The current folder is the job's, and may hold a file named like a module that we need.
     home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     path = [entry for entry in sys.path if entry not in ("", _current_folder())]
+    prepare = "from hostforensics.util.lean_analysis import prepare; prepare();" * is_analyst
     # Imports make no garbage, and looking for it would take a sixth of their time.
     program = (
-        f"import gc, sys; gc.disable(); sys.path[:] = {[*path, home]!a}; from {module} import main;"
-        " gc.freeze(); gc.enable(); main()"
+        f"import gc, sys; gc.disable(); sys.path[:] = {[*path, home]!a}; {prepare}"
+        f" from {module} import main; gc.freeze(); gc.enable(); main()"
     )
     os.execve(
         sys.executable,

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import zipfile
 from pathlib import Path
 
 import duckdb
@@ -136,3 +137,16 @@ def test_a_name_is_no_workflow_command():
     (line,) = annotations(api.report(record("a.zip", "a", kills=[3], victim="%0A::x::\r##[y]")))
     assert line.startswith("::") and line.count("\n") == 1
     assert "%250A::x::\\r# #[y]" in line
+
+
+@pytest.mark.parametrize("options", [{}, {"private": True}])
+def test_workers_give_the_overview_of_one_process(fleet, options):
+    """The logs' hosts are numbered across all inputs, which no worker sees."""
+    for name in ("first", "second"):
+        with zipfile.ZipFile(f"fleet/{name}.zip", "w") as logs_of_host:
+            logs_of_host.writestr("a.log", logs.journal(logs.report(), host=name))
+    inputs = sorted(Path("fleet").rglob("*.zip"))
+    alone, shared = (api.report(*inputs, workers=count, **options) for count in (1, 3))
+    assert sum(each.recording_count for each in shared.hosts) == 7
+    assert shared.headline == alone.headline
+    assert options or shared == alone

@@ -42,7 +42,8 @@ class History:
         # For a Python int, numpy would first convert the whole column.
         row_count = self._polls.searchsorted(self._polls.dtype.type(poll), "right")
         ends = self._entries.searchsorted(self._lowest[:-1] + row_count)
-        return np.sort(self._entries[ends[ends > self._edges[:-1]] - 1] & _ROW_MASK)
+        latest: Places = self._entries[ends[ends > self._edges[:-1]] - 1] & _ROW_MASK
+        return np.sort(latest)
 
     def rows_of(self, key: int) -> Places:
         """Return one key's rows."""

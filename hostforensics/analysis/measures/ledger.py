@@ -66,7 +66,7 @@ def of(recording: Recording) -> Ledger:
     """Return the ledger of a recording."""
     info = recording.meminfo[recording.meminfo["MemTotal"] > 0]
     table = info.to_numpy(dtype=float).T
-    present = {
+    present: dict[str, npt.NDArray[np.bool_]] = {
         key: column
         for key, column in zip(info.columns, ~np.isnan(table), strict=True)
         if column.any()
