@@ -13,8 +13,8 @@ _FULL_REPORT = re.compile(
 )
 # The last line of a report in text or Markdown, which people also paste beside new evidence.
 _FOOTER = re.compile(
-    rb"Made by hostforensics\.</sub>|\nFrom (?:a log|a pasted /proc/meminfo|an sos report|a bundle"
-    rb"|a spool|a HAMi vGPU region)(?:\.\s*\Z|(?: of .{1,80})?,\s\d)"
+    rb"Made by hostforensics\.</sub>|\nFrom (?:a log(?: or a paste)?|a pasted /proc/meminfo"
+    rb"|an sos report|a bundle|a spool|a HAMi vGPU region)(?:\.\s*\Z|(?: of .{1,80})?,\s\d)"
 )
 # These count only in a text where nothing was recognised.
 _EMPTY_HANDED = {
