@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 
-from benchmarks import hosts, job_output, recorder, reports, sizing
+from benchmarks import hosts, job_output, recorder, reports, sizing, versions
 from tests.support.run import REPOSITORY, namespace
 
 ALL = {
@@ -19,6 +20,8 @@ ALL = {
         job_output.read_output, job_output.watching_limits,
     )
 }  # fmt: skip
+# These take minutes each, and `quick` names all the others.
+SLOW = ("cgroups", "tests", "build_cost", "bursts", "advice")
 
 
 def main(names):
@@ -30,11 +33,23 @@ def main(names):
             verdict = {True: "met", False: "**missed**", None: ""}[row.is_met]
             print(f"| {row.measure} | {row.value} | {row.target} | {verdict} |", flush=True)
         return any(row.is_met is False for row in rows)
+    if names == ["quick"]:
+        names = [name for name in ALL if name not in SLOW]
     if unknown := set(names) - set(ALL):
-        sys.exit(f"unknown: {', '.join(unknown)}. There are: {', '.join(ALL)}")
+        sys.exit(f"unknown: {', '.join(unknown)}. There are: quick, {', '.join(ALL)}")
+    for install in (versions.today, versions.release):
+        install()
     print("| Measure | Result | Target | |\n|---|---|---|---|", flush=True)
-    command = [*namespace(), sys.executable, "-m", "benchmarks"]
-    return max(subprocess.call([*command, name], cwd=REPOSITORY) for name in names or ALL)
+    return max(map(run, names or ALL))
+
+
+def run(name):
+    started = time.monotonic()
+    status = subprocess.call(
+        [*namespace(), sys.executable, "-m", "benchmarks", name], cwd=REPOSITORY
+    )
+    print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    return status
 
 
 sys.exit(main(sys.argv[1:]))

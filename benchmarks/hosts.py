@@ -15,13 +15,14 @@ from benchmarks.measure import (
     start_recorder,
 )
 from benchmarks.recorder import per_poll
+from benchmarks.versions import today
 from hostforensics import api
 from hostforensics.collectors.costly_scan import SCAN_SECONDS, Scanner
 from hostforensics.collectors.source import Source
 from hostforensics.records.scan import DescriptorScan
 from tests.support import nvml, regions
 from tests.support.hosts import Tree
-from tests.support.run import GIB, HOSTFORENSICS, python
+from tests.support.run import GIB, python
 
 PIPES = """
     import os, signal
@@ -96,7 +97,7 @@ def tests():
     """)
 
     def seconds(*options):
-        command = [*HOSTFORENSICS, "collect", "--force", "-o", "a.zip", *options, "--", *suite]
+        command = [*today(), "collect", "--force", "-o", "a.zip", *options, "--", *suite]
         subprocess.run(command, check=True, **QUIET)
         return float(Path("seconds").read_text())
 

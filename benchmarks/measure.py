@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import psutil
 
-from tests.support.run import HOSTFORENSICS, MIB
+from benchmarks.versions import release, today
+from tests.support.run import MIB
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
@@ -28,29 +29,50 @@ def at_most(measure, value, most, unit, detail=""):
 
 
 class Cost(NamedTuple):
+    """Wall time, the CPU time of all processes, and the peak RSS of the largest."""
+
     seconds: float
+    cpu_seconds: float
     mib: float
 
+    def __str__(self):
+        return f"{self.seconds:.3g} s, {self.cpu_seconds:.3g} s of CPU, {self.mib:.0f} MiB"
 
-def cost(command, runs=3, statuses=(0,)):
-    """Return the median wall time, and the largest RSS."""
-    times, peak = [], 0
-    for _ in range(runs):
-        started = time.perf_counter()
+
+def costs(*commands, runs=3, statuses=(0,)):
+    """Run the commands in turn, so that a slow spell meets them all, and return their medians."""
+
+    def once(command):
         # GNU time forks from a small process. A child of ours would count our own size.
-        done = subprocess.run(["time", "-qf", "%M", "-o", "rss", *command], check=False, **QUIET)
-        times.append(time.perf_counter() - started)
-        assert done.returncode in statuses, command
-        peak = max(peak, int(Path("rss").read_text()))
-    return Cost(statistics.median(times), peak / 1024)
+        timed = ["time", "-qf", "%U %S %M", "-o", "used", *command]
+        started = time.perf_counter()
+        assert subprocess.run(timed, check=False, **QUIET).returncode in statuses, command
+        seconds = time.perf_counter() - started
+        user, system, kib = map(float, Path("used").read_text().split())
+        return seconds, user + system, kib / 1024
+
+    rounds = [list(map(once, commands)) for _ in range(runs)]
+    return [
+        Cost(*map(statistics.median, zip(*each, strict=True))) for each in zip(*rounds, strict=True)
+    ]
 
 
 def hostforensics(*arguments, **options):
-    return cost([*HOSTFORENSICS, *arguments], **options)
+    return costs([*today(), *arguments], **options)[0]
 
 
-def start_recorder(name, *options, env=None):
-    command = [*HOSTFORENSICS, "collect", "--force", "-o", name, *options]
+def beside_release(*arguments, **options):
+    """Return the cost of a command today, and that of the release."""
+    return costs([*today(), *arguments], [*release(), *arguments], **options)
+
+
+def against_release(measure, now, then, most):
+    detail = f"{now}; the release {then}"
+    return at_most(measure, now.seconds / then.seconds, most, "of the release's time", detail)
+
+
+def start_recorder(name, *options, env=None, version=today):
+    command = [*version(), "collect", "--force", "-o", name, *options]
     ending = [] if "--count" in options else ["--duration", "1h"]
     return subprocess.Popen([*command, *ending], env={**os.environ, **(env or {})}, **QUIET)
 

@@ -8,7 +8,9 @@ from pathlib import Path
 from benchmarks.measure import (
     QUIET,
     Row,
+    against_release,
     at_most,
+    beside_release,
     cpu_seconds,
     crowd,
     family,
@@ -16,11 +18,12 @@ from benchmarks.measure import (
     pss_mib,
     start_recorder,
 )
+from benchmarks.versions import release, today
 from tests.kernel import guest
-from tests.support.run import HOSTFORENSICS, python
+from tests.support.run import python
 
-# A whole cycle of the slow sweep and of the full polls.
-SECONDS, WARM_UP = 60, 10
+# A whole cycle of the slow sweep and of the full polls, and a third of one for a rougher figure.
+CYCLE_SECONDS, BRIEF_SECONDS, WARM_UP = 60, 20, 6
 PSUTIL_LOOP = """
     import psutil, time
     while True:
@@ -31,14 +34,17 @@ PSUTIL_LOOP = """
 
 def start_up():
     yield at_most("`--help`", hostforensics("--help", runs=9).seconds, 0.3, "s")
+    collect = ["collect", "--force", "-o", "a.zip"]
+    now, then = beside_release(*collect, "--", "true", runs=7)
+    yield against_release("`collect -- true`, sealed and rendered", now, then, 0.6)
     with crowd(1000):
-        plain = hostforensics("collect", "--force", "-o", "a.zip")
-        yield at_most("Plain `collect`, sealed and rendered", plain.seconds, 5, "s")
-        wrapped = hostforensics("collect", "--force", "-o", "a.zip", "--", "true", runs=7)
-        yield at_most("`collect -- true`, sealed and rendered", wrapped.seconds, 2, "s")
+        now, then = beside_release(*collect, "--", "true", runs=5)
+        yield against_release("The same at 1,000 processes", now, then, 0.6)
+        plain = hostforensics(*collect)
+    yield at_most("Plain `collect` at 1,000 processes", plain.seconds, 5, "s")
 
 
-def per_poll(processes, files=()):
+def per_poll(processes, files=(), seconds=BRIEF_SECONDS):
     """Return, for a second, the milliseconds of CPU of each process and the bytes of each file."""
 
     def read():
@@ -48,8 +54,8 @@ def per_poll(processes, files=()):
 
     time.sleep(WARM_UP)
     before = read()
-    time.sleep(SECONDS)
-    found = [(now - then) / SECONDS for now, then in zip(read(), before, strict=True)]
+    time.sleep(seconds)
+    found = [(now - then) / seconds for now, then in zip(read(), before, strict=True)]
     for each in processes:
         each.kill()
         each.wait()
@@ -57,19 +63,21 @@ def per_poll(processes, files=()):
 
 
 def beside_atop():
-    for state, every in (("idle", 0), ("a tenth changing", 10)):
+    for state, every, most in (("idle", 0, 0.08), ("a tenth changing", 10, 0.1)):
         with crowd(1000, every):
             # An empty ATOPACCT keeps atop from switching on the kernel's process accounting.
             running = [
                 start_recorder("a.zip", "--no-gpu"),
+                start_recorder("b.zip", "--no-gpu", version=release),
                 subprocess.Popen(
                     ["atop", "-w", f"atop{every}", "1"], env={**os.environ, "ATOPACCT": ""}, **QUIET
                 ),
                 subprocess.Popen(python(PSUTIL_LOOP)),
             ]
-            ours, atop, loop, written, atops = per_poll(running, ["a.zip.partial", f"atop{every}"])
-        detail = f"{ours:.1f} ms; atop {atop:.0f} ms, psutil {loop:.0f} ms"
-        yield at_most(f"CPU a poll, {state}", ours / atop, 1 / 8, "of atop's", detail)
+            files = ["a.zip.partial", f"atop{every}"]
+            ours, then, atop, loop, written, atops = per_poll(running, files, CYCLE_SECONDS)
+        detail = f"{ours:.1f} ms; the release {then:.1f}, atop {atop:.0f}, psutil {loop:.0f}"
+        yield at_most(f"CPU a poll, {state}", ours / atop, most, "of atop's", detail)
         detail = f"{written:.0f} B; atop {atops:.0f} B"
         yield at_most(f"Bytes a poll, {state}", written / atops, 1 / 8, "of atop's", detail)
 
@@ -89,12 +97,13 @@ def memory():
 
 def memory_without_root():
     """Around a command, where it counts against the job's own cgroup."""
-    command = [*HOSTFORENSICS, "collect", "-o", "a.zip", "--no-gpu", "--", "sleep", str(WARM_UP)]
+    command = [*today(), "collect", "-o", "a.zip", "--no-gpu", "--", "sleep", str(WARM_UP)]
     unprivileged = ["setpriv", "--bounding-set=-all", *command]
     with crowd(1000, 10), subprocess.Popen(unprivileged, **QUIET) as recorder:
         time.sleep(WARM_UP / 2)
         ours = [each for each in family(recorder.pid) if each.name() != "sleep"]
-        names, mib = ", ".join(each.name() for each in ours), pss_mib(ours)
+        names = ", ".join(f"{each.name()} {pss_mib([each]):.1f}" for each in ours)
+        mib = pss_mib(ours)
         # PSS gives this Python a share of the interpreter's files. A job's cgroup may pay for all.
         anonymous = sum(mib_in(each, "smaps_rollup", "Pss_Anon") for each in ours)
         files = max(mib_in(each, "status", "RssFile") for each in ours)

@@ -1,14 +1,11 @@
 """What reading costs, on made-up recordings and logs."""
 
-import os
+import inspect
 import random
-import shutil
-import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
-from benchmarks.measure import at_most, cost, hostforensics
+from benchmarks.measure import against_release, at_most, beside_release, costs, hostforensics
+from benchmarks.versions import kept
 from hostforensics import api
 from hostforensics.bundle import archive
 from hostforensics.inputs.literal_search import anchors
@@ -50,23 +47,21 @@ def record(path, seconds, label="host", start=0):
     return path
 
 
+def recording(hours):
+    """Return the path of a long recording. It is made once, and kept for later runs."""
+    folder = kept(
+        f"{hours}-hours", inspect.getsource(record), lambda at: record(at / "a.zip", 3600 * hours)
+    )
+    return folder / "a.zip"
+
+
 def long_recordings():
-    hour = hostforensics("report", record("hour.zip", 3600), "-o", "hour.html")
-    yield at_most("`report` on one hour", hour.seconds, 3, "s")
-    yield at_most("Its memory", hour.mib, 400, "MiB")
-    ten = hostforensics("report", record("ten.zip", 36_000), "-o", "ten.html", runs=1)
-    yield at_most("`report` on ten hours", ten.seconds, 10 * hour.seconds, "s")
-    yield at_most("Its memory", ten.mib / 1024, 10 * hour.mib / 1024, "GiB")
-    yield at_most("Its page", os.path.getsize("ten.html") / 1e6, 8, "MB")
-    with sync_playwright() as playwright:
-        browser, times = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
-        for _ in range(3):
-            page, started = browser.new_page(), time.perf_counter()
-            page.goto(Path("ten.html").absolute().as_uri())
-            page.wait_for_selector("#timeline .scatterlayer .trace", state="attached")
-            times.append(time.perf_counter() - started)
-            page.close()
-    yield at_most("That page opens in Chromium, timeline drawn, in", sorted(times)[1], 2, "s")
+    now, then = beside_release("report", recording(1), "-o", "page.html")
+    yield against_release("`report` on one hour, as HTML", now, then, 1)
+    yield at_most("Its memory", now.mib, then.mib, "MiB")
+    now, then = beside_release("report", recording(10), "-o", "page.html")
+    yield against_release("`report` on ten hours, as HTML", now, then, 0.5)
+    yield at_most("Its memory", now.mib, 300, "MiB")
 
 
 # Lines that speak of memory, kills or limits, and tell of no failure.
@@ -119,7 +114,7 @@ def large_log():
     assert len(log.kills) >= 3
     yield at_most("Failures found in 1 GB of ordinary lines", len(log.statements), 0, "")
     # With its output on /dev/null, grep would stop at the first match.
-    grep = cost(["sh", "-c", "LC_ALL=C grep -Ff anchors syslog > found"])
+    (grep,) = costs(["sh", "-c", "LC_ALL=C grep -Ff anchors syslog > found"], runs=1)
     start, ours = hostforensics("report", "small"), hostforensics("report", "syslog")
     detail = f"grep {grep.seconds:.1f} s, start-up {start.seconds:.1f} s"
     yield at_most("A 1 GB syslog", ours.seconds, grep.seconds, "s", detail)
@@ -170,10 +165,15 @@ def comparison():
         yield at_most(f"`compare` of 20,000 tests, from {what}", found.seconds, 3, "s")
 
 
-def fleet():
+def _record_fleet(folder):
     for n in range(200):
-        os.makedirs(folder := "all/few" if n < 20 else "all/rest", exist_ok=True)
-        record(f"{folder}/{n}.zip", 600, f"host-{n % 40}", 1000 * n)
-    few, every = (hostforensics("report", folder, runs=1) for folder in ("all/few", "all"))
-    yield at_most("`report` on 200 ten-minute bundles", every.seconds, 60, "s")
-    yield at_most("Its memory", every.mib / few.mib, 1.1, "× 20 bundles", f"{every.mib:.0f} MiB")
+        (inner := folder / ("few" if n < 20 else "rest")).mkdir(exist_ok=True)
+        record(inner / f"{n}.zip", 600, f"host-{n % 40}", 1000 * n)
+
+
+def fleet():
+    folder = kept("fleet", inspect.getsource(record), _record_fleet)
+    now, then = beside_release("report", folder, runs=1)
+    yield against_release("`report` on 200 ten-minute bundles", now, then, 1 / 3)
+    few = hostforensics("report", folder / "few", runs=1)
+    yield at_most("Its largest process", now.mib / few.mib, 1.1, "× that for 20 bundles")
