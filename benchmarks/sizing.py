@@ -49,10 +49,14 @@ def advice(names=WORKLOADS):
     (folder / "plan.json").write_text(json.dumps({name: WORKLOADS[name] for name in names}))
     with ThreadPoolExecutor() as pool:
         running = pool.submit(guest.run, "sizing.advice", work, seconds=3600, runtimes=True)
-        while wait([running], 0.5).not_done:
-            for bundle in work.glob("*.zip"):
-                if not bundle.with_suffix(".advice").exists():
-                    _answer(bundle)
+        try:
+            while wait([running], 0.5).not_done:
+                for bundle in work.glob("*.zip"):
+                    if not bundle.with_suffix(".advice").exists():
+                        _answer(bundle)
+        finally:
+            # After an error here, the guest would wait an hour for its answer.
+            (work / "abandoned").touch()
     for name, found in running.result().items():
         limit, passes = found["limit_bytes"] // MIB, found["passes"]
         measure = f"{name}: reruns under {limit} MiB, for a peak of {found['peak_bytes'] // MIB}"

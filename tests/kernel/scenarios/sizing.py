@@ -36,8 +36,10 @@ def _ask(name, command, mib):
     os.waitpid(pid, 0)
     shutil.copy(f"/var/tmp/{name}.zip", "/exchange/copying")
     os.rename("/exchange/copying", f"/exchange/{name}.zip")
-    plant.wait_for(answer := f"/exchange/{name}.advice")
-    return json.loads(Path(answer).read_text())
+    answer = Path(f"/exchange/{name}.advice")
+    while not (answer.exists() or Path("/exchange/abandoned").exists()):
+        time.sleep(0.1)
+    return json.loads(answer.read_text())
 
 
 def _prove(name, template, workers):
