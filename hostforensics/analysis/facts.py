@@ -48,6 +48,7 @@ class PodFacts:
     # Where all pods competed: the containers that were over their request, and the holder's.
     over: list[Use] = dataclasses.field(default_factory=list)
     holder: Use | None = None
+    is_holder_within_request: bool = False
 
 
 @dataclasses.dataclass

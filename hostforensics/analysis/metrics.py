@@ -14,6 +14,9 @@ from hostforensics.bundle import reading
 from hostforensics.inputs import dataframes
 from hostforensics.records.metric_figures import Conclusions
 
+# The recorder reads no more than 64 KiB of our answer.
+_MOST_VICTIMS = 50
+
 
 def main() -> NoReturn:
     """Read records from standard input, and count the kills between the two times given."""
@@ -21,10 +24,11 @@ def main() -> NoReturn:
     measures = Measures(
         dataframes.build("spool", (reading.decode(line, "the input") for line in sys.stdin.buffer))
     )
-    kills = (each.kill for each in judged(measures))
-    found = Conclusions(
-        collections.Counter(each.cause for each in kills if since <= (each.seconds or 0) < until)
-    )
+    kills = [each.kill for each in judged(measures) if since <= (each.kill.seconds or 0) < until]
+    found = Conclusions(collections.Counter(each.cause for each in kills))
+    victims = filter(None, (each.victim.workload for each in kills))
+    named = collections.Counter(each for each in victims if each.container)
+    found.victims = named.most_common(_MOST_VICTIMS)
     if not measures.ledger.total.empty:
         now = ledger_at_poll.at(measures, len(measures.recording.polls) - 1)
         for holder in now.unaccounted_holders:

@@ -1,6 +1,7 @@
 """`hostforensics collect`."""
 
 import os
+import sys
 from typing import Any
 
 from click import BadParameter, IntRange, argument, command, option
@@ -10,6 +11,7 @@ from hostforensics.recorder.options import Options, hand_over
 from hostforensics.util.units import KIB, MIB
 
 _PLAIN_POLLS = 3
+_TERMINATION_LOG = "/dev/termination-log"
 _SHORTEST_INTERVAL = 0.001
 _SMALLEST_BUNDLE_BYTES, _SMALLEST_FOLDER_BYTES = 32 * KIB, MIB
 # No bundle takes more than this part of a flight recorder's folder.
@@ -22,8 +24,8 @@ _BUNDLES_IN_FOLDER = 8
 @option(
     "--output",
     "-o",
-    metavar="FILE.zip|DIR",
-    help="The bundle, or a folder for a dated one. Default: the current folder.",
+    metavar="FILE.zip|DIR|-",
+    help="The bundle, a folder for a dated one, or standard output. Default: the current folder.",
 )
 @option("--force", is_flag=True, help="Replace an existing bundle.")
 @option(
@@ -141,6 +143,11 @@ _BUNDLES_IN_FOLDER = 8
     metavar="REGEX",
     help="The line that ends one. It may have the groups `name` and `outcome`.",
 )
+@option(
+    "--termination-log",
+    metavar="FILE",
+    help=f"Leave the command's verdict in this file. Default: {_TERMINATION_LOG}, as pid 1 only.",
+)
 def collect(no_gpu: bool, warn: bool | None, stop_below: str | None, **given: Any) -> None:
     """Record this host into a zip that is safe to attach to a public issue.
 
@@ -159,6 +166,8 @@ def collect(no_gpu: bool, warn: bool | None, stop_below: str | None, **given: An
         asked.max_size = min(asked.max_size, asked.keep_size // _BUNDLES_IN_FOLDER)
     asked.tests = bool(asked.tests or asked.tests_log or asked.test_start)
     asked.read_output |= asked.tests and not asked.tests_log
+    if asked.command and os.getpid() == 1 and os.path.isfile(_TERMINATION_LOG):
+        asked.termination_log = asked.termination_log or _TERMINATION_LOG
     hand_over(asked)
 
 
@@ -179,9 +188,19 @@ def _check_combinations(asked: Options) -> None:
         raise BadParameter("give both --test-start and --test-end")
     if asked.keep and (asked.command or not asked.output):
         raise BadParameter("--keep needs a folder, given with -o, and takes no command")
+    if asked.termination_log and not asked.command:
+        raise BadParameter("--termination-log needs a command")
+    if asked.output == "-" and (asked.command or asked.detach or asked.keep):
+        raise BadParameter("-o - goes with no command, --detach or --keep: give a file instead")
 
 
 def _check_values(asked: Options) -> None:
+    if asked.output == "-" and (sys.stdout is None or sys.stdout.isatty()):
+        raise BadParameter(
+            "standard output is closed or a terminal, which would corrupt the zip. Redirect it to"
+            " a file, and give kubectl or docker no -t",
+            param_hint="--output",
+        )
     if asked.max_size < _SMALLEST_BUNDLE_BYTES:
         raise BadParameter("the smallest is 32K", param_hint="--max-size")
     if asked.keep_size < _SMALLEST_FOLDER_BYTES:

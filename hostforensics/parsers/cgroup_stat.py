@@ -34,3 +34,18 @@ def normalise(stat: Mapping[str, int]) -> dict[str, int]:
         "inherited_limit": stat.get("hierarchical_memory_limit"),
     }
     return {key: value for key, value in values.items() if value is not None}
+
+
+def working_set(usage_bytes: int, stat: Mapping[str, int]) -> int | None:
+    """Return a cgroup's use less its inactive cache, which is what the kubelet goes by."""
+    inactive = normalise(stat).get("inactive_file")
+    return None if inactive is None else max(usage_bytes - inactive, 0)
+
+
+def unreclaimable(usage_bytes: int, stat: Mapping[str, int]) -> int | None:
+    """Return a cgroup's use less all that the kernel can drop."""
+    found = normalise(stat)
+    if "file" not in found:
+        return None
+    cache = max(found["file"] - found.get("shmem", 0), 0) + found.get("slab_reclaimable", 0)
+    return max(usage_bytes - cache, 0)

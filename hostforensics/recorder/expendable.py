@@ -1,17 +1,37 @@
 """The analysis is large, so it runs in a process that the OOM killer takes first."""
 
 import contextlib
+import os
 from typing import NoReturn
 
+from hostforensics.collectors.source import Source
+from hostforensics.parsers import cgroup_stat, counters, process
 from hostforensics.recorder import protect
 from hostforensics.recorder.children import reset_signals
 from hostforensics.recorder.options import exec_module
 from hostforensics.recorder.signals import HELPER_VARIABLE
+from hostforensics.util.units import MIB
+
+# What the analysis of a small bundle cannot do without, with a margin.
+_ANALYSIS_BYTES = 128 * MIB
 
 
 def become(module: str, arguments: list[str]) -> NoReturn:
     """In a child: run a module's `main` in a fresh Python."""
+    if _would_take_its_container_down():
+        os._exit(1)
     with contextlib.suppress(OSError):
         protect.set_oom_score_adj(1000)
     reset_signals()
     exec_module(module, arguments, {HELPER_VARIABLE.encode(): b"1"}, is_analyst=True)
+
+
+def _would_take_its_container_down() -> bool:
+    """Where the kernel kills a whole cgroup at once, as on Kubernetes, no process is expendable."""
+    own = Source()
+    folder = "/sys/fs/cgroup" + (process.memory_cgroup(own.read("/proc/self/cgroup") or b"") or "")
+    limit, used = (own.number(f"{folder}/memory.{name}") for name in ("max", "current"))
+    if not (limit and used and own.number(f"{folder}/memory.oom.group")):
+        return False
+    stat = counters.pairs(own.read(f"{folder}/memory.stat") or b"")
+    return limit - (cgroup_stat.unreclaimable(used, stat) or used) < _ANALYSIS_BYTES

@@ -7,7 +7,16 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.recorder import bundle_path, console, options, sealing, wrapped_command
+from hostforensics.recorder import (
+    bundle_path,
+    console,
+    entry_point,
+    options,
+    sealing,
+    standard_output,
+    termination_message,
+    wrapped_command,
+)
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.flight.keeper import Keeper
 from hostforensics.recorder.job_output.follower import Follower
@@ -25,6 +34,8 @@ def main() -> NoReturn:
     asked = options.received()
     syscalls.set_name("hostforensics")
     _fill_closed_standard_descriptors()
+    if os.getpid() == 1:
+        entry_point.exit_on_early_stop()
     if asked.command:
         os._exit(_around_command(asked))
     try:
@@ -49,6 +60,8 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     children = Children()
     watch = Watch(children, None, asked)
     signals = Signals(None, children)
+    if is_piped := asked.output == standard_output.PATH:
+        asked.output = standard_output.temporary_bundle()
     keeper = Keeper(asked, asked.keep, children) if asked.keep else None
     claimed = keeper.ring if keeper else bundle_path.claim(asked)
     target = claimed.bundle if isinstance(claimed, SpoolFile) else asked.output or "."
@@ -57,7 +70,9 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
         lambda: on_first_poll(target)
     )
     console.progress("")
-    if isinstance(claimed, SpoolFile):
+    if isinstance(claimed, SpoolFile) and is_piped:
+        standard_output.send(sealing.seal(claimed, children, verdict_fd=2, says_where=False))
+    elif isinstance(claimed, SpoolFile):
         sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
     return watch.check_budget()
 
@@ -91,6 +106,8 @@ def _detached(asked: Options) -> None:
 def _around_command(asked: Options) -> int:
     children, marks = Children(), Marks(asked)
     try:
+        if os.getpid() == 1:
+            entry_point.seal_earlier_runs(asked.output or ".", children)
         claimed = bundle_path.claim(asked)
         follower = Follower(asked, children) if asked.tests or asked.read_output else None
         wrapped = wrapped_command.Job(
@@ -124,7 +141,7 @@ def _around_command(asked: Options) -> int:
     wrapped.start()
     if stopper:
         stopper.start()
-    _seal_and_wait(claimed, wrapped, children)
+    bundle = _seal_and_wait(claimed, wrapped, children)
     # A job that we stopped has not done its work, even if it exits with 0.
     was_stopped = bool(stopper and stopper.finish())
     if follower:
@@ -132,11 +149,17 @@ def _around_command(asked: Options) -> int:
     if signals:
         signals.close()
     ending = wrapped.ending(0)
-    return (ending.exit_status or int(was_stopped) or watch.check_budget()) if ending else 1
+    status = (ending.exit_status or int(was_stopped) or watch.check_budget()) if ending else 1
+    if asked.termination_log:
+        termination_message.write_verdict(asked.termination_log, bundle, status)
+    return status
 
 
-def _seal_and_wait(spool: SpoolFile, wrapped: wrapped_command.Job, children: Children) -> None:
-    """The job outlasts a recording that `--duration`, `--count` or `finish` has ended."""
+def _seal_and_wait(spool: SpoolFile, wrapped: wrapped_command.Job, children: Children) -> str:
+    """Return where the recording is.
+
+    The job outlasts a recording that `--duration`, `--count` or `finish` has ended.
+    """
     if not (spool.was_stopped or os.path.isdir(os.path.dirname(spool.bundle) or ".")):
         children.wait(wrapped.child)  # The job may be about to make that folder itself.
     try:
@@ -145,6 +168,8 @@ def _seal_and_wait(spool: SpoolFile, wrapped: wrapped_command.Job, children: Chi
         children.wait(wrapped.child)
         if sealed.put_back():
             sealing.describe(sealed.path, in_full=False)
+        return sealed.path
     except Exception as error:
         console.warn(reason(error))
     children.wait(wrapped.child)
+    return spool.path

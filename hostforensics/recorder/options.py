@@ -3,10 +3,13 @@
 import dataclasses
 import json
 import os
+import signal
 import sys
 from typing import NoReturn
 
 from hostforensics.util.units import MIB
+
+EARLY_STOPS = (signal.SIGTERM, signal.SIGINT)
 
 
 @dataclasses.dataclass
@@ -39,6 +42,7 @@ class Options:
     test_end: str | None = None
     pid: int | None = None
     fail_above: int | None = None
+    termination_log: str | None = None
     warn: bool = False
     stop_below: int | None = None
     command: list[str] = dataclasses.field(default_factory=list)
@@ -88,6 +92,9 @@ def _current_folder() -> str:
 
 def hand_over(options: Options) -> NoReturn:
     """Become the recorder, under the same pid, and without the command line's libraries."""
+    if os.getpid() == 1:
+        # The kernel drops a signal that pid 1 has no handler for, but keeps one that is blocked.
+        signal.pthread_sigmask(signal.SIG_BLOCK, EARLY_STOPS)
     settings = dataclasses.asdict(options)
     command = settings.pop("command")
     exec_module("hostforensics.recorder.main", [json.dumps(settings), *command])

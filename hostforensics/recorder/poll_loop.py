@@ -31,6 +31,7 @@ from hostforensics.recorder.poller import Poller
 from hostforensics.recorder.run_tagging import Marks
 from hostforensics.recorder.shortage.verdict_so_far import VerdictSoFar
 from hostforensics.recorder.signals import STOPPING, Signals
+from hostforensics.recorder.termination_message import LastPoll
 from hostforensics.recorder.watch.job_watch import Watch
 from hostforensics.recorder.wrapped_command import Job
 from hostforensics.records.base import Missing
@@ -100,7 +101,9 @@ class Recorder:
         self._limits = JobLimits(source, children, self._now, self._write)
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(storage, self._request_stop)
-        self._listeners: list[Keeper | Textfile] = [keeper] if keeper else []
+        self._listeners: list[Keeper | Textfile | LastPoll] = [keeper] if keeper else []
+        if options.termination_log:
+            self._listeners.append(LastPoll(options.termination_log, storage.path))
         if options.textfile:
             self._listeners.append(
                 Textfile(options.textfile, children, lambda: self._spool.failures)

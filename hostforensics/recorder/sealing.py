@@ -53,11 +53,13 @@ class Sealed:
         return True
 
 
-def seal(spool: SpoolFile, children: Children, verdict_fd: int | None) -> Sealed:
+def seal(
+    spool: SpoolFile, children: Children, verdict_fd: int | None, says_where: bool = True
+) -> Sealed:
     """Seal the spool, remove it, add the reports, and print the verdict on a descriptor."""
     sealed = _seal(spool)
     spool.remove()
-    _add_reports(sealed, children, verdict_fd)
+    _add_reports(sealed, children, verdict_fd, says_where)
     return sealed
 
 
@@ -90,7 +92,9 @@ def add_reports(bundle: str, children: Children, verdict_fd: int | None) -> None
     _add_reports(Sealed(bundle), children, verdict_fd)
 
 
-def _add_reports(sealed: Sealed, children: Children, verdict_fd: int | None) -> None:
+def _add_reports(
+    sealed: Sealed, children: Children, verdict_fd: int | None, says_where: bool = True
+) -> None:
     if _render(sealed, children, verdict_fd):
         sealed.reopen()
     elif is_at(sealed.fd, sealed.path) or sealed.put_back():
@@ -101,7 +105,8 @@ def _add_reports(sealed: Sealed, children: Children, verdict_fd: int | None) -> 
     else:
         console.warn(f"{sealed.path} was sealed, but has since been moved or replaced")
         return
-    describe(sealed.path, in_full=verdict_fd is not None)
+    if says_where:
+        describe(sealed.path, in_full=verdict_fd is not None)
 
 
 def describe(bundle: str, in_full: bool) -> None:

@@ -23,6 +23,8 @@ PASSED_ON = (
     signal.SIGALRM,
 )  # fmt: skip
 STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+# Only through pid 1 does a runtime reach a container, whose image may name any signal to stop it.
+_ALSO_AS_PID_1 = (signal.SIGWINCH, signal.SIGPWR, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1))
 # timeout(1) and systemd signal us first, and the rest just after.
 _GROUP_DELAY_SECONDS = 0.02
 
@@ -42,7 +44,8 @@ class Signals:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         if job:
             self._new_witness()
-        for number in PASSED_ON if job else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        passed_on = (*PASSED_ON, *(_ALSO_AS_PID_1 if os.getpid() == 1 else ()))
+        for number in passed_on if job else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             # Under nohup a hang-up means nothing. A script's background job ignores SIGINT too,
             # but there somebody who sends it to a recorder means it.
             if signal.getsignal(number) != signal.SIG_IGN or (not job and number != signal.SIGHUP):

@@ -19,7 +19,13 @@ MODES = {
     "alone": ("-o ci/run.zip --duration 1h", "kill $recorder"),
     "detached": ("-o ci/run.zip --detach", "$HF finish ci/run.zip"),
     "flight": ("-o ci --keep 10m", "$HF finish ci -o $TOP/work/ci/run.zip"),
+    "first process": ("-o ci/run.zip --termination-log ci/message -- sh $TOP/job.sh", ""),
+    "standard output": (
+        "-o - --duration 1h > $TOP/piped",
+        "kill $recorder; wait; mkdir -p ci; cp $TOP/piped ci/run.zip",
+    ),
 }
+PREFIXES = {"first process": "unshare -pf --mount-proc", "standard output": "TMPDIR=$PWD/ci"}
 RECORDER = "$(pgrep -ox hostforensics)"
 # What the job does, and where our standard output and error go.
 FAULTS = {
@@ -44,6 +50,9 @@ CASES = [
     if mode != "read output" or "output" in fault
 ]
 CASES += [(mode, "folder removed", "last") for mode in MODES]
+# A job cannot signal its pid 1, and a pipe's faults end otherwise. Those modes have their own tests.
+CASES = [each for each in CASES if not (each[0] in PREFIXES and "recorder" in each[1])]
+CASES = [each for each in CASES if not (each[0] == "standard output" and "output" in each[1])]
 # A bundle that was sealed early and then removed is put back when the job ends, by the recorder.
 CASES.remove(("command that outlasts", "folder removed, then recorder killed", "midway"))
 
@@ -52,6 +61,7 @@ def markers(mode, fault, stage):
     """CI tries each fault around a command, and the folder's removal in the modes that go on."""
     is_in_ci = mode == "command" or (fault == "folder removed" and "outlasts" not in mode)
     is_in_ci |= (mode, fault) == ("tests", "output full")
+    is_in_ci &= mode not in PREFIXES or stage == "midway"
     slow = [pytest.mark.slow] * ((mode, fault, stage) not in QUICK)
     return slow + [pytest.mark.long] * (not is_in_ci)
 
@@ -85,7 +95,7 @@ def test_a_fault(mode, fault, stage):
     started = time.time()
     done = run(f"""
         {small}
-        $COLLECT {options} {redirection} & recorder=$!
+        {PREFIXES.get(mode, "")} $COLLECT {options} {redirection} & recorder=$!
         if {str(is_wrapped).lower()}; then wait $recorder; echo $? > $TOP/status; else
             await 'find ci -type f -size +0 | grep -q .'; {"wait $recorder" * ("detach" in options)}
             sh $TOP/job.sh; mkdir -p $TOP/work; cd $TOP/work

@@ -87,6 +87,7 @@ def test_the_terminal_and_ctrl_c():
         "collect",
         "-o",
         "out.zip",
+        "--termination-log=message",
         "--",
         HOSTFORENSICS[0],
         "job.py",

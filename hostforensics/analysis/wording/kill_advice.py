@@ -2,7 +2,7 @@
 
 from hostforensics.analysis.facts import JudgedKill, Resources
 from hostforensics.analysis.wording import pod_sentences, remedies, settings
-from hostforensics.analysis.wording.terms import HOLDERS, sentence
+from hostforensics.analysis.wording.terms import HOLDERS, cgroup_name, sentence
 from hostforensics.parsers.cgroup_path import owner, platform
 from hostforensics.records.report import Holder
 from hostforensics.util.units import parse_size, size
@@ -67,6 +67,8 @@ def _cap_of_pod(judged: JudgedKill) -> Resources | None:
     holder, cap = judged.kill.holder, judged.cap_bytes
     if not (judged.pod and judged.pod.holder and holder and holder.count and cap):
         return None
+    if judged.pod.is_holder_within_request:
+        return None
     rounded = parse_size(settings.written(cap))
     return Resources(holder.workload, rounded, rounded)
 
@@ -74,10 +76,18 @@ def _cap_of_pod(judged: JudgedKill) -> Resources | None:
 def _for_pods(judged: JudgedKill) -> str | None:
     """Return the advice for a shortage of a node in which a container is known to be at fault."""
     cap, victim = _cap_of_pod(judged), judged.pod and judged.pod.resources
-    if judged.kill.level not in ("node", "kubepods") or not (cap or victim):
+    within = judged.pod.holder if judged.pod and judged.pod.is_holder_within_request else None
+    if judged.kill.level not in ("node", "kubepods") or not (cap or victim or within):
         return None
     parts = []
-    if cap:
+    if within:
+        parts.append(
+            f"Leave {cgroup_name(within.path, within.workload)} as it is: it stayed within"
+            f" {pod_sentences.request(within.request)}. Others took more than was set aside for"
+            " them, so raise their requests, and kubeReserved or systemReserved for what runs"
+            " outside pods."
+        )
+    elif cap:
         parts.append(
             f"Set {pod_sentences.setting(cap)}, which is what this node has room for. If it needs"
             " more, give it that as its request, and the scheduler will find it another node."

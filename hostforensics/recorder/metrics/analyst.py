@@ -16,12 +16,15 @@ from hostforensics.records.poll import Poll
 from hostforensics.records.scan import KernelScan
 from hostforensics.records.session import Host
 from hostforensics.records.stream import Observation
+from hostforensics.records.workload import Workload
 from hostforensics.util import syscalls
 
 # A kill's log lines and its count do not arrive together.
 _SETTLE_SECONDS = 3
 _REST_AFTER_KILL_SECONDS, _REST_SECONDS, _MOST_SECONDS = 15, 60, 120
 _MOST_STRETCHES = 10
+# Pods come and go, so only the latest victims keep their series.
+_MOST_VICTIMS = 100
 
 
 class Analyst:
@@ -41,6 +44,7 @@ class Analyst:
         self._t, self._counted_until, self._asked_at = 0.0, 0.0, -math.inf
         self._running: tuple[Child, int, float] | None = None
         self.kills: collections.Counter[str] = collections.Counter()
+        self.victims: dict[Workload, int] = {}
         self.latest: Conclusions | None = None
         self.failures = 0
 
@@ -127,6 +131,9 @@ class Analyst:
             return
         self.latest = msgspec.json.decode(raw, type=Conclusions)
         self.kills.update(self.latest.kills)
+        for victim, count in self.latest.victims:
+            self.victims[victim] = self.victims.pop(victim, 0) + count
+        self.victims = dict(list(self.victims.items())[-_MOST_VICTIMS:])
         self._counted_until = until
         self._kill_times = [each for each in self._kill_times if each >= until]
 

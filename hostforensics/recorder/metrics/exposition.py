@@ -5,13 +5,14 @@ import typing
 from collections.abc import Iterable, Iterator, Mapping
 
 from hostforensics.domain import accounting
+from hostforensics.domain.workload_directory import Directory
 from hostforensics.records.gpu import Gpu, VgpuRegion
 from hostforensics.records.metric_figures import Conclusions
 from hostforensics.records.poll import Poll
 from hostforensics.records.report import Cause
 from hostforensics.records.session import Host
 
-_MOST_GPUS, _MOST_VGPUS, _LONGEST_LABEL = 64, 100, 100
+_MOST_GPUS, _MOST_VGPUS, _LONGEST_LABEL = 64, 100, 253
 _Sample = tuple[Mapping[str, object], float | None]
 
 
@@ -91,10 +92,17 @@ def gpus(devices: list[Gpu]) -> Iterator[str]:
     )
 
 
-def vgpus(regions: list[VgpuRegion]) -> Iterator[str]:
+def _vgpu_labels(region: VgpuRegion, names: Directory) -> dict[str, object]:
+    """`pod` has always been the UID here, so the pod's name has a label of its own."""
+    pod = names.by_id.get(region.pod or "")
+    named = {"namespace": pod.namespace, "pod_name": pod.pod} if pod else {}
+    return {"pod": region.pod or "", "container": region.container or "", **named}
+
+
+def vgpus(regions: list[VgpuRegion], names: Directory) -> Iterator[str]:
     """Yield the use and the quota of the containers that use the most."""
     shares = (
-        ({"pod": region.pod or "", "container": region.container or "", "gpu": each.index}, each)
+        (_vgpu_labels(region, names) | {"gpu": each.index}, each)
         for region in regions
         for each in region.devices
     )

@@ -11,6 +11,7 @@ from hostforensics.recorder.children import Children
 from hostforensics.recorder.kills_and_faults import Trouble
 from hostforensics.recorder.metrics import exposition
 from hostforensics.recorder.metrics.analyst import Analyst
+from hostforensics.recorder.metrics.container_metrics import Containers
 from hostforensics.recorder.metrics.exposition import metric
 from hostforensics.records.base import Missing
 from hostforensics.records.gpu import GpuPoll, VgpuPoll
@@ -29,6 +30,7 @@ class Textfile:
     def __init__(self, path: str, children: Children, write_failures: Callable[[], int]) -> None:
         self._path, self._write_failures = path, write_failures
         self._analyst, self._trouble = Analyst(children), Trouble()
+        self._containers, self._evictions = Containers(), 0
         self._host: Host | None = None
         self._poll: Poll | None = None
         self._gpus: dict[str, GpuPoll] = {}
@@ -41,7 +43,10 @@ class Textfile:
     def see(self, record: Observation) -> None:
         """Take each record as it is written."""
         self._analyst.see(record)
-        self._faults += self._trouble.of(record) == "gpu-fault"
+        self._containers.see(record)
+        trouble = self._trouble.of(record)
+        self._faults += trouble == "gpu-fault"
+        self._evictions += trouble == "eviction"
         if isinstance(record, Host):
             self._host = record
         elif isinstance(record, GpuPoll):
@@ -88,12 +93,14 @@ class Textfile:
     def _metrics(self, host: Host, poll: Poll, is_running: bool) -> Iterator[str]:
         yield from exposition.ledger(poll, host)
         yield from exposition.conclusions(self._analyst.kills, self._analyst.latest)
+        yield from self._containers.metrics(self._analyst.victims)
         fresh = _GPU_FRESH_SECONDS + host.interval_seconds
         polls = (each for each in self._gpus.values() if poll.t - each.t <= fresh)
         yield from exposition.gpus([device for each in polls for device in each.devices])
         if self._vgpus:
-            yield from exposition.vgpus(self._vgpus.regions)
+            yield from exposition.vgpus(self._vgpus.regions, self._containers.names)
         for name, meaning, value in (
+            ("pod_evictions_total", "Pods that the kubelet evicted.", self._evictions),
             ("gpu_faults_total", "Xids, lost GPUs and driver hangs.", self._faults),
             ("recorder_running", "0 once the recorder has stopped in good order.", int(is_running)),
             ("recorder_polls_total", "Polls taken.", poll.n + 1),

@@ -4,13 +4,14 @@ import json
 import os
 import subprocess
 import time
+import urllib.request
 from pathlib import Path
 
 from scenarios.plant import sh
 
 BUSYBOX = "localhost/busybox:test"
 NODE, ADDRESS = "guesthost", "192.0.2.1"
-MANIFESTS = Path("/etc/kubernetes/manifests")
+MANIFESTS, GO = Path("/etc/kubernetes/manifests"), Path("/run/go")
 
 _CONTAINERD = f"""
 version = 2
@@ -51,7 +52,7 @@ def write(path, text, mode=0o644):
     Path(path).chmod(mode)
 
 
-def until(condition, seconds=300, pause=0.5):
+def until(condition, seconds=300, pause=1):
     """Return the first true value of a function."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
@@ -89,27 +90,78 @@ def import_image(archive):
 
 def start_kubelet(*arguments, **settings):
     MANIFESTS.mkdir(parents=True, exist_ok=True)
+    GO.mkdir()
     write("/etc/kubernetes/kubelet.json", json.dumps(_KUBELET | settings))
     config = "--config=/etc/kubernetes/kubelet.json"
     service("kubelet", config, f"--node-ip={ADDRESS}", "--v=2", *arguments)
 
 
+def holding(name, size):
+    """Return a shell command for a process of that name, which keeps that much until it dies."""
+    return f"(ln -sf /bin/busybox /{name}; exec -a dd /{name} if=/dev/zero bs={size}M) | sleep inf"
+
+
+def after(signal, script):
+    """Return a script that waits until the scenario makes a file in GO."""
+    return f"until [ -e /go/{signal} ]; do sleep 1; done; {script}"
+
+
 def container(name, script, request=None, limit=None, **more):
     """Return a container that runs a shell script. Sizes are in MiB."""
     sizes = {"requests": request, "limits": limit}
-    resources = {key: {"memory": f"{size}Mi"} for key, size in sizes.items() if size}
-    command = ["sh", "-c", script]
-    return {"name": name, "image": BUSYBOX, "command": command, "resources": resources, **more}
+    return {
+        "name": name,
+        "image": BUSYBOX,
+        "command": ["sh", "-c", script.replace("$(", "$$(")],
+        "resources": {key: {"memory": f"{size}Mi"} for key, size in sizes.items() if size},
+        "volumeMounts": [{"name": "go", "mountPath": "/go"}],
+        **more,
+    }
 
 
-def run_pod(namespace, name, *containers, **spec):
-    """Start a static pod, and return the name that the kubelet gives it."""
-    pod = {
+def pod(namespace, name, *containers, volumes=(), **spec):
+    """Return a pod's manifest."""
+    volumes = [{"name": "go", "hostPath": {"path": str(GO)}}, *volumes]
+    spec = {"restartPolicy": "Never", "terminationGracePeriodSeconds": 1, **spec}
+    return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"namespace": namespace, "name": name},
-        "spec": {"containers": containers, "terminationGracePeriodSeconds": 1, **spec},
+        "spec": {"containers": containers, "volumes": volumes, "dnsPolicy": "Default", **spec},
     }
-    write("/etc/kubernetes/new.json", json.dumps(pod))
+
+
+def run_pod(namespace, name, *containers, **spec):
+    """Start a static pod. The kubelet adds the node's name to its own."""
+    write("/etc/kubernetes/new.json", json.dumps(pod(namespace, name, *containers, **spec)))
     os.rename("/etc/kubernetes/new.json", MANIFESTS / f"{name}.json")
-    return f"{name}-{NODE}"
+
+
+def remove_pod(name):
+    (MANIFESTS / f"{name}.json").unlink()
+    until(lambda: not _state(name, None))
+
+
+def _state(pod_name, container_name):
+    """Return a container's state as the kubelet has it. None stands for any of the pod's."""
+    try:
+        with urllib.request.urlopen("http://127.0.0.1:10255/pods", timeout=60) as answer:
+            pods = json.load(answer)["items"] or []
+    except OSError:
+        return {}
+    states = {
+        name: each.get("state")
+        for found in pods
+        if found["metadata"]["name"] == f"{pod_name}-{NODE}"
+        for each in found["status"].get("containerStatuses", [])
+        for name in (each["name"], None)
+    }
+    return states.get(container_name, {})
+
+
+def running(pod_name, container_name):
+    return "running" in _state(pod_name, container_name)
+
+
+def ended(pod_name, container_name):
+    return "terminated" in _state(pod_name, container_name)

@@ -50,6 +50,8 @@ def of(measures: Measures, judged: JudgedKill) -> PodFacts | None:
     facts.over = pod_usage.over_request(list(uses.values()))[:_MOST_NAMED]
     victim = uses.get(path or "")
     facts.holder = uses.get(kill.holder.cgroup or "") if kill.holder else None
+    if (holder := facts.holder) and holder.request:
+        facts.is_holder_within_request = holder.working_set_bytes <= holder.request.least_bytes
     if victim and victim.excess_bytes and victim is not facts.holder:
         facts.resources = sized(victim)
     return facts

@@ -1,0 +1,80 @@
+"""A recording from inside a container stops short, with the container at its memory limit.
+
+On cgroup v2, Kubernetes has the kernel kill all of a container at once, and so its recorder too.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import holder as holder_rules
+from hostforensics.analysis.rules.shared import needed_limit
+from hostforensics.analysis.wording import holders, settings
+from hostforensics.domain import shortage
+from hostforensics.records.report import Holder
+from hostforensics.records.session import End, JobEnd
+from hostforensics.util.units import duration, size
+
+# The kill came before the next poll, which may have been late by as much again.
+_POLLS_AHEAD = 2
+
+
+class ContainerKilled(Diagnosis):
+    """`held_bytes` could not be reclaimed at the last poll, and `grew_bytes` of that was new."""
+
+    ids = ("container-killed",)
+    rank = Rank.JOB_END
+    needs = ("recording",)
+
+    t: float
+    cgroup: str
+    limit_bytes: int
+    held_bytes: int
+    grew_bytes: int
+    holder: Holder | None
+    platform: str | None
+    higher_limit_bytes: float
+
+    @classmethod
+    def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        recording, last = measures.recording, len(measures.recording.polls) - 1
+        has_ended = recording.is_live or recording.last(End) or recording.last(JobEnd)
+        homes = [each.cgroup for each in measures.processes.of_job if each.cgroup]
+        if has_ended or measures.sees_host or not homes:
+            return
+        if (limited := measures.cgroups.limiting(homes[0], last)) is None:
+            return
+        path, limit = limited
+        series = np.nan_to_num(measures.cgroups.series(path, "held_bytes"))
+        held, grew = int(series[last]), max(int(series[last] - series[max(last - 1, 0)]), 0)
+        if held + _POLLS_AHEAD * grew >= shortage.AT_LIMIT_SHARE * limit:
+            holder, platform = holder_rules.at_poll(measures, last, path), measures.platform(path)
+            yield cls(
+                float(recording.t[last]), path, limit, held, grew, holder,
+                platform or (recording.host and recording.host.platform),
+                needed_limit.FIRST_TRY * limit,
+                severity="critical", claim=Claim("cgroup", "likely"), scope=path,
+            )  # fmt: skip
+
+    def words(self) -> Words:
+        holder, limit = self.holder, self.limit_bytes
+        held = f": {holders.held(holder, self.cgroup, limit, 'the limit')}" if holder else ""
+        return Words(
+            f"The whole container was likely killed at its {size(limit)} limit after"
+            f" {duration(self.t)}, with its recorder{held}.",
+            [
+                f"At the last poll, {size(self.held_bytes)} could not be reclaimed.",
+                f"That was {size(self.grew_bytes)} more than at the poll before."
+                if self.grew_bytes
+                else None,
+                "Such a kill leaves nothing inside the container. Its runtime calls it OOMKilled.",
+            ],
+            "Raise the limit by half"
+            f" ({settings.on('cgroup', self.platform, self.higher_limit_bytes)}). What it needs may"
+            " be more: the kill cut it short.",
+        )
+
+    def parts(self) -> Iterable[tuple[float, float]]:
+        return [(self.holder.bytes, self.limit_bytes)] if self.holder else []
