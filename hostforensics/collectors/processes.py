@@ -2,6 +2,7 @@
 
 `statm` is held open and read on every poll; `status` is read only when that changed. A held
 descriptor fails once its process is gone, so a reused pid is never taken for the old process.
+While a process changes from poll to poll, its `status` is held open and read instead.
 What `statm` does not show (a new name, cgroup or high-water mark) is found by a slow sweep.
 """
 
@@ -26,21 +27,32 @@ _ADMISSION_SECONDS = 0.4
 
 class _Tracked:
     __slots__ = (
-        "born", "fd", "folder", "identity", "process", "settled_bytes", "statm", "status_fd",
-        "usage",
+        "details", "fd", "folder", "identity", "is_moving", "next_look", "process", "settled_bytes",
+        "statm", "status_fd", "usage", "young_until",
     )  # fmt: skip
 
     def __init__(self, process: Process, folder: str, fd: int, statm: bytes, born: int) -> None:
-        self.process, self.folder, self.fd, self.statm, self.born = process, folder, fd, statm, born
+        self.process, self.folder, self.fd, self.statm = process, folder, fd, statm
         self.usage: Usage | None = None
         self.status_fd, self.identity = -1, b""
-        # Its size when its cgroup and score were last read.
-        self.settled_bytes = 0
+        # Its size when its cgroup and score were last read, and a hash of those two files.
+        self.settled_bytes = self.details = 0
+        self.is_moving = False
+        # A process that was there from the start is not young.
+        self.young_until = born and born + _YOUNG_POLLS
+        self.plan_look(born)
 
-    def use(self, usage: Usage, poll: Poll) -> None:
-        if usage != self.usage:
+    def plan_look(self, poll: int) -> None:
+        """Set the next poll at which it is read in full: soon if it is young, or in its turn."""
+        wait = 0 if poll < self.young_until else (self.process.pid - poll - 1) % SWEEP_POLLS
+        self.next_look = poll + 1 + wait
+
+    def use(self, usage: Usage, poll: Poll) -> bool:
+        """Add a size to the poll if it is new, and say whether it was."""
+        if is_new := usage != self.usage:
             self.usage = usage
             poll.usage.append(usage)
+        return is_new
 
 
 def _read(path: str) -> bytes | None:
@@ -55,6 +67,11 @@ def _read(path: str) -> bytes | None:
         return None
     finally:
         os.close(fd)
+
+
+def _details(folder: str) -> tuple[bytes, bytes]:
+    """Return a process's cgroups and its oom_score_adj."""
+    return _read(folder + "cgroup") or b"", (_read(folder + "oom_score_adj") or b"").strip()
 
 
 class Processes:
@@ -86,22 +103,30 @@ class Processes:
 
     def read(self, poll: Poll, newest_pid: int | None, thorough: bool) -> None:
         """Add what changed to a poll. With `thorough`, look at every process in full."""
-        slot, pread = poll.n % SWEEP_POLLS, os.pread
-        young = poll.n - _YOUNG_POLLS
-        thorough = thorough or not self._source.is_live
+        number, pread = poll.n, os.pread
+        if thorough or not self._source.is_live:
+            for tracked in self._tracked.values():
+                tracked.next_look, tracked.statm = number, b""
         gone, due = [], []
-        for pid, tracked in self._tracked.items():
+        for tracked in self._tracked.values():
+            if tracked.is_moving and tracked.next_look > number and self._resize(tracked, poll):
+                tracked.statm = b""  # It is out of date now.
+                continue
             try:
                 statm = pread(tracked.fd, 128, 0) if tracked.fd >= 0 else self._reopen(tracked)
             except OSError:
-                gone.append(pid)
+                gone.append(tracked.process.pid)
                 continue
-            full = thorough or pid % SWEEP_POLLS == slot or tracked.born >= young
-            if full or statm != tracked.statm:
+            if statm != tracked.statm or tracked.next_look <= number:
+                due.append((tracked, statm != tracked.statm))
                 tracked.statm = statm
-                due.append((tracked, full))
-        for tracked, full in due:
-            if (full or not self._resize(tracked, poll)) and not self._refresh(tracked, poll, full):
+        for tracked, has_changed in due:
+            if full := tracked.next_look <= number:
+                tracked.plan_look(number)
+                is_known = not has_changed and self._is_as_known(tracked)
+            else:
+                is_known = self._resize(tracked, poll)
+            if not (is_known or self._refresh(tracked, poll, full)):
                 gone.append(tracked.process.pid)
         if gone:
             self._forget(gone, poll)
@@ -151,9 +176,7 @@ class Processes:
                 break
             folder = self._source.path(f"/proc/{pid}/")
             fd, statm = self._open(folder)
-            # A process that was there from the start is not young.
-            born = poll.n or -_YOUNG_POLLS
-            tracked = _Tracked(Process(self._next_id, pid, ""), folder, fd, statm, born)
+            tracked = _Tracked(Process(self._next_id, pid, ""), folder, fd, statm, poll.n)
             if self._refresh(tracked, poll, full=True):
                 self._tracked[pid] = tracked
                 self._next_id += 1
@@ -191,11 +214,27 @@ class Processes:
         sizes = parse.sizes(raw)
         if (
             sizes is None
-            or sum(sizes[:3]) - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
-            or parse.identity(raw) != tracked.identity
+            or sizes[0] + sizes[1] + sizes[2] - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
+            or not (raw.startswith(tracked.identity) or parse.identity(raw) == tracked.identity)
         ):
             return False
-        tracked.use(Usage(tracked.process.id, *sizes), poll)
+        tracked.is_moving = tracked.use(Usage(tracked.process.id, *sizes), poll)
+        return True
+
+    def _is_as_known(self, tracked: _Tracked) -> bool:
+        """Say whether `_refresh` would find nothing new, for half of what that costs."""
+        process, raw = tracked.process, _read(tracked.folder + "status") or b""
+        parent = self._tracked.get(process.ppid or 0)
+        if (
+            (sizes := parse.sizes(raw)) is None
+            or Usage(process.id, *sizes) != tracked.usage
+            or parse.identity(raw) != tracked.identity
+            or hash(_details(tracked.folder)) != tracked.details
+            or process.start_ticks is None
+            or (parent and parent.process.in_job > process.in_job)
+        ):
+            return False
+        tracked.settled_bytes = sum(sizes[:3])
         return True
 
     def _refresh(self, tracked: _Tracked, poll: Poll, full: bool) -> bool:
@@ -230,7 +269,7 @@ class Processes:
         grown = memory.rss_bytes - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
         if full or grown or new.name != old.name:
             tracked.settled_bytes = memory.rss_bytes
-            new = self._with_details(new, tracked.folder)
+            new = self._with_details(new, tracked)
         if new != old:
             tracked.process = new
             poll.processes.append(new)
@@ -238,15 +277,16 @@ class Processes:
         tracked.use(self._usage(tracked, memory, memory.rss_bytes), poll)
         return True
 
-    def _with_details(self, process: Process, folder: str) -> Process:
+    def _with_details(self, process: Process, tracked: _Tracked) -> Process:
         start_ticks = process.start_ticks
         # Reading `stat` waits for a process that is stuck in exec, and such a one is in state D.
         if start_ticks is None and process.state != "D":
-            start_ticks = parse.start_ticks(_read(folder + "stat") or b"")
-        path = parse.memory_cgroup(_read(folder + "cgroup") or b"")
+            start_ticks = parse.start_ticks(_read(tracked.folder + "stat") or b"")
+        cgroups, score = details = _details(tracked.folder)
+        tracked.details = hash(details)
+        path = parse.memory_cgroup(cgroups)
         cgroup = self._locate_cgroup(path) if path else process.cgroup
         is_named = bool(cgroup and self._is_job_cgroup(cgroup))
-        score = (_read(folder + "oom_score_adj") or b"").strip()
         return msgspec.structs.replace(
             process,
             start_ticks=start_ticks,

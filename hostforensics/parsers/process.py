@@ -62,7 +62,7 @@ def identity(raw_status: bytes) -> bytes:
 
 def sizes(raw_status: bytes) -> tuple[int, int, int, int, int] | None:
     """Return anon, file, shmem, swap and the high-water mark, quickly, from the usual layout."""
-    if match := _SIZES.search(raw_status):
+    if match := _SIZES.match(raw_status, raw_status.find(b"\nVmHWM:")):
         peak, anon, file, shmem, swap = map(int, match.groups())
         return anon << 10, file << 10, shmem << 10, swap << 10, peak << 10
     return None

@@ -23,6 +23,9 @@ _ANSWER_SECONDS = 5.0
 # Without persistence mode, attaching takes up to this long for each GPU.
 _ATTACH_SECONDS = 3.0
 _LOG_SECONDS, _LOG_EVERY_SECONDS = 15.0, 60.0
+# Containers get and lose their names as processes come and go. Names are read at each poll for a
+# while after that, and otherwise seldom.
+_NAMES_SECONDS, _NAMES_POLLS = 3.0, 10
 # The longest that the end of a recording waits for any of them.
 _PARTING_SECONDS = 7.0
 
@@ -57,6 +60,7 @@ class Helpers:
         self._log_asked_at: float | None = None
         names = NameFiles(source)
         self._names = helper("names of containers", "names", names) if names.is_needed() else None
+        self._names_wanted_until = 0.0
         self._nvml: Helper | None = None
         self._gpus: list[Helper] = []
         self._gpu_unlisted_bytes, self._nvml_has_answered = 0, False
@@ -83,7 +87,9 @@ class Helpers:
             self._schedule.started(request)
         for helper in self._gpus:
             helper.ask("poll", poll.t, _ANSWER_SECONDS + self._attach_seconds)
-        if self._names:
+        if poll.exited or poll.processes:
+            self._names_wanted_until = poll.t + _NAMES_SECONDS
+        if self._names and (poll.t <= self._names_wanted_until or poll.n % _NAMES_POLLS == 0):
             self._names.ask("read", poll.t, _LOG_SECONDS)
         asked = self._log_asked_at
         due = asked is None or saw_kill or poll.t - asked >= _LOG_EVERY_SECONDS
@@ -96,8 +102,8 @@ class Helpers:
 
     def collect(self) -> list[Observation]:
         """Return what has arrived."""
-        scanning = self._scan.busy
-        records = [record for helper in self._all for record in helper.collect(self._clock())]
+        scanning, now = self._scan.busy, self._clock()
+        records = [record for helper in self._all for record in helper.collect(now)]
         if scanning and not self._scan.busy:
             self._schedule.spent(self._scan.last_seconds)
         for record in records:
