@@ -13,6 +13,7 @@ from hostforensics.records.poll import Usage
 
 # 32 PiB. Larger figures are not memory, and their sums would overflow.
 LARGEST_BYTES = float(2**55)
+SIZES = (*Usage._fields[1:], "rss_bytes")
 # float32 holds any whole number of pages up to 64 GiB exactly.
 _TYPES = (np.uint8, np.uint16, np.float32, np.float64)
 BLOCK_ROWS = 1 << 15
@@ -33,15 +34,20 @@ class UsageChanges:
         self.polls: Places = columns["poll"]
 
     def sizes(self, name: str, rows: Places | slice) -> Floats:
-        """Return `rss_bytes` or a size of `Usage`, for some rows."""
+        """Return one of SIZES for some rows."""
         return self._columns[name][rows].astype(float)
 
-    def frame(self, rows: Places | slice) -> pd.DataFrame:
-        """Return some rows, with the columns of `Recording.usage`."""
+    def ids(self, rows: Places | slice) -> npt.NDArray[np.int64]:
+        """Return the ids of the processes of some rows."""
+        return self._ids.to_numpy()[self.processes[rows]]
+
+    def frame(self) -> pd.DataFrame:
+        """Return the whole table, as `Recording.usage` has it."""
+        rows = slice(None)
         columns = {
-            "id": self._ids.to_numpy()[self.processes[rows]],
+            "id": self.ids(rows),
             **{name: self.sizes(name, rows) for name in Usage._fields[1:]},
-            "poll": self.polls[rows].astype("int64"),
+            "poll": self.polls.astype("int64"),
             "rss_bytes": self.sizes("rss_bytes", rows),
         }
         return pd.DataFrame(columns, copy=False)
@@ -84,7 +90,7 @@ class UsageGatherer:
     """Takes the rows of each poll in turn."""
 
     def __init__(self) -> None:
-        self._columns = {name: _Column() for name in (*Usage._fields, "rss_bytes")}
+        self._columns = {name: _Column() for name in ("id", *SIZES)}
         self._row_counts: collections.Counter[int] = collections.Counter()
         self._pending: list[Figures] = []
         self._pending_rows = 0

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import functools
+import math
 from typing import Literal, TypeVar, cast
 
 import numpy as np
@@ -51,14 +52,14 @@ class Recording:
     @functools.cached_property
     def usage(self) -> pd.DataFrame:
         """`usage_changes` as a frame, which takes up to three times the memory."""
-        return self.usage_changes.frame(slice(None))
+        return self.usage_changes.frame()
 
     @property
     def is_recorded(self) -> bool:
         """Whether `collect` made it."""
         return self.kind in ("bundle", "spool")
 
-    @property
+    @functools.cached_property
     def t(self) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
         """Each poll's time."""
         return self.polls["t"].to_numpy(dtype=float)
@@ -77,7 +78,8 @@ class Recording:
 
     def counters(self, frame: pd.DataFrame, poll: int) -> dict[str, int]:
         """Return the keys of `meminfo` or `vmstat` that a poll has."""
-        return {str(key): int(value) for key, value in frame.iloc[poll].dropna().items()}
+        cells = zip(frame.columns.tolist(), frame.to_numpy()[poll].tolist(), strict=True)
+        return {key: int(value) for key, value in cells if not math.isnan(value)}
 
     def polls_at(self, times: list[float]) -> list[int]:
         """Return `poll_at` for many times."""

@@ -94,7 +94,7 @@ def of(measures: Measures, subject: Subject, kills: list[Case], polls: Any) -> F
 
 def _ledger(measures: Measures, cgroup: str | None, polls: Any) -> dict[str, Array]:
     if cgroup is None:
-        return {name: each[polls] for name, each in timeline_lines.host_buckets(measures).items()}
+        return {name: each[polls] for name, each in measures.ledger.series.items()}
     rows = measures.cgroups.rows_of(cgroup)
     places = (np.searchsorted(rows["poll"].to_numpy(), polls, side="right") - 1).tolist()
     wanted = sorted(set(places) - {-1})

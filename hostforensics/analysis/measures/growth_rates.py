@@ -94,12 +94,9 @@ def table(measures: Measures) -> list[Growth]:
 
 
 def _candidates(measures: Measures, last_poll: int) -> Iterator[_Candidate]:
-    count = len(measures.recording.polls)
-    for name, column in measures.ledger.buckets.items():
+    for name, values in measures.ledger.series.items():
         if name not in RECLAIMABLE:
-            yield _Candidate(
-                "bucket", str(name), column.astype(float).reindex(range(count)).to_numpy()
-            )
+            yield _Candidate("bucket", name, values)
     now = measures.processes.usage_at(last_poll)
     start = measures.processes.first("anon_bytes").reindex(now.index)
     for key in (

@@ -1,13 +1,15 @@
 """Who holds the unaccounted remainder? Holders are listed surest first, and never exceed it."""
 
 import collections
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from hostforensics.analysis.measures import cgroup_usage, changes
-from hostforensics.analysis.measures.changes import integer
+from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.gpu import GpuPoll
@@ -178,24 +180,27 @@ class _Search:
             ),
         }
 
+    @functools.cached_property
     def _own_kernel_pages(self) -> "pd.Series[float]":
         """On v2: the kernel memory that no sub-key explains, less that of the children."""
         rows = self._cgroups[self._cgroups["slab_unreclaimable"].notna()]
-        parts = ["slab_reclaimable", "slab_unreclaimable", "kernel_stack", "pagetables"]
-        parts += ["sec_pagetables", "percpu", "vmalloc", "zswap"]
+
+        def total(*names: str) -> Array:
+            return np.nansum([rows[name].to_numpy() for name in names], axis=0)  # type: ignore[no-any-return]
+
         # Before the `kernel` key, it is what the use leaves over.
-        kernel = rows["kernel"].fillna(
-            rows["usage_bytes"] - rows[["anon", "file", "sock"]].sum(axis=1)
-        )
-        other = (kernel - rows[parts].sum(axis=1)).clip(lower=0)
-        parents = [path.rpartition("/")[0] or ("/" if path != "/" else "") for path in other.index]
-        return (other - other.groupby(parents).sum().reindex(other.index, fill_value=0)).clip(
-            lower=0
-        )
+        rest = total("usage_bytes") - total("anon", "file", "sock")
+        kernel = np.where(rows["kernel"].notna(), rows["kernel"], rest)
+        parts = total("slab_reclaimable", "slab_unreclaimable", "kernel_stack", "pagetables")
+        other = (kernel - parts - total("sec_pagetables", "percpu", "vmalloc", "zswap")).clip(0)
+        below: dict[str, float] = collections.defaultdict(float)
+        for path, count in zip(rows.index, other, strict=True):
+            below[path.rpartition("/")[0] or ("/" if path != "/" else "")] += count
+        return pd.Series((other - [below[path] for path in rows.index]).clip(0), rows.index)
 
     def _charged_buffers(self) -> Iterator[HiddenHolder]:
         """The cgroup's charge gives the size. Its descriptors tell pipes from Unix sockets."""
-        for cgroup, charged in self._own_kernel_pages().nlargest(8).items():
+        for cgroup, charged in self._own_kernel_pages.nlargest(8).items():
             if charged < _USUAL_KERNEL_BYTES:
                 break
             inside = [each for each in self._openers if each.cgroup == cgroup]
@@ -214,7 +219,7 @@ class _Search:
     def uncharged_buffers(self, left: int) -> list[HiddenHolder]:
         """On v1 and in the root cgroup nothing counts these, so the descriptors have to fit."""
         by_cgroup = collections.defaultdict(list)
-        counted = set(self._own_kernel_pages().index)
+        counted = set(self._own_kernel_pages.index)
         for opener in self._openers:
             if opener.cgroup not in counted:
                 by_cgroup[opener.cgroup].append(opener)

@@ -11,7 +11,7 @@ from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.changes import integer, text
 from hostforensics.analysis.measures.workloads import Workloads
 from hostforensics.domain import process_kinds
-from hostforensics.inputs.process_usage import Places, blocks
+from hostforensics.inputs.process_usage import SIZES, Places, blocks
 from hostforensics.inputs.recording import Recording
 from hostforensics.records import report
 from hostforensics.records.scan import ProcessScan
@@ -22,6 +22,7 @@ _MOST_PROCESSES, _MOST_GROUPS = 200, 25
 # The kernel's figures for one process come from counters that lag by about this share. Within it,
 # a victim keeps the one figure that the log gives it.
 MARK_SLACK = 1.02
+_SIZE_COLUMNS = pd.Index(SIZES)
 _HELPERS = process_kinds.OURS - {"hostforensics"}
 
 
@@ -115,7 +116,9 @@ class Processes:
         """Return the memory of each living process at a poll, by id."""
         rows = self._history.rows_at(poll)
         rss, swapped = (self._usage.sizes(name, rows) for name in ("rss_bytes", "swap_bytes"))
-        return self._usage.frame(rows[(rss > 0) | (swapped > 0)]).set_index("id")
+        rows = rows[(rss > 0) | (swapped > 0)]
+        sizes = np.column_stack([self._usage.sizes(name, rows) for name in SIZES])
+        return pd.DataFrame(sizes, self._usage.ids(rows), _SIZE_COLUMNS, copy=False)
 
     def first(self, column: str) -> "pd.Series[float]":
         """Return the first value of a column that is known for each process, by id."""
@@ -148,9 +151,14 @@ class Processes:
         """The peaks without our helpers, whose RSS is mostly the recorder's own pages again."""
         return self.peaks[~self.table["name"].reindex(self.peaks.index).isin(_HELPERS)]
 
+    @functools.cached_property
+    def _places(self) -> dict[int, int]:
+        return {key: place for place, key in enumerate(self.table.index.tolist())}
+
     def summed(self, ids: Any, column: str = "rss_bytes") -> changes.Array:
         """Return the sum of a column over some processes, at each poll."""
-        return self._summed(np.flatnonzero(self.table.index.isin(ids)), column)
+        places = [self._places[key] for key in set(ids) if key in self._places]
+        return self._summed(np.array(places, dtype=int), column)
 
     def _summed(self, places: Places, column: str) -> changes.Array:
         total = np.zeros(self._polls)

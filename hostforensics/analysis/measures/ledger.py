@@ -7,7 +7,7 @@ import numpy.typing as npt
 import pandas as pd
 
 from hostforensics.analysis.measures.buckets import ORDER
-from hostforensics.analysis.measures.changes import integer
+from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.domain import accounting
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Buckets
@@ -27,6 +27,8 @@ class Ledger(NamedTuple):
     orphaned: "pd.Series[int]"
     is_whole: bool
     emulation: str | None
+    # Each bucket at every poll, even one without a row, with NaN for unknown.
+    series: dict[str, Array]
 
     @property
     def tightest(self) -> int | None:
@@ -41,9 +43,8 @@ class Ledger(NamedTuple):
 
     def at(self, poll: int) -> Buckets:
         """Return the buckets of the last poll at or before this one."""
-        return {
-            str(name): integer(value) for name, value in self.buckets.loc[self.near(poll)].items()
-        }
+        poll = self.near(poll)
+        return {name: integer(values[poll]) for name, values in self.series.items()}
 
     def lasting(self, bucket: str, poll: int) -> int | None:
         """Return as much of a bucket as the poll before or the poll after has too.
@@ -99,16 +100,19 @@ def of(recording: Recording) -> Ledger:
         for name in ORDER
         if name in found.buckets
     }
-    buckets = pd.DataFrame(columns, info.index)
+    series = {name: np.full(len(recording.polls), np.nan) for name in columns}
+    for name, column in columns.items():
+        series[name][info.index] = column.to_numpy(float, na_value=np.nan)
 
     known = has("MemAvailable") | (has("MemFree") & has("Cached"))
     return Ledger(
-        buckets,
+        pd.DataFrame(columns, info.index),
         pd.Series(lines["MemTotal"], info.index),
         pd.Series(found.available, info.index, dtype=float).where(known),
         pd.Series(found.orphaned, info.index, dtype=int),
         bool(whole.all()),
         emulation,
+        series,
     )
 
 

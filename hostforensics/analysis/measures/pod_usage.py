@@ -197,9 +197,8 @@ def node_available(measures: Measures) -> "pd.Series[float]":
     That is the processes' memory and all cache, less the cache on the inactive list.
     """
     keys = ["MemTotal", "AnonPages", "Cached", "Buffers", "Inactive(file)"]
-    total, anon, cached_bytes, buffers, inactive = (
-        measures.recording.meminfo.reindex(columns=keys)[key] for key in keys
-    )
+    info = measures.recording.meminfo.reindex(columns=keys)
+    total, anon, cached_bytes, buffers, inactive = (info[key] for key in keys)
     return (total - (anon + cached_bytes + buffers - inactive)).clip(lower=0).dropna()
 
 

@@ -1,5 +1,6 @@
 """How long did work wait for memory, on the host and in each cgroup that was at a limit?"""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,10 +64,14 @@ def _page_size(measures: Measures) -> int:
 
 def _rise(frame: pd.DataFrame, pattern: str, where: Any, unit: int = 1) -> int | None:
     """Return by how much the counters that match a pattern rose at some rows."""
-    counters = frame.filter(regex=f"^(?:{pattern})$").dropna(axis=1, how="all")
-    if counters.empty:
-        return None
-    return int(counters.ffill().diff().clip(lower=0).sum(axis=1).to_numpy()[where].sum()) * unit
+    rises = []
+    for name in filter(re.compile(pattern).fullmatch, frame.columns):
+        values = frame[name].to_numpy()
+        if len(known := np.flatnonzero(~np.isnan(values))):
+            steps = np.zeros(len(values))
+            steps[known[1:]] = np.diff(values[known]).clip(0)
+            rises.append(steps[where].sum())
+    return int(sum(rises)) * unit if rises else None
 
 
 def host_bytes(measures: Measures, pattern: str) -> int | None:

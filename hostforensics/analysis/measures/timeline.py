@@ -35,7 +35,7 @@ def of(measures: Measures, marks: list[Mark], subject: Subject | None) -> Timeli
     numbered = _kills(measures, subject)
     kills = list(numbered.values())
     every = range(len(recording.polls))
-    buckets = timeline_lines.host_buckets(measures)
+    buckets = measures.ledger.series
     available = measures.ledger.available.reindex(every).to_numpy()
     info = recording.meminfo.reindex(columns=["SwapTotal", "SwapFree"])
     swap = (info["SwapTotal"] - info["SwapFree"]).to_numpy()

@@ -26,15 +26,6 @@ class Line(NamedTuple):
     limit_bytes: int | None = None
 
 
-def host_buckets(measures: Measures) -> dict[str, Array]:
-    """Return the host's ledger at each poll."""
-    every = range(len(measures.recording.polls))
-    return {
-        str(name): column.astype(float).reindex(every).to_numpy()
-        for name, column in measures.ledger.buckets.items()
-    }
-
-
 def processes(measures: Measures, kills: list[Case]) -> list[Line]:
     """Return the RSS of the largest processes."""
     known = measures.processes
@@ -109,7 +100,7 @@ def _repeated_share(measures: Measures, cgroup: str | None) -> Array:
     """What all processes add up to beyond the ledger is put down to those that share a name."""
     known, table = measures.processes, measures.processes.table
     if cgroup is None:
-        ledger = host_buckets(measures).get("anon", np.nan)
+        ledger = measures.ledger.series.get("anon", np.nan)
     else:
         ledger = measures.cgroups.series(cgroup, "anon")
         homes = [path for path in table["cgroup"].dropna().unique() if is_within(path, cgroup)]

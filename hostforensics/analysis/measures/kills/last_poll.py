@@ -6,6 +6,8 @@ were larger at the next poll, are credited with it as far as that goes. The rest
 
 from typing import Any
 
+import numpy as np
+
 from hostforensics.analysis.measures import buckets, cgroup_usage
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
@@ -71,9 +73,12 @@ def _swap(measures: Measures, poll: int, limited: str | None) -> tuple[int, int]
 @cached
 def sizes(measures: Measures, poll: int) -> dict[int, tuple[int, int, int]]:
     """Return each process's RSS, anonymous memory and swap at a poll, by id."""
-    usage = measures.processes.usage_at(poll)[["rss_bytes", "anon_bytes", "swap_bytes"]]
-    figures = usage.fillna(0).to_numpy("int64").tolist()
-    return dict(zip(usage.index.tolist(), map(tuple, figures), strict=True))
+    usage = measures.processes.usage_at(poll)
+    rss, anon, swapped = (
+        np.fmax(usage[name].to_numpy(), 0).astype("int64").tolist()
+        for name in ("rss_bytes", "anon_bytes", "swap_bytes")
+    )
+    return dict(zip(usage.index.tolist(), zip(rss, anon, swapped, strict=True), strict=True))
 
 
 def inherited(measures: Measures, process: Known, poll: int) -> int:
