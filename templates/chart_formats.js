@@ -34,6 +34,7 @@ const formats = (() => {
   const roundStep = (least) => [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
 
   return {
+    elapsed,
     value: { bytes: size, percent: (each) => `${each}%`, count: (each) => each.toLocaleString("en") },
 
     // A name shows a control character or a direction mark as its escape.
@@ -59,9 +60,13 @@ const formats = (() => {
       });
     },
 
+    // Returns up to `most` pairs of a value and its label. A label is exact, where a size is rounded.
     valueTicks(unit, top, most) {
       const least = Math.max(top / most, 1);
-      return multiples(unit === "bytes" ? 2 ** Math.ceil(Math.log2(least)) : roundStep(least), 0, top);
+      const step = unit === "bytes" ? 2 ** Math.ceil(Math.log2(least)) : roundStep(least);
+      const power = Math.min(Math.floor(Math.log2(step) / 10), UNITS.length - 1);
+      const label = (value) => (unit === "bytes" ? `${value / 1024 ** power} ${UNITS[power]}` : this.value[unit](value));
+      return multiples(step, 0, top).map((value) => [value, value ? label(value) : "0"]);
     },
   };
 })();

@@ -5,7 +5,7 @@
 function drawCharts() {
   const { axis, charts } = JSON.parse(document.getElementById("chart-data").textContent);
   const { seconds, kinds } = axis;
-  const SOURCES = { poll: "", reported: ", by the kernel's report", estimated: ", estimated from the poll before" };
+  const SOURCES = { poll: "", reported: ", by the kernel's report", estimated: ", which has no full report and rests on the poll before" };
   const TICK_PIXELS = 110, LABEL_PIXELS_A_CHARACTER = 7.5, DRAG_PIXELS = 6, SHORTEST_RANGE_SECONDS = 0.25;
 
   const ends = [seconds.at(-1), ...axis.marks.map((mark) => mark.seconds)];
@@ -18,16 +18,22 @@ function drawCharts() {
   const isInRange = (t) => range[0] <= t && t <= range[1];
   const nearest = (t) => seconds.reduce((best, each, index) => (Math.abs(each - t) < Math.abs(seconds[best] - t) ? index : best), 0);
 
-  function element(tag, className, text = "", place = {}) {
-    const made = Object.assign(document.createElement(tag), { className, textContent: formats.visible(text) });
+  function element(className, text = "", place = {}) {
+    const made = Object.assign(document.createElement("span"), { className, textContent: formats.visible(text) });
     for (const [side, percent] of Object.entries(place)) made.style[side] = `${percent}%`;
+    return made;
+  }
+
+  function labelled(className, label, place) {
+    const made = element(className, "", place);
+    made.append(element("", label));
     return made;
   }
 
   // Returns a line's corners as [time, value]. At a kill it has two: its figure then, and the drop.
   function corners({ values, shape, seconds: own }) {
     const times = own ?? seconds;
-    const isStepped = shape === "steps" || shape === "limit";
+    const isStepped = shape !== "area" && shape !== "line";
     let before = null;
     const found = times.flatMap((t, index) => {
       const isKill = !own && kinds[index] !== "poll";
@@ -74,7 +80,7 @@ function drawCharts() {
 
   function band(className, { start_seconds: start, end_seconds: end }, text) {
     const [left, right] = [Math.max(across(start), 0), Math.min(across(end), 100)];
-    return right > left ? [element("span", className, text, { left, width: right - left })] : [];
+    return right > left ? [element(className, text, { left, width: right - left })] : [];
   }
 
   // Every mark gets its sign, and those with room on their left get their words too, kills first.
@@ -83,10 +89,10 @@ function drawCharts() {
     const pixel = (mark) => (across(mark.seconds) * width) / 100;
     const distinct = [...new Map(shown.map((mark) => [`${mark.kind} ${Math.round(pixel(mark) / 3)}`, mark])).values()];
     return distinct.map((mark) => {
-      const made = element("span", `mark mark-${mark.kind}`, "", { left: across(mark.seconds) });
+      const made = element(`mark mark-${mark.kind}`, "", { left: across(mark.seconds) });
       const room = pixel(mark) - LABEL_PIXELS_A_CHARACTER * (mark.label.length + 3);
       const isFree = room > 0 && !distinct.some((other) => other !== mark && room < pixel(other) && pixel(other) < pixel(mark));
-      if (hasWords) made.append(element("span", "", isFree ? mark.label : ""));
+      if (hasWords) made.append(element("", isFree ? mark.label : ""));
       made.title = formats.visible(mark.label);
       return made;
     });
@@ -98,22 +104,21 @@ function drawCharts() {
     const up = (value) => (100 * value) / chart.top;
     const limits = chart.lines.filter((line) => line.shape === "limit" && !/^c\d/.test(line.tone));
     const overlays = [
-      ...formats.valueTicks(chart.unit, chart.top, index ? 4 : 6).map((value) => element("span", "level", "", { bottom: up(value) }).appendChild(element("span", "", value ? format(value) : "0")).parentNode),
-      ...formats.timeTicks(axis, range, Math.max(width / TICK_PIXELS, 3)).filter(([t]) => across(t) < 100 - 1500 / width).map(([t, label]) => element("span", "tick", label, { left: across(t) })),
+      ...formats.valueTicks(chart.unit, chart.top, index ? 4 : 6).map(([value, label]) => labelled("level", label, { bottom: up(value) })),
+      ...formats.timeTicks(axis, range, Math.max(width / TICK_PIXELS, 3)).filter(([t]) => across(t) < 100 - 1500 / width).map(([t, label]) => element("tick", label, { left: across(t) })),
       ...axis.gaps.flatMap((gap) => band("gap", gap)),
       ...marks(width, index === 0),
       ...limits.slice(0, 1).flatMap((line) => {
         const value = line.values.findLast((each) => each !== null);
-        return element("span", `limit-label tone-${line.tone}`, `${line.name} ${format(value)}`, { bottom: up(value) });
+        return element(`limit-label tone-${line.tone}`, `${line.name} ${format(value)}`, { bottom: up(value) });
       }),
       ...chart.dots.filter((dot) => isInRange(dot.seconds)).map((dot) => {
-        const made = element("span", `dot ${dot.side}${across(dot.seconds) < 45 ? " rightward" : ""}`, "", { left: across(dot.seconds), bottom: up(dot.value) });
-        made.append(element("span", "", dot.label));
-        return made;
+        const left = across(dot.seconds);
+        return labelled(`dot ${dot.side}${left < 45 ? " rightward" : ""}`, dot.label, { left, bottom: up(dot.value) });
       }),
-      ...(index ? [] : axis.tests.flatMap((test) => band(`test test-${test.outcome}`, test, test.name))),
+      ...(index ? [] : axis.tests.flatMap((test) => band(`test test-${test.outcome}`, test, test.name.split("::").at(-1)))),
     ];
-    chart.cursor = element("span", "cursor");
+    chart.cursor = element("cursor");
     chart.svg.replaceChildren(...chart.lines.map((line) => path(chart, line)));
     plot.replaceChildren(chart.svg, ...overlays, chart.cursor);
   }
@@ -122,9 +127,9 @@ function drawCharts() {
   function valueAt(line, index) {
     const t = seconds[index];
     if (!line.seconds) return line.shape === "limit" && kinds[index] !== "poll" ? line.values.findLast((each, at) => at <= index && each !== null) : line.values[index];
-    if (line.shape !== "line") return line.values[line.seconds.findLastIndex((each) => each <= t)];
+    if (line.shape === "limit" || line.shape === "spans") return line.values[line.seconds.findLastIndex((each) => each <= t)];
     const [from, to] = [(t + (seconds[index - 1] ?? -Infinity)) / 2, (t + (seconds[index + 1] ?? Infinity)) / 2];
-    return line.seconds.at(-1) < from ? null : line.values[line.seconds.findLastIndex((each) => each <= to)];
+    return line.shape === "line" && line.seconds.at(-1) < from ? null : line.values[line.seconds.findLastIndex((each) => each <= to)];
   }
 
   function events(index) {
@@ -132,7 +137,7 @@ function drawCharts() {
     const isHere = (mark) => (mark.kind === "kill" && kinds[index] !== "poll" ? mark.seconds === t : mark.kind !== "kill" && nearest(mark.seconds) === index);
     const near = axis.marks.filter((mark) => (seconds[index - 1] ?? -Infinity) <= mark.seconds && mark.seconds <= (seconds[index + 1] ?? Infinity));
     const running = axis.tests.filter((test) => test.start_seconds <= t && t <= test.end_seconds);
-    return [...near.filter(isHere).map((mark) => mark.label), ...running.map((test) => `${test.name} running`)];
+    return [...near.filter(isHere).map((mark) => (mark.seconds === t ? mark.label : `${mark.label}, ${formats.elapsed(mark.seconds)} in`)), ...running.map((test) => `${test.name} running`)];
   }
 
   // Writes a moment's figures under every chart, so that whichever is in view shows them.
@@ -183,7 +188,7 @@ function drawCharts() {
       const { left, width } = plot.getBoundingClientRect();
       return range[0] + Math.min(Math.max((x - left) / width, 0), 1) * (range[1] - range[0]);
     };
-    const selection = element("span", "selection");
+    const selection = element("selection");
     let pressed = null;
     plot.addEventListener("pointerdown", (event) => {
       if (event.pointerType !== "mouse" || event.button) return;

@@ -92,9 +92,9 @@ class Diagnosis(Struct, kw_only=True):
 
     def subject(self) -> Subject | None:
         """Return the memory that the page's first chart shows, if this is the verdict."""
-        if self.scope is None:
-            return None
-        return Subject(None if self.scope == HOST else self.scope)
+        if self.scope == HOST or self.rank == Rank.HOST:
+            return Subject(None)
+        return Subject(self.scope) if self.scope else None
 
     def parts(self) -> Iterable[tuple[float, float]]:
         """Return each part that it gives as a share, with its whole, for the final check."""

@@ -125,6 +125,7 @@ class Fleet:
             host.headline, host.worst_recording = report.headline, name
             if gravest and rank.severity:
                 host.severity, host.advice = gravest.severity, gravest.advice
+                host.snippet = gravest.snippet
         self._hosts[label] = max(rank, worst), host
         host.recording_count += 1
         self._polls += report.poll_count

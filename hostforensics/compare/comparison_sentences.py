@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from hostforensics.analysis.wording import kill_sentences
+from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.comparison import Change, Run, TestChange
 from hostforensics.records.report import Kill
 from hostforensics.util.units import MIB, plural, size
@@ -156,8 +157,8 @@ def warnings(
         and each.baseline_growth_bytes is None
         and (each.growth_bytes or 0) > _NOTABLE_BYTES
     ]
-    found += [
+    grown = (
         f"{each.name} grew by {size(each.growth_bytes)}, and was not measured in the baseline."
-        for each in unseen[:5]
-    ]
-    return found
+        for each in unseen
+    )
+    return found + lines_at_most(grown, 5)

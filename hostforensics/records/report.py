@@ -608,7 +608,7 @@ class KillMoment(Struct):
 
 
 class Focus(Struct):
-    """The memory that the verdict is about: a cgroup's, or else the host's.
+    """The memory that the verdict is about: a cgroup's, a GPU `device`'s, or else the host's.
 
     `kill` is the place in `kills`, from 0, of the kill that the verdict tells. `seconds` is the
     moment in the recording at which the holder had its `bytes`.
@@ -619,6 +619,7 @@ class Focus(Struct):
     kill: int | None
     seconds: float | None
     workload: Workload | None = None
+    device: str | None = None
 
 
 class FocusSeries(Struct):
@@ -718,6 +719,7 @@ class HostSummary(Struct):
     # The gravest finding of that recording, and what to do about it.
     severity: Severity | None = None
     advice: str | None = None
+    snippet: str | None = None
 
 
 class Recurring(Struct):

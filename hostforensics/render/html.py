@@ -28,7 +28,9 @@ def page(template: str, title: str, as_markdown: str, scripts: list[str], **valu
         "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action"
         " 'none'; script-src "
     )
-    environment = templates.environment(_shown, size=size, code=_with_code, quoted=outline.quoted)
+    environment = templates.environment(
+        _shown, size=size, code=_with_code, whole_sizes=_with_whole_sizes, quoted=outline.quoted
+    )
     return environment.get_template(template).render(
         title=textwrap.shorten(title, _LONGEST_TITLE, placeholder="…"),
         policy=policy + " ".join(f"'sha256-{each}'" for each in hashes),
@@ -79,6 +81,12 @@ def _with_code(text: str) -> Markup:
         Markup("<code>{}</code>").format(part) if index % 2 else escape(part)
         for index, part in enumerate(parts)
     )
+
+
+def _with_whole_sizes(text: str) -> Markup:
+    """Keep each size on one line with its unit."""
+    escaped = str(escape(printable(text)))
+    return Markup(re.sub(r"\b\d[\d.]{0,5} [KMGT]iB\b", r"<span>\g<0></span>", escaped))
 
 
 def _asset(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.report import Report
 from hostforensics.render import outline, templates
 from hostforensics.render.table import Table
@@ -73,9 +74,9 @@ def sparkline(values: list[int | None], top: int) -> str:
 
 def fitted(template: str, most_rows: int, **values: object) -> str:
     """Return a template with as many rows as GitHub takes."""
-    page = templates.environment(md=escaped, md_code=with_code, code=_span, grid=grid).get_template(
-        template
-    )
+    page = templates.environment(
+        md=escaped, md_code=with_code, code=_span, grid=grid, at_most=lines_at_most
+    ).get_template(template)
     for most in (most_rows, min(most_rows, 5), 1):
         text = page.render(most=most, **values)
         if len(text.encode("utf-16-le")) // 2 <= MOST_CHARACTERS:

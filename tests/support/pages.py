@@ -76,7 +76,9 @@ def _heap():
 def _gpu():
     story = Story()
     for n in range(20):
-        story.poll([(40, "train", GIB), (41, "notebook", GIB)])
+        story.poll(
+            [(9, "bash", MIB), (40, "train", GIB, {"ppid": 9}), (41, "notebook", GIB, {"ppid": 9})]
+        )
         users = [
             GpuProcess(40, True, bytes=(n + 1) * 600 * MIB),
             GpuProcess(41, True, bytes=4 * GIB),

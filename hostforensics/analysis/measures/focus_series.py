@@ -1,12 +1,12 @@
 """The memory that a verdict is about, over time: its holder, the rest of it, and its limit."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from hostforensics.analysis.measures import buckets, cgroup_usage, timeline_lines
-from hostforensics.analysis.measures.changes import Array, integer, integers
+from hostforensics.analysis.measures.changes import Array, integers
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather, kernel_figures
 from hostforensics.analysis.measures.kills.case import Case
@@ -22,6 +22,8 @@ class Subject(NamedTuple):
     holder: Holder | None = None
     case: Case | None = None
     poll: int | None = None
+    # The uuid of a GPU, if it is that one's memory instead.
+    device: str | None = None
 
 
 def of_kill(case: Case, holder: Holder | None) -> Subject:
@@ -41,23 +43,36 @@ def shown(measures: Measures, subject: Subject) -> Focus:
         number,
         own.t if own else seconds,
         measures.workloads.of(subject.cgroup),
+        subject.device,
     )
 
 
 def is_recorded(measures: Measures, subject: Subject) -> bool:
-    """Say whether the polls saw this memory, at the time of its kill if it has one."""
-    if subject.case and subject.case.poll is None:
+    """Say whether the polls saw this memory or its victim, at the time of any kill."""
+    case = subject.case
+    if subject.device or (case and case.poll is None):
         return False
     if subject.cgroup is None:
-        is_of_unnamed_cgroup = subject.case and subject.case.moment.is_of_cgroup
+        is_of_unnamed_cgroup = case and case.moment.is_of_cgroup
         return not is_of_unnamed_cgroup and not measures.ledger.total.empty
-    return subject.cgroup in measures.cgroups.paths
+    return bool(_polled_as(measures, subject) or (case and case.process))
+
+
+def _polled_as(measures: Measures, subject: Subject) -> str | None:
+    """Return a cgroup's path in the polls. The log has the host's path for a container's root."""
+    cgroups, case = measures.cgroups, subject.case
+    if subject.cgroup in cgroups.paths:
+        return subject.cgroup
+    is_inside = subject.cgroup and case and case.process and "/" in cgroups.paths
+    limit = case.moment.total_bytes if case and is_inside else None
+    return "/" if limit and limit == cgroups.limit_at("/", None) else None
 
 
 def of(measures: Measures, subject: Subject, kills: list[Case], polls: Any) -> FocusSeries:
     """Return the series at these polls and kills. The buckets leave out what the holder has."""
-    cgroup, holder, own, _ = subject
-    ledger = _ledger(measures, cgroup, polls)
+    cgroup, holder, own, *_ = subject
+    path, unknown = _polled_as(measures, subject), np.full(len(polls), np.nan)
+    ledger = {} if cgroup and not path else _ledger(measures, path, polls)
     # The verdict on a kill that has no report rests on the poll before it.
     at_kills = [
         case.moment.buckets
@@ -65,31 +80,39 @@ def of(measures: Measures, subject: Subject, kills: list[Case], polls: Any) -> F
         else kernel_figures.ledger(case, cgroup)
         for case in kills
     ]
-    for name in {name for each in at_kills for name in each} - ledger.keys():
-        ledger[name] = np.full(len(polls), np.nan)
     columns = {
-        name: np.append(values, [each.get(name, np.nan) for each in at_kills])
-        for name, values in ledger.items()
+        name: np.append(ledger.get(name, unknown), [each.get(name, np.nan) for each in at_kills])
+        for name in buckets.ORDER
     }
 
     def series(name: str, values: Array) -> Series:
         found = integers(values)
         return Series(name, found[: len(polls)], at_kills=found[len(polls) :])
 
-    found = FocusSeries(*_limits(measures, subject, kills, polls))
-    if holder and "anon" in columns:
-        found.holder = series(holder.kind, _take_out(measures, subject, kills, polls, columns))
-    found.buckets = [
-        series(name, columns[name])
-        for name in buckets.ORDER
-        if name in columns and np.nan_to_num(columns[name]).any()
+    limit, high = _limits(measures, path, polls) if path or not cgroup else (unknown, unknown)
+    logged = [
+        case.moment.total_bytes if cgroup and case.logged.limited_cgroup == cgroup else None
+        for case in kills
     ]
+    found = FocusSeries(
+        Series("limit", integers(limit), at_kills=logged),
+        None if np.isnan(high).all() else Series("high", integers(high)),
+    )
+    if holder:
+        found.holder = series(holder.kind, _take_out(measures, subject, kills, polls, columns))
+    found.buckets = [series(*each) for each in columns.items() if np.nan_to_num(each[1]).any()]
     if own and (own.process or own.victim_bytes):
-        rss = measures.processes.summed([own.process.id] if own.process else [])
+        rss = _seen(measures, [own.process.id] if own.process else [], measures.processes.summed)
         died = [own.victim_bytes if case is own else None for case in kills]
-        found.victim = Series(own.logged.name or "", integers(rss[polls]), own.logged.pid)
-        found.victim.at_kills = died
+        name, pid = own.logged.name or "", own.logged.pid
+        found.victim = Series(name, integers(rss[polls]), pid, at_kills=died)
     return found
+
+
+def _seen(measures: Measures, ids: list[int], measure: Callable[[list[int]], Array]) -> Array:
+    """Processes that no poll saw held nothing at the polls, unless some were out of view."""
+    values = measure(ids)
+    return values if ids or measures.sees_host else np.full(len(values), np.nan)
 
 
 def _ledger(measures: Measures, cgroup: str | None, polls: Any) -> dict[str, Array]:
@@ -114,20 +137,23 @@ def _take_out(
     measures: Measures, subject: Subject, kills: list[Case], polls: Any, columns: dict[str, Array]
 ) -> Array:
     """Take the holder out of the buckets, and return it."""
-    cgroup, holder, own, poll = subject
+    cgroup, holder, own, poll, _ = subject
     assert holder
     if holder.count:
-        polled = timeline_lines.held(measures, _members(measures, holder, cgroup), cgroup)
-        killed = [_held_at(case, holder, cgroup) for case in kills]
-        held = np.minimum(np.append(polled[polls], killed), columns["anon"])
-        of_kind = np.zeros(len(held))
+        path = _polled_as(measures, subject)
+        members = _members(measures, holder, path)
+        polled = _seen(measures, members, lambda ids: timeline_lines.held(measures, ids, path))
+        held = np.append(polled[polls], [_held_at(case, holder, cgroup) for case in kills])
+        held, of_kind = np.where(held > columns["anon"], columns["anon"], held), 0
     else:
-        names = [name for name in buckets.of_holder(holder.kind, bool(cgroup)) if name in columns]
-        of_kind = np.nansum([columns["anon"] * 0, *map(columns.pop, names)], axis=0)
-        held = np.where(np.isnan(columns["anon"]), np.nan, of_kind)
+        parts = [columns.pop(name) for name in buckets.of_holder(holder.kind, bool(cgroup))]
+        of_kind = np.nansum(parts, axis=0)
+        held = np.where(np.isnan(parts).all(axis=0), np.nan, of_kind)
     # At the moment that the verdict tells, the holder has the verdict's figure.
     held[np.append(polls == poll, [case is own for case in kills]).astype(bool)] = holder.bytes
-    columns["anon"] = (columns["anon"] - (held - of_kind).clip(0)).clip(0)
+    columns["anon"] = (columns["anon"] - np.nan_to_num(held - of_kind).clip(0)).clip(0)
+    # Without the holder's share at a kill, that of the other processes is not known either.
+    columns["anon"][len(polls) :][np.isnan(held[len(polls) :]) & bool(holder.count)] = np.nan
     return np.asarray(held)
 
 
@@ -139,13 +165,13 @@ def _is_part(holder: Holder, name: str, cgroup: str | None) -> bool:
     return name == holder.name and is_there
 
 
-def _members(measures: Measures, holder: Holder, cgroup: str | None) -> list[int]:
-    return [
-        each.id
-        for each in measures.processes.by_id.values()
-        if _is_part(holder, each.name, each.cgroup)
-        and (cgroup is None or is_within(each.cgroup or cgroup, cgroup))
-    ]
+def _members(measures: Measures, holder: Holder, path: str | None) -> list[int]:
+    """Return the holder's processes. Polls may have seen them under a container's own paths."""
+    known = measures.processes.by_id.values()
+    inside = [each for each in known if not path or is_within(each.cgroup or path, path)]
+    found = [each.id for each in inside if _is_part(holder, each.name, each.cgroup)]
+    is_elsewhere = measures.sees_host and not holder.pid
+    return found if found or is_elsewhere else [e.id for e in inside if e.name == holder.name]
 
 
 def _held_at(case: Case, holder: Holder, cgroup: str | None) -> float:
@@ -155,22 +181,13 @@ def _held_at(case: Case, holder: Holder, cgroup: str | None) -> float:
     return sum(each.ram.best for each in families if _is_part(holder, each.name, each.cgroup))
 
 
-def _limits(
-    measures: Measures, subject: Subject, kills: list[Case], polls: Any
-) -> tuple[Series, Series | None]:
+def _limits(measures: Measures, cgroup: str | None, polls: Any) -> tuple[Array, Array]:
     """Return the limit at which the kernel kills, and the one at which it throttles."""
-    cgroup = subject.cgroup
     if cgroup is None:
         total = measures.ledger.total.reindex(polls).to_numpy(dtype=float)
-        return Series("limit", integers(total), at_kills=[None] * len(kills)), None
+        return total, np.full(len(polls), np.nan)
     own, inherited, high = (
         measures.cgroups.series(cgroup, column)[polls]
         for column in ("limit_bytes", "inherited_limit", "high_bytes")
     )
-    logged = [
-        integer(case.moment.total_bytes) if case.logged.limited_cgroup == cgroup else None
-        for case in kills
-    ]
-    limit = Series("limit", integers(np.fmin(own, inherited).astype(float)), at_kills=logged)
-    throttle = replace(limit, name="high", bytes=integers(high), at_kills=[])
-    return limit, None if np.isnan(high).all() else throttle
+    return np.fmin(own, inherited).astype(float), high

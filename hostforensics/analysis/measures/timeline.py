@@ -52,9 +52,10 @@ def of(measures: Measures, marks: list[Mark], subject: Subject | None) -> Timeli
     moments = [mark.seconds for mark in marks] + [gap.start_seconds for gap in gaps]
     series = [-available, swap, stall, *buckets.values()]
     series += [line.values for each in lines.values() for line in each]
-    if subject and subject.cgroup:
+    if subject and subject.cgroup and subject.cgroup in measures.cgroups.paths:
         series.append(measures.cgroups.series(subject.cgroup, "usage_bytes"))
-    told = [subject and subject.poll, *(case.poll for case in kills)]
+    before = [kernel_figures.poll_before(measures, case) for case in kills]
+    told = [subject and subject.poll, *before]
     kept = thin(series, recording.polls_at(moments) + [poll for poll in told if poll])
 
     def shown(line: Line) -> Series:
@@ -79,12 +80,9 @@ def of(measures: Measures, marks: list[Mark], subject: Subject | None) -> Timeli
         gaps=gaps,
         kills=[
             KillMoment(
-                number,
-                case.t or 0,
-                float(recording.t[case.poll or 0]),
-                kernel_figures.is_reported(case),
+                number, case.t or 0, float(recording.t[poll]), kernel_figures.is_reported(case)
             )
-            for number, case in numbered.items()
+            for (number, case), poll in zip(numbered.items(), before, strict=True)
         ],
         buckets_at_kills={
             name: [kernel_figures.ledger(case, None).get(name) for case in kills]

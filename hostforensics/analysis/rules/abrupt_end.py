@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.wording.terms import (
     largest_buckets,
     listing,
@@ -52,6 +53,9 @@ class AbruptEnd(Diagnosis):
                 stalled if stalled > _NOTABLE_SHARE * found.seconds > 0 else None
             )
         yield found
+
+    def subject(self) -> Subject | None:
+        return Subject(None) if self.memory else None
 
     def words(self) -> Words:
         memory, title = self.memory, f"The recording ends abruptly after {duration(self.t)}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.session import ClockStep
 
 
@@ -22,11 +23,12 @@ class ClockWasSet(Diagnosis):
             yield cls(steps, severity="info")
 
     def words(self) -> Words:
+        steps = (
+            f"At {step.t:.1f} s it came to differ by {step.offset_seconds:+.1f} s."
+            for step in self.steps
+        )
         return Words(
             "The wall clock was set during the recording.",
-            [
-                f"At {step.t:.1f} s it came to differ by {step.offset_seconds:+.1f} s."
-                for step in self.steps[:5]
-            ],
+            lines_at_most(steps, 5),
             "Times here count on from the start, so allow for that when comparing with other logs.",
         )

@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures import coverage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import not_measured
-from hostforensics.analysis.wording.terms import sentence
+from hostforensics.analysis.wording.terms import lines_at_most, sentence
 from hostforensics.records.report import Gap
 from hostforensics.records.session import Damage
 from hostforensics.util.units import duration, plural
@@ -40,8 +40,9 @@ class DamagedSpool(Diagnosis):
     def words(self) -> Words:
         spans = [
             f"No polls from {gap.start_seconds:.1f} s to {gap.end_seconds:.1f} s."
-            for gap in self.gaps[:5]
+            for gap in self.gaps
         ]
+        spans = lines_at_most(spans, 5)
         if self.id == "gaps":
             longest = max(gap.end_seconds - gap.start_seconds for gap in self.gaps)
             return Words(

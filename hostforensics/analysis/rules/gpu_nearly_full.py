@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences, remedies
-from hostforensics.analysis.wording.terms import share
+from hostforensics.analysis.wording.terms import lines_at_most, share
 from hostforensics.records.report import Gpu
 from hostforensics.util.units import size
 
@@ -61,6 +62,9 @@ class GpuNearlyFull(Diagnosis):
         amount = size(user.bytes) if user.bytes else "Memory"
         return f"{amount} was listed under pid {user.pid}, which has ended."
 
+    def subject(self) -> Subject:
+        return Subject(None, device=self.device.uuid)
+
     def words(self) -> Words:
         name, top = gpu_sentences.name(self.device), next(iter(self.users), None)
         name = name if self.instance is None else f"MIG instance {self.instance} of {name}"
@@ -78,6 +82,6 @@ class GpuNearlyFull(Diagnosis):
             advice += f" To name it, run `{remedies.RECORD}` outside any container."
         return Words(
             f"{title} {self._held(top)}" if top and top.bytes else title,
-            list(map(self._held, self.users[:5])) or ["The driver names no holder."],
+            lines_at_most(map(self._held, self.users), 5) or ["The driver names no holder."],
             advice,
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import listing, where
@@ -38,6 +39,9 @@ class GpuOrphan(Diagnosis):
                         name=None if each.orphaned else "gpu-deleted-executable",
                         weight=2,
                     )
+
+    def subject(self) -> Subject:
+        return Subject(None, device=self.device.uuid)
 
     def words(self) -> Words:
         user = self.user

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.records.report import Gpu
@@ -31,6 +32,9 @@ class GpuUnexplained(Diagnosis):
             usual = _DRIVER_BYTES / (1 if then.reserved_bytes is None else 2)
             if count > max(usual, _NOTABLE_SHARE * (then.total_bytes or 0)):
                 yield cls(device, count, then.processes_complete)
+
+    def subject(self) -> Subject:
+        return Subject(None, device=self.device.uuid)
 
     def words(self) -> Words:
         why = (

@@ -6,6 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences, remedies
+from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.report import Gpu
 from hostforensics.util.units import size
 
@@ -30,7 +31,7 @@ class GpuUnified(Diagnosis):
             f"{gpu_sentences.name(self.device)} has unified memory: its processes took"
             f" {size(self.device.peak_used_bytes)} of the host's RAM.",
             [
-                *map(gpu_sentences.held, self.users[:5]),
+                *lines_at_most(map(gpu_sentences.held, self.users), 5),
                 "It is in no process's RSS, and the ledger shows it as gpu_unified.",
             ],
             remedies.for_hidden("gpu_unified"),

@@ -7,7 +7,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.wording import gpu_sentences
-from hostforensics.analysis.wording.terms import listing, where
+from hostforensics.analysis.wording.terms import lines_at_most, listing, where
 from hostforensics.domain import process_kinds
 from hostforensics.records.report import Gpu
 from hostforensics.records.scan import DescriptorScan
@@ -59,19 +59,20 @@ class GpuUnlistedHolders(Diagnosis):
         evidence = [
             f"{each.name} (pid {each.pid}){where(each.cgroup, each.workload)} has"
             f" {listing(names)} open."
-            for each, names in self.holders[:10]
+            for each, names in self.holders
         ]
+        evidence = lines_at_most(evidence, 10)
         if self.dead:
             first = self.holders[0][0]
             heir = f"{first.name} (pid {first.pid})" if count == 1 else f"one of {count} processes"
             kept, *more = (
                 f"{size(user.bytes) if user.bytes else 'Memory'} of {gpu_sentences.name(device)} is"
                 f" still listed under pid {user.pid}, which has ended"
-                for device, user in self.dead[:5]
+                for device, user in self.dead
             )
             return Words(
                 f"{kept}: {heir} likely keeps it, as a forked child does.",
-                [*evidence, *(f"{each}." for each in more)],
+                [*evidence, *lines_at_most((f"{each}." for each in more), 4)],
                 "The memory is freed when the last child ends. If nothing needs "
                 + (f"it, end it: `kill {first.pid}`." if count == 1 else "them, end them.")
                 + " `hostforensics reap` after each job prevents this.",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures import growth_rates
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.wording import (
     remedies,
@@ -52,6 +53,10 @@ class SteadyGrowth(Diagnosis):
                 continue  # The kill's own finding says who grew.
             found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None
             yield found
+
+    def subject(self) -> Subject | None:
+        kind, name = self.growth.kind, self.growth.name
+        return None if kind == "process" else Subject(name if kind == "cgroup" else None)
 
     def words(self) -> Words:
         growth, rate = self.growth, self.growth.bytes_per_second or 0

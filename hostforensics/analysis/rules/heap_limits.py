@@ -10,7 +10,7 @@ from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.wording import settings
-from hostforensics.analysis.wording.terms import cgroup_name
+from hostforensics.analysis.wording.terms import cgroup_name, lines_at_most
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report import Cgroup
 from hostforensics.util.units import size
@@ -65,13 +65,14 @@ class HeapLimits(Diagnosis):
         if len(self.heaps) == 1:
             subject = f"The heap of {self.heaps[0][0].name} may"
         path = self.cgroup.path
+        limits = (
+            f"{each.name} (pid {each.pid}) has a heap limit of {size(limit)}."
+            for each, limit in self.heaps
+        )
         return Words(
             f"{subject} grow to {size(_total(self.heaps))}, but "
             f"{cgroup_name(path, self.cgroup.workload)} is limited to {size(self.limit_bytes)}.",
-            [
-                f"{each.name} (pid {each.pid}) has a heap limit of {size(limit)}."
-                for each, limit in self.heaps[:_MOST_LISTED]
-            ],
+            lines_at_most(limits, _MOST_LISTED),
             f"Lower `-Xmx` or `--max-old-space-size` to {size(self.room_bytes)} in all, or keep"
             f" them and raise the limit ({settings.of('cgroup', path, self.enough_bytes)}).",
         )

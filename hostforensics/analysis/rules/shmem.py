@@ -9,7 +9,7 @@ from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
-from hostforensics.analysis.wording.terms import describe_shmem, share
+from hostforensics.analysis.wording.terms import describe_shmem, lines_at_most, share
 from hostforensics.records.report import Memory, ShmemHolder
 from hostforensics.util.units import MIB, size
 
@@ -67,13 +67,10 @@ class SharedMemory(Diagnosis):
             if holder
             else "which is counted as cache but cannot be dropped"
         )
+        held = (f"{size(e.bytes)} is in {describe_shmem(e)}." for e in memory.shmem_holders)
         return Words(
             f"{share(count, memory.total_bytes)} is shared memory, {what}.",
-            [
-                f"{size(each.bytes)} is in {describe_shmem(each)}."
-                for each in memory.shmem_holders[:4]
-            ]
-            or [f"Shmem is {size(count)}."],
+            lines_at_most(held, 4) or [f"Shmem is {size(count)}."],
             f"Run `{remedies.RECORD}` on that host to name the holder. {advice}"
             if self.is_paste
             else advice,

@@ -10,7 +10,7 @@ from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
-from hostforensics.analysis.wording.terms import describe_hidden, remainder, share
+from hostforensics.analysis.wording.terms import describe_hidden, lines_at_most, remainder, share
 from hostforensics.records.report import Memory
 from hostforensics.util.units import MIB, size
 
@@ -74,9 +74,12 @@ class Unaccounted(Diagnosis):
             " known holder explains it.",
             [
                 remainder(memory),
-                *(
-                    f"{size(each.bytes)} of it is in {describe_hidden(each)}."
-                    for each in memory.unaccounted_holders[:3]
+                *lines_at_most(
+                    (
+                        f"{size(each.bytes)} of it is in {describe_hidden(each)}."
+                        for each in memory.unaccounted_holders
+                    ),
+                    3,
                 ),
                 *(
                     f"Largest allocation site: {each.name}, {size(each.bytes)}."

@@ -3,7 +3,13 @@
 from hostforensics.analysis.diagnosis import Diagnosis, Rank
 from hostforensics.analysis.measures.coverage import BlindSpot
 from hostforensics.analysis.wording.not_measured import BLIND_SPOTS
-from hostforensics.analysis.wording.terms import largest_buckets, listing, share, workload_name
+from hostforensics.analysis.wording.terms import (
+    at_most,
+    largest_buckets,
+    listing,
+    share,
+    workload_name,
+)
 from hostforensics.records.report import Command, Report, Test
 from hostforensics.util.units import plural, size
 
@@ -57,7 +63,7 @@ def _limit(report: Report) -> str | None:
 def _cut_off(tests: list[Test]) -> str | None:
     running = [each for each in tests if each.peak_is_lower_bound]
     if len(running) > 1:
-        names = [each.name for each in running[:4]] + ["others"] * (len(running) > 4)
+        names = at_most((each.name for each in running), 4)
         return f"The tests {listing(names)} were running."
     if running:
         growth = running[0].growth_bytes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures.kills import memory_at_kill, victim_choice
 from hostforensics.analysis.measures.kills.case import Case
-from hostforensics.analysis.wording.terms import listing
+from hostforensics.analysis.wording.terms import at_most, listing
 from hostforensics.records.oom import Dump
 from hostforensics.util.units import percent, plural, size
 
@@ -63,7 +63,7 @@ def _against_zones(dump: Dump, zones: victim_choice.Zones) -> str:
         text += f" The free lists had {plural(zones.blocks, 'block')} that large"
         text += ", which reserves can hold back." if zones.blocks else "."
     elif zones.low:
-        names = [f"{zone.name} on node {zone.node}" for zone in zones.low[:4]]
+        names = at_most((f"{zone.name} on node {zone.node}" for zone in zones.low), 4)
         text += f" The request may have been tied to {listing(names)}."
     elif zones.low is not None:
         text += " Memory may have been freed while the report was printed."

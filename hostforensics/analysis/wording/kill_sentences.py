@@ -4,7 +4,7 @@ import collections
 
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.wording import holders, kill_evidence, pod_sentences
-from hostforensics.analysis.wording.terms import cgroup_name, listing, where
+from hostforensics.analysis.wording.terms import at_most, cgroup_name, listing, where
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.report import Holder, Kill
 from hostforensics.util.units import size
@@ -42,9 +42,9 @@ def victims(kills: list[Kill]) -> str:
     """Return the names that died most often, with their counts."""
     names = collections.Counter(map(victim_name, kills))
     items = [
-        name if count == 1 else f"{name} ({count:,} times)" for name, count in names.most_common(5)
+        name if count == 1 else f"{name} ({count:,} times)" for name, count in names.most_common()
     ]
-    return listing(items + ["others"] * (len(names) > 5))
+    return listing(at_most(items, 5))
 
 
 def shortage(kill: Kill) -> str:

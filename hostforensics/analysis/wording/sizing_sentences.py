@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from hostforensics.analysis.facts import Resources, Sized
 from hostforensics.analysis.wording import pod_sentences, settings
-from hostforensics.analysis.wording.terms import listing
+from hostforensics.analysis.wording.terms import at_most, listing
 from hostforensics.records.report import Sizing
 from hostforensics.util.units import MIB, duration, size
 
@@ -43,10 +43,10 @@ def moment(sizing: Sizing) -> str | None:
         return None
     holders = [
         f"{size(each.bytes)} in {f'{each.count} ' if each.count > 1 else ''}{each.name}"
-        for each in sizing.at_peak[:3]
+        for each in sizing.at_peak
         if each.bytes >= _NAMED_SHARE * sizing.peak_bytes
     ]
-    held = f", with {listing(holders)}" if holders else ""
+    held = f", with {listing(at_most(holders, 3))}" if holders else ""
     return f"The peak came after {duration(sizing.peak_seconds)}{held}."
 
 

@@ -6,7 +6,15 @@ from typing import NamedTuple
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.parsers.cgroup_path import EMPTY_DIR, SHARED_SHM, Owner, owner, pod_name
 from hostforensics.records.oom import LogEvent
-from hostforensics.records.report import Cause, HiddenHolder, Memory, RanOut, ShmemHolder, Vgpu
+from hostforensics.records.report import (
+    Cause,
+    GpuEvent,
+    HiddenHolder,
+    Memory,
+    RanOut,
+    ShmemHolder,
+    Vgpu,
+)
 from hostforensics.records.workload import Workload
 from hostforensics.util.units import MIB, percent, plural, size
 
@@ -84,6 +92,18 @@ RAN_OUT: dict[RanOut, str] = {
     "mappings": "the limit on mappings",
     "nothing": "nothing",
     "unknown": "unknown",
+}
+GPU_EVENTS = {
+    "gpu-off-bus": "fell off the bus",
+    "gpu-mismatch": "driver mismatch",
+    "gpu-driver-oom": "driver out of memory",
+    "cuda-segfault": "crash in a CUDA library",
+    "cuda-oom": "out of GPU memory",
+    "vgpu-oom": "vGPU quota reached",
+    "nvml-hang": "driver hung",
+    "nvml-mismatch": "driver mismatch",
+    "nvml-lost": "GPU lost",
+    "nvml-crash": "driver's library crashed",
 }
 LIMITS = {
     "address-space": "Address space (ulimit -v)",
@@ -194,6 +214,11 @@ def largest_buckets(buckets: dict[str, int | None], most: int = 3) -> list[str]:
         for count, name in held[:most]
         if count * 20 >= held[0][0] > 0
     ]
+
+
+def describe_gpu_event(event: GpuEvent) -> str:
+    """Return `Xid 31`, `out of GPU memory`, or the like."""
+    return GPU_EVENTS.get(event.kind) or f"Xid {event.xid}"
 
 
 def describe_hidden(holder: HiddenHolder) -> str:

@@ -1,23 +1,28 @@
 """The labelled moments on the timeline."""
 
 from hostforensics.analysis.wording.kill_sentences import victim_name
+from hostforensics.analysis.wording.terms import describe_gpu_event
 from hostforensics.inputs.recording import Recording
-from hostforensics.records.report import Mark, Report
+from hostforensics.records.report import Kill, Mark, Report
 from hostforensics.records.session import JobEnd
 
 
 def of(report: Report, recording: Recording) -> list[Mark]:
     """Return a mark for each kill and GPU event, and for the end of a job that failed."""
     marks = [
-        Mark(kill.seconds, "kill", f"{victim_name(kill)} killed")
+        Mark(kill.seconds, "kill", f"{victim_name(kill)} {_killed(kill)}")
         for kill in report.kills
         if kill.seconds is not None
     ]
     marks += [
-        Mark(each.seconds, "gpu", f"Xid {each.xid}" if each.xid else each.kind)
+        Mark(each.seconds, "gpu", describe_gpu_event(each))
         for each in report.gpu_events
         if each.seconds is not None
     ]
     if (end := recording.last(JobEnd)) and end.exit_status:
         marks.append(Mark(end.t, "job", f"exit status {end.exit_status}"))
     return marks
+
+
+def _killed(kill: Kill) -> str:
+    return "likely killed" if kill.certainty == "likely" else "killed"

@@ -12,6 +12,11 @@ from hostforensics.render.charts.moments import Axis, Chart, Moments
 
 # Plain `collect` takes this many polls, which are one moment and no story.
 _SNAPSHOT_POLLS = 3
+# These findings have no focus if it is a process that grew, or a limit out of view that stalled.
+_WITHOUT_FOCUS = {
+    **dict.fromkeys(("growth", "likely-leak"), "names"),
+    **dict.fromkeys(("throttled", "thrashing", "swapping"), "pressure"),
+}
 
 
 class Charts(NamedTuple):
@@ -24,11 +29,12 @@ class Charts(NamedTuple):
 
     @property
     def signs(self) -> dict[str, str]:
-        """What each kind of mark stands for: its marks' words, or the first's and their number."""
+        """The legend of the marks: the words of the first of each kind, and how many follow."""
         labels = collections.defaultdict(list)
         for mark in self.axis.marks if self.axis else []:
             labels[mark.kind].append(mark.label)
-        return {kind: listing(at_most(each, 1)) for kind, each in labels.items()}
+        signs = {kind: listing(at_most(each, 1)) for kind, each in labels.items()}
+        return signs | ({"gap": "not measured"} if self.axis and self.axis.gaps else {})
 
 
 def of(report: Report) -> Charts:
@@ -38,26 +44,29 @@ def of(report: Report) -> Charts:
         return Charts(None, at_one_moment or bars.of_host(report), [], None)
     moments = Moments(report.timeline)
     charts = over_time.every(report, moments)
-    first = next((each for name in _leading(report) for each in charts if each.id == name), None)
-    if first is None and at_one_moment is None:
-        first = next((each for each in charts if each.id == "job"), None)
-        if first is None and len(report.timeline.seconds) > _SNAPSHOT_POLLS:
-            first = next(iter(charts), None)
+    names = _leading(report)
+    if at_one_moment is None:
+        names += ["job", "ram"]
+    if len(report.timeline.seconds) <= _SNAPSHOT_POLLS and not report.timeline.kills:
+        names = [each for each in names if each not in ("focus", "ram")]
+    first = next((each for name in names for each in charts if each.id == name), None)
     memory = report.memory
-    opens_at = (first and first.tells_seconds) or (memory and memory.seconds) or 0
+    told = (first.tells_seconds if first else None, memory.seconds if memory else None, 0)
+    opens_at = next(each for each in told if each is not None)
     return Charts(
         first,
         at_one_moment or bars.of_host(report),
         [each for each in charts if each is not first],
-        moments.axis(opens_at),
+        moments.axis(opens_at, report.focus.kill if report.focus else None),
     )
 
 
 def _leading(report: Report) -> list[str]:
     """Return the ids of the charts that would explain the verdict, the best first."""
     ran_out, finding = report.verdict.ran_out, report.verdict.finding or ""
-    if finding in ("growth", "likely-leak") and report.growth:
-        return [{"process": "names", "cgroup": "cgroups", "bucket": "ram"}[report.growth[0].kind]]
+    if finding.startswith("vgpu-"):
+        return []
     if ran_out == "gpu" or finding.startswith("gpu-"):
-        return [] if finding.startswith("vgpu-") else ["gpu"]
-    return [*(kind for kind, limit in RAN_OUT.items() if limit == ran_out), ran_out, "focus"]
+        return ["gpu"]
+    readings = [kind for kind, limit in RAN_OUT.items() if limit == ran_out]
+    return [*readings, ran_out, "focus", _WITHOUT_FOCUS.get(finding, "")]

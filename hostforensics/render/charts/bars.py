@@ -58,7 +58,7 @@ def of_verdict(report: Report) -> BarChart | None:
         parts = [("in use", each.used_bytes, "anon"), ("requested", each.requested_bytes, "holder")]
         known = [Part(label, count, tone) for label, count, tone in parts if count]
         if each.ran_out == report.verdict.ran_out and known and each.limit_bytes:
-            label = f"{each.name}, by {each.reporter}" if each.name else f"By {each.reporter}"
+            label = f"As {each.reporter} reported it" + (f" of {each.name}" if each.name else "")
             title = f"What ran out: {RAN_OUT[each.ran_out]}"
             return BarChart(title, [Bar(label, known, each.limit_bytes)])
     return None
@@ -135,7 +135,7 @@ def _kill(kill: Kill) -> BarChart | None:
     bars = [Bar("", parts, kill.total_bytes, "limit" if is_limit else "RAM")]
     if rss := kill.victim.rss_bytes:
         label = f"victim: {kill_sentences.victim_name(kill)}, as RSS"
-        bars.append(Bar("", [Part(label, rss, "victim")]))
+        bars.append(Bar("", [Part(label, rss, "c7")]))
     memory = groups.title(kill.limited_cgroup, kill.limited_workload, is_limit)
     return BarChart(f"{memory}, at the kill", bars)
 

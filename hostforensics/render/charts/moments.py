@@ -13,12 +13,13 @@ from hostforensics.records.report import Gap, Mark, Span, Timeline
 class Line(Struct, omit_defaults=True):
     """It has a value for each moment, or for each of its own `seconds`.
 
-    Areas are stacked. `tone` names a colour in page.css.
+    Areas are stacked. Steps, spans and limits stay level until their next value. `tone` names a
+    colour in page.css.
     """
 
     name: str
     tone: str
-    shape: Literal["area", "line", "steps", "limit"]
+    shape: Literal["area", "line", "steps", "spans", "limit"]
     values: Sequence[float | None]
     seconds: list[float] | None = None
 
@@ -89,14 +90,18 @@ class Moments:
             for _, is_poll, place in self._order
         ]
 
-    def axis(self, opens_at_seconds: float) -> Axis:
-        """Return the axis, with the moment that is chosen as the page opens."""
+    def axis(self, opens_at_seconds: float, kill: int | None) -> Axis:
+        """Return the axis, which opens at a time, or at this kill if it is one of several then."""
         timeline, start = self._timeline, None
         if timeline.timed and (first := timeline.times[0]):
             date = datetime.datetime.fromisoformat(first.replace("Z", "+00:00"))
             start = round(date.timestamp() - timeline.seconds[0], 3)
         # Nothing was measured between the last poll and a kill that has no report.
         unseen = [Gap(e.last_poll_seconds, e.seconds) for e in timeline.kills if not e.reported]
+        distances = [
+            (abs(t - opens_at_seconds), is_poll or timeline.kills[place].kill != kill)
+            for t, is_poll, place in self._order
+        ]
         return Axis(
             self.seconds,
             [
@@ -105,7 +110,7 @@ class Moments:
             ],
             timeline.timed,
             start,
-            min(range(len(self.seconds)), key=lambda i: abs(self.seconds[i] - opens_at_seconds)),
+            distances.index(min(distances)),
             timeline.marks,
             timeline.gaps + unseen,
             timeline.tests,

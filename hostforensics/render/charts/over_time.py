@@ -27,7 +27,7 @@ def every(report: Report, moments: Moments) -> list[Chart]:
         None if focus and report.focus and not report.focus.cgroup else _ram(report, moments),
         _job(report, moments),
         *map(_readings, timeline.readings),
-        *_gpus(timeline, moments),
+        *_gpus(timeline, moments, report.focus.device if report.focus else None),
         Chart("names", "Processes by name (summed RSS)", _lines(timeline.process_names, moments)),
         _cgroups(timeline, moments),
         _tests(timeline),
@@ -113,9 +113,15 @@ def _focus(report: Report, moments: Moments) -> Chart | None:
         if at is not None:
             label = f"{holders.verb(holder)} {size(holder.bytes)}"
             chart.dots.append(Dot(at, holder.bytes, label, "below"))
-        if (holder.count or 0) > 1:
+        if series.holder.bytes.count(None) == len(series.holder.bytes):
+            chart.note = "The polls could not tell the holder's share. "
+        elif (holder.count or 0) > 1:
             chart.note = "Pages that the holder's processes share count once, by an estimate. "
     chart.lines += _stack(series.buckets, moments, bool(holder and holder.count))
+    if not any(_top(each.bytes) for each in series.buckets) and not _top(series.limit.bytes):
+        chart.note += (
+            "The polls did not see this cgroup, so its other parts show only at the kill. "
+        )
     if at is None and chart.lines:
         columns = zip(*(each.values for each in chart.lines), strict=True)
         chart.tells_seconds = _fullest(moments.seconds, [sum(filter(None, e)) for e in columns])
@@ -127,7 +133,9 @@ def _focus(report: Report, moments: Moments) -> Chart | None:
             chart.dots.append(Dot(at, rss, f"{victim.name} had {size(rss)} of RSS"))
     limits = {"limit" if focus.cgroup else "RAM": series.limit, "memory.high": series.high}
     for name, limit in limits.items():
-        if limit and _top(values(limit)):
+        if limit and not _top(limit.bytes):
+            chart.lines += _limit(name, int(_top(limit.at_kills)), moments)
+        elif limit:
             chart.lines.append(Line(name, "limit", "limit", values(limit)))
     return chart
 
@@ -162,7 +170,8 @@ def _job(report: Report, moments: Moments) -> Chart | None:
 def _readings(readings: Readings) -> Chart:
     kind, seconds, used = readings.kind, readings.seconds, readings.used
     is_count, at = kind in COUNTED_LIMITS, _fullest(seconds, used)
-    title = f"The heap of {readings.name}" if kind == "heap" else f"{LIMITS[kind]}: {readings.name}"
+    name = cgroup_name(readings.name) if kind == "cgroup-tasks" else readings.name
+    title = f"The heap of {name}" if kind == "heap" else f"{LIMITS[kind]}: {name}"
     lines = [Line("in use", "holder", "line" if kind == "heap" else "steps", used, seconds)]
     if readings.allowed:
         lines.append(Line("limit", "limit", "limit", [readings.allowed], seconds[:1]))
@@ -172,10 +181,10 @@ def _readings(readings: Readings) -> Chart:
     return Chart(kind, title, lines, note, "count" if is_count else "bytes", [dot], at)
 
 
-def _gpus(timeline: Timeline, moments: Moments) -> Iterator[Chart]:
-    """Yield a chart for each device that was used, the fullest first."""
+def _gpus(timeline: Timeline, moments: Moments, first: str | None) -> Iterator[Chart]:
+    """Yield a chart for each device that was used, the verdict's and then the fullest."""
     used = [each for each in timeline.gpus if _top(each.bytes)]
-    used.sort(key=lambda each: -_top(each.bytes) / (each.limit_bytes or 2**62))
+    used.sort(key=lambda e: (e.device != first, -_top(e.bytes) / (e.limit_bytes or 2**62)))
     for gpu in used[:_MOST_GPUS]:
         users = [each for each in timeline.gpu_processes if each.device == gpu.device]
         lines = [
@@ -188,7 +197,7 @@ def _gpus(timeline: Timeline, moments: Moments) -> Iterator[Chart]:
             for tone, each in _visible(users)
         ]
         lines.append(Line("in use on the device", "victim", "line", moments.values(gpu.bytes)))
-        lines += _limit("its memory", gpu.limit_bytes, moments)
+        lines += _limit("capacity", gpu.limit_bytes, moments)
         at, peak = _fullest(timeline.seconds, gpu.bytes), int(_top(gpu.bytes))
         dots = [Dot(at, peak, f"peak {size(peak)}")]
         yield Chart("gpu", f"The memory of {gpu.name}", lines, dots=dots, tells_seconds=at)
@@ -215,5 +224,5 @@ def _tests(timeline: Timeline) -> Chart | None:
     for each in sorted(timeline.tests, key=lambda each: each.peak_bytes or 0):
         first, last = places[each.start_seconds], places[each.end_seconds]
         peaks[first:last] = [each.peak_bytes] * (last - first)
-    line = Line("peak RSS of the test that ran", "c0", "steps", peaks, edges)
+    line = Line("peak RSS of the test that ran", "c0", "spans", peaks, edges)
     return Chart("tests", "Tests", [line]) if _top(peaks) else None

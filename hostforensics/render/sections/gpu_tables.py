@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.wording.terms import workload_name
+from hostforensics.analysis.wording.terms import describe_gpu_event, workload_name
 from hostforensics.records.report import Report
 from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, counted, place, sized, table
@@ -64,12 +64,12 @@ def gpus(report: Report) -> Iterator[Table]:
     yield table(
         "gpu-events",
         "GPU events",
-        "An Xid is the NVIDIA driver's number for a fault.",
+        "An Xid is the NVIDIA driver's number for a fault." * any(e.xid for e in report.gpu_events),
         "When|Kind|Times|Text",
         [
             [
                 each.time and each.time[:19].replace("T", " "),
-                f"Xid {each.xid}" if each.kind == "xid" else each.kind,
+                describe_gpu_event(each),
                 counted(each.count),
                 each.text,
             ]

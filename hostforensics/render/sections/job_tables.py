@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from hostforensics.analysis.wording import part_advice
 from hostforensics.analysis.wording.terms import LIMITS
 from hostforensics.records.report import Report
-from hostforensics.render.table import COUNTED_LIMITS, Cell, Table, counted, shared, sized, table
+from hostforensics.render.table import (
+    COUNTED_LIMITS,
+    Cell,
+    Table,
+    counted,
+    place,
+    shared,
+    sized,
+    table,
+)
 from hostforensics.util.units import duration, size
 
 
@@ -62,10 +71,9 @@ def limits(report: Report) -> Table:
     rows: list[list[Cell | str | None]] = []
     for each in report.limits:
         amount = counted if each.kind in COUNTED_LIMITS else sized
+        whose = place(each.path) if each.kind == "cgroup-tasks" else each.name or each.path
         figures = amount(each.peak_used), amount(each.allowed), shared(each.peak_used, each.allowed)
-        rows.append(
-            [LIMITS[each.kind], each.name or each.path, *figures, counted(each.refusals or None)]
-        )
+        rows.append([LIMITS[each.kind], whose, *figures, counted(each.refusals or None)])
     return table(
         "limits",
         "Limits that refuse",

@@ -26,7 +26,9 @@ def about(report: Report) -> str:
         f"From {kinds.get(source.kind, f'a {source.kind}')}"
         + (f" of {source.label}" if source.label else ""),
         source.started and source.started[:19].replace("T", " ") + " UTC",
-        source.duration_seconds and f"{count} in {duration(source.duration_seconds)}",
+        report.poll_count > 1
+        and source.duration_seconds
+        and f"{count} in {duration(source.duration_seconds)}",
         source.kernel and f"Linux {source.kernel}",
         source.cpus and plural(source.cpus, "CPU"),
         report.memory and f"{size(report.memory.total_bytes)} of RAM",
@@ -49,7 +51,7 @@ def fleet(report: Report) -> list[Table]:
                 sized(each.total_bytes),
                 sized(each.least_available_bytes),
                 each.worst_recording,
-                f"{each.headline} {each.advice}" if each.advice else each.headline,
+                each.headline,
             ]
             for each in report.hosts
         ],

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.measures.kills import gather, last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.largest_processes import MARK_SLACK
 from hostforensics.parsers.cgroup_path import is_within
@@ -13,6 +13,17 @@ from hostforensics.records.report import ProcessGroup
 def is_reported(case: Case) -> bool:
     """Say whether the kernel gave a ledger of the memory that ran out at this kill."""
     return bool(case.moment.buckets) and not case.from_poll
+
+
+def poll_before(measures: Measures, case: Case) -> int:
+    """Return the last poll that saw the victim whole. A starved poll can end after the kill."""
+    poll = case.poll or 0
+    if not (poll and case.process and is_reported(case)):
+        return poll
+    earlier, later = (
+        last_poll.sizes(measures, each).get(case.process.id, (0,))[0] for each in (poll - 1, poll)
+    )
+    return poll - 1 if 2 * later < earlier else poll
 
 
 def ledger(case: Case, cgroup: str | None) -> dict[str, int]:
