@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks import hosts, job_output, recorder, reports, sizing, versions
+from benchmarks import hosts, job_output, page_load, recorder, reports, sizing, versions
 from tests.support.run import REPOSITORY, namespace
 
 ALL = {
@@ -15,7 +15,7 @@ ALL = {
         recorder.start_up, recorder.beside_atop, recorder.memory, recorder.memory_without_root,
         recorder.processes, recorder.cgroups, recorder.flight, hosts.descriptors, hosts.gpus,
         hosts.sweep, hosts.tests, reports.long_recordings, reports.large_log, reports.many_kills,
-        reports.comparison, reports.fleet,
+        reports.comparison, reports.fleet, page_load.page,
         sizing.build_cost, sizing.bursts, sizing.advice,
         job_output.read_output, job_output.watching_limits,
     )

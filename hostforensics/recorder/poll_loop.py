@@ -174,6 +174,9 @@ class Recorder:
                 listener.see(allowed)
             if self._warner:
                 self._warner.see(allowed)
+                # They are made from records that the privacy policy has already passed.
+                for warning in self._warner.take_warnings():
+                    self._spool.append(warning)
 
     def _write_missing(self) -> None:
         for missing in self._source.take_missing():

@@ -652,7 +652,7 @@ class Mark(Struct):
     """A moment on the timeline."""
 
     seconds: float
-    kind: Literal["kill", "gpu", "job"]
+    kind: Literal["kill", "gpu", "job", "warning", "stop"]
     label: str
 
 

@@ -66,6 +66,12 @@ class JobStopped(Record, tag="job_stopped"):
     room: Headroom
 
 
+class Warned(Record, tag="warned"):
+    """The recorder warned on standard error that memory was running out."""
+
+    room: Headroom
+
+
 class JobEnd(Record, tag="job_end"):
     """The wrapped command ended. `max_rss_bytes` is the kernel's mark for its largest process."""
 

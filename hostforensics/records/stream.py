@@ -20,6 +20,7 @@ from hostforensics.records.session import (
     JobStopped,
     KernelLine,
     Thinned,
+    Warned,
 )
 from hostforensics.records.watched_job import JobPeak, JobStep
 from hostforensics.records.workload import WorkloadNames
@@ -30,6 +31,7 @@ EventRecord = (
     | JobStart
     | JobSignal
     | JobStopped
+    | Warned
     | JobEnd
     | JobPeak
     | JobStep

@@ -81,7 +81,7 @@ def of(report: Report) -> Outline:
         said = [*evidence, sizing_sentences.moment(sizing), _workers(sizing)]
         evidence = list(dict.fromkeys(filter(None, said)))
     if report.hosts and (worst := report.hosts[0]).advice:
-        advice = f"On {worst.label}: {worst.advice}"
+        advice, snippet = f"On {worst.label}: {worst.advice}", worst.snippet
         evidence = [f"{worst.worst_recording}: {worst.headline}"]
     tallied = sorted(report.kills, key=lambda kill: (kill.tasks is None, bool(kill.earlier)))
     tables = [*sections.fleet(report), *([sections.kills(report)] if report.kills else [])]

@@ -1,5 +1,6 @@
 """A report of each kind, for the tests of the page and for scripts/screenshots."""
 
+import functools
 import tempfile
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from hostforensics.compare import runs, verdicts
 from hostforensics.records.composition import Heap, Inside, InsideScan
 from hostforensics.records.gpu import Gpu, GpuPoll, GpuProcess
 from hostforensics.records.measured_tests import TestRun
+from hostforensics.records.memory_warnings import Headroom
 from hostforensics.records.refusals import LimitUse, Printed
-from hostforensics.records.session import JobEnd, JobStart, KernelLine
+from hostforensics.records.session import JobEnd, JobStart, JobStopped, KernelLine, Warned
 from hostforensics.records.statements import Statement
 from hostforensics.records.watched_job import JobPeak, Running
 from hostforensics.render import comparison_tables, digest
@@ -19,6 +21,12 @@ from tests.support.jobs import HOME, IN_JOB, step
 from tests.support.run import GIB, MIB, REPOSITORY, SAMPLES, report_of
 
 KILLED_AT_SECONDS = 1812.4
+
+
+@functools.cache
+def example(kind):
+    """Return the report of a kind, or for a comparison its digest. Tests must not change it."""
+    return KINDS[kind]()
 
 
 def page_of(report):
@@ -92,6 +100,18 @@ def _gpu():
     return story.report()
 
 
+def _stopped():
+    story, total = Story().add(JobStart(0, ["make", "-j"], 40)), 4 * GIB
+    for count in range(1, 13):
+        tasks = [(50 + n, "cc1plus", 300 * MIB, IN_JOB) for n in range(count)]
+        poll = story.poll([(9, "agent", 150 * MIB), *tasks], total=total, cache=0)
+        room = Headroom(poll.meminfo["MemAvailable"], total)
+        story.add(*[Warned(poll.t, room)] * (count in (8, 10)))
+    story.add(JobStopped(11.1, 400 * MIB, room), JobEnd(11.3, 137, 9))
+    story.poll([(9, "agent", 150 * MIB)], total=total, cache=0, after=0.4)
+    return story.report()
+
+
 def _tasks_limit():
     uses = [LimitUse(n / 2, "cgroup-tasks", 64, 8 * (n + 2), cgroup=docker("a")) for n in range(6)]
     refused = LimitUse(3.2, "cgroup-tasks", 64, 64, cgroup=docker("a"), refusals=1)
@@ -135,6 +155,7 @@ KINDS = {
         [[incidents.process(40, "worker", mib)] for mib in (40, 90, 140, 185)], []
     ).report(),
     "hidden-memory": lambda: report_of(SAMPLES / "hidden.zip"),
+    "stopped": _stopped,
     "throttled": lambda: incidents.strained(anon=290, cache=10, high=300).report(),
     "long-recording": long_recording,
     "sized-job": lambda: _test_run().report(),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.support.pages import KINDS, page_of
+from tests.support.pages import KINDS, example, page_of
 
 DESKTOP, PHONE = {"width": 1100, "height": 900}, {"width": 390, "height": 844}
 
@@ -23,7 +23,7 @@ def main(folder=None, *kinds):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         if folder is None:
-            page = opened(browser, page_of(KINDS["host-kill"]()), DESKTOP)
+            page = opened(browser, page_of(example("host-kill")), DESKTOP)
             box = page.locator("#proof").bounding_box()
             clip = {"x": 0, "y": 0, "width": DESKTOP["width"], "height": box["y"] + box["height"]}
             page.screenshot(path="docs/report.png", full_page=True, clip=clip)
@@ -31,7 +31,7 @@ def main(folder=None, *kinds):
         Path(folder).mkdir(parents=True, exist_ok=True)
         for kind in kinds or KINDS:
             Path(folder, f"{kind}.html").write_text(
-                html := page_of(KINDS[kind]()), encoding="utf-8"
+                html := page_of(example(kind)), encoding="utf-8"
             )
             for name, viewport in (("phone", PHONE), ("desktop", DESKTOP)):
                 with opened(browser, html, viewport) as page:

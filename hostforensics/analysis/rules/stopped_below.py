@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.rules.shared.own_warnings_read import claim_of_stop
@@ -27,6 +28,7 @@ class StoppedBelow(Diagnosis):
     ran_out: Claim
     memory: Memory
     holder: Holder | None
+    poll: int
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -40,12 +42,16 @@ class StoppedBelow(Diagnosis):
                 claim := claim_of_stop(stop.room),
                 ledger_at_poll.at(measures, poll),
                 holder_rules.at_poll(measures, poll, None),
+                poll,
                 severity="critical",
                 claim=claim,
                 scope=HOST,
                 # A kill of the job's own, with a holder, came first and says more.
                 weight=2.5,
             )
+
+    def subject(self) -> Subject:
+        return Subject(None, self.holder, poll=self.poll)
 
     def words(self) -> Words:
         holder, memory = self.holder, self.memory

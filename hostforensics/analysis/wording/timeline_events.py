@@ -4,11 +4,12 @@ from hostforensics.analysis.wording.kill_sentences import victim_name
 from hostforensics.analysis.wording.terms import describe_gpu_event
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Kill, Mark, Report
-from hostforensics.records.session import JobEnd
+from hostforensics.records.session import JobEnd, JobStopped, Warned
+from hostforensics.util.units import size
 
 
 def of(report: Report, recording: Recording) -> list[Mark]:
-    """Return a mark for each kill and GPU event, and for the end of a job that failed."""
+    """Return a mark for each kill, warning and GPU event, and for the end of a job that failed."""
     marks = [
         Mark(kill.seconds, "kill", f"{victim_name(kill)} {_killed(kill)}")
         for kill in report.kills
@@ -19,6 +20,11 @@ def of(report: Report, recording: Recording) -> list[Mark]:
         for each in report.gpu_events
         if each.seconds is not None
     ]
+    marks += [
+        Mark(each.t, "warning", f"warned with {size(each.room.left_bytes)} left")
+        for each in recording.all(Warned)
+    ]
+    marks += [Mark(each.t, "stop", "stopped by --stop-below") for each in recording.all(JobStopped)]
     if (end := recording.last(JobEnd)) and end.exit_status:
         marks.append(Mark(end.t, "job", f"exit status {end.exit_status}"))
     return marks

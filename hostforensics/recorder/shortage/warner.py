@@ -18,7 +18,7 @@ from hostforensics.recorder.shortage.trend import Look, Trend
 from hostforensics.records.memory_warnings import Event, MemoryWarning
 from hostforensics.records.oom import Line, LoggedKill, Stamp
 from hostforensics.records.poll import Poll
-from hostforensics.records.session import JobEnd, JobStopped, KernelLine
+from hostforensics.records.session import JobEnd, JobStopped, KernelLine, Warned
 from hostforensics.records.stream import Observation
 
 # Of each kind, this many lines may come at once, and after them one every so often.
@@ -58,6 +58,7 @@ class Warner:
         self._logged_kill: LoggedKill | None = None
         self._warnings, self._kills = _Ration(), _Ration()
         self._kill_told_at = self._stop_told_at = -math.inf
+        self._to_record: list[Warned] = []
         console.start_background()
 
     def see(self, record: Observation) -> None:
@@ -74,6 +75,11 @@ class Warner:
         elif isinstance(record, JobEnd) and record.exit_status == 0 and self._warned:
             self._say("succeeded", record.t, self._watched[next(iter(self._warned))][1].now)
             self._warns = False
+
+    def take_warnings(self) -> list[Warned]:
+        """Return the warnings given since the last call, for the recording."""
+        taken, self._to_record = self._to_record, []
+        return taken
 
     def told_to_stop(self, t: float) -> None:
         """Say at once how things stood, since there may be no time for a verdict."""
@@ -132,6 +138,7 @@ class Warner:
         elif trend.is_running_out() and _is_news(now, last) and self._warnings.take(now.t):
             self._warned[path] = now
             self._say("running-out", now.t, now)
+            self._to_record += [Warned(now.t, now.room)] * self._warns
 
     def _count_kills(self, poll: Poll) -> None:
         """The host's count rises for a kill in any container, which may be nothing to the job."""

@@ -24,6 +24,7 @@ class Charts(NamedTuple):
 
     first: Chart | None
     bars: BarChart | None
+    pods: BarChart | None
     others: list[Chart]
     axis: Axis | None
 
@@ -39,26 +40,21 @@ class Charts(NamedTuple):
 
 def of(report: Report) -> Charts:
     """Return the charts of a report."""
-    at_one_moment = bars.of_verdict(report)
+    at_one_moment, pods = bars.of_verdict(report), bars.of_pods(report)
+    found = Charts(None, at_one_moment or bars.of_host(report), pods, [], None)
     if len(report.timeline.seconds) < 2:
-        return Charts(None, at_one_moment or bars.of_host(report), [], None)
+        return found
     moments = Moments(report.timeline)
     charts = over_time.every(report, moments)
-    names = _leading(report)
-    if at_one_moment is None:
-        names += ["job", "ram"]
-    if len(report.timeline.seconds) <= _SNAPSHOT_POLLS and not report.timeline.kills:
+    names = _leading(report) + ([] if at_one_moment else ["job", "ram"])
+    if len(report.timeline.seconds) <= _SNAPSHOT_POLLS and not report.timeline.marks:
         names = [each for each in names if each not in ("focus", "ram")]
     first = next((each for name in names for each in charts if each.id == name), None)
-    memory = report.memory
+    memory, focus = report.memory, report.focus
     told = (first.tells_seconds if first else None, memory.seconds if memory else None, 0)
-    opens_at = next(each for each in told if each is not None)
-    return Charts(
-        first,
-        at_one_moment or bars.of_host(report),
-        [each for each in charts if each is not first],
-        moments.axis(opens_at, report.focus.kill if report.focus else None),
-    )
+    axis = moments.axis(next(t for t in told if t is not None), focus.kill if focus else None)
+    others = [each for each in charts if each is not first]
+    return found._replace(first=first, others=others, axis=axis if charts else None)
 
 
 def _leading(report: Report) -> list[str]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hostforensics.analysis.measures import buckets as ledger
 from hostforensics.analysis.wording import holders, kill_sentences
-from hostforensics.analysis.wording.terms import RAN_OUT
+from hostforensics.analysis.wording.terms import RAN_OUT, cgroup_name
 from hostforensics.records.comparison import Comparison
 from hostforensics.records.report import Buckets, Holder, Kill, Report
 from hostforensics.render.charts import groups
@@ -21,17 +21,28 @@ class Part(NamedTuple):
 
 
 class Bar(NamedTuple):
-    """Parts that do not overlap, and the limit on their sum."""
+    """Parts that do not overlap, the limit on their sum, and a pod's request."""
 
     label: str
     parts: list[Part]
     limit_bytes: int | None = None
     limit_label: str = "limit"
+    request_bytes: int | None = None
+    request_label: str = "request"
+
+    @property
+    def marks(self) -> list[Part]:
+        """The levels that are marked on it."""
+        levels = [
+            (self.request_label, self.request_bytes, "advised"),
+            (self.limit_label, self.limit_bytes, "victim"),
+        ]
+        return [Part(label, count, tone) for label, count, tone in levels if count is not None]
 
     @property
     def length(self) -> int:
         """The bytes that it needs room for."""
-        return max(sum(each.bytes for each in self.parts), self.limit_bytes or 0, 1)
+        return max(sum(each.bytes for each in self.parts), *(each.bytes for each in self.marks), 1)
 
 
 class BarChart(NamedTuple):
@@ -58,7 +69,7 @@ def of_verdict(report: Report) -> BarChart | None:
         parts = [("in use", each.used_bytes, "anon"), ("requested", each.requested_bytes, "holder")]
         known = [Part(label, count, tone) for label, count, tone in parts if count]
         if each.ran_out == report.verdict.ran_out and known and each.limit_bytes:
-            label = f"As {each.reporter} reported it" + (f" of {each.name}" if each.name else "")
+            label = f"As {each.reporter} reported it"
             title = f"What ran out: {RAN_OUT[each.ran_out]}"
             return BarChart(title, [Bar(label, known, each.limit_bytes)])
     return None
@@ -78,6 +89,26 @@ def of_host(report: Report) -> BarChart | None:
         bar = Bar("", _parts(memory.buckets), memory.total_bytes, "RAM")
         return BarChart("The host's RAM", [bar]) if bar.parts else None
     return _vgpu(report)
+
+
+def of_pods(report: Report) -> BarChart | None:
+    """Return the largest containers of a node, each against its request and its limit."""
+    found = [
+        Bar(
+            cgroup_name(each.path, each.workload),
+            [Part("working set", each.working_set_bytes, "anon")],
+            each.own_limit_bytes,
+            request_bytes=each.request_bytes or None,
+            request_label="request" if each.request_is_exact else "request, about",
+        )
+        for each in report.cgroups
+        if each.workload and each.workload.pod and each.workload.container
+        if each.working_set_bytes is not None
+    ]
+    found.sort(key=lambda each: -each.parts[0].bytes)
+    which = f"The {_MOST_BARS} largest of {len(found)}" if len(found) > _MOST_BARS else "The pods'"
+    title = f"{which} containers, against their requests and limits"
+    return BarChart(title, found[:_MOST_BARS]) if found else None
 
 
 def of_comparison(found: Comparison) -> BarChart | None:

@@ -170,7 +170,7 @@ def _job(report: Report, moments: Moments) -> Chart | None:
 def _readings(readings: Readings) -> Chart:
     kind, seconds, used = readings.kind, readings.seconds, readings.used
     is_count, at = kind in COUNTED_LIMITS, _fullest(seconds, used)
-    name = cgroup_name(readings.name) if kind == "cgroup-tasks" else readings.name
+    name = cgroup_name(readings.name, None) if kind == "cgroup-tasks" else readings.name
     title = f"The heap of {name}" if kind == "heap" else f"{LIMITS[kind]}: {name}"
     lines = [Line("in use", "holder", "line" if kind == "heap" else "steps", used, seconds)]
     if readings.allowed:

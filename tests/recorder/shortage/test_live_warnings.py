@@ -25,6 +25,8 @@ def test_they_are_on_under_ci_or_when_asked_for(variables, option, warns):
     full_host()
     done = shell(f"unset {CI_VARIABLES}; {variables} {COLLECT} {option} --count 2 {UNTIL_SEALED}")
     assert ('Largest: "hog" 7.0 GiB' in done.stderr, "Largest" in done.stdout) == (warns, False)
+    marks = report_of("run.zip").timeline.marks
+    assert [each.kind for each in marks] == ["warning"] * warns
 
 
 def test_private_hides_the_names():

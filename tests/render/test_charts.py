@@ -1,0 +1,95 @@
+"""What the charts are given to draw."""
+
+import pytest
+
+from hostforensics.records.session import KernelLine
+from hostforensics.render import charts
+from tests.support import logs
+from tests.support.hosts import Story, cgroup, docker
+from tests.support.pages import LOTTERY, example
+from tests.support.run import MIB, report_of
+
+
+def mibs(report, tone):
+    """Return a line of the first chart, up to the moment that it opens at and just after."""
+    drawn = charts.of(report)
+    (line,) = (each for each in drawn.first.lines if each.tone == tone)
+    return [each and round(each / MIB) for each in line.values[: drawn.axis.opens_at + 2]]
+
+
+def killed(story, tasks, at, **options):
+    return story.add(*(KernelLine(at, line) for line in logs.report(tasks, **options)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "title", "limit"),
+    [
+        ("host-kill", "The host's RAM", ("RAM", 950)),
+        ("cgroup-kill", "The memory of container cccccccccccc", ("limit", 150)),
+        ("throttled", "The memory of unit indexer.service", ("memory.high", 300)),
+        ("sized-job", "The job's memory", ("advised limit", 290)),
+        ("heap", "The heap of java (pid 40)", ("limit", 256)),
+        ("gpu", "The memory of GPU 1", ("capacity", 16384)),
+        ("tasks-limit", "Tasks (pids.max): container aaaaaaaaaaaa", ("limit", 64 / MIB)),
+    ],
+)
+def test_the_first_chart_has_the_limit_that_the_verdict_is_about(kind, title, limit):
+    first = charts.of(example(kind)).first
+    (line,) = (each for each in first.lines if each.shape == "limit")
+    assert (first.title, line.name) == (title, limit[0])
+    assert max(filter(None, line.values)) / MIB == pytest.approx(limit[1], rel=0.001)
+
+
+@pytest.mark.parametrize("path", LOTTERY, ids=lambda path: path.stem)
+def test_a_real_kill_is_drawn_with_the_verdict_s_figures_and_within_its_limit(path):
+    report = report_of(path)
+    drawn = charts.of(report)
+    assert drawn.first or drawn.bars
+    if report.focus and report.focus.kill is not None and drawn.first:
+        kill = report.kills[report.focus.kill]
+        then = {each.tone: each.values[drawn.axis.opens_at] for each in drawn.first.lines if not each.seconds}  # fmt: skip
+        assert then.pop("victim", None) == kill.victim.rss_bytes
+        assert then.get("holder") == (kill.holder and kill.holder.bytes)
+        if kill.tasks:
+            then.pop("limit", None)
+            assert 0.8 < sum(filter(None, then.values())) / kill.total_bytes < 1.03
+
+
+def test_pages_that_forked_workers_share_count_once():
+    story = Story()
+    for count in (1, 2, 4):
+        workers = [(50 + n, "worker", 300 * MIB, {"cgroup": "/ci.slice"}) for n in range(count)]
+        story.poll([*workers, (40, "other", 100 * MIB)], anon=(390 + 10 * count) * MIB)
+    story.poll([(40, "other", 100 * MIB)], oom_kill=1)
+    tasks = [*((50 + n, "worker", 300) for n in range(4)), (40, "other", 100), *logs.DAEMONS]
+    report = killed(story, tasks, 2.5, anon=460).report()
+    assert mibs(report, "holder") == [300, 310, 330, 350, 0]
+
+
+def test_a_starved_poll_that_ended_after_the_kill_is_left_out():
+    story = Story()
+    for mib in (300, 600):
+        story.poll([(40, "hog", mib * MIB)], total=1000 * MIB, cache=0)
+    story.poll([], anon=MIB, total=1000 * MIB, cache=0, after=3)
+    story.poll([], anon=MIB, total=1000 * MIB, cache=0, after=4, oom_kill=1)
+    report = killed(story, [(40, "hog", 800), *logs.DAEMONS], 7.5).report()
+    assert mibs(report, "victim") == [300, 600, 800, 0]
+
+
+def test_a_container_s_root_is_the_cgroup_that_the_log_names():
+    story = Story(view="container")
+    for tasks in ([(7, "hog", 100 * MIB)], [(7, "hog", 180 * MIB)], []):
+        used = sum(each[2] for each in tasks)
+        count = {"oom_kill": int(not tasks)}
+        story.poll(tasks, [cgroup("/", used, 200 * MIB, cache=5 * MIB, **count)], **count)
+    state = logs.cgroup_block(docker("a"), 200, anon=198, file=2, shmem=0)
+    report = killed(story, [(7, "hog", 198)], 1.5, state=state, limited=docker("a")).report()
+    assert (mibs(report, "holder"), mibs(report, "cache")) == ([100, 180, 198, 0], [5, 5, 2, 5])
+
+
+def test_a_holder_out_of_view_is_not_drawn_as_zero():
+    story = Story(view="container")
+    for n in range(3):
+        story.poll([(7, "job", 10 * MIB)], anon=800 * MIB, oom_kill=int(n == 2))
+    report = killed(story, [(900, "hog", 850), (7, "job", 10), *logs.DAEMONS], 1.5).report()
+    assert mibs(report, "holder") == [None, None, 850, None]
