@@ -47,6 +47,13 @@ def test_large_steps_that_did_not_meet_add_up_to_a_tenth(largest, limit):
     assert story.report().sizing.limit_bytes == limit * MIB
 
 
+def test_shared_libraries_do_not_grow_when_steps_meet():
+    running = [Running("cc1", 2, 500 * MIB, 2, 400 * MIB)]
+    story = job(500).add(JobPeak(1, 500 * MIB, 500 * MIB, 0.5, running, 100 * MIB, is_final=True))
+    story.add(step(0, "cc1", 200), step(1, "cc1", 200), step(2, "cc1", 390, start=5))
+    assert story.report().sizing.limit_bytes == 540 * MIB
+
+
 @pytest.mark.parametrize(("kept", "limit"), [(75, 250), (78, 520)])
 def test_a_small_default_heap_is_half_of_its_limit(kept, limit):
     heap = Heap("jvm", 2000 * MIB, 25, 90 * MIB, kept * MIB, collections=3)

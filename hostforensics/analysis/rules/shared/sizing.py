@@ -57,11 +57,13 @@ def of(measures: Measures) -> Sized | None:
         for e in job_steps.largest(measures)[:_MOST_STEPS]
     ]
     expected: float = peak.bytes
+    files = watched.file_bytes if watched else 0
     if parallel := job_steps.parallel(measures):
         _add_workers(sizing, parallel)
         worst = parallel.peak_with(parallel.workers)
-        expected = max(peak.bytes, min(worst, _COINCIDENCE * peak.bytes))
-    sizing.limit_bytes = needed_limit.for_peak(expected, watched.file_bytes if watched else 0)
+        # The programs and libraries that all steps share do not grow when steps meet.
+        expected = max(peak.bytes, min(worst, _COINCIDENCE * (peak.bytes - files) + files))
+    sizing.limit_bytes = needed_limit.for_peak(expected, files)
     if own := [each for each in kill_verdicts.judged(measures) if each.case.in_job]:
         # What the job needs is not known, and the kill's own advice has a first try.
         higher = own[-1].higher_limit_bytes
