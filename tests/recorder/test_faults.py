@@ -14,6 +14,7 @@ MODES = {
     "command": ("-o ci/run.zip -- sh $TOP/job.sh", ""),
     "tests": ("-o ci/run.zip --tests -- sh $TOP/job.sh", ""),
     "read output": ("-o ci/run.zip --read-output -- sh $TOP/job.sh", ""),
+    "guarded": ("-o ci/run.zip --warn --stop-below 5% -- sh $TOP/job.sh", ""),
     "command that outlasts": ("-o ci/run.zip --count 2 -- sh $TOP/job.sh", ""),
     "running process": ("-o ci/run.zip --pid $$", "kill $recorder"),
     "alone": ("-o ci/run.zip --duration 1h", "kill $recorder"),
@@ -61,6 +62,7 @@ def markers(mode, fault, stage):
     """CI tries each fault around a command, and the folder's removal in the modes that go on."""
     is_in_ci = mode == "command" or (fault == "folder removed" and "outlasts" not in mode)
     is_in_ci |= (mode, fault) == ("tests", "output full")
+    is_in_ci &= (mode, stage) != ("guarded", "last")
     is_in_ci &= mode not in PREFIXES or stage == "midway"
     slow = [pytest.mark.slow] * ((mode, fault, stage) not in QUICK)
     return slow + [pytest.mark.long] * (not is_in_ci)

@@ -47,7 +47,8 @@ class RunnerStoppedBySystemd(Diagnosis):
                 return
         was_shut_down = program_statements.setting(measures, "runner-shutdown") is not None
         for case in gather.cases(measures):
-            unit = re.search(RUNNER_UNIT, case.logged.cgroup or "")
+            cgroup = case.logged.cgroup or (case.process and case.process.cgroup)
+            unit = re.search(RUNNER_UNIT, cgroup or "")
             # With the runner itself as the victim, no policy would have kept it.
             if unit and case.logged.name not in _RUNNER_PROGRAMS:
                 sign = None if case.t is None or case.t < 0 else _after(measures, case.t, unit[0])
@@ -63,7 +64,7 @@ class RunnerStoppedBySystemd(Diagnosis):
 
     def words(self) -> Words:
         did = "stopped" if self.sign == "journal" else "likely stopped"
-        unit = self.unit or "actions.runner.NAME.service"
+        unit = self.unit or "UNIT"
         return Words(
             f"systemd {did} the whole CI runner for an OOM kill inside its unit: that is what the"
             " default, OOMPolicy=stop, does.",

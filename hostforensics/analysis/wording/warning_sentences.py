@@ -13,7 +13,7 @@ _HOST_ADVICE = "Run less at once, or use a machine with more RAM."
 
 def left(room: Headroom) -> str:
     """Return `the host had 80 MiB of 7.8 GiB left`, with its swap."""
-    whose = "the host" if room.cgroup is None else cgroup_name(room.cgroup)
+    whose = "the host" if room.cgroup is None else cgroup_name(room.cgroup, None)
     text = f"{whose} had {size(room.available_bytes)} of {size(room.limit_bytes)} left"
     if room.is_swap_thrashing:
         return f"{text} and its swap was thrashing"

@@ -10,6 +10,7 @@ from hostforensics.parsers.log.assemble import Assembler
 from hostforensics.parsers.log.dump import ReportLine
 from hostforensics.parsers.log.program_output import ProgramOutput
 from hostforensics.parsers.message import Fact
+from hostforensics.records.memory_warnings import MemoryWarning
 from hostforensics.records.oom import Line, Log
 
 # Enough to hold several reports, and so to tell which way the log runs.
@@ -44,7 +45,9 @@ def recognised(block: bytes) -> Recognised:
     output = ProgramOutput()
     facts = list(_block_facts(block, output))
     return Recognised(
-        any(fact.message.anchors != () and fact.kind != "echo" for fact in facts),
+        any(fact.message.anchors != () and fact.kind != "echo" for fact in facts)
+        # Any of these can overturn those before it.
+        or any(isinstance(each, MemoryWarning) for each in output.snapshots),
         {fact.kind for fact in facts if fact.kind == "echo"}
         | {each.kind for each in output.statements}
         | {type(each).__name__ for each in output.snapshots},

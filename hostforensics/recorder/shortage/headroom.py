@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from hostforensics.collectors.source import Source
 from hostforensics.domain import accounting
-from hostforensics.parsers import kernel_tables
+from hostforensics.parsers import cgroup_stat, kernel_tables
 from hostforensics.records.memory_warnings import Headroom
 from hostforensics.records.poll import Cgroup, Poll
 from hostforensics.util.units import MIB
@@ -41,6 +41,12 @@ def ledger_of(poll: Poll) -> accounting.Account:
     return accounting.account(info, info.__contains__, poll.per_cpu_free_bytes or 0, pools, None)
 
 
+def held_by(cgroup: Cgroup, stat: Mapping[str, int]) -> int:
+    """Return what a cgroup cannot drop. v1 does not split kernel memory, which is mostly cache."""
+    held = cgroup_stat.unreclaimable(cgroup.usage_bytes, stat) or 0
+    return max(held - stat.get("kmem_usage", 0), 0)
+
+
 class Gauge:
     """Follows the host, or one cgroup, from poll to poll."""
 
@@ -63,14 +69,10 @@ class Gauge:
         self, poll: Poll, cgroup: Cgroup, stat: Mapping[str, int], limit: int
     ) -> Headroom:
         """Return a cgroup's headroom. `stat` is all of its memory.stat."""
-        cache = sum(
-            stat.get(f"total_{key}", stat.get(key, 0))
-            for key in ("active_file", "inactive_file", "slab_reclaimable")
-        )
         swap = _free_swap(poll)
         if cgroup.swap_limit_bytes is not None:
             swap = min(swap, max(cgroup.swap_limit_bytes - (cgroup.swap_bytes or 0), 0))
-        available = min(max(limit - cgroup.usage_bytes + cache, 0), limit)
+        available = max(limit - held_by(cgroup, stat), 0)
         room = Headroom(available, limit, cgroup.path, swap)
         returned = stat.get("workingset_refault_anon", 0)
         return self._with_strain(room, poll.t, cgroup.pressure.get("some"), returned)

@@ -53,16 +53,24 @@ class Warner:
         # The last warning about each limit that has not had room since.
         self._warned: dict[str | None, Look] = {}
         self._homes: set[str] = set()
-        self._has_job = False
+        self._has_job = self._has_failed = False
         self._kill_counts: dict[str | None, int] = {}
         self._logged_kill: LoggedKill | None = None
         self._warnings, self._kills = _Ration(), _Ration()
-        self._kill_told_at = self._stop_told_at = -math.inf
         self._to_record: list[Warned] = []
+        self._last_poll_t = self._kill_told_at = self._stop_told_at = -math.inf
         console.start_background()
 
     def see(self, record: Observation) -> None:
-        """Take in the next record."""
+        """Take in the next record. A fault of ours ends the warnings, and never the recording."""
+        try:
+            if not self._has_failed:
+                self._see(record)
+        except Exception as error:
+            self._has_failed, self._watched = True, {}
+            console.say_in_background(f"warning: no more warnings, after a {type(error).__name__}")
+
+    def _see(self, record: Observation) -> None:
         if isinstance(record, Poll):
             self._after_poll(record)
         elif isinstance(record, KernelLine) and record.t >= 0 and "Killed process" in record.text:
@@ -107,6 +115,7 @@ class Warner:
                 room = gauge.of_cgroup(poll, state.cgroups[path], state.stats[path], limits[path])
                 trend.add(poll.t, room, state.largest_in(poll, path))
         self._count_kills(poll)
+        self._last_poll_t = poll.t
         for path, (_, trend) in self._watched.items():
             self._judge(path, trend)
 
@@ -147,14 +156,15 @@ class Warner:
             counts[path] = self._state.cgroups[path].events.get("oom_kill", 0)
         risen = {path for path, n in counts.items() if n > self._kill_counts.get(path, n)}
         self._kill_counts = counts
-        if risen and poll.t - self._kill_told_at > _SAME_KILL_SECONDS:
+        # A cgroup's count can rise a poll before the host's, and a poll can stall for long.
+        if risen and self._kill_told_at < min(poll.t - _SAME_KILL_SECONDS, self._last_poll_t):
             self._tell_of_kill(poll.t, bool(risen - {None}), self._logged_kill)
         self._logged_kill = None
 
     def _after_kill_line(self, line: KernelLine) -> None:
         fact = registry.recognise(Line(line.text, Stamp(source=line.source)))
         # Without /dev/kmsg, the line comes from the journal long after the count has told of it.
-        is_fresh = None in self._watched and line.t >= self._watched[None][1].now.t - 1
+        is_fresh = line.t >= self._last_poll_t - 1 > -math.inf
         if fact and fact.kind == "killed" and is_fresh:
             kill = self._logged_kill = victims.from_kernel(fact)
             processes = self._state.processes.values()
@@ -170,6 +180,8 @@ class Warner:
         if not (look and (is_ours or look.is_tight or not self._has_job) and self._kills.take(t)):
             return
         self._kill_told_at = t
+        if look.room.cgroup in self._warned:
+            self._warned[look.room.cgroup] = look
         self._say("kill", t, look, kill)
 
     def _tightest(self, paths: Iterable[str | None]) -> Look | None:

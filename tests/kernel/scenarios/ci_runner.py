@@ -117,25 +117,33 @@ def _oom_kills():
     return int(Path("/proc/vmstat").read_text().split("oom_kill ")[1].split()[0])
 
 
+def _how_the_runner_ended():
+    while _show("ActiveState") not in ("failed", "inactive"):
+        time.sleep(0.5)
+    sh(f"journalctl -u {UNIT} > /exchange/journal.txt")
+    return {"result": _show("Result")}
+
+
 def shortage():
-    """The kernel kills a small process of the step, for memory that a service next door took."""
+    """The step's own process takes all that there is."""
     _start_runner()
-    _begin("bystander", ["sh", "-c", 'touch up; "$@"; sleep 5', "sh", *job("pytest", "kept = touch(60); signal.pause()", 900)])  # fmt: skip
+    _step("step", _growing("linker", 100))
+    return _how_the_runner_ended()
+
+
+def shortage_next_door():
+    """The kernel kills a small process of the step, for memory that another service took."""
+    _start_runner()
+    small = job("pytest", "kept = touch(60); open('up', 'w'); signal.pause()", 900)
+    _begin("step", ["sh", "-c", '"$@"; sleep 5', "sh", *small])
     wait_for(WORK / "up")
-    time.sleep(3)
     neighbour = subprocess.Popen(job("indexer", "from scenarios.ci_runner import grow\ngrow(60)"))
     while not _oom_kills():
         time.sleep(0.05)
     neighbour.kill()
-    while _show("ActiveState") not in ("failed", "inactive"):
-        time.sleep(0.5)
-    truth = {"bystander": _show("Result")}
-    shutil.copy(WORK / "bystander.zip", "/exchange")
-    sh(f"journalctl -u {UNIT} > /exchange/journal.txt; systemctl start {UNIT}")
-    _step("linker", _growing("linker", 100))
-    while _show("ActiveState") not in ("failed", "inactive"):
-        time.sleep(0.5)
-    return truth | {"linker": _show("Result")}
+    truth = _how_the_runner_ended()
+    shutil.copy(WORK / "step.zip", "/exchange")
+    return truth
 
 
 def power_cut():
@@ -165,12 +173,12 @@ while True:
     signal.pause()
 
 
-def stop_below(trials=2):
+def stop_below():
     """Every other job ignores SIGTERM, and has a session of its own."""
     _start_runner()
     neighbours = [hog(name, 150) for name in ("database", "proxy")]
     runner, found = _show("MainPID"), []
-    for number in range(trials):
+    for number in range(20):
         stubborn = "signal.signal(signal.SIGTERM, signal.SIG_IGN)" * (number % 2)
         command = ["setsid", "--fork", "--wait"] * (number % 2) + _growing("linker", 550, stubborn)
         status = _step(f"trial-{number}", command, "--stop-below", "10%")
@@ -179,10 +187,6 @@ def stop_below(trials=2):
     healthy = _step("healthy", ["sh", "-c", fill], "--stop-below", "10%")
     lives = _show("MainPID") == runner and not killed(neighbours)
     return {"trials": found, "healthy": healthy, "kills": _oom_kills(), "runner_lives": lives}
-
-
-def stop_below_20_times():
-    return stop_below(20)
 
 
 def swap():

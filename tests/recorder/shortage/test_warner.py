@@ -27,7 +27,7 @@ def told(capfd):
             warner.see(record)
         console.wait_for_background()
         text = capfd.readouterr().err
-        lines = find_statements.snapshots(text)
+        lines = find_statements.snapshots(text, text)
         assert len(lines) == text.count("\n")
         return lines
 
@@ -78,7 +78,6 @@ def test_page_cache_is_room_on_the_host_and_in_a_cgroup(told):
     for step in range(1, 30):
         cache = min(step * 100 * MIB, GIB - 50 * MIB)
         group = cgroup(docker("a"), 50 * MIB, GIB, cache=cache)
-        group.stat["inactive_file"] = cache
         process = (10, "cp", 50 * MIB, {**JOB, "cgroup": docker("a")})
         story.poll([process], [group], cache=min(step * 400 * MIB, ROOM - 110 * MIB))
     assert told(story) == []
@@ -146,6 +145,17 @@ def test_a_kill_is_told_once_with_the_holders_from_before_it(told, is_logged):
     (line,) = told(story)
     assert (line.event, line.largest[0].name) == ("kill", "hog")
     assert (line.victim, line.killed_at) == (("hog", "host") if is_logged else (None, None))
+
+
+def test_a_poll_that_straddles_the_kill_still_names_the_holder(told):
+    """It has the host's counters from before the kill, and the processes from after it."""
+    story = leaving(70, 30)
+    story.poll([(9, "agent", 200 * MIB)], anon=ROOM - 100 * MIB, cache=0)
+    story.poll([(9, "agent", 200 * MIB)], oom_kill=1, after=40)
+    assert [(each.event, each.largest[0].name) for each in told(story)] == [
+        ("running-out", "hog"),
+        ("kill", "hog"),
+    ]
 
 
 def test_a_kill_in_another_container_is_nothing_to_a_healthy_job(told):

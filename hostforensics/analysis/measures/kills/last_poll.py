@@ -52,10 +52,21 @@ def room(measures: Measures, poll: int, limited: str | None) -> int | None:
 def fuller(measures: Measures, poll: int, limited: str | None) -> int:
     """Return a poll, or the one before it if this one already saw the victim's memory go."""
     t = measures.recording.t
+    if poll and _has_lost_its_holder(measures, poll, limited):
+        return poll - 1
     if poll == 0 or t[poll] - t[poll - 1] > _STRADDLE_SECONDS:
         return poll
     earlier, later = room(measures, poll - 1, limited), room(measures, poll, limited)
     return poll - 1 if earlier is not None and (later is None or later > earlier) else poll
+
+
+def _has_lost_its_holder(measures: Measures, poll: int, limited: str | None) -> bool:
+    """On a host that thrashes, a poll can stall for long between its counters and its processes."""
+    anon = ledger(measures, poll, limited).buckets.get("anon", 0)
+    before, now = (
+        sum(own for _, own, _ in sizes(measures, each).values()) for each in (poll - 1, poll)
+    )
+    return 2 * now < anon < 2 * before and 2 * now < before
 
 
 def _swap(measures: Measures, poll: int, limited: str | None) -> tuple[int, int]:

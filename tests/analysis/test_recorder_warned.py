@@ -1,0 +1,122 @@
+"""A verdict from the recorder's own lines in a saved log, and from a runner's end."""
+
+import pytest
+
+from hostforensics import api
+from hostforensics.records.session import JobEnd, JobSignal, JobStart, KernelLine
+from tests.support import logs
+from tests.support.hosts import Story
+from tests.support.run import GIB, MIB, finding, ids, report_of_text
+
+SHORT = 'hostforensics: memory is running out after 40 s: the host has 300 MiB of 8.0 GiB left, falling by 90 MiB/s. Largest: 14 x "cc1plus" 6.1 GiB, "java" 1.2 GiB.'
+ROOMY_STOP = 'hostforensics: told to stop after 44 s: just before, the host had 6.0 GiB of 8.0 GiB left. Largest: "java" 1.2 GiB.'
+RECOVERED = "hostforensics: memory has room again after 50 s: the host has 6.0 GiB of 8.0 GiB left."
+SHUTDOWN = "##[error]The runner has received a shutdown signal. This can happen when the runner service is stopped."
+UNIT = "actions.runner.some-project.one.service"
+
+
+def kill(left="100 MiB", largest='"cc1plus" 6.1 GiB, "java" 1.2 GiB', logged=""):
+    return f"hostforensics: an OOM kill after 42 s{logged}: just before, the host had {left} of 8.0 GiB left. Largest: {largest}."
+
+
+def verdict(*lines):
+    report = report_of_text("\n".join(["make all", *lines, ""]))
+    names = [each.name for each in report.failures if each.reporter == "hostforensics"]
+    return report.verdict.ran_out, report.verdict.certainty, next(iter(names), None)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "2026-03-01T10:00:00.1234567Z {}\n",
+        "build\tRun make\t2026-03-01T10:00:00.1234567Z {}\r\n",
+        "2026-03-01T10:00:00.123456Z 01E \x1b[31;1m{}\x1b[0;m\n",
+        "section_start:1772359200:step_script\r\x1b[0K[ 71%] Building a.o{}\n",
+    ],
+)
+def test_a_log_as_a_service_saves_it(form):
+    report = report_of_text("".join(map(form.format, ["make all", SHORT, SHUTDOWN])))
+    assert (report.verdict.ran_out, report.verdict.certainty) == ("host", "likely")
+    assert "14 cc1plus processes: 6.1 GiB" in report.headline
+    assert "does not show why" not in finding(report, "sigkill").title
+
+
+def test_a_large_log_with_many_shortages_is_judged_by_its_last():
+    filler = "compiling one more unit of the project\n" * 1000
+    passed = f"{SHORT.replace('cc1plus', 'earlier')}\n{RECOVERED}\n{filler}" * 60
+    assert verdict(passed, filler * 10, SHORT, filler) == ("host", "likely", "cc1plus")
+
+
+def test_a_line_that_is_cut_anywhere_gives_no_other_holder_or_size():
+    second = SHORT.replace("300 MiB", "120 MiB")
+    for length in range(60, len(second), 9):
+        report = report_of_text(f"{SHORT}\n{second[:length]}")
+        assert "14 cc1plus processes: 6.1 GiB" in report.headline, length
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([SHORT, RECOVERED, SHUTDOWN], ("unknown", None, None)),
+        ([SHORT, RECOVERED, ROOMY_STOP, SHUTDOWN], ("nothing", "likely", None)),
+        ([SHORT, kill(), RECOVERED, ROOMY_STOP, SHUTDOWN], ("host", "likely", "cc1plus")),
+        ([kill(logged=", at the host's limit, of \"java\" with 1.2 GiB")], ("host", "measured", "cc1plus")),
+        # The last look had room, which anybody may have taken.
+        ([kill("4.0 GiB", '"java" 3.0 GiB')], ("unknown", None, None)),
+        ([kill("1.9 GiB", '"java" 3.0 GiB, "ld" 1.2 GiB')], ("host", "likely", None)),
+        ([kill("1.7 GiB", '"java" 3.0 GiB, "ld" 1.2 GiB')], ("host", "likely", "java")),
+        ([kill("5.0 GiB", '"java" 2.5 GiB', ", at the host's limit, of \"ld\" with 5.0 GiB")], ("host", "measured", "ld")),
+        # The limit was out of view, so the host's largest is not its holder.
+        ([kill(logged=", at a cgroup's limit, of \"ld\" with 1.0 GiB")], ("cgroup", "measured", None)),
+        ([kill(largest='"a" 1.9 GiB, "b" 1.0 GiB')], ("host", "likely", None)),
+        ([kill(largest='"a" 2.1 GiB, "b" 1.0 GiB')], ("host", "likely", "a")),
+        ([SHORT, "java.lang.OutOfMemoryError: Java heap space"], ("heap", "measured", "cc1plus")),
+        ([SHORT.replace("the host", 'cgroup "/ci.slice"')], ("cgroup", "likely", "cc1plus")),
+    ],
+)  # fmt: skip
+def test_it_is_no_surer_than_the_lines(lines, expected):
+    assert verdict(*lines) == expected
+
+
+def test_a_private_report_hides_the_names():
+    report_of_text(SHORT.replace("cc1plus", "zqname").replace("the host", 'cgroup "/zqunit"'))
+    assert "zq" not in repr(api.report("input", private=True))
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_found"),
+    [
+        ([kill(), ROOMY_STOP, SHUTDOWN], True),
+        ([kill(), ROOMY_STOP.replace("44 s", "53 s"), SHUTDOWN], False),
+        ([SHORT, SHUTDOWN], False),
+        ([f"{UNIT}: Failed with result 'oom-kill'."], True),
+        ([f"{UNIT}: A process of this unit has been killed by the OOM killer."], False),
+        (["web.service: Failed with result 'oom-kill'."], False),
+    ],
+)
+def test_a_runner_that_systemd_stopped_in_a_log(lines, is_found):
+    assert ("runner-oom-policy" in ids(report_of_text("\n".join(lines)))) == is_found
+
+
+@pytest.mark.parametrize(("listener_ends", "signalled_at", "is_found"), [(False, 3, True), (False, 14, False), (True, None, True)])  # fmt: skip
+def test_a_runner_that_systemd_stopped_in_a_recording(listener_ends, signalled_at, is_found):
+    story, inside = Story(), {"cgroup": f"/system.slice/{UNIT}"}
+    listener, job = (5, "Runner.Listener", 90 * MIB, inside), {**inside, "in_job": True}
+    story.add(JobStart(0, ["make"], 9))
+    for _ in range(3):
+        story.poll([listener, (9, "make", MIB, job), (10, "ld", 7 * GIB, job)], cache=0)
+    story.add(KernelLine(2.5, logs.killed(10, "ld", 7000)))
+    for _ in range(13):
+        story.poll([listener] * (not listener_ends) + [(9, "make", MIB, job)], oom_kill=1)
+    story.add(*([JobSignal(signalled_at, 2)] if signalled_at else []), JobEnd(15, 2))
+    assert ("runner-oom-policy" in ids(story.report())) == is_found
+
+
+def test_a_poll_that_stalled_across_a_kill_does_not_blame_a_survivor():
+    """It has the host's counters from before the kill, and the processes from after it."""
+    story, survivor = Story(), (9, "agent", 200 * MIB)
+    story.poll([survivor, (10, "hog", 6 * GIB)], cache=0)
+    story.poll([survivor, (10, "hog", 7 * GIB)], cache=0)
+    story.poll([survivor], anon=7600 * MIB, cache=0, after=4)
+    story.poll([survivor], oom_kill=1, after=40)
+    assert story.report().kills[0].holder.name == "hog"
