@@ -43,77 +43,22 @@ inputs:
     description: Bundles or JSON reports to compare with, one a line. A regression fails the step.
   fail-above:
     description: A size such as `2G`. If `run` succeeds but peaks above it, the step fails.
+  stop-below:
+    description: A size such as `500M`, or `10%` of RAM. With less left, `run` is ended, so that the runner lives.
+  job-status:
+    description: Leave this as it is. It tells `upload` whether an earlier step has failed.
+    default: ${{ job.status }}
   python:
     description: A Python that has hostforensics already. By default it is installed apart.
 
 outputs:
   bundle:
     description: The path of the sealed bundle.
-    value: ${{ steps.publish.outputs.bundle }}
   report:
     description: The path of its JSON report, which can serve as a baseline.
-    value: ${{ steps.publish.outputs.report }}
 
 runs:
-  using: composite
-  steps:
-    - id: prepare
-      shell: bash
-      env:
-        HFACTION_HAS_RUN: ${{ inputs.run != '' }}
-        HFACTION_MODE: ${{ inputs.mode }}
-        HFACTION_UPLOAD: ${{ inputs.upload }}
-        HFACTION_FAIL_ABOVE: ${{ inputs.fail-above }}
-        HFACTION_PYTHON: ${{ inputs.python }}
-      run: bash "$GITHUB_ACTION_PATH/deploy/action.sh" prepare
-
-    - id: precheck
-      if: inputs.precheck == 'true' && inputs.mode != 'finish'
-      shell: bash
-      env:
-        HFACTION_PYTHON: ${{ steps.prepare.outputs.python }}
-        HFACTION_FOLDER: ${{ steps.prepare.outputs.folder }}
-        HFACTION_JOB_DIR: ${{ inputs.job-dir }}
-        HFACTION_OPTIONS: ${{ inputs.precheck-options }}
-      run: bash "$GITHUB_ACTION_PATH/deploy/action.sh" precheck
-
-    - id: record
-      if: inputs.mode != 'finish'
-      shell: bash
-      working-directory: ${{ inputs.working-directory }}
-      env:
-        HFACTION_PYTHON: ${{ steps.prepare.outputs.python }}
-        HFACTION_FOLDER: ${{ steps.prepare.outputs.folder }}
-        HFACTION_RUN: ${{ inputs.run }}
-        HFACTION_LABEL: ${{ inputs.label }}
-        HFACTION_PRIVATE: ${{ inputs.private }}
-        HFACTION_JOB_CGROUP: ${{ inputs.job-cgroup }}
-        HFACTION_TESTS: ${{ inputs.tests }}
-        HFACTION_TESTS_LOG: ${{ inputs.tests-log }}
-        HFACTION_FAIL_ABOVE: ${{ inputs.fail-above }}
-      # With exec, a cancellation's signals reach the recorder, which passes them on.
-      run: exec bash "$GITHUB_ACTION_PATH/deploy/action.sh" record
-
-    - id: publish
-      if: always() && steps.prepare.outcome == 'success' && inputs.mode != 'start'
-      shell: bash
-      env:
-        HFACTION_PYTHON: ${{ steps.prepare.outputs.python }}
-        HFACTION_FOLDER: ${{ steps.prepare.outputs.folder }}
-        HFACTION_NAME: ${{ inputs.name }}
-        HFACTION_REAP: ${{ inputs.reap }}
-        HFACTION_JOB_DIR: ${{ inputs.job-dir }}
-        HFACTION_BASELINE: ${{ inputs.baseline }}
-        HFACTION_UPLOAD: ${{ inputs.upload }}
-        HFACTION_JOB_STATUS: ${{ job.status }}
-        HFACTION_OUTCOME: ${{ steps.record.outcome }}
-      run: bash "$GITHUB_ACTION_PATH/deploy/action.sh" publish
-
-    - id: upload
-      if: always() && steps.publish.outputs.artifact != ''
-      continue-on-error: true
-      uses: actions/upload-artifact@v6
-      with:
-        name: ${{ steps.publish.outputs.artifact }}
-        path: ${{ steps.publish.outputs.bundle }}
-        compression-level: 0
+  using: node24
+  main: deploy/action/main.mjs
+  # A step that times out is killed, and only a post step can still upload its bundle.
+  post: deploy/action/post.mjs

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks import hosts, job_output, page_load, recorder, reports, sizing, versions
+from benchmarks import adoption, hosts, job_output, page_load, recorder, reports, sizing, versions
 from tests.support.run import REPOSITORY, namespace
 
 ALL = {
@@ -17,11 +17,12 @@ ALL = {
         hosts.sweep, hosts.tests, reports.long_recordings, reports.large_log, reports.many_kills,
         reports.comparison, reports.fleet, page_load.page,
         sizing.build_cost, sizing.bursts, sizing.advice,
+        adoption.action_install, adoption.uvx,
         job_output.read_output, job_output.watching_limits,
     )
 }  # fmt: skip
 # These take minutes each, and `quick` names all the others.
-SLOW = ("cgroups", "tests", "build_cost", "bursts", "advice")
+SLOW = ("action_install", "cgroups", "tests", "build_cost", "bursts", "advice")
 
 
 def main(names):

@@ -1,7 +1,9 @@
 """The analysis is large, so it runs in a process that the OOM killer takes first."""
 
 import contextlib
+import fcntl
 import os
+import sys
 from typing import NoReturn
 
 from hostforensics.collectors.source import Source
@@ -23,6 +25,10 @@ def become(module: str, arguments: list[str]) -> NoReturn:
     with contextlib.suppress(OSError):
         protect.set_oom_score_adj(1000)
     reset_signals()
+    # The GitHub Action starts the job while it is still installing the analysis's libraries.
+    installing = os.path.join(os.path.dirname(sys.executable), "hostforensics-install.lock")
+    with contextlib.suppress(OSError), open(installing) as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
     exec_module(module, arguments, {HELPER_VARIABLE.encode(): b"1"}, is_analyst=True)
 
 

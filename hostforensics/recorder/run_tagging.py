@@ -2,6 +2,7 @@
 
 import os
 import queue
+import sys
 import threading
 from collections.abc import Iterable
 
@@ -48,6 +49,11 @@ class Marks:
     def environment(self) -> dict[bytes, bytes]:
         """Return the job's environment: the caller's, with the token if the run is to be marked."""
         found, name = original_environment(), run_identity.VARIABLE.encode()
+        # uvx puts our own Python first in PATH, where it would stand in for the job's. `uv run`
+        # does that on purpose, and sets VIRTUAL_ENV to say so.
+        ours = os.fsencode(os.path.dirname(sys.executable))
+        if b"UV" in found and b"PATH" in found and found.get(b"VIRTUAL_ENV", b"") + b"/bin" != ours:
+            found[b"PATH"] = found[b"PATH"].removeprefix(ours + b":")
         if self._owner and (self._options.job is not None or self._options.pid_file):
             token = run_identity.token_text(Token(self._options.job or "", self._owner)).encode()
             found[name] = (found.get(name, b"") + b" " + token).strip()

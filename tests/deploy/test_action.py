@@ -1,7 +1,8 @@
-"""action.yml: linted, and its shell steps run under the runner's variables and files."""
+"""action.yml: linted, and its steps run under the runner's variables, files and signals."""
 
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import pytest
 import yaml
 
 from tests.support.action import ACTION, Use
-from tests.support.run import REPOSITORY, ids, namespace, need, report_of, shell
+from tests.support.artifact_service import ArtifactService
+from tests.support.run import REPOSITORY, ids, namespace, need, report_of, shell, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -17,114 +19,180 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def runner():
     """Returns a function that runs a step. All steps share one pid namespace, as a job's do."""
+    need("node")
     with subprocess.Popen(
         [*namespace(), "bash"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as host:
 
         def run(script):
-            print(f"{script} < /dev/null >> log 2>&1; echo $?", file=host.stdin, flush=True)
+            print(f"{{ {script}\n}} < /dev/null >> log 2>&1; echo $?", file=host.stdin, flush=True)
             return int(host.stdout.readline())
 
         yield run
 
 
+@pytest.fixture
+def service():
+    with ArtifactService() as server:
+        yield server
+        server.shutdown()
+
+
 def log():
-    return Path("log").read_text()
+    return " ".join(Path("log").read_text().split())
 
 
 def test_actionlint_and_shellcheck():
-    """actionlint reads workflows, so the steps are checked as one, and each example as another."""
+    """actionlint reads workflows, and checks the action's own file where one uses it."""
     need("actionlint", "shellcheck", "git")
     subprocess.run(["git", "init", "-q"], check=True)
     folder = Path(".github/workflows")
     folder.mkdir(parents=True)
-    Path("action.yml").write_text((REPOSITORY / "action.yml").read_text())
-    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    shutil.copy(REPOSITORY / "action.yml", ".")
+    shutil.copytree(REPOSITORY / "deploy/action", "deploy/action")
     examples = re.findall(
         r"```yaml\n(steps:.*?)```", (REPOSITORY / "docs/ci.md").read_text(), re.DOTALL
     )
     assert len(examples) >= 3
-    for number, steps in enumerate(
-        [
-            ACTION["runs"],
-            *(yaml.safe_load(re.sub(r"OWNER/hostforensics@\S+", "./", each)) for each in examples),
-        ]
-    ):
-        job = {"runs-on": "ubuntu-latest", "steps": steps["steps"]}
-        (folder / f"{number}.yml").write_text(
-            yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}})
-        )
+    for number, example in enumerate(examples):
+        steps = yaml.safe_load(re.sub(r"OWNER/hostforensics@\S+", "./", example))
+        workflow = {"on": "push", "jobs": {"a": {"runs-on": "ubuntu-latest", **steps}}}
+        (folder / f"{number}.yml").write_text(yaml.safe_dump(workflow))
     subprocess.run(["actionlint"], check=True)
     subprocess.run(
-        [
-            "shellcheck",
-            *REPOSITORY.glob("scripts/*"),
-            REPOSITORY / "deploy/action.sh",
-            REPOSITORY / ".ci/run",
-        ],
-        check=True,
+        ["shellcheck", *REPOSITORY.glob("scripts/*"), REPOSITORY / ".ci/run"], check=True
     )
 
 
-def test_it_installs_itself_apart_and_passes_on_the_status(runner):
+def test_the_manual_has_every_input():
+    manual = (REPOSITORY / "docs/ci.md").read_text()
+    assert [name for name in ACTION["inputs"] if f"`{name}`" not in manual] == []
+
+
+def test_it_installs_itself_apart_and_passes_on_the_status(runner, service):
     Path("job/workspace").mkdir(parents=True)
     Path("job/workspace/click.py").write_text("raise SystemExit('the job has a file of this name')")
-    script = "command -v python3 > seen; env | grep -c ^HFACTION_ >> seen || true; echo 'TOKEN=zq $(touch no)'; exit 7"
-    use = Use("job", python="", run=script, label="$(touch no) 'x", upload="failure").play(runner)
-    assert (use.values["steps.record.status"], use.values["steps.publish.status"]) == (7, 0), log()
+    script = "command -v python3 > seen; env | grep -c '^INPUT_\\|zqtoken' >> seen || true; echo 'TOKEN=zq $(touch no)'; exit 7"
+    use = Use(
+        "job", service.variables, python="", run=script, label="$(touch no) 'x", upload="failure"
+    )
+    assert use.play(runner).status == 7, log()
     assert Path("job/workspace/seen").read_text() == shell("command -v python3").stdout + "0\n"
-    assert not any(Path(each).exists() for each in ("job/env", "job/path", "job/workspace/no"))
-    report = report_of(use.upload["path"])
+    assert (use.file("ENV"), use.file("PATH"), Path("job/workspace/no").exists()) == ("", "", False)
+    # The job was over long before the report's libraries were there.
+    assert "exited with status 7" in log() and "could not" not in log()
+    assert runner(use.command("post")) == 0
+    (uploaded,) = service.bundles.values()
+    assert Path(uploaded).read_bytes() == Path(use.outputs["bundle"]).read_bytes()
+    report = report_of(uploaded)
     assert (report.source.label, report.command.exit_status) == ("$(touch no) 'x", 7)
-    assert "status 7" in use.summary and "zq" not in str(report.command.arguments)
+    assert "status 7" in use.file("STEP_SUMMARY") and "zq" not in str(report.command.arguments)
+    assert list(Path("job/tools").glob("*/*")) == []
 
 
-def test_start_and_finish_with_a_gate(runner):
+def test_start_and_finish_with_a_gate(runner, service):
     quick = "--no-gpu --quiet-window 1s --max-runnable 1000"
-    start = Use("job", mode="start", precheck="true", precheck_options=quick).play(runner)
-    assert (start.failed, start.upload) == (False, None), log()
+    start = Use("job", service.variables, mode="start", precheck="true", precheck_options=quick)
+    assert (start.play(runner).status, service.bundles) == (0, {}), log()
     runner("(cd job/workspace; setsid sleep 600 &)")
+    service.refusals = [
+        403,
+        503,
+    ]  # The first is tried again at once, and the second by the post step.
     finish = Use(
-        "job", mode="finish", reap="true", upload="failure", job_status="failure", name="mine"
-    ).play(runner)
-    assert (finish.failed, finish.upload["name"]) == (False, "mine"), log()
-    report = report_of(finish.output("bundle"))
+        "job", service.variables, mode="finish", reap="true", upload="failure", job_status="failure", name="mine"
+    )  # fmt: skip
+    assert (finish.play(runner).status, service.bundles) == (0, {}), log()
+    assert (runner(finish.command("post")), runner(start.command("post"))) == (0, 0)
+    report = report_of(service.bundles["mine"])
     assert (report.quiet.precheck_passed, "abrupt-end" in ids(report)) == (True, False)
     assert "sleep" in log() and runner("pgrep -x sleep") == 1
 
-    refused = Use(
-        "other",
-        run="touch ran",
-        precheck="true",
-        precheck_options=f"{quick} --min-available 99T --quiet-timeout 0",
-    ).play(runner)
-    assert refused.failed and not Path("other/workspace/ran").exists()
+    options = f"{quick} --min-available 99T --quiet-timeout 0"
+    refused = Use("other", run="touch ran", precheck="true", precheck_options=options).play(runner)
+    assert refused.status == 1 and not Path("other/workspace/ran").exists()
 
 
-def test_a_baseline(runner):
+@pytest.mark.long
+def test_a_start_whose_finish_never_runs_gives_its_verdict_and_uploads_nothing(runner, service):
+    start = Use("job", service.variables, mode="start").play(runner)
+    assert (runner(start.command("post")), service.bundles) == (0, {})
+    assert start.file("STEP_SUMMARY") and runner("pgrep -x hostforensics") == 1
+
+
+def test_a_baseline(runner, service):
     def job(mib, **inputs):
         script = f"python3 -c 'import time; held = b\"x\" * ({mib} << 20); time.sleep(1.5)'"
-        return Use("job", run=script, upload="failure", **inputs).play(runner)
+        return Use("job", service.variables, run=script, upload="failure", **inputs).play(runner)
 
     first = job(50, baseline="not-yet.json")
-    assert (first.failed, first.upload) == (False, None), log()
-    assert json.loads(Path(first.output("report")).read_text())["command"]["exit_status"] == 0
-    grown = job(300, baseline=first.output("report"))
-    assert (grown.values["steps.record.status"], grown.values["steps.publish.status"]) == (0, 1)
-    assert grown.upload and "Memory regressed" in log()
+    assert (first.status, service.bundles) == (0, {}), log()
+    assert json.loads(Path(first.outputs["report"]).read_text())["command"]["exit_status"] == 0
+    assert job(300, baseline=first.outputs["report"]).status == 1
+    assert service.bundles and "Memory regressed" in log()
 
 
 def test_a_budget(runner):
-    script = "python3 -c 'held = b\"x\" * (80 << 20)'"
-    use = Use("job", run=script, fail_above="50M").play(runner)
-    assert (use.values["steps.record.status"], "over its budget" in use.summary) == (1, True)
-    assert Use("other", mode="start", fail_above="50M").play(runner).failed
+    use = Use("job", run="python3 -c 'held = b\"x\" * (80 << 20)'", fail_above="50M").play(runner)
+    assert (use.status, "over its budget" in use.file("STEP_SUMMARY")) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [{"mode": "strat"}, {}, {"mode": "start", "fail_above": "1G"}, {"mode": "start", "stop_below": "1G"}],
+)  # fmt: skip
+def test_wrong_inputs(runner, inputs):
+    assert (Use("job", **inputs).play(runner).status, "::error" in log()) == (2, True)
 
 
 def test_it_adds_no_failure_of_its_own(runner):
-    use = Use("job", python="", run="touch ran")
-    use.variables |= {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": "/dev/null", "PIP_FIND_LINKS": ""}
-    assert (use.play(runner).failed, use.upload) == (False, None)
+    offline = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": "/dev/null", "PIP_FIND_LINKS": ""}
+    use = Use("job", offline, python="", run="touch ran").play(runner)
+    assert (use.status, runner(use.command("post"))) == (0, 0)
     assert Path("job/workspace/ran").exists() and "could not be installed" in log()
-    assert not Use("other", mode="finish").play(runner).failed
-    assert Use("other", mode="strat").play(runner).failed
+    assert Use("other", mode="finish").play(runner).status == 0
+
+
+@pytest.mark.alone
+def test_a_time_out_has_its_verdict_in_time_and_its_bundle_after(runner, service):
+    """The runner signals the step's top process alone: SIGINT, SIGTERM after 7.5 s, then SIGKILL."""
+    use = Use("job", service.variables, run="trap '' INT TERM; touch up; sleep 600")
+    runner(f"{use.command()} & step=$!")
+    wait_until(Path("job/workspace/up").exists)
+    runner("kill -INT $step; sleep 7.5")
+    assert "told to stop (SIGINT)" in log()
+    runner("kill -TERM $step; sleep 0.2; kill -KILL $step; wait $step")
+    assert (service.bundles, runner(use.command("post"))) == ({}, 0)
+    (bundle,) = service.bundles.values()
+    assert "job-still-running" in ids(report_of(bundle)) and use.file("STEP_SUMMARY")
+
+
+def test_the_next_job_picks_up_a_dead_one_and_only_for_its_repository(runner, service):
+    def start(home, name, **variables):
+        script = f"cp $(command -v sleep) zq{name}; ./zq{name} 600 & sleep 1.5; touch up; wait"
+        shared = {"RUNNER_TOOL_CACHE": Path("job/tools").absolute(), "GITHUB_JOB": f"zq{name}"}
+        runner(
+            f"setsid {Use(home, shared | variables, run=script).command()} &> /dev/null & step=$!"
+        )
+        wait_until(Path(home, "workspace/up").exists)
+
+    def next_job(**variables):
+        shutil.rmtree("job/temp")
+        Path("log").write_text("")
+        use = Use("job", service.variables | variables, run="true", upload="failure").play(runner)
+        assert use.status == 0
+        return log() + use.file("STEP_SUMMARY")
+
+    start("beside", "living", RUNNER_NAME="two")
+    start("job", "dead")
+    runner("pkill -KILL -s $step; wait $step")
+    said = next_job(GITHUB_REPOSITORY="other/project", INPUT_PRIVATE="true")
+    assert "another repository" in said and service.bundles == {}
+    assert "zq" not in said and "some/project" not in said
+    said = next_job(GITHUB_RUN_ID="42")
+    assert "The job zqdead of run 41" in said and "ends abruptly" in said
+    ((name, bundle),) = service.bundles.items()
+    assert "zqdead-interrupted" in name
+    assert "zqdead" in [each.name for each in report_of(bundle).processes]
+    # The other runner's recorder was left alone, and the dead job has been cleared away.
+    assert [len(list(Path("job/tools").glob(each))) for each in ("*/*", "*/*/*.partial")] == [1, 1]

@@ -1,13 +1,13 @@
 """The flight recorder and the action, on a real kernel."""
 
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
 
+from hostforensics.render import github
 from tests.kernel import image
-from tests.support.action import ACTION, Use
-from tests.support.run import MIB, REPOSITORY, ids, missing
+from tests.support.action import Use
+from tests.support.run import MIB, ids, missing
 
 pytestmark = pytest.mark.slow
 
@@ -60,27 +60,18 @@ def test_a_storm_makes_one_bundle_and_the_folder_stays_bounded(boot):
 
 
 def test_a_killed_job_under_the_action(boot, tmp_path, capfd):
-    """The step that records runs in the guest. The others need pandas, and run outside it."""
-    prepare, _, record, publish, upload = ACTION["runs"]["steps"]
+    """The action runs in the guest. Its report needs pandas, and is made outside."""
     job = "python3 -c \"open('/proc/self/comm', 'w').write('linker'); import time; time.sleep(3); b'x' * (400 << 20)\""
-    use = Use(tmp_path / "runner", run=job, upload="failure")
-    use.ended(prepare, subprocess.call(use.script(prepare), shell=True))
-    (tmp_path / "python").write_text(
-        '#!/bin/sh\nshift; exec python3 "$@"\n'
-    )  # Less -I: the guest needs its PYTHONPATH.
-    (tmp_path / "python").chmod(0o755)
-    script = (
-        use.script(record)
-        .replace(sys.executable, "/exchange/python")
-        .replace(str(tmp_path), "/exchange")
+    use = Use(
+        tmp_path / "runner", action_path="/mnt", run=job, upload="never", python="/exchange/python"
     )
-    (tmp_path / "steps.sh").write_text(script.replace(f"={REPOSITORY}", "=/mnt"))
-    use.ended(record, boot("flight.action").truth["status"])
-    assert use.is_due(publish)
-    use.ended(publish, subprocess.call(use.script(publish), shell=True))
-    use.is_due(upload)
-    assert (use.values["steps.record.status"], use.values["steps.publish.status"]) == (137, 0)
-    headline = use.summary.splitlines()[0]
+    # Less -I: the guest needs its PYTHONPATH.
+    (tmp_path / "python").write_text('#!/bin/sh\nshift; exec python3 "$@"\n')
+    (tmp_path / "python").chmod(0o755)
+    (tmp_path / "steps.sh").write_text(use.command().replace(str(tmp_path), "/exchange"))
+    assert boot("flight.action", runtimes=True).truth["status"] == 137
+    github.main(use.outputs["bundle"].replace("/exchange", str(tmp_path)), "summary", "report.json")
+    headline = Path("summary").read_text().splitlines()[0]
     assert "linker" in headline and "300 MiB limit" in headline and "runner.service" in headline
     assert "::error title=OOM kill::linker" in capfd.readouterr().out
-    assert use.upload["path"] == use.output("bundle")
+    assert "hostforensics: an OOM kill" in (tmp_path / "output.log").read_text()

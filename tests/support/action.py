@@ -1,7 +1,7 @@
-"""Plays GitHub's runner for action.yml: its expressions, its variables and its files."""
+"""Plays GitHub's runner for action.yml: its variables, its files and its post steps."""
 
-import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -12,89 +12,60 @@ from tests.support.run import REPOSITORY
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 
 
+def copy_of_the_project(folder):
+    for name in ("hostforensics", "templates", "deploy/action"):
+        shutil.copytree(
+            REPOSITORY / name, folder / name, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    for name in ("action.yml", "pyproject.toml", "README.md"):
+        shutil.copy(REPOSITORY / name, folder)
+    return folder
+
+
+def _pairs(path):
+    return dict(line.split("=", 1) for line in path.read_text().splitlines())
+
+
 class Use:
-    """One use of the action in a job."""
+    """One use of the action in a job. `home` is the runner's folder, which its jobs share."""
 
-    def __init__(self, home, job_status="success", action_path=REPOSITORY, **inputs):
-        self.home, self.failed, self.upload = Path(home).absolute(), False, None
-        given = {
-            "python": sys.executable,
-            **{key.replace("_", "-"): value for key, value in inputs.items()},
-        }
+    def __init__(self, home, variables=(), action_path=REPOSITORY, **inputs):
+        self.home, self._action_path, self.status = Path(home).absolute(), action_path, None
+        given = {"python": sys.executable, "job-status": "success"}
+        given |= {key.replace("_", "-"): value for key, value in inputs.items()}
         assert given.keys() <= ACTION["inputs"].keys()
-        self.values = {
-            f"inputs.{key}": given.get(key, each.get("default", ""))
-            for key, each in ACTION["inputs"].items()
-        }
-        self.values["job.status"] = job_status
-        for name in ("temp", "workspace"):
+        for name in ("temp", "workspace", "tools"):
             (self.home / name).mkdir(parents=True, exist_ok=True)
+        self._files = self.home / f"files-{len(list(self.home.glob('files-*')))}"
+        self._files.mkdir()
         self.variables = {
-            "GITHUB_ACTION_PATH": action_path, "GITHUB_JOB": "unit", "GITHUB_REPOSITORY": "some/project", "RUNNER_OS": "Linux",
-            "GITHUB_WORKSPACE": self.home / "workspace", "RUNNER_TEMP": self.home / "temp",
-            "GITHUB_OUTPUT": self.home / "output", "GITHUB_STEP_SUMMARY": self.home / "summary",
-            "GITHUB_ENV": self.home / "env", "GITHUB_PATH": self.home / "path",
+            "CI": "true", "GITHUB_JOB": "unit", "GITHUB_REPOSITORY": "some/project", "GITHUB_RUN_ID": "41",
+            "RUNNER_OS": "Linux", "RUNNER_NAME": "one", "GITHUB_WORKSPACE": self.home / "workspace",
+            "RUNNER_TEMP": self.home / "temp", "RUNNER_TOOL_CACHE": self.home / "tools",
+            "ACTIONS_RUNTIME_TOKEN": "", "ACTIONS_RESULTS_URL": "", **dict(variables),
         }  # fmt: skip
+        for name in ("OUTPUT", "STATE", "STEP_SUMMARY", "ENV", "PATH"):
+            self.variables[f"GITHUB_{name}"] = self._files / name
+            (self._files / name).touch()
+        for key, each in ACTION["inputs"].items():
+            self.variables[f"INPUT_{key.upper()}"] = given.get(key, each.get("default", ""))
 
-    def _evaluate(self, expression):
-        code = re.sub(
-            r"\b(?:inputs|steps|job)\.[\w.-]+",
-            lambda match: repr(self.values.get(match[0], "")),
-            expression,
-        )
-        return eval(code.replace("&&", "and").replace("always()", "True"))
-
-    def expand(self, text):
-        def value(match):
-            found = self._evaluate(match[1])
-            return str(found).lower() if isinstance(found, bool) else found
-
-        return re.sub(r"\$\{\{ (.*?) \}\}", value, str(text))
-
-    def is_due(self, step):
-        condition = step.get("if", "True")
-        is_due = self._evaluate(condition) and ("always()" in condition or not self.failed)
-        if not is_due:
-            self.values[f"steps.{step['id']}.outcome"] = "skipped"
-        elif "uses" in step:
-            self.upload = {key: self.expand(value) for key, value in step["with"].items()}
-        return is_due and "run" in step
-
-    def script(self, step):
-        """Return a command line that runs a step as `shell: bash` does."""
-        variables = self.variables | {key: self.expand(value) for key, value in step["env"].items()}
-        folder = self.home / "workspace" / self.expand(step.get("working-directory", "."))
-        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
-        return shlex.join(
-            [
-                "env",
-                "-C",
-                str(folder),
-                *(f"{key}={value}" for key, value in variables.items()),
-                *shell,
-            ]
-        )
-
-    def ended(self, step, status):
-        self.failed |= bool(status)
-        self.values[f"steps.{step['id']}.outcome"] = "failure" if status else "success"
-        self.values[f"steps.{step['id']}.status"] = status
-        output = self.home / "output"
-        for line in output.read_text().splitlines() if output.exists() else []:
-            key, _, value = line.partition("=")
-            self.values[f"steps.{step['id']}.outputs.{key}"] = value
-        output.write_text("")
+    def command(self, stage="main"):
+        """Return the command line of the `main` or the `post` step."""
+        state = {f"STATE_{key}": value for key, value in _pairs(self._files / "STATE").items()}
+        variables = (f"{key}={value}" for key, value in (self.variables | state).items())
+        script = f"{self._action_path}/{ACTION['runs'][stage]}"
+        return shlex.join(["env", "-C", f"{self.home}/workspace", *variables, "node", script])
 
     def play(self, run):
-        """`run` takes a command line, and returns its exit status."""
-        for step in ACTION["runs"]["steps"]:
-            if self.is_due(step):
-                self.ended(step, run(self.script(step)))
+        """Run the main step. `run` takes a command line, and returns its exit status."""
+        self.status = run(self.command())
         return self
 
-    def output(self, name):
-        return self.expand(ACTION["outputs"][name]["value"])
-
     @property
-    def summary(self):
-        return (self.home / "summary").read_text()
+    def outputs(self):
+        return _pairs(self._files / "OUTPUT")
+
+    def file(self, name):
+        """Return what the action wrote to GITHUB_STEP_SUMMARY, or to another of those files."""
+        return (self._files / name).read_text()

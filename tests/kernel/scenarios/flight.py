@@ -9,6 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from scenarios import runtimes
 from scenarios.plant import HOSTFORENSICS, MIB, TOP, become, cgroup, end, hog, killed, sh, spawn
 
 FOLDER = Path("/var/lib/hostforensics")
@@ -90,6 +91,7 @@ def storm_and_rotations():
 
 def action():
     """Runs the steps that the test left in /exchange, on a runner whose memory is limited."""
+    runtimes.mount()
     group = cgroup("/system.slice/runner.service", limit=300)
     done = subprocess.run(
         ["bash", "/exchange/steps.sh"], preexec_fn=lambda: become(group=group), check=False

@@ -1,0 +1,3 @@
+import { post } from "./steps.mjs";
+
+await post();
