@@ -12,7 +12,7 @@ export const script = (name) => path.join(path.dirname(fileURLToPath(import.meta
 export const readIfThere = (file) => (fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "");
 
 // `console.log` could leave the pipe that the job shares with us in non-blocking mode.
-const print = (line) => fs.writeSync(1, `${line}\n`);
+export const print = (line) => fs.writeSync(1, `${line}\n`);
 const escaped = (text) => text.replace(/[%\r\n]/g, encodeURIComponent);
 export const notice = (text) => print(`::notice title=hostforensics::${escaped(text)}`);
 export const warn = (text) => print(`::warning title=hostforensics::${escaped(text)}`);

@@ -5,7 +5,7 @@ import path from "node:path";
 import { randomName, upload } from "./artifacts.mjs";
 import { bundleIn, lastingFolder, pickUp } from "./dead_jobs.mjs";
 import { forRecording, forReports, home, hostforensics } from "./installation.mjs";
-import { Refusal, env, error, input, isOn, readIfThere, run } from "./runner.mjs";
+import { Refusal, env, error, input, isOn, print, readIfThere, run } from "./runner.mjs";
 import { runIntoSummary, runUntilStopped, saveState, setOutput, warn } from "./runner.mjs";
 
 const mode = input("mode");
@@ -113,6 +113,7 @@ async function publish(python, recording, hasFailed) {
     fs.mkdirSync(recording.folder, { recursive: true }); // The job may have emptied RUNNER_TEMP.
     fs.copyFileSync(recorded, bundle);
     setOutput("bundle", bundle);
+    print(`hostforensics: the bundle is now at ${bundle}`);
   }
   const isLast = mode !== "start";
   if (isLast && isOn("reap") && (await run(hostforensics(python, "reap", ...whose))) !== 0) status = 1;

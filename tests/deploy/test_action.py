@@ -162,7 +162,7 @@ def test_a_time_out_has_its_verdict_in_time_and_its_bundle_after(runner, service
     runner("kill -INT $step; sleep 7.5")
     assert "told to stop (SIGINT)" in log()
     runner("kill -TERM $step; sleep 0.2; kill -KILL $step; wait $step")
-    assert (service.bundles, runner(use.command("post"))) == ({}, 0)
+    assert service.bundles == {} and runner(use.command("post")) == 0
     (bundle,) = service.bundles.values()
     assert "job-still-running" in ids(report_of(bundle)) and use.file("STEP_SUMMARY")
 

@@ -12,8 +12,9 @@ from hostforensics.util.units import GIB
 _NEAR_SHARE, _LOW_SHARE = 0.15, 0.05
 # The shares are of this much at most: on a larger host, they would still be room for any work.
 _LARGEST_WHOLE = 64 * GIB
-# Reclaiming cache that is read once takes under this share of the time.
-_STALLED_PERCENT = 50
+# Reclaiming cache that is read once takes under the first share of the time. Near the limit there
+# is little such cache, and the second is already a sign.
+_STALLED_PERCENT, _STALLED_PERCENT_WHEN_NEAR = 50, 20
 # A fall is steady if it went on in each of two such spans, which a short burst does not. The long
 # one is for a job that grows in steps.
 _SPANS_SECONDS = (1.0, 5.0)
@@ -74,7 +75,8 @@ class Trend:
         if len(self._looks) < 2 or not (now := self.now).is_tight:
             return False
         before = self._looks[-2]
-        if now.room.stalled_percent >= _STALLED_PERCENT or now.room.is_swap_thrashing:
+        stalled = _STALLED_PERCENT_WHEN_NEAR if now.is_below(_NEAR_SHARE) else _STALLED_PERCENT
+        if now.room.stalled_percent >= stalled or now.room.is_swap_thrashing:
             return True
         if now.is_below(_LOW_SHARE) and before.is_below(_LOW_SHARE):
             return True

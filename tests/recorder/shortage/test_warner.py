@@ -73,6 +73,17 @@ def test_what_is_worth_a_warning(told, percents, interval, warns):
     assert bool(told(leaving(*percents, interval=interval))) == warns
 
 
+@pytest.mark.parametrize(
+    ("percent", "stalled", "warns"),
+    [(26, 0.9, False), (24, 0.51, True), (24, 0.49, False), (14, 0.21, True), (14, 0.19, False)],
+)
+def test_a_stall_on_a_host_that_is_at_rest(told, percent, stalled, warns):
+    story = leaving(*[percent] * 5)
+    for poll in story.records[1:]:
+        poll.pressure["memory_some"] = int(poll.t * stalled * 1e6)
+    assert bool(told(story)) == warns
+
+
 def test_page_cache_is_room_on_the_host_and_in_a_cgroup(told):
     story = Story()
     for step in range(1, 30):
