@@ -6,7 +6,17 @@ import sys
 import tempfile
 import time
 
-from benchmarks import adoption, hosts, job_output, page_load, recorder, reports, sizing, versions
+from benchmarks import (
+    adoption,
+    hosts,
+    job_output,
+    naming,
+    page_load,
+    recorder,
+    reports,
+    sizing,
+    versions,
+)
 from tests.support.run import REPOSITORY, namespace
 
 ALL = {
@@ -17,7 +27,7 @@ ALL = {
         hosts.sweep, hosts.tests, reports.long_recordings, reports.large_log, reports.many_kills,
         reports.comparison, reports.fleet, page_load.page,
         sizing.build_cost, sizing.bursts, sizing.advice,
-        adoption.action_install, adoption.uvx,
+        adoption.action_install, adoption.uvx, naming.pods,
         job_output.read_output, job_output.watching_limits,
     )
 }  # fmt: skip

@@ -18,6 +18,7 @@ from hostforensics.inputs.scrubbing import Scrubber
 from hostforensics.parsers import (
     arguments,
     cgroup_path,
+    container_names,
     counters,
     drm_fdinfo,
     hami_region,
@@ -36,6 +37,7 @@ from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import read
 from tests.support import everything, logs, regions, snapshots
 from tests.support.hosts import docker
+from tests.support.pods import Pod
 from tests.support.printouts import EXAMPLES
 from tests.support.run import GIB, SAMPLES
 
@@ -138,6 +140,11 @@ def small_files(data):
         parse(data, 4096)
     for parse in (run_identity.tokens, run_identity.entries, cgroup_path.owner):
         parse(decode(data))
+    cgroup_path.ids_of_mount(decode(data))
+    container_names.of_pod_folder(decode(data))
+    container_names.of_container_link(decode(data), decode(data))
+    container_names.of_docker_config(data)
+    list(container_names.of_podman_list(data))
     hsperfdata.heap(b"\xca\xfe\xc0\xc0" + data)
     smaps.split(1, smaps.mappings(data), None)
     smaps.rollup(data)
@@ -163,6 +170,9 @@ def _printouts():
     """The fuzzer could not guess a wording, so it is given each of them, and each literal."""
     yield from (text.encode() for _, text, _ in EXAMPLES)
     yield from (text.encode() for text in snapshots.ALL)
+    pod = Pod("shop", "web", {"app": (200, 256)})
+    kill = logs.journal(logs.report(limited=pod.path("app")))
+    yield from ((pod.printed(form, "app") + kill).encode() for form in ("describe", "yaml", "json"))
     yield from registry.anchors()
 
 

@@ -20,6 +20,7 @@ from hostforensics.records.session import Host, KernelLine
 
 # The service manager logs a great deal. Only its notice of a kill by systemd-oomd is asked for.
 _MANAGER, _OOMD_KILL_NOTICE = "systemd", "MESSAGE_ID=d989611b15e44c9dbf31e3c81256e4ed"
+_KUBELET = "kubelet"
 _KERNEL_FILES = ("/var/log/kern.log", "/var/log/messages", "/var/log/syslog")
 _TAIL_BYTES = 4 << 20
 _TAIL_ENTRIES = 20_000
@@ -32,7 +33,7 @@ class SystemLog:
         """With `kmsg_problem`, the kernel's own lines are wanted too."""
         self._source, self._host, self._kmsg_problem = source, host, kmsg_problem
         self._sources = registry.sources() - (set() if kmsg_problem else {"kernel"})
-        self._cursor: str | None = None
+        self._cursors: dict[str, str] = {}
         self._use_journal: bool | None = None
         self._positions: dict[str, tuple[int, int]] = {}
 
@@ -113,14 +114,19 @@ class SystemLog:
         return bool(list(self._ask_journal("--lines=1", "_TRANSPORT=kernel")))
 
     def _from_journal(self) -> list[Line]:
-        matches = [f"SYSLOG_IDENTIFIER={name}" for name in sorted(self._sources - {_MANAGER})]
-        since = f"--after-cursor={self._cursor}" if self._cursor else f"--lines={_TAIL_ENTRIES}"
-        lines = []
-        for entry in self._ask_journal(since, *matches, "+", _OOMD_KILL_NOTICE):
-            self._cursor = str(entry.get("__CURSOR", "")) or self._cursor
+        names = sorted(self._sources - {_MANAGER, _KUBELET})
+        matches = [*(f"SYSLOG_IDENTIFIER={name}" for name in names), "+", _OOMD_KILL_NOTICE]
+        # The kubelet logs so much that it would push the others out of a tail that they shared.
+        return [*self._new_lines(*matches), *self._new_lines(f"SYSLOG_IDENTIFIER={_KUBELET}")]
+
+    def _new_lines(self, *matches: str) -> Iterator[Line]:
+        cursor = self._cursors.get(matches[0])
+        since = f"--after-cursor={cursor}" if cursor else f"--lines={_TAIL_ENTRIES}"
+        for entry in self._ask_journal(since, *matches):
+            if cursor := str(entry.get("__CURSOR", "")):
+                self._cursors[matches[0]] = cursor
             if (line := journal.entry_line(entry)) and registry.recognise(line):
-                lines.append(line)
-        return lines
+                yield line
 
     def _from_file(self) -> list[Line]:
         # kern.log holds the kernel's lines alone, so it comes last unless those are wanted.

@@ -3,6 +3,7 @@
 These files are on a disk, so this runs in a helper.
 """
 
+import functools
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -26,6 +27,8 @@ _SETTLE_SECONDS = 3
 # Far less than Docker writes between a container's environment and its name.
 _STEP_BYTES = 256
 _MOST_STEPS = 256
+# An entry's name says it all, so each is read once however often its folder changes.
+_MOST_ENTRIES = 4096
 
 _Reader = Callable[[str], Iterator[WorkloadNames | None]]
 
@@ -79,21 +82,26 @@ class NameFiles:
         yield from (WorkloadNames(0, key, is_gone=True) for key in before.keys() - now.keys())
 
 
-def _entries(folder: str) -> list[str]:
-    return [decode(name) for name in os.listdir(os.fsencode(folder))]
-
-
 def _pod_folders(folder: str) -> Iterator[WorkloadNames | None]:
-    return map(container_names.of_pod_folder, _entries(folder))
+    return map(_pod_folder, os.listdir(os.fsencode(folder)))
 
 
 def _container_links(folder: str) -> Iterator[WorkloadNames | None]:
-    for name in _entries(folder):
-        try:
-            target = os.readlink(f"{folder}/{name}")
-        except OSError:
-            target = ""
-        yield container_names.of_container_link(name, target)
+    return (_container_link(folder, name) for name in os.listdir(os.fsencode(folder)))
+
+
+@functools.lru_cache(_MOST_ENTRIES)
+def _pod_folder(name: bytes) -> WorkloadNames | None:
+    return container_names.of_pod_folder(decode(name))
+
+
+@functools.lru_cache(_MOST_ENTRIES)
+def _container_link(folder: str, name: bytes) -> WorkloadNames | None:
+    try:
+        target = os.readlink(os.path.join(folder, os.fsdecode(name)))
+    except OSError:
+        target = ""
+    return container_names.of_container_link(decode(name), target)
 
 
 def _podman_list(path: str) -> Iterator[WorkloadNames]:
@@ -101,8 +109,10 @@ def _podman_list(path: str) -> Iterator[WorkloadNames]:
 
 
 def _docker_folders(folder: str) -> Iterator[WorkloadNames]:
-    for container_id in _entries(folder):
-        if name := _docker_name(f"{folder}/{container_id}/config.v2.json"):
+    for container_id in os.listdir(folder):
+        if container_id.isalnum() and (
+            name := _docker_name(f"{folder}/{container_id}/config.v2.json")
+        ):
             yield WorkloadNames(0, container_id, container=name)
 
 

@@ -1,6 +1,7 @@
 """The container, pod, job or unit that a cgroup's path names."""
 
 import fnmatch
+import functools
 import re
 from typing import NamedTuple
 
@@ -66,6 +67,7 @@ class Ids(NamedTuple):
     qos: Qos | None = None
 
 
+@functools.lru_cache(maxsize=4096)
 def ids(path: str) -> Ids:
     """Return the pod and the container that a cgroup lies in.
 

@@ -1,5 +1,6 @@
 """Which helpers a recording has, and when each is asked."""
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -57,7 +58,7 @@ class Helpers:
         self._schedule = ScanSchedule()
         self._scan = helper("tmpfs and hidden memory", "scan", Scanner(source, cgroup_folder))
         self._log = helper("the system log", "log", log) if log.is_needed() else None
-        self._log_asked_at: float | None = None
+        self._log_asked_at, self._log_rest_seconds = -math.inf, _LOG_EVERY_SECONDS
         names = NameFiles(source)
         self._names = helper("names of containers", "names", names) if names.is_needed() else None
         self._names_wanted_until = 0.0
@@ -91,10 +92,12 @@ class Helpers:
             self._names_wanted_until = poll.t + _NAMES_SECONDS
         if self._names and (poll.t <= self._names_wanted_until or poll.n % _NAMES_POLLS == 0):
             self._names.ask("read", poll.t, _LOG_SECONDS)
-        asked = self._log_asked_at
-        due = asked is None or saw_kill or poll.t - asked >= _LOG_EVERY_SECONDS
+        # A pod that has gone may have been evicted, which only the kubelet's log shows.
+        if any("kubepods" in each for each in poll.removed_cgroups):
+            self._log_rest_seconds = _LOG_SECONDS
+        due = saw_kill or poll.t - self._log_asked_at >= self._log_rest_seconds
         if self._log and due and self._log.ask("read", poll.t, _LOG_SECONDS):
-            self._log_asked_at = poll.t
+            self._log_asked_at, self._log_rest_seconds = poll.t, _LOG_EVERY_SECONDS
 
     def waiting(self) -> list[Helper]:
         """Return the helpers that owe an answer."""

@@ -13,5 +13,5 @@ def privacy_of(source: Source, job_pids: Callable[[], set[int]], private: bool) 
     """Return the rules for the host under a root folder, and for the one that we run on."""
     passwd = b"\n".join(each.read("/etc/passwd") or b"" for each in (source, Source()))
     names = [source.read("/etc/hostname"), source.read("/proc/sys/kernel/hostname")]
-    host_names = [os.uname().nodename, *(decode(name).strip() for name in names if name)]
+    host_names = [*(decode(name).strip() for name in names if name), os.uname().nodename]
     return Privacy(Identities(login_names(passwd), host_names), job_pids, private)

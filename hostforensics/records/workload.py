@@ -45,7 +45,7 @@ class Termination(Item):
 
 
 class DescribedContainer(Item):
-    """A container in kubectl's output. A request or a limit that is not set is None."""
+    """A container in kubectl's output. Its request is None only if the output is cut before it."""
 
     name: WorkloadName
     ids: list[WorkloadName] = []
@@ -60,7 +60,7 @@ class DescribedPod(Item):
     """A pod in kubectl's output. A static pod has two UIDs: the API's, and the node's."""
 
     namespace: Namespace | None
-    name: PodName
+    name: PodName | None
     uids: list[WorkloadName] = []
     qos: Qos | None = None
     containers: list[DescribedContainer] = []

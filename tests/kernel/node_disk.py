@@ -29,8 +29,14 @@ BUSYBOX = "localhost/busybox:test"
 APPLETS = ("sh", "sleep", "dd", "tail", "cat", "cp", "ln", "touch")
 
 
-def build(with_control_plane=False):
-    """Return the disk as `guest.run` takes it, and build it if this recipe has not been yet."""
+def guest_options(with_control_plane=False):
+    """Return the options of `guest.run` that make the guest a node."""
+    disk = f"{_build(with_control_plane)},snapshot=on"
+    return {"cgroups": "systemd", "disk": disk, "seconds": 3600}
+
+
+def _build(with_control_plane):
+    """Return the disk, and build it if this recipe has not been yet."""
     more = CONTROL_PLANE if with_control_plane else dict.fromkeys(CONTROL_PLANE, ())
     debian, conda = DEBIAN + more["debian"], CONDA + more["conda"]
     programs = PROGRAMS + more["programs"]
@@ -48,7 +54,7 @@ def build(with_control_plane=False):
             (work / "disk/busybox.tar").write_bytes(_image_archive(busybox))
             image.run("mke2fs", "-q", "-t", "ext4", "-d", work / "disk", work / "img", "4G")
             shutil.move(work / "img", disk)
-    return f"{disk},snapshot=on"
+    return disk
 
 
 def _unpack(work, debian, conda):

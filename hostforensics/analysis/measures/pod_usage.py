@@ -15,6 +15,7 @@ from hostforensics.util.units import MIB
 # The kubelet gives a Burstable container 1000 less its request in thousandths of the node, kept
 # within these bounds. Lower scores are those of critical pods and of pause containers.
 _LOWEST_SCORE, _HIGHEST_SCORE = 3, 999
+_PAUSE_SCORE = -998
 # The kubelet evicts when memory.available is below this, unless it is configured otherwise.
 DEFAULT_THRESHOLD_BYTES = 100 * MIB
 # A smaller part of a working set changes no conclusion that is drawn from it.
@@ -55,7 +56,7 @@ class Use(NamedTuple):
         return max(self.working_set_bytes - self.request.most_bytes, 0) if self.request else 0
 
 
-def request_of_score(score: int | None, node_bytes: int | None) -> Request | None:
+def _request_of_score(score: int | None, node_bytes: int | None) -> Request | None:
     """Return the request for which the kubelet gives a container this oom_score_adj."""
     if score == 1000:
         return Request(0, 0)
@@ -65,7 +66,7 @@ def request_of_score(score: int | None, node_bytes: int | None) -> Request | Non
     return Request(least * node_bytes // 1000, (1001 - score) * node_bytes // 1000)
 
 
-def described_request(pod: DescribedPod) -> Request:
+def _described_request(pod: DescribedPod) -> Request:
     """Return a pod's request: its containers' sum, or that of an init container if it is more."""
     inits = [each.request_bytes or 0 for each in pod.containers if each.is_init]
     count = max([sum(each.request_bytes or 0 for each in pod.containers) - sum(inits), *inits])
@@ -74,9 +75,9 @@ def described_request(pod: DescribedPod) -> Request:
 
 @cached
 def _scores(measures: Measures) -> dict[str | None, int | None]:
-    """A process may change its own score, so each cgroup's is that of its first process."""
+    """A process may change its own score, so each container's is that of its first process."""
     processes = sorted(measures.processes.by_id.values(), key=lambda each: -(each.start_ticks or 0))
-    return {each.cgroup: each.oom_score_adj for each in processes}
+    return {cgroup_path.ids(each.cgroup or "").container: each.oom_score_adj for each in processes}
 
 
 def request(
@@ -84,8 +85,9 @@ def request(
 ) -> Request | None:
     """Return a container's request. A log's score and size of the node stand in for the polls'."""
     ids = cgroup_path.ids(path)
-    if described := measures.workloads.described_container(path):
-        return Request(described.request_bytes or 0, described.request_bytes or 0)
+    described = measures.workloads.described_container(path)
+    if described and described.request_bytes is not None:
+        return Request(described.request_bytes, described.request_bytes)
     if ids.qos == "BestEffort":
         return Request(0, 0)
     if ids.qos == "Guaranteed":
@@ -93,8 +95,8 @@ def request(
         return Request(limit, limit) if limit else None
     if ids.qos is None:
         return None
-    score, total = _scores(measures).get(path, score), measures.ledger.total
-    return request_of_score(score, int(total.max()) if len(total) else node_bytes)
+    score, total = _scores(measures).get(ids.container, score), measures.ledger.total
+    return _request_of_score(score, int(total.max()) if len(total) else node_bytes)
 
 
 @cached
@@ -107,11 +109,12 @@ def _members(measures: Measures) -> dict[str, list[str]]:
     return {uid: list(paths.values()) for uid, paths in found.items()}
 
 
-def pod_request(measures: Measures, path: str) -> Request | None:
+def _pod_request(measures: Measures, path: str) -> Request | None:
     """Return the request of the pod that a cgroup lies in."""
     ids = cgroup_path.ids(path)
-    if described := measures.workloads.described_pod(path):
-        return described_request(described)
+    described = measures.workloads.described_pod(path)
+    if described and all(each.request_bytes is not None for each in described.containers):
+        return _described_request(described)
     # A container that was restarted has had several cgroups, and asks for its memory once.
     requests = {
         (workload and workload.container) or each: request(measures, each)
@@ -128,7 +131,8 @@ def pod_request(measures: Measures, path: str) -> Request | None:
 def _is_pause(measures: Measures, path: str) -> bool:
     """It has no name, and either a score below that of any container or no process at all."""
     workload = measures.workloads.of(path)
-    return not (workload and workload.container) and (_scores(measures).get(path, -998) or 0) < -997
+    score = _scores(measures).get(cgroup_path.ids(path).container, _PAUSE_SCORE)
+    return not (workload and workload.container) and (score or 0) <= _PAUSE_SCORE
 
 
 def request_of(measures: Measures, path: str) -> Request | None:
@@ -136,7 +140,7 @@ def request_of(measures: Measures, path: str) -> Request | None:
     ids = cgroup_path.ids(path)
     if not ids.pod:
         return None
-    return request(measures, path) if ids.container else pod_request(measures, path)
+    return request(measures, path) if ids.container else _pod_request(measures, path)
 
 
 def _containers(measures: Measures) -> list[str]:

@@ -1,7 +1,7 @@
 """Who holds Shmem: tmpfs mounts, memfds, SysV segments or shared mappings?"""
 
 from hostforensics.analysis.measures import changes
-from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.report import ShmemHolder, Tmpfs
 from hostforensics.records.scan import DescriptorScan, KernelScan, Segment, SharedObject, TmpfsScan
@@ -76,6 +76,7 @@ def _creator(measures: Measures, segment: Segment, poll: int) -> int | None:
     return process.pid if process and segment.attached else None
 
 
+@cached
 def mounts(measures: Measures) -> list[Tmpfs]:
     """Return each memory file system at its fullest."""
     fullest: dict[tuple[int, str], Tmpfs] = {}

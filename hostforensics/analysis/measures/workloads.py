@@ -29,12 +29,20 @@ class Workloads:
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self.directory = recording, Directory()
-        for names in recording.all(WorkloadNames):
-            if not names.is_gone:
-                self.directory.add(names)
+        for each in recording.all(WorkloadNames):
+            if not each.is_gone:
+                self.directory.add(each)
         logs = list(filter(None, (recording.log, recording.other_log)))
         self.described = [e for log in logs for e in log.snapshots if isinstance(e, DescribedPod)]
         self._kills = [kill for log in logs for kill in log.kills if kill.cgroup]
+        # An old kubelet's folders have only the pod's UID, but its containers' links name the pod.
+        for ids in self.paths.values() if self.directory.by_id else ():
+            if (
+                ids.pod
+                and ids.pod not in self.directory.by_id
+                and (names := self.directory.container(ids.container))
+            ):
+                self.directory.add(WorkloadNames(0, ids.pod, names.namespace, names.pod))
         self._by_uid: dict[str, DescribedPod] = {}
         for pod in self.described:
             self._tie(pod)
@@ -107,7 +115,7 @@ class Workloads:
             e.pod for e in self.paths.values() if e.pod and (e.container or "").startswith(own)
         )
         # A StatefulSet gives a new pod the old one's name, so a name counts only without a UID.
-        for names in () if pod.uids else self._recording.all(WorkloadNames):
+        for names in () if pod.uids or not pod.name else list(self.directory.by_id.values()):
             if (names.namespace, names.pod, names.container) == (pod.namespace, pod.name, None):
                 yield names.id
 

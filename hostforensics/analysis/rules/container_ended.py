@@ -10,6 +10,7 @@ from hostforensics.analysis.measures import job_ending, pod_endings, program_sta
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
+from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import workload_name
 from hostforensics.parsers import cgroup_path
 from hostforensics.records.session import SIGKILL
@@ -22,7 +23,8 @@ _NO_KILL = "The kernel counted and logged no OOM kill in it during the recording
 class ContainerEnded(Diagnosis):
     """`why` is the probe that failed, or what the node was short of when it evicted the pod.
 
-    `was_watched` says that the recording covers the end, and would show an OOM kill.
+    `was_watched` says that the recording covers the end, and would show an OOM kill. `cause` is
+    what else kubectl's output says, such as an event.
     """
 
     ids = ("probe-kill", "evicted-not-for-memory", "container-sigkill", "container-restarted")
@@ -33,6 +35,7 @@ class ContainerEnded(Diagnosis):
     why: str | None = None
     when: str | None = None
     was_watched: bool = False
+    cause: program_statements.Said | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -71,17 +74,22 @@ class ContainerEnded(Diagnosis):
         """kubectl's output alone is a paste like any other. This is for one beside the node's."""
         if not (measures.recording.is_recorded or gather.cases(measures)):
             return
-        for pod in measures.workloads.described:
-            for container in pod.containers:
-                end = container.last_end
-                if end and end.exit_status == 128 + SIGKILL and not end.is_oom_killed:
-                    workload = Workload(pod.namespace, pod.name, container.name, pod.qos)
-                    is_seen = bool(pod_endings.paths_of(measures, workload))
-                    was_watched = is_seen and _is_watched(measures) and _covers(measures, end)
-                    claim = Claim("nothing", "measured") if was_watched else UNKNOWN
-                    yield cls(
-                        workload, None, None, was_watched, name="container-sigkill", claim=claim
-                    )
+        pods = measures.workloads.described
+        causes = [
+            e for e in program_statements.said(measures) if e.printout.outcome == "not-memory"
+        ]
+        for pod, container in ((each, its) for each in pods for its in each.containers):
+            end = container.last_end
+            if not end or end.exit_status != 128 + SIGKILL or end.is_oom_killed:
+                continue
+            workload = Workload(pod.namespace, pod.name, container.name, pod.qos)
+            found = cls(workload, name="container-sigkill", claim=UNKNOWN)
+            # With several pods, an event may be another one's.
+            if causes and len(pods) == 1:
+                found.cause, found.claim = causes[0], Claim("nothing", "likely")
+            if pod_endings.paths_of(measures, workload) and _covers(measures, end):
+                found.was_watched, found.claim = True, Claim("nothing", "measured")
+            yield found
 
     @classmethod
     def _restarted(cls, measures: Measures) -> "Iterator[ContainerEnded]":
@@ -130,13 +138,18 @@ class ContainerEnded(Diagnosis):
                 evidence,
                 advice,
             )
-        cleared = "and not by the OOM killer"
-        if not self.was_watched:
+        cleared, said = (
+            "and not by the OOM killer",
+            failure_sentences.of(*self.cause) if self.cause else None,
+        )
+        if said and not self.was_watched:
+            cleared = "and likely not for memory"
+        elif not self.was_watched:
             cleared = "and no OOM kill of it is in this input, which may not cover that moment"
         return Words(
-            f"SIGKILL ended {name}, {cleared}.",
+            f"SIGKILL ended {name}, {cleared}." + (f" {said.title}" if said else ""),
             ["kubectl shows status 137, with a reason other than OOMKilled.", *evidence],
-            advice,
+            said.advice if said else advice,
         )
 
 
@@ -152,7 +165,8 @@ def _is_watched(measures: Measures) -> bool:
 
 
 def _covers(measures: Measures, end: Termination) -> bool:
-    host, t = measures.recording.host, measures.recording.t
-    return bool(
-        host and end.unix_seconds and 0 < end.unix_seconds - host.started_unix_seconds < t[-1]
-    )
+    """Say whether the recording would show an OOM kill at the moment of a container's end."""
+    host = measures.recording.host
+    if not (host and end.unix_seconds and _is_watched(measures)):
+        return False
+    return bool(0 < end.unix_seconds - host.started_unix_seconds < measures.recording.t[-1])

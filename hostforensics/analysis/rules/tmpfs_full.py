@@ -38,12 +38,16 @@ class TmpfsFull(Diagnosis):
             if limit and limit.met.approach.use.key == each.use.key:
                 use = limit.met.approach.use
                 yield cls(use, limit, home, claim=limit.met.claim, weight=job_limit.WEIGHT)
-            elif limits_met.is_reached(each._replace(step=0)):
+                continue
+            workload = _workload(measures, each.use)
+            # A pod's volume is empty when it starts, so a full one has filled, however long ago.
+            grown = each.use.allowed if workload and workload.pod else each.grown
+            if limits_met.is_reached(each._replace(step=0, grown=grown)):
                 yield cls(
                     each.use,
                     None,
                     home,
-                    _workload(measures, each.use),
+                    workload,
                     claim=None if end else Claim("shm", "measured"),
                     weight=each.share,
                     is_next_door=bool(end and end.exit_status),

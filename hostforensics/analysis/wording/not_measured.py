@@ -9,7 +9,7 @@ from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.coverage import BlindSpot, lost_polls
 from hostforensics.analysis.measures.gpu import devices, presence, vgpu_quotas
-from hostforensics.analysis.measures.kills import inferred, join
+from hostforensics.analysis.measures.kills import gather, inferred, join
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import listing, vgpu_container, where
 from hostforensics.records.base import Missing
@@ -224,8 +224,9 @@ def _pods(measures: Measures) -> Iterator[NotMeasured]:
             "Give the output of `kubectl get pods -A -o yaml` beside this input, or run collect"
             " where it can list the node's /var/log/pods and /var/log/containers.",
         )
-    if workloads.described and pods and not any(map(workloads.described_pod, workloads.paths)):
-        names = listing([each.name for each in workloads.described[:3]])
+    is_beside = measures.sees_host and (measures.recording.is_recorded or gather.cases(measures))
+    if workloads.described and is_beside and not any(map(workloads.described_pod, workloads.paths)):
+        names = listing([each.name or "that pod" for each in workloads.described[:3]])
         yield NotMeasured(
             f"what happened to {names}",
             "no UID, container id or time of a kill ties kubectl's output to the other input",

@@ -64,6 +64,8 @@ class Assembler:
             report = self._current(stamp)
             report.group, report.place = fact.fields["path"], Place.KILLED
             report.dump.evidence.append(fact.quote())
+        elif fact.kind == "skipped" and self._report and self._report.group:
+            pass  # One member of the group was dying already, and the kills of the rest follow.
         elif fact.kind in ("panic", "no-killable", "skipped"):
             self._end_without_kill(fact)
         elif fact.kind in ("allocation-failure", "allocation-stall"):

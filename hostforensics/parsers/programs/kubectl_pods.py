@@ -26,8 +26,8 @@ _MOST_DEPTH = 4
 def _pods(text: str) -> Iterator[DescribedPod]:
     lines = [each for line in text.splitlines() for each in _spread(line)]
     for fields in _documents(indented.parse(lines), 0):
-        pod = _described(fields, text) if fields["Name"].value else _from_api(fields)
-        if _NAME.fullmatch(pod.name.lower()) and pod.containers:
+        pod = _described(fields, text) if fields["Containers"].children else _from_api(fields)
+        if pod.containers:
             yield pod
 
 
@@ -95,6 +95,9 @@ def _from_api(fields: Node) -> DescribedPod:
         for key in ("initContainers", "containers")
         for each in spec[key].children
     ]
+    if not containers:
+        # A paste of the status alone.
+        containers = [_api_container(Node(), each, False) for each in states.values()]
     volumes = [
         each["name"].value
         for each in spec["volumes"].children
@@ -111,7 +114,9 @@ def _api_container(spec: Node, status: Node, is_init: bool) -> DescribedContaine
     ends = [status[key]["terminated"] for key in ("state", "lastState")]
     ids = _ids(status["containerID"], *(each["containerID"] for each in ends))
     is_sidecar = spec["restartPolicy"].value == "Always"
-    container = DescribedContainer(spec["name"].value, ids, is_init=is_init and not is_sidecar)
+    container = DescribedContainer(
+        spec["name"].value or status["name"].value, ids, is_init=is_init and not is_sidecar
+    )
     _add_sizes(container, spec["resources"]["requests"], spec["resources"]["limits"])
     if end := next((each for each in ends if each.children), None):
         container.last_end = _termination(end["reason"], end["exitCode"], end["finishedAt"])
@@ -129,11 +134,15 @@ def _pod(
     qos: str,
     message: str,
 ) -> DescribedPod:
+    # The name comes first and the QoS class last. Between them, a missing request is not set.
+    for container in containers if qos and name else ():
+        container.request_bytes = container.request_bytes or 0
     # A static pod's name ends in that of its node, which no report shows.
     on_node = "-" + node.partition("/")[0]
+    shown = name.removesuffix(on_node) + "-HOST" if node and name.endswith(on_node) else name
     return DescribedPod(
         namespace if _NAME.fullmatch(namespace) else None,
-        name.removesuffix(on_node) + "-HOST" if node and name.endswith(on_node) else name,
+        shown if _NAME.fullmatch(name) else None,
         [each for each in dict.fromkeys(uids) if re.fullmatch(_UID, each)],
         typing.cast(Qos, qos) if qos in typing.get_args(Qos) else None,
         [each for each in containers if _NAME.fullmatch(each.name)],
@@ -168,4 +177,10 @@ def _termination(reason: Node, status: Node, finished: Node) -> Termination:
     return end
 
 
-TABLES = [Table(["Restart Count:", "Containers:", "restartPolicy"], _pods, is_nested=True)]
+TABLES = [
+    Table(
+        ["Restart Count:", "Containers:", "restartPolicy", "containerStatuses"],
+        _pods,
+        is_nested=True,
+    )
+]

@@ -46,7 +46,7 @@ def start(**kubelet_settings):
         "--enable-priority-and-fairness=false", "--request-timeout=5m",
     )  # fmt: skip
     until(lambda: Path("/var/run/kubernetes/apiserver.crt").exists())
-    until(lambda: " Ready" in kubectl("get", "nodes", check=False), seconds=900, pause=10)
+    until(lambda: " Ready" in kubectl("get", "nodes", check=False), pause=10)
     common = f"--kubeconfig={_CONFIG}", "--leader-elect=false", "--secure-port=0"
     service("kube-controller-manager", *common, "--controllers=daemonset-controller")
     service("kube-scheduler", *common)

@@ -52,7 +52,7 @@ def write(path, text, mode=0o644):
     Path(path).chmod(mode)
 
 
-def until(condition, seconds=300, pause=1):
+def until(condition, seconds=900, pause=2):
     """Return the first true value of a function."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):

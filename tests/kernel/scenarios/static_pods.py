@@ -1,20 +1,21 @@
 """Incidents in the static pods of a real kubelet. Each one is recorded into a bundle of its name."""
 
 import contextlib
+import socket
 import time
 from pathlib import Path
 
 from scenarios import kubelet
 from scenarios.kubelet import GO, after, container, ended, holding, run_pod, running, until
-from scenarios.plant import Collect, end, hog, meminfo, save_log
+from scenarios.plant import Collect, end, hog, meminfo
 
 
 @contextlib.contextmanager
-def _recorded(name):
+def _recorded(name, linger=3):
     recorder = Collect(name)
     time.sleep(4)
     yield
-    time.sleep(3)
+    time.sleep(linger)
     recorder.finish()
 
 
@@ -28,7 +29,8 @@ def _start():
     kubelet.start_kubelet(systemReserved={"memory": "300Mi"})
 
 
-def _container_kill():
+def container_kill():
+    _start()
     grow = "i=0; while [ $((i += 1)) -lt 20 ]; do {} & sleep 1; done".format(holding("worker", 12))
     run_pod(
         "shop", "web",
@@ -39,18 +41,10 @@ def _container_kill():
     with _recorded("container"):
         (GO / "grow").touch()
         until(lambda: ended("web", "app"))
-    save_log("container")
 
 
-def container_kill():
+def other_incidents():
     _start()
-    _container_kill()
-
-
-def all_incidents():
-    _start()
-    _container_kill()
-    kubelet.remove_pod("web")
     for plant in (_empty_dir, _probe, _shortages):
         plant()
 
@@ -72,19 +66,21 @@ def _empty_dir():
 
 
 def _probe():
-    probe = {"exec": {"command": ["sh", "-c", "[ ! -e /go/hang ]"]}, "failureThreshold": 1}
+    server = socket.create_server(("127.0.0.1", 8080))
+    probe = {"tcpSocket": {"host": "127.0.0.1", "port": 8080}, "failureThreshold": 1}
     probe |= {"periodSeconds": 5, "timeoutSeconds": 60}
     app = container("api", "sleep inf", request=16, limit=64, livenessProbe=probe)
     run_pod("shop", "search", app)
     until(lambda: running("search", "api"))
-    with _recorded("probe"):
-        (GO / "hang").touch()
+    # The recorder asks the journal at least once a minute.
+    with _recorded("probe", linger=70):
+        server.close()
         until(lambda: ended("search", "api"))
     kubelet.remove_pod("search")
 
 
 def _shortages():
-    """First the node runs out, with the large container within its request; and then the pods."""
+    """First the node runs out, through a process outside the pods; and then the pods' share."""
     run_pod(
         "shop", "checkout",
         container("app", holding("java", 330), request=400),
@@ -101,7 +97,6 @@ def _shortages():
             hogs.append(hog("backup", 16, adj=-900))
             time.sleep(0.3)
         end(hogs)
-    save_log("sidecar")
     with _recorded("kubepods"):
         (GO / "reindex").touch()
         until(lambda: ended("reindex", "job"))

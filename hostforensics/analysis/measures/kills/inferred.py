@@ -63,7 +63,9 @@ def cases(measures: Measures, logged: list[Case]) -> Iterator[Case]:
         [c.t for c in logged if c.t is not None and c.t >= 0 and c.logged.killer == "kernel"]
     )
     for poll, cgroup, count in rises(measures):
-        first, last = np.searchsorted(times, [t[poll - 1] - _NEAR_SECONDS, t[poll] + _NEAR_SECONDS])
+        # A line is dated when it is read, and a starved poll can keep that waiting until the next.
+        until = max(t[poll] + _NEAR_SECONDS, t[min(poll + 1, len(t) - 1)])
+        first, last = np.searchsorted(times, [t[poll - 1] - _NEAR_SECONDS, until])
         if first < last or is_out_of_view(measures, poll, cgroup):
             continue
         gone = _removed_at_its_limit(measures, poll, cgroup)

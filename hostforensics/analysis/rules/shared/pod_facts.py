@@ -48,13 +48,18 @@ def of(measures: Measures, judged: JudgedKill) -> PodFacts | None:
         return facts
     uses = _uses(measures, judged, facts)
     facts.over = pod_usage.over_request(list(uses.values()))[:_MOST_NAMED]
-    victim = uses.get(path or "")
-    facts.holder = uses.get(kill.holder.cgroup or "") if kill.holder else None
+    victim = uses.get(_container(path))
+    facts.holder = uses.get(_container(kill.holder.cgroup)) if kill.holder else None
     if (holder := facts.holder) and holder.request:
         facts.is_holder_within_request = holder.working_set_bytes <= holder.request.least_bytes
     if victim and victim.excess_bytes and victim is not facts.holder:
         facts.resources = sized(victim)
     return facts
+
+
+def _container(path: str | None) -> str | None:
+    """A container's processes may be in a cgroup below its own, as under CRI-O."""
+    return cgroup_path.ids(path or "").container
 
 
 def _own_limit(measures: Measures, kill: Kill, higher_bytes: int) -> int:
@@ -66,11 +71,11 @@ def _own_limit(measures: Measures, kill: Kill, higher_bytes: int) -> int:
     return higher_bytes - (kill.total_bytes or 0) + (own or 0) if is_part else higher_bytes
 
 
-def _uses(measures: Measures, judged: JudgedKill, facts: PodFacts) -> dict[str, Use]:
+def _uses(measures: Measures, judged: JudgedKill, facts: PodFacts) -> dict[str | None, Use]:
     """Return the containers at the poll before, with the growth that the kill itself shows."""
     kill, case = judged.kill, judged.case
     polled = [] if case.poll is None else pod_usage.containers_at(measures, case.poll)
-    uses = {each.path: each for each in polled}
+    uses = {_container(each.path): each for each in polled}
     seen = [(kill.victim.cgroup, kill.victim.anon_rss_bytes)]
     seen += [(kill.holder.cgroup, kill.holder.bytes)] if kill.holder and kill.holder.count else []
     for path, count in seen:
@@ -78,9 +83,9 @@ def _uses(measures: Measures, judged: JudgedKill, facts: PodFacts) -> dict[str, 
         if path and count and ids.pod and ids.container:
             is_victim = path == kill.victim.cgroup
             request = facts.request if is_victim else pod_usage.request(measures, path)
-            use = uses.get(path) or Use(path, measures.workloads.of(path), 0, 0, request)
+            use = uses.get(ids.container) or Use(path, measures.workloads.of(path), 0, 0, request)
             more = max(count - (use.held_bytes or 0), 0)
-            uses[path] = use._replace(
+            uses[ids.container] = use._replace(
                 working_set_bytes=max(use.working_set_bytes, count),
                 held_bytes=(use.held_bytes or 0) + more,
             )

@@ -1,0 +1,106 @@
+"""A real kubelet on containerd and runc, in the guest. Expected names are those of the manifests."""
+
+import re
+
+import pytest
+
+from hostforensics.records.workload import Workload
+from tests.kernel import container_image, node_disk
+from tests.support.run import MIB, REPOSITORY, finding, ids, need
+
+pytestmark = pytest.mark.slow
+
+
+def static(namespace, pod, container=None, qos="Burstable"):
+    return Workload(namespace, f"{pod}-HOST", container, qos)
+
+
+def check_container_kill(report, victim):
+    assert {(each.level, each.victim.workload) for each in report.kills} == {("container", victim)}
+    assert (report.verdict.ran_out, report.kills[0].total_bytes) == ("cgroup", 64 * MIB)
+    assert f"container app of pod shop/{victim.pod} (Burstable) reached its" in report.headline
+    assert re.match(r"- name: app\n.*memory: 96Mi$", report.findings[0].snippet, re.DOTALL)
+
+
+def test_a_container_at_its_limit(boot):
+    need(*node_disk.TOOLS)
+    node = boot("static_pods.container_kill", kernel="6.12", **node_disk.guest_options())
+    report = node.report("container.zip")
+    check_container_kill(report, static("shop", "web", "app"))
+    requests = {each.workload: each.request_bytes for each in report.cgroups}
+    assert requests[static("shop", "web", "app")] == pytest.approx(32 * MIB, abs=MIB)
+    assert requests[static("shop", "web", "logs")] == pytest.approx(8 * MIB, abs=MIB)
+
+
+@pytest.mark.long
+def test_static_pods(boot):
+    need(*node_disk.TOOLS)
+    check_static_pods(
+        boot("static_pods.other_incidents", kernel="6.12", **node_disk.guest_options())
+    )
+
+
+def check_static_pods(node):
+    report = node.report("empty-dir.zip")
+    kill = report.kills[0]
+    assert (kill.level, kill.cause) == ("pod", "shmem")
+    assert kill.victim.workload == static("data", "import", "etl")
+    assert "emptyDir scratch of pod data/import-HOST (Burstable)" in report.headline
+    assert "emptyDir scratch of pod data/import-HOST" in finding(report, "tmpfs-full").title
+
+    report = node.report("probe.zip")
+    assert (report.verdict.ran_out, report.verdict.finding) == ("nothing", "probe-kill")
+    assert "container api of pod shop/search-HOST" in report.headline
+
+    report = node.report("sidecar.zip")
+    kill = next(each for each in report.kills if not each.earlier)
+    assert (kill.level, report.verdict.ran_out) == ("node", "host")
+    assert kill.victim.workload == static("shop", "checkout", "proxy")
+    assert "container proxy of pod shop/checkout-HOST" in report.headline
+    assert "This one had a request of about 4" in kill.why_this_victim
+
+    report = node.report("kubepods.zip")
+    kill = next(each for each in report.kills if not each.earlier)
+    assert (kill.level, kill.victim.workload) == ("kubepods", static("batch", "reindex", "job"))
+    assert "allocatable" in report.headline
+
+
+def debug_line():
+    """Return the manual's line, for the guest's node and image."""
+    (line,) = re.findall(
+        r"^    (.*kubectl debug .*)", (REPOSITORY / "docs/kubernetes.md").read_text(), re.MULTILINE
+    )
+    image = f"{container_image.NAME} --image-pull-policy=Never"
+    return line.replace("NODE", "guesthost").replace("IMAGE", image)
+
+
+@pytest.mark.long
+def test_the_image_in_a_cluster(boot, tmp_path):
+    need(*node_disk.TOOLS, *container_image.TOOLS)
+    container_image.build(tmp_path / "image.tar")
+    (tmp_path / "debug.sh").write_text(debug_line())
+    options = node_disk.guest_options(with_control_plane=True)
+    check_cluster(boot("cluster.everything", kernel="6.12", mib=2560, **options))
+
+
+def check_cluster(cluster):
+    web, truth = Workload("shop", "web", "app", "Burstable"), cluster.truth
+    check_container_kill(cluster.report("kill.zip"), web)
+    assert any(each.endswith("-oom-kill.zip") for each in truth["kill"])
+    for saved in ("web.txt", "web.yaml"):
+        check_container_kill(cluster.report("web.log", saved), web)
+
+    assert "The last was in container app of pod shop/web" in " ".join(truth["debug"].split())
+    check_container_kill(cluster.report("node.zip", "web.txt"), web)
+
+    for inputs in (["eviction.zip"], ["eviction.zip", "reports.txt"]):
+        report = cluster.report(*inputs)
+        assert (report.verdict.ran_out, ids(report).count("eviction")) == ("host", 1)
+        assert report.headline.startswith("The kubelet evicted pod shop/reports (Burstable)")
+        assert report.findings[0].snippet.startswith("- name: pdf\n")
+
+    first, second, log = (truth["entry_point"][key] for key in ("first", "second", "log"))
+    assert first["exitCode"] == 137
+    assert re.search(r"of its 256 MiB limit, cache included: python3 2\d\d MiB", first["message"])
+    assert "likely killed at its 256 MiB limit" in " ".join(log.split())
+    assert (second["exitCode"], "The command succeeded" in second["message"]) == (0, True)
