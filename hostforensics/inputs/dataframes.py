@@ -131,6 +131,8 @@ class _Polls:
         self.swap: list[list[SwapDevice]] = []
         self.compressed: list[list[Compressed]] = []
         self._processes: dict[int, Process] = {}
+        # The list of the last full poll, for as long as no process has changed since.
+        self._last_listed: list[Process] | None = None
         self._first: dict[int, int] = {}
         self._first_parent: dict[int, int | None] = {}
         self._end: dict[int, int] = {}
@@ -154,6 +156,10 @@ class _Polls:
         self._add_cgroups(poll, index)
 
     def _add_processes(self, poll: Poll, index: int) -> None:
+        if poll.full and poll.processes is self._last_listed:
+            return
+        if poll.full or poll.processes or poll.exited:
+            self._last_listed = poll.processes if poll.full else None
         # After a loss, a full poll is the only sign of who exited meanwhile.
         gone = self._alive.intersection(poll.exited)
         if poll.full:

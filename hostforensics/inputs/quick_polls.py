@@ -4,6 +4,7 @@ Those figures are most of a long recording. Only the plain form that a recorder 
 shortcut. Any other line goes to the usual decoder, which reads it or says what is wrong with it.
 """
 
+import functools
 from typing import NamedTuple
 
 import msgspec
@@ -11,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from hostforensics.records.base import LARGEST_COUNT
-from hostforensics.records.poll import Poll, Usage
+from hostforensics.records.poll import Poll, Process, Usage
 
 # What is left of a row of whole numbers without its digits.
 _ROW_SHAPE = b"[" + b"," * (len(Usage._fields) - 1) + b"]"
@@ -24,11 +25,15 @@ class QuickPoll(NamedTuple):
     figures: npt.NDArray[np.int64]
 
 
-class _PollWithRawUsage(Poll, tag="poll"):
+class _RawPoll(Poll, tag="poll"):
+    processes: msgspec.Raw = msgspec.Raw(b"[]")  # type: ignore[assignment]
     usage: msgspec.Raw = msgspec.Raw()  # type: ignore[assignment]
 
 
-_DECODER = msgspec.json.Decoder(_PollWithRawUsage)
+_DECODER = msgspec.json.Decoder(_RawPoll)
+_processes = msgspec.json.Decoder(list[Process]).decode
+# A full poll lists every process again. On a steady host, that is the very list of the last one.
+_all_processes = functools.lru_cache(maxsize=1)(_processes)
 
 
 def decode(line: bytes) -> QuickPoll | None:
@@ -36,10 +41,12 @@ def decode(line: bytes) -> QuickPoll | None:
     if not line.startswith(b'{"type":"poll"'):
         return None
     try:
-        poll = _DECODER.decode(line)
+        raw = _DECODER.decode(line)
+        poll: Poll = raw
+        poll.processes = (_all_processes if raw.full else _processes)(bytes(raw.processes))
     except (msgspec.DecodeError, RecursionError, UnicodeError):
         return None
-    text = bytes(poll.usage)
+    text = bytes(raw.usage)
     shape = text.translate(None, b"0123456789")
     row_count = len(shape) // (len(_ROW_SHAPE) + 1)
     if not row_count or shape != b"[" + b",".join([_ROW_SHAPE] * row_count) + b"]":

@@ -67,13 +67,10 @@ def exec_module(
     is_analyst: bool = False,
 ) -> NoReturn:
     """Replace this process by a fresh Python that runs a module's `main`, with our import path."""
-    # The current folder is the job's, and may hold a file named like a module that we need.
-    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    path = [entry for entry in sys.path if entry not in ("", _current_folder())]
     prepare = "from hostforensics.util.lean_analysis import prepare; prepare();" * is_analyst
     # Imports make no garbage, and looking for it would take a sixth of their time.
     program = (
-        f"import gc, sys; gc.disable(); sys.path[:] = {[*path, home]!a}; {prepare}"
+        f"import gc, sys; gc.disable(); sys.path[:] = {import_path()!a}; {prepare}"
         f" from {module} import main; gc.freeze(); gc.enable(); main()"
     )
     os.execve(
@@ -81,6 +78,12 @@ def exec_module(
         [sys.executable, "-S", "-c", program, *arguments],
         original_environment() | (extra or {}),
     )
+
+
+def import_path() -> list[str]:
+    """Return our import path less the current folder, which may hold a job's `numpy.py`."""
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    return [*(entry for entry in sys.path if entry not in ("", _current_folder())), home]
 
 
 def _current_folder() -> str:

@@ -59,7 +59,7 @@ def seal(
     """Seal the spool, remove it, add the reports, and print the verdict on a descriptor."""
     sealed = _seal(spool)
     spool.remove()
-    _add_reports(sealed, children, verdict_fd, says_where)
+    _add_reports(sealed, children, verdict_fd, says_where, in_fork=True)
     return sealed
 
 
@@ -93,9 +93,13 @@ def add_reports(bundle: str, children: Children, verdict_fd: int | None) -> None
 
 
 def _add_reports(
-    sealed: Sealed, children: Children, verdict_fd: int | None, says_where: bool = True
+    sealed: Sealed,
+    children: Children,
+    verdict_fd: int | None,
+    says_where: bool = True,
+    in_fork: bool = False,
 ) -> None:
-    if _render(sealed, children, verdict_fd):
+    if _render(sealed, children, verdict_fd, in_fork):
         sealed.reopen()
     elif is_at(sealed.fd, sealed.path) or sealed.put_back():
         console.warn(
@@ -117,13 +121,14 @@ def describe(bundle: str, in_full: bool) -> None:
             console.note(_CONTENTS)
 
 
-def _render(sealed: Sealed, children: Children, verdict_fd: int | None) -> bool:
+def _render(sealed: Sealed, children: Children, verdict_fd: int | None, in_fork: bool) -> bool:
     def render() -> None:
         os.dup2(sealed.fd, 0)
         if verdict_fd == 2:
             os.dup2(2, 1)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        expendable.become("hostforensics.render.embed", [sealed.path])
+        start = expendable.go_on_as if in_fork else expendable.become
+        start("hostforensics.render.embed", [sealed.path])
 
     try:
         child = children.fork_own(render, (sealed.fd, *filter(None, [verdict_fd])))

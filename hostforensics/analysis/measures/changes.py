@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from hostforensics.inputs.process_usage import BLOCK_ROWS, Places
+from hostforensics.inputs.process_usage import Places
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Record
 
 Array = np.ndarray[Any, np.dtype[np.floating[Any]]]
 _R = TypeVar("_R", bound=Record)
+_BATCH_ROWS = 1 << 17
 _ROW_BITS = 32
 _ROW_MASK = (1 << _ROW_BITS) - 1
 
@@ -53,7 +54,7 @@ class History:
         """Yield the rows of a few keys at a time, and where among them each key's begin."""
         keys = keys[self._edges[keys + 1] > self._edges[keys]]
         counts = self._edges[keys + 1] - self._edges[keys]
-        cuts = np.flatnonzero(np.diff(counts.cumsum() // BLOCK_ROWS)) + 1
+        cuts = np.flatnonzero(np.diff(counts.cumsum() // _BATCH_ROWS)) + 1
         for part, lengths in zip(np.split(keys, cuts), np.split(counts, cuts), strict=True):
             firsts = lengths.cumsum() - lengths
             places = np.repeat(self._edges[part] - firsts, lengths) + np.arange(lengths.sum())

@@ -164,7 +164,8 @@ class Processes:
         total = np.zeros(self._polls)
         for rows, firsts in self._history.batches(places):
             values = np.fmax(self._usage.sizes(column, rows), 0)
-            steps = np.diff(values, prepend=0)
+            steps = values.copy()
+            steps[1:] -= values[:-1]
             steps[firsts] = values[firsts]
             total += np.bincount(self._usage.polls[rows], steps, self._polls)
         return total.cumsum()
