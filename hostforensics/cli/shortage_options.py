@@ -5,9 +5,7 @@ import os
 from click import BadParameter
 
 from hostforensics.cli import common
-from hostforensics.collectors.source import Source
 from hostforensics.errors import reason
-from hostforensics.parsers import counters
 from hostforensics.recorder.options import Options
 
 # Nearly every service sets the first. Azure Pipelines, Jenkins and TeamCity set their own.
@@ -29,7 +27,7 @@ def warns(given: bool | None, asked: Options) -> bool:
 def threshold(text: str, asked: Options) -> int:
     """Return the bytes of `--stop-below`, or refuse it where it could not keep its promise."""
     try:
-        count = _bytes_in(text.strip(), Source(asked.root))
+        count = _bytes_in(text.strip(), asked.root)
         if not asked.command:
             raise BadParameter(
                 "it ends only a job that collect has started, so it needs a command, and goes with"
@@ -41,7 +39,11 @@ def threshold(text: str, asked: Options) -> int:
     return count
 
 
-def _bytes_in(text: str, source: Source) -> int:
+def _bytes_in(text: str, root: str) -> int:
+    from hostforensics.collectors.source import Source
+    from hostforensics.parsers import counters
+
+    source = Source(root)
     total = counters.meminfo(source.read("/proc/meminfo") or b"").get("MemTotal")
     if not total:
         raise BadParameter(f"{source.path('/proc/meminfo')} does not show the host's memory")
@@ -55,6 +57,7 @@ def _bytes_in(text: str, source: Source) -> int:
 
 
 def _check_pidfds() -> None:
+    from hostforensics.collectors.source import Source
     from hostforensics.util import syscalls
 
     if not Source().is_native:

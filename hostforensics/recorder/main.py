@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import (
@@ -18,8 +18,6 @@ from hostforensics.recorder import (
     wrapped_command,
 )
 from hostforensics.recorder.children import Children, close_all_but
-from hostforensics.recorder.flight.keeper import Keeper
-from hostforensics.recorder.job_output.follower import Follower
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.poll_loop import Recorder
 from hostforensics.recorder.run_tagging import Marks
@@ -27,6 +25,9 @@ from hostforensics.recorder.signals import Signals
 from hostforensics.recorder.spool_file import SpoolFile
 from hostforensics.recorder.watch.job_watch import Watch
 from hostforensics.util import syscalls
+
+if TYPE_CHECKING:
+    from hostforensics.recorder.job_output.follower import Follower
 
 
 def main() -> NoReturn:
@@ -56,16 +57,28 @@ def _fill_closed_standard_descriptors() -> None:
     os.close(fd)
 
 
+def _follower(asked: Options, children: Children) -> "Follower | None":
+    if not (asked.tests or asked.read_output):
+        return None
+    from hostforensics.recorder.job_output.follower import Follower
+
+    return Follower(asked, children)
+
+
 def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     children = Children()
     watch = Watch(children, None, asked)
     signals = Signals(None, children)
     if is_piped := asked.output == standard_output.PATH:
         asked.output = standard_output.temporary_bundle()
-    keeper = Keeper(asked, asked.keep, children) if asked.keep else None
+    keeper = None
+    if asked.keep:
+        from hostforensics.recorder.flight.keeper import Keeper
+
+        keeper = Keeper(asked, asked.keep, children)
     claimed = keeper.ring if keeper else bundle_path.claim(asked)
     target = claimed.bundle if isinstance(claimed, SpoolFile) else asked.output or "."
-    follower = Follower(asked, children) if asked.tests else None
+    follower = _follower(asked, children)
     Recorder(asked, claimed, None, children, signals, Marks(asked), follower, watch, keeper).run(
         lambda: on_first_poll(target)
     )
@@ -109,7 +122,7 @@ def _around_command(asked: Options) -> int:
         if os.getpid() == 1:
             entry_point.seal_earlier_runs(asked.output or ".", children)
         claimed = bundle_path.claim(asked)
-        follower = Follower(asked, children) if asked.tests or asked.read_output else None
+        follower = _follower(asked, children)
         wrapped = wrapped_command.Job(
             asked.command, marks.environment(), follower.job_fds if follower else {}, children
         )

@@ -18,12 +18,9 @@ from hostforensics.parsers import registry, xid
 from hostforensics.parsers.decoding import decode
 from hostforensics.recorder import console, host_load, protect
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.flight.keeper import Keeper
 from hostforensics.recorder.helper_process import wait_for_any
 from hostforensics.recorder.helper_schedule import Helpers
 from hostforensics.recorder.job_limits import JobLimits
-from hostforensics.recorder.job_output.follower import Follower
-from hostforensics.recorder.metrics.textfile import Textfile
 from hostforensics.recorder.names_to_hide import privacy_of
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.pace import Pace
@@ -41,7 +38,11 @@ from hostforensics.records.stream import Observation
 from hostforensics.util.units import duration, plural, size
 from hostforensics.version import __version__
 
+# What only some options need is imported only for them, to start sooner and hold less.
 if TYPE_CHECKING:
+    from hostforensics.recorder.flight.keeper import Keeper
+    from hostforensics.recorder.job_output.follower import Follower
+    from hostforensics.recorder.metrics.textfile import Textfile
     from hostforensics.recorder.shortage.stop_below import StopBelow
 
 _CLOSE_SECONDS, _FOLLOWER_SECONDS = 30, 10
@@ -63,9 +64,9 @@ class Recorder:
         children: Children,
         signals: Signals,
         marks: Marks,
-        follower: Follower | None,
+        follower: "Follower | None",
         watch: Watch,
-        keeper: Keeper | None = None,
+        keeper: "Keeper | None" = None,
         stopper: "StopBelow | None" = None,
     ) -> None:
         self._options, self._storage, self._job = options, storage, job
@@ -105,8 +106,10 @@ class Recorder:
         if options.termination_log:
             self._listeners.append(LastPoll(options.termination_log, storage.path))
         if options.textfile:
+            from hostforensics.recorder.metrics import textfile
+
             self._listeners.append(
-                Textfile(options.textfile, children, lambda: self._spool.failures)
+                textfile.Textfile(options.textfile, children, lambda: self._spool.failures)
             )
         self._stopper, self._so_far, self._warner = stopper, VerdictSoFar(children), None
         if options.warn or stopper:
