@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hostforensics import api
-from hostforensics.analysis.measures.largest_processes import Processes
+from hostforensics.analysis.measures.core import Measures
 from hostforensics.bundle import archive
 from hostforensics.inputs import dataframes, process_usage, quick_polls
 from hostforensics.records.poll import Poll, Process, Usage
@@ -39,7 +39,7 @@ def test_sums_and_peaks_over_many_blocks_match_a_table_of_polls_by_processes():
         table[n] = np.where(changed[n] | (n == 0), table[n], table[n - 1])
         keys = np.flatnonzero(changed[n] | (n == 0)).tolist()
         poll.usage = [Usage(key, int(table[n, key]), 0, 0, 0, None) for key in keys]
-    processes = Processes(dataframes.build("bundle", [HOST, *polls]))
+    processes = Measures(dataframes.build("bundle", [HOST, *polls])).processes
     assert processes.summed(range(600)).tolist() == table.sum(axis=1).tolist()
     assert processes.peaks["peak_bytes"].to_dict() == dict(enumerate(table.max(axis=0)))
     assert processes.usage_at(150)["rss_bytes"].to_dict() == dict(enumerate(table[150]))
@@ -60,3 +60,12 @@ def test_only_plain_rows_take_the_shortcut(rows):
     line = msgspec.json.encode(Poll(0, 0, usage=[Usage(1, 2, 3, 4, 5, 6)]))
     assert quick_polls.decode(line).figures.tolist() == [1, 2, 3, 4, 5, 6]
     assert quick_polls.decode(line.replace(b"[[1,2,3,4,5,6]]", rows.encode())) is None
+
+
+def test_a_full_poll_that_repeats_an_earlier_one_still_undoes_what_came_between():
+    steady = [Process(1, 1, "daemon")]
+    polls = [Poll(n, n, n != 2, processes=steady) for n in range(5)]
+    polls[2].processes = [Process(1, 1, "renamed"), Process(2, 2, "brief")]
+    archive.seal_records(lambda: [HOST, *polls], HOST, "a.zip")
+    rows = api.load("a.zip").processes[["name", "first_poll", "end_poll"]]
+    assert rows.to_numpy().tolist() == [["daemon", 0, 5], ["brief", 2, 3]]
