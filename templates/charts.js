@@ -1,53 +1,58 @@
 // Draws the charts of render/charts/, which share one range of time and one chosen moment.
-// Everything is placed in per cent of its plot, so a chart fits any screen or paper without a redraw.
+// Everything is placed in per cent of its plot, so a chart fits paper without being drawn again.
 "use strict";
 
 function drawCharts() {
   const { axis, charts } = JSON.parse(document.getElementById("chart-data").textContent);
   const { seconds, kinds } = axis;
-  const SOURCES = { poll: "", reported: ", by the kernel's report", estimated: ", which has no full report and rests on the poll before" };
-  const TICK_PIXELS = 110, LABEL_PIXELS_A_CHARACTER = 7.5, DRAG_PIXELS = 6, SHORTEST_RANGE_SECONDS = 0.25;
+  const SOURCES = {
+    poll: "",
+    reported: ", by the kernel's report",
+    estimated: ", which has no full report and rests on the poll before",
+  };
+  const TICK_PIXELS = 110, CHARACTER_PIXELS = 7.5, DRAG_PIXELS = 10, SHORTEST_RANGE_SECONDS = 0.25;
 
-  const ends = [seconds.at(-1), ...axis.marks.map((mark) => mark.seconds)];
-  const lastTime = Math.max(...ends);
+  const lastTime = Math.max(seconds.at(-1), axis.marks.at(-1)?.seconds ?? 0);
   const whole = [seconds[0], lastTime + ((lastTime - seconds[0]) / 50 || 1)];
   let range = whole;
   let chosen = axis.opens_at;
 
   const across = (t) => (100 * (t - range[0])) / (range[1] - range[0]);
   const isInRange = (t) => range[0] <= t && t <= range[1];
-  const nearest = (t) => seconds.reduce((best, each, index) => (Math.abs(each - t) < Math.abs(seconds[best] - t) ? index : best), 0);
+  const nearest = (t) =>
+    seconds.reduce((best, each, index) => (Math.abs(each - t) < Math.abs(seconds[best] - t) ? index : best), 0);
 
-  function element(className, text = "", place = {}) {
+  function span(className, text = "", place = {}) {
     const made = Object.assign(document.createElement("span"), { className, textContent: formats.visible(text) });
     for (const [side, percent] of Object.entries(place)) made.style[side] = `${percent}%`;
     return made;
   }
 
   function labelled(className, label, place) {
-    const made = element(className, "", place);
-    made.append(element("", label));
+    const made = span(className, "", place);
+    made.append(span("", label));
     return made;
   }
 
-  // Returns a line's corners as [time, value]. At a kill it has two: its figure then, and the drop.
+  // Returns a line's corners as [time, value]. A kill or an end gives two: the figure then, and the drop.
   function corners({ values, shape, seconds: own }) {
-    const times = own ?? seconds;
     const isStepped = shape !== "area" && shape !== "line";
     let before = null;
-    const found = times.flatMap((t, index) => {
-      const isKill = !own && kinds[index] !== "poll";
-      const value = isKill ? values[index] ?? before : values[index];
-      if (isStepped) return [[t, before], [t, (before = value)]];
-      const after = isKill && value !== null ? values.find((each, later) => later > index && each !== null) : null;
-      before = after == null ? value : Math.min(value, after);
-      return isKill ? [[t, value], [t, before]] : [[t, value]];
+    const found = (own ?? seconds).flatMap((t, index) => {
+      const isDrop = !own && kinds[index] !== "poll";
+      const [last, value] = [before, isDrop ? values[index] ?? before : values[index]];
+      before = value;
+      if (isStepped) return [[t, last], [t, value]];
+      if (!isDrop) return [[t, value]];
+      const next = values.find((each, later) => later > index && each !== null);
+      if (value !== null) before = Math.min(value, next ?? value);
+      return [[t, value], [t, before]];
     });
-    return isStepped ? [...found, [whole[1], before]] : found;
+    return isStepped ? [...found, [shape === "limit" ? whole[1] : lastTime, before]] : found;
   }
 
   // Gives each line its corners as [time, top, bottom], with areas on top of one another.
-  function lay(chart) {
+  function stack(chart) {
     const floor = [];
     for (const line of chart.lines) {
       line.corners = corners(line).map(([t, value], index) => {
@@ -58,19 +63,25 @@ function drawCharts() {
       });
     }
     const tops = chart.lines.map((line) => line.corners.reduce((most, [, top]) => Math.max(most, top ?? 0), 0));
+    // The rest is room for the labels above the highest line.
     chart.top = 1.14 * Math.max(...tops, ...chart.dots.map((dot) => dot.value), 1);
   }
 
   function path(chart, line) {
-    const all = line.corners;
-    const shown = all.filter((_, index) => (all[index + 1] ?? all[index])[0] >= range[0] && (all[index - 1] ?? all[index])[0] <= range[1]);
+    const timeAt = (index, step) => (line.corners[index + step] ?? line.corners[index])[0];
+    const shown = line.corners.filter((_, index) => timeAt(index, 1) >= range[0] && timeAt(index, -1) <= range[1]);
     const point = (t, value) => `${across(t).toFixed(3)},${(100 - (100 * value) / chart.top).toFixed(2)}`;
-    // Where a figure is missing the line breaks.
+    // Where a figure is missing, the line breaks.
     const pieces = [[]];
-    for (const corner of shown) corner[1] === null ? pieces.push([]) : pieces.at(-1).push(corner);
+    for (const corner of shown) {
+      if (corner[1] === null) pieces.push([]);
+      else pieces.at(-1).push(corner);
+    }
     const outline = (piece) => {
       const top = piece.map(([t, value]) => point(t, value)).join("L");
-      return line.shape === "area" ? `M${top}L${piece.map(([t, , bottom]) => point(t, bottom)).reverse().join("L")}Z` : `M${top}h0`;
+      // The step of no length makes a lone figure show as a dot.
+      if (line.shape !== "area") return `M${top}h0`;
+      return `M${top}L${piece.map(([t, , bottom]) => point(t, bottom)).reverse().join("L")}Z`;
     };
     const made = document.createElementNS("http://www.w3.org/2000/svg", "path");
     made.setAttribute("class", `${line.shape} tone-${line.tone}`);
@@ -80,104 +91,108 @@ function drawCharts() {
 
   function band(className, { start_seconds: start, end_seconds: end }, text) {
     const [left, right] = [Math.max(across(start), 0), Math.min(across(end), 100)];
-    return right > left ? [element(className, text, { left, width: right - left })] : [];
+    return right > left ? [span(className, text, { left, width: right - left })] : [];
   }
 
-  // Every mark gets its sign, and those with room on their left get their words too, kills first.
-  function marks(width, hasWords) {
-    const shown = axis.marks.filter((mark) => isInRange(mark.seconds));
+  // Marks of one kind that would overlap are drawn once. One with room on its left gets its words.
+  function marks(width, hasSigns) {
     const pixel = (mark) => (across(mark.seconds) * width) / 100;
-    const distinct = [...new Map(shown.map((mark) => [`${mark.kind} ${Math.round(pixel(mark) / 3)}`, mark])).values()];
-    return distinct.map((mark) => {
-      const made = element(`mark mark-${mark.kind}`, "", { left: across(mark.seconds) });
-      const room = pixel(mark) - LABEL_PIXELS_A_CHARACTER * (mark.label.length + 3);
-      const isFree = room > 0 && !distinct.some((other) => other !== mark && room < pixel(other) && pixel(other) < pixel(mark));
-      if (hasWords) made.append(element("", isFree ? mark.label : ""));
-      made.title = formats.visible(mark.label);
-      return made;
+    const inRange = axis.marks.filter((mark) => isInRange(mark.seconds));
+    const shown = [...new Map(inRange.map((mark) => [`${mark.kind} ${Math.round(pixel(mark) / 3)}`, mark])).values()];
+    return shown.map((mark, index) => {
+      const start = pixel(mark) - CHARACTER_PIXELS * (mark.label.length + 3);
+      const words = start > (index ? pixel(shown[index - 1]) : 0) ? mark.label : "";
+      const made = (hasSigns ? labelled : span)(`mark mark-${mark.kind}`, hasSigns ? words : "", { left: across(mark.seconds) });
+      return Object.assign(made, { title: formats.visible(mark.label) });
     });
   }
 
   function draw(chart, index) {
-    const { plot } = chart;
-    const [width, format] = [plot.clientWidth, formats.value[chart.unit]];
+    const [isFirst, width] = [index === 0, chart.plot.clientWidth];
     const up = (value) => (100 * value) / chart.top;
-    const limits = chart.lines.filter((line) => line.shape === "limit" && !/^c\d/.test(line.tone));
-    const overlays = [
-      ...formats.valueTicks(chart.unit, chart.top, index ? 4 : 6).map(([value, label]) => labelled("level", label, { bottom: up(value) })),
-      ...formats.timeTicks(axis, range, Math.max(width / TICK_PIXELS, 3)).filter(([t]) => across(t) < 100 - 1500 / width).map(([t, label]) => element("tick", label, { left: across(t) })),
-      ...axis.gaps.flatMap((gap) => band("gap", gap)),
-      ...marks(width, index === 0),
-      ...limits.slice(0, 1).flatMap((line) => {
-        const value = line.values.findLast((each) => each !== null);
-        return element(`limit-label tone-${line.tone}`, `${line.name} ${format(value)}`, { bottom: up(value) });
-      }),
-      ...chart.dots.filter((dot) => isInRange(dot.seconds)).map((dot) => {
-        const left = across(dot.seconds);
-        return labelled(`dot ${dot.side}${left < 45 ? " rightward" : ""}`, dot.label, { left, bottom: up(dot.value) });
-      }),
-      ...(index ? [] : axis.tests.flatMap((test) => band(`test test-${test.outcome}`, test, test.name.split("::").at(-1)))),
-    ];
-    chart.cursor = element("cursor");
+    const levels = formats.valueTicks(chart.unit, chart.top, isFirst ? 6 : 4)
+      .map(([value, label]) => labelled("level", label, { bottom: up(value) }));
+    const ticks = formats.timeTicks(axis, range, Math.max(width / TICK_PIXELS, 3))
+      .filter(([t, label]) => (1 - across(t) / 100) * width > (CHARACTER_PIXELS * label.length) / 2)
+      .map(([t, label]) => span("tick", label, { left: across(t) }));
+    // One limit is named on the plot. The legend has the others.
+    const limits = chart.lines.filter((line) => line.tone === "limit" || line.tone === "advised").slice(0, 1)
+      .map(({ name, tone, values }) => {
+        const value = values.findLast((each) => each !== null);
+        return span(`limit-label tone-${tone}`, `${name} ${formats.value[chart.unit](value)}`, { bottom: up(value) });
+      });
+    const dots = chart.dots.filter((dot) => isInRange(dot.seconds)).map((dot) => {
+      const left = across(dot.seconds);
+      return labelled(`dot ${dot.side}${left < 45 ? " rightward" : ""}`, dot.label, { left, bottom: up(dot.value) });
+    });
+    const gaps = axis.gaps.flatMap((gap) => band("gap", gap));
+    const tests = (isFirst ? axis.tests : []).flatMap((test) => band(`test test-${test.outcome}`, test, test.name.split("::").at(-1)));
+    chart.cursor = span("cursor");
     chart.svg.replaceChildren(...chart.lines.map((line) => path(chart, line)));
-    plot.replaceChildren(chart.svg, ...overlays, chart.cursor);
+    chart.plot.replaceChildren(chart.svg, ...levels, ...ticks, ...gaps, ...marks(width, isFirst), ...limits, ...dots, ...tests, chart.cursor);
   }
 
-  // A line with times of its own gives its latest figure, up to halfway to the next moment.
-  function valueAt(line, index) {
+  function valueAt({ values, shape, seconds: own }, index) {
     const t = seconds[index];
-    if (!line.seconds) return line.shape === "limit" && kinds[index] !== "poll" ? line.values.findLast((each, at) => at <= index && each !== null) : line.values[index];
-    if (line.shape === "limit" || line.shape === "spans") return line.values[line.seconds.findLastIndex((each) => each <= t)];
+    if (!own) return values[shape === "limit" && values[index] === null ? kinds.lastIndexOf("poll", index) : index];
+    if (shape === "limit" || shape === "spans") return values[own.findLastIndex((each) => each <= t)];
+    // A reading counts for the moment that is nearest to it, and for the later ones.
     const [from, to] = [(t + (seconds[index - 1] ?? -Infinity)) / 2, (t + (seconds[index + 1] ?? Infinity)) / 2];
-    return line.shape === "line" && line.seconds.at(-1) < from ? null : line.values[line.seconds.findLastIndex((each) => each <= to)];
+    return shape === "line" && own.at(-1) < from ? null : values[own.findLastIndex((each) => each <= to)];
   }
 
   function events(index) {
-    const t = seconds[index];
-    const isHere = (mark) => (mark.kind === "kill" && kinds[index] !== "poll" ? mark.seconds === t : mark.kind !== "kill" && nearest(mark.seconds) === index);
-    const near = axis.marks.filter((mark) => (seconds[index - 1] ?? -Infinity) <= mark.seconds && mark.seconds <= (seconds[index + 1] ?? Infinity));
+    const [before, t, after] = [seconds[index - 1] ?? -Infinity, seconds[index], seconds[index + 1] ?? Infinity];
+    const here = axis.marks.filter((mark) =>
+      mark.kind === "kill" ? kinds[index] !== "poll" && mark.seconds === t : (before + t) / 2 < mark.seconds && mark.seconds <= (t + after) / 2);
     const running = axis.tests.filter((test) => test.start_seconds <= t && t <= test.end_seconds);
-    return [...near.filter(isHere).map((mark) => (mark.seconds === t ? mark.label : `${mark.label}, ${formats.elapsed(mark.seconds)} in`)), ...running.map((test) => `${test.name} running`)];
+    return [
+      ...new Set(here.map((mark) => (mark.seconds === t ? mark.label : `${mark.label}, ${formats.elapsed(mark.seconds)} in`))),
+      ...running.map((test) => `${test.name} running`),
+    ];
   }
 
   // Writes a moment's figures under every chart, so that whichever is in view shows them.
   function show(index) {
-    const when = `${axis.timed ? "At" : "In"} ${formats.moment(axis, seconds[index])}`;
     const happening = events(index);
     for (const chart of charts) {
+      const hasFigures = chart.lines.some((line) => line.shape !== "limit" && !line.seconds && line.values[index] !== null);
+      const at = kinds[index] === "poll" || hasFigures ? index : Math.max(kinds.lastIndexOf("poll", index), 0);
+      const when = formats.moment(axis, seconds[at]);
+      const start = at === index ? `${axis.timed ? "At" : "In"} ${when}${SOURCES[kinds[index]]}` : `At the poll before, ${when}`;
+      chart.moment.textContent = formats.visible([start, ...(at === index ? happening : [])].join(" · "));
       chart.cursor.style.left = `${across(seconds[index])}%`;
-      const source = kinds[index] === "poll" || !chart.lines.some((line) => line.shape !== "limit" && !line.seconds && line.values[index] !== null) ? "" : SOURCES[kinds[index]];
-      // A chart that has no figure for a kill gives those of the poll before it.
-      const at = kinds[index] === "poll" || source ? index : Math.max(kinds.lastIndexOf("poll", index), 0);
-      const words = at === index ? `${when}${source}` : `At the poll before, ${formats.moment(axis, seconds[at])}`;
-      chart.figure.querySelector(".moment").textContent = formats.visible([words, ...(at === index ? happening : [])].join(" · "));
       for (const line of chart.lines) {
-        const value = valueAt(line, at);
-        line.figure.textContent = value == null ? "no figure" : formats.value[chart.unit](value);
-        line.figure.className = value == null ? "unknown" : "";
+        const value = valueAt(line, at) ?? null;
+        line.figure.textContent = value === null ? "no figure" : formats.value[chart.unit](value);
+        line.figure.className = value === null ? "unknown" : "";
       }
     }
-    return [when, ...happening].join(", ");
   }
 
   function choose(index) {
     const [first, last] = [seconds.findIndex(isInRange), seconds.findLastIndex(isInRange)];
     chosen = Math.min(Math.max(index, first), last);
-    const words = show(chosen);
+    show(chosen);
+    const words = formats.visible([formats.moment(axis, seconds[chosen]), ...events(chosen)].join(", "));
     for (const slider of document.querySelectorAll(".controls input")) {
-      Object.assign(slider, { min: first, max: last, value: chosen });
-      slider.setAttribute("aria-valuetext", formats.visible(words));
+      Object.assign(slider, { min: first, max: last, value: chosen, ariaValueText: words });
     }
   }
 
+  function drawAll() {
+    charts.forEach(draw);
+    choose(chosen);
+    document.body.dataset.drawn = "yes";
+  }
+
   // A range that would pass an end is moved, and not cut. It always holds a moment.
-  function zoom(centre, length) {
-    length = Math.min(Math.max(length, SHORTEST_RANGE_SECONDS), whole[1] - whole[0]);
+  function zoom(centre, wanted) {
+    const length = Math.min(Math.max(wanted, SHORTEST_RANGE_SECONDS), whole[1] - whole[0]);
     const from = Math.max(Math.min(centre - length / 2, whole[1] - length), whole[0]);
     const moment = seconds[nearest(centre)];
     range = [Math.min(from, moment), Math.max(from + length, moment)];
-    charts.forEach(draw);
-    choose(chosen);
+    drawAll();
   }
 
   const zoomBy = (factor) => zoom(seconds[chosen], factor * (range[1] - range[0]));
@@ -188,46 +203,55 @@ function drawCharts() {
       const { left, width } = plot.getBoundingClientRect();
       return range[0] + Math.min(Math.max((x - left) / width, 0), 1) * (range[1] - range[0]);
     };
-    const selection = element("selection");
+    const selection = span("selection");
     let pressed = null;
+    const isDrag = (event) => pressed !== null && Math.abs(event.clientX - pressed) > DRAG_PIXELS;
     plot.addEventListener("pointerdown", (event) => {
-      if (event.pointerType !== "mouse" || event.button) return;
+      if (event.button) return;
       pressed = event.clientX;
       plot.setPointerCapture(event.pointerId);
     });
     plot.addEventListener("pointermove", (event) => {
       const t = timeOf(event.clientX);
-      if (event.pointerType !== "mouse") return choose(nearest(t));
-      if (pressed === null) return isInRange(seconds[nearest(t)]) && show(nearest(t));
-      const [left, right] = [across(timeOf(pressed)), across(t)].sort((a, b) => a - b);
-      Object.assign(selection.style, { left: `${left}%`, width: `${right - left}%` });
-      plot.append(selection);
+      if (event.pointerType !== "mouse") {
+        if (isDrag(event)) choose(nearest(t));
+      } else if (isDrag(event)) {
+        const [left, right] = [across(timeOf(pressed)), across(t)].sort((a, b) => a - b);
+        Object.assign(selection.style, { left: `${left}%`, width: `${right - left}%` });
+        plot.append(selection);
+      } else if (isInRange(seconds[nearest(t)])) {
+        show(nearest(t));
+      }
     });
     plot.addEventListener("pointerup", (event) => {
-      const [from, to] = [timeOf(pressed ?? event.clientX), timeOf(event.clientX)];
-      const isDrag = pressed !== null && Math.abs(event.clientX - pressed) > DRAG_PIXELS;
+      if (pressed === null) return;
+      const [from, to] = [timeOf(pressed), timeOf(event.clientX)];
+      if (event.pointerType === "mouse" && isDrag(event)) zoom((from + to) / 2, Math.abs(to - from));
+      else choose(nearest(to));
+    });
+    plot.addEventListener("lostpointercapture", () => {
       pressed = null;
       selection.remove();
-      isDrag ? zoom((from + to) / 2, Math.abs(to - from)) : choose(nearest(to));
     });
     plot.addEventListener("pointerleave", () => show(chosen));
     plot.addEventListener("dblclick", () => zoomBy(Infinity));
   }
 
   document.querySelectorAll("figure.over-time").forEach((figure, index) => {
-    const chart = Object.assign(charts[index], { figure, plot: figure.querySelector(".plot"), svg: figure.querySelector("svg") });
+    const [plot, svg, moment] = [".plot", "svg", ".moment"].map((each) => figure.querySelector(each));
+    const chart = Object.assign(charts[index], { plot, svg, moment });
     figure.querySelectorAll(".legend b").forEach((each, line) => (chart.lines[line].figure = each));
-    lay(chart);
-    listen(chart.plot);
+    stack(chart);
+    listen(plot);
   });
-  for (const each of document.querySelectorAll(".controls input")) each.addEventListener("input", () => choose(Number(each.value)));
-  for (const each of document.querySelectorAll(".controls button")) each.addEventListener("click", () => zoomBy(Number(each.value)));
-  // It is called once at the start too. The width decides how many labels there is room for.
-  new ResizeObserver(() => {
-    charts.forEach(draw);
-    choose(chosen);
-    document.body.dataset.drawn = "yes";
-  }).observe(charts[0].plot);
+  for (const slider of document.querySelectorAll(".controls input")) {
+    slider.addEventListener("input", () => choose(Number(slider.value)));
+  }
+  for (const button of document.querySelectorAll(".controls button")) {
+    button.addEventListener("click", () => zoomBy(Number(button.value)));
+  }
+  // The width decides how many labels there is room for. This also draws the charts the first time.
+  new ResizeObserver(drawAll).observe(charts[0].plot);
 }
 
 // The verdict is painted first.

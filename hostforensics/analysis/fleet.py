@@ -52,7 +52,7 @@ def _left(host: HostSummary) -> float:
 def _worst(host: HostSummary, is_trouble: bool) -> str:
     left = host.least_available_bytes
     facts = [plural(host.kill_count, "OOM kill")] * bool(host.kill_count)
-    facts += [f"{size(left)} available at its fullest"] * (left is not None)
+    facts += [f"{size(left)} available at the least"] * (left is not None)
     start = f" The {'worst' if is_trouble else 'fullest'} is {host.label}"
     return f"{start}, with {listing(facts)}." if facts else f"{start}." * is_trouble
 

@@ -700,7 +700,7 @@ class Timeline(Struct):
     kills: list[KillMoment] = []
     buckets_at_kills: dict[str, list[int | None]] = {}
     focus: FocusSeries | None = None
-    # The anonymous memory of the job's processes, by name.
+    # The anonymous memory of the job's processes by name, and last the files that they map.
     job: list[Series] = []
     job_start_seconds: float | None = None
     readings: list[Readings] = []

@@ -6,7 +6,7 @@ from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.workload import Workload
 from hostforensics.util.units import percent, size
 
-_PHONE_CHARACTERS = 46
+_PHONE_CHARACTERS, _LONGEST_WORD = 46, 20
 # The limits that refuse whose figures are no sizes.
 COUNTED_LIMITS = ("user-tasks", "cgroup-tasks", "mappings")
 
@@ -23,6 +23,11 @@ class Cell(NamedTuple):
     detail: str | None = None
     whole: bool = False
     share: float | None = None
+
+    @property
+    def has_long_word(self) -> bool:
+        """Whether it has a word, such as a path, that a narrow page may have to break."""
+        return any(len(word) > _LONGEST_WORD for word in self.text.split())
 
 
 class Table(NamedTuple):
@@ -44,12 +49,15 @@ class Table(NamedTuple):
 
     @property
     def is_wide(self) -> bool:
-        """Whether its rows would not fit side by side on a phone."""
-        widths = (
-            max(len(name), *(len(row[i].text) for row in self.rows[:50]))
-            for i, name in enumerate(self.columns)
+        """Whether its columns would not fit a phone, even with their text wrapped between words."""
+        columns = zip(
+            self.columns, *([cell.text for cell in row] for row in self.rows), strict=True
         )
-        return sum(width + 2 for width in widths) > _PHONE_CHARACTERS
+        widths = (
+            max(map(len, texts[1:] if is_numeric else " ".join(texts).split()))
+            for texts, is_numeric in zip(columns, self.numeric, strict=True)
+        )
+        return sum(max(width, 5) + 2 for width in widths) > _PHONE_CHARACTERS
 
 
 def table(

@@ -95,6 +95,20 @@ def test_the_overview(fleet):
         assert all(word in api.render(report, form) for word in ("bad.zip", "runner-c", "hog"))
 
 
+def test_among_equals_the_host_with_the_least_room_is_the_worst():
+    for label, anon in (("a-roomy", 1000), ("b-tight", 5000), ("b-tight", 2000), ("c-half", 3000)):
+        story = Story(label=label)
+        story.poll(anon=anon * MIB)
+        story.bundle(f"{label}-{anon}.zip")
+    report = api.report(*sorted(Path().glob("*.zip")))
+    assert [(each.worst_recording, each.advice) for each in report.hosts] == [
+        ("b-tight-5000.zip", None),
+        ("c-half-3000.zip", None),
+        ("a-roomy-1000.zip", None),
+    ]
+    assert report.headline.endswith("The fullest is b-tight, with 3.0 GiB available at the least.")
+
+
 def test_nothing_readable():
     Path("a.zip").write_bytes(b"PK\3\4")
     Path("b.zip").touch()

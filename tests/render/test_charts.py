@@ -2,10 +2,12 @@
 
 import pytest
 
-from hostforensics.records.session import KernelLine
+from hostforensics.records.session import JobEnd, JobStart, KernelLine
+from hostforensics.records.watched_job import JobPeak
 from hostforensics.render import charts
 from tests.support import logs
 from tests.support.hosts import Story, cgroup, docker
+from tests.support.jobs import IN_JOB
 from tests.support.pages import LOTTERY, example
 from tests.support.run import MIB, report_of
 
@@ -55,6 +57,12 @@ def test_a_real_kill_is_drawn_with_the_verdict_s_figures_and_within_its_limit(pa
             assert 0.8 < sum(filter(None, then.values())) / kill.total_bytes < 1.03
 
 
+def test_a_job_that_was_stopped_does_not_fall_before_that():
+    drawn = charts.of(example("stopped"))
+    moments = list(zip(drawn.axis.seconds, drawn.axis.kinds, strict=True))
+    assert moments[-4:] == [(11, "poll"), (11.1, "end"), (11.3, "end"), (11.4, "poll")]
+
+
 def test_pages_that_forked_workers_share_count_once():
     story = Story()
     for count in (1, 2, 4):
@@ -85,6 +93,29 @@ def test_a_container_s_root_is_the_cgroup_that_the_log_names():
     state = logs.cgroup_block(docker("a"), 200, anon=198, file=2, shmem=0)
     report = killed(story, [(7, "hog", 198)], 1.5, state=state, limited=docker("a")).report()
     assert (mibs(report, "holder"), mibs(report, "cache")) == ([100, 180, 198, 0], [5, 5, 2, 5])
+
+
+def test_a_limit_above_the_container_leads_with_the_kernel_s_figures():
+    story = Story(view="container")
+    for tasks in ([(7, "hog", 100 * MIB)], [(7, "hog", 180 * MIB)], []):
+        count = {"oom_kill": int(not tasks)}
+        story.poll(tasks, [cgroup("/", sum(each[2] for each in tasks), **count)], **count)
+    state = logs.cgroup_block("/ci.slice", 300, anon=298, file=2, shmem=0)
+    tasks = [(7, "hog", 198), (8, "neighbour", 100)]
+    drawn = charts.of(killed(story, tasks, 1.5, state=state, limited="/ci.slice").report())
+    bar = drawn.bars.bars[0]
+    assert (drawn.first, drawn.others[0].id, bar.limit_bytes) == (None, "focus", 300 * MIB)
+    assert [each.bytes // MIB for each in bar.parts] == [198, 100, 2]
+
+
+def test_a_job_s_mapped_files_count_once():
+    story = Story().add(JobStart(0, ["make"], 40))
+    for _ in range(2):
+        poll = story.poll([(40, "make", 10 * MIB, IN_JOB), (41, "ld", 100 * MIB, IN_JOB)])
+        poll.usage = [each._replace(file_bytes=40 * MIB) for each in poll.usage]
+    report = story.add(JobPeak(1, 160 * MIB, 160 * MIB, 1, is_final=True), JobEnd(1, 0)).report()
+    drawn = {each.name: each.values[0] // MIB for each in charts.of(report).first.lines}
+    assert drawn.items() >= {"ld": 100, "make": 10, "mapped files": 40}.items()
 
 
 def test_a_holder_out_of_view_is_not_drawn_as_zero():

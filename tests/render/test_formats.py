@@ -159,3 +159,10 @@ def test_no_pss_is_shown_from_before_an_exec():
 def test_the_readme_shows_the_samples_verdict():
     verdict = api.render(report_of(SAMPLES / "neighbour.zip")).partition("\n\n")[0]
     assert f"neighbour.zip\n{verdict}\n```" in (SAMPLES.parent / "README.md").read_text()
+
+
+def test_a_cut_list_says_how_many_more_there_are():
+    report = report_of(SAMPLES / "hidden.zip")
+    (shared,) = (each for each in report.findings if each.id == "shmem")
+    assert len(report.memory.shmem_holders) == 5
+    assert shared.evidence[4:] == ["And 1 more."]

@@ -88,6 +88,8 @@ def test_every_figure_of_the_victim_and_the_holder_is_that_of_the_json(show, kin
             ("steps", "Peak RSS"): (sizing["steps"], "peak_bytes"),
             ("at-peak", "Its part"): (sizing["at_peak"], "bytes"),
         }
+        sources["growth", "Grew"] = report["growth"], "grew_bytes"
+        sources["growth", "Per second"] = report["growth"], "bytes_per_second"
         return {
             place: found
             for place, (rows, key) in sources.items()
@@ -97,7 +99,8 @@ def test_every_figure_of_the_victim_and_the_holder_is_that_of_the_json(show, kin
     for name in (holder["name"], victim["name"]):
         shown = {}
         for table, cells in page.evaluate(READ_TABLES):
-            for label, text in cells.items() if name in cells.values() else ():
+            is_about_it = any(re.fullmatch(rf"{name}( \(.*\))?", each) for each in cells.values())
+            for label, text in cells.items() if is_about_it else ():
                 if re.fullmatch(SIZE, text):
                     shown.setdefault((table, label), []).append(text)
         assert shown == figures(name)

@@ -43,13 +43,13 @@ def test_each_kind_of_report_on_a_phone(show, kind):
 @only_chromium
 def test_a_swipe_over_a_chart_scrolls(show):
     page = show("host-kill", width=390, has_touch=True, is_mobile=True)
-    whole, session = page.locator(".tick").all_text_contents(), page.context.new_cdp_session(page)
+    before, session = page.inner_text("#proof figure"), page.context.new_cdp_session(page)
     y = page.locator("#proof .plot").bounding_box()["y"] + 100
     for step, kind in enumerate(["touchStart", *["touchMove"] * 5, "touchEnd"]):
         points = [{"x": 200 + 4 * step, "y": y - 40 * step}] * (kind != "touchEnd")
         session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     page.wait_for_function("() => scrollY > 100")
-    assert page.locator(".tick").all_text_contents() == whole
+    assert page.inner_text("#proof figure") == before
 
 
 @pytest.mark.parametrize("kind", ["host-kill", "hidden-memory"])

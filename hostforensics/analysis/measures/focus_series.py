@@ -190,4 +190,4 @@ def _limits(measures: Measures, cgroup: str | None, polls: Any) -> tuple[Array, 
         measures.cgroups.series(cgroup, column)[polls]
         for column in ("limit_bytes", "inherited_limit", "high_bytes")
     )
-    return np.asarray(np.fmin(own, inherited), dtype=float), high
+    return np.where(np.isnan(own) | (inherited < own), inherited, own), high

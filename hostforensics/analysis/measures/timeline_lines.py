@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hostforensics.analysis.measures import job_peak
 from hostforensics.analysis.measures.changes import Array
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.gpu import devices
@@ -70,15 +71,22 @@ def cgroups(measures: Measures, kills: list[Case]) -> list[Line]:
 
 
 def job(measures: Measures) -> list[Line]:
-    """Return what the job's processes held, by name. The last line may be that of all the rest."""
-    table = measures.processes.table
+    """Return the anonymous memory of the job's processes by name, and then the files they map."""
+    known, table = measures.processes, measures.processes.table
     ours = table[table["in_job"]]
-    peaks = measures.processes.peaks["peak_bytes"].reindex(ours.index).fillna(0)
-    names = peaks.groupby(ours["name"]).max().nlargest(_MOST_JOB_LINES).index
+    if ours.empty:
+        return []
+    peaks = known.peaks.reindex(ours.index).fillna(0)
+    names = peaks["peak_bytes"].groupby(ours["name"]).max().nlargest(_MOST_JOB_LINES).index
     groups = {str(name): ours.index[ours["name"] == name] for name in names}
     if len(rest := ours.index[~ours["name"].isin(names)]):
         groups["its other processes"] = rest
-    return [Line(name, held(measures, list(ids), None)) for name, ids in groups.items()]
+    lines = [Line(name, held(measures, list(ids), None)) for name, ids in groups.items()]
+    # Processes map the same libraries and segments, so only the largest user's are sure to count.
+    mappers = (peaks["rss_bytes"] - peaks["anon_bytes"]).nlargest(_MOST_JOB_LINES).index
+    mapped = [known.summed([key]) - known.summed([key], "anon_bytes") for key in mappers]
+    room = (job_peak.of(measures).bytes or 0) - sum(each.values for each in lines)
+    return [*lines, Line("mapped files", np.minimum(np.max(mapped, axis=0), room).clip(0))]
 
 
 def held(measures: Measures, ids: list[int], cgroup: str | None) -> Array:

@@ -4,7 +4,7 @@ import collections
 from typing import NamedTuple
 
 from hostforensics.analysis.measures.refusing_limits import RAN_OUT
-from hostforensics.analysis.wording.terms import at_most, listing
+from hostforensics.analysis.wording.terms import at_most
 from hostforensics.records.report import Report
 from hostforensics.render.charts import bars, over_time
 from hostforensics.render.charts.bars import BarChart
@@ -34,7 +34,7 @@ class Charts(NamedTuple):
         labels = collections.defaultdict(list)
         for mark in self.axis.marks if self.axis else []:
             labels[mark.kind].append(mark.label)
-        signs = {kind: listing(at_most(each, 1)) for kind, each in labels.items()}
+        signs = {kind: ", and ".join(at_most(each, 1)) for kind, each in labels.items()}
         return signs | ({"gap": "not measured"} if self.axis and self.axis.gaps else {})
 
 
@@ -49,10 +49,15 @@ def of(report: Report) -> Charts:
     names = _leading(report) + ([] if at_one_moment else ["job", "ram"])
     if len(report.timeline.seconds) <= _SNAPSHOT_POLLS and not report.timeline.marks:
         names = [each for each in names if each not in ("focus", "ram")]
+    if (series := report.timeline.focus) and not any(any(e.bytes) for e in series.buckets):
+        # Only the kernel's figures show this cgroup against its limit.
+        names = [each for each in names if each != "focus" or not at_one_moment]
     first = next((each for name in names for each in charts if each.id == name), None)
     memory, focus = report.memory, report.focus
-    told = (first.tells_seconds if first else None, memory.seconds if memory else None, 0)
-    axis = moments.axis(next(t for t in told if t is not None), focus.kill if focus else None)
+    told = (first and first.tells_seconds, focus and focus.seconds, memory and memory.seconds, 0)
+    axis = moments.axis(
+        next(t for t in told if isinstance(t, int | float)), focus.kill if focus else None
+    )
     others = [each for each in charts if each is not first]
     return found._replace(first=first, others=others, axis=axis if charts else None)
 

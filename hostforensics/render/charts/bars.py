@@ -79,7 +79,12 @@ def of_host(report: Report) -> BarChart | None:
     """Return the chart of a report in which nothing ran out, or of an overview."""
     if report.hosts:
         bars = [
-            Bar(each.label, [Part("not available", total - left, "anon")], total, "RAM")
+            Bar(
+                each.label,
+                [Part("in use", total - left, "anon"), Part("available", left, "free")],
+                total,
+                "RAM",
+            )
             for each in report.hosts[:_MOST_BARS]
             if (total := each.total_bytes) and (left := each.least_available_bytes) is not None
         ]

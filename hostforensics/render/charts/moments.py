@@ -3,11 +3,15 @@
 import bisect
 import datetime
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from hostforensics.records.report import Gap, Mark, Span, Timeline
+
+# A kill is `reported` by the kernel, or `estimated`. An `end` is that of a job which was stopped or
+# failed, and has no figures of its own.
+MomentKind = Literal["poll", "reported", "estimated", "end"]
 
 
 class Line(Struct, omit_defaults=True):
@@ -49,13 +53,21 @@ class Axis(Struct):
     """What all the charts of a page share. `start` is in Unix seconds, where there is a date."""
 
     seconds: list[float]
-    kinds: list[Literal["poll", "reported", "estimated"]]
+    kinds: list[MomentKind]
     timed: bool
     start: float | None
     opens_at: int
     marks: list[Mark]
     gaps: list[Gap]
     tests: list[Span]
+
+
+class _Moment(NamedTuple):
+    """`place` is its index among the timeline's polls, or among its kills."""
+
+    seconds: float
+    kind: MomentKind
+    place: int = 0
 
 
 class Moments:
@@ -74,21 +86,26 @@ class Moments:
                 bisect.bisect_left(polls, kill.seconds),
             )
         }
-        # A kill that only counters show has the time of the poll after it, and comes first.
-        self._order = sorted(
-            [(kill.seconds, False, place) for place, kill in enumerate(timeline.kills)]
-            + [(t, True, place) for place, t in enumerate(polls) if place not in late]
-        )
-        self.seconds = [t for t, _, _ in self._order]
+        # A kill that only counters show has the time of the poll after it, and has to come first.
+        found = [
+            _Moment(kill.seconds, "reported" if kill.reported else "estimated", place)
+            for place, kill in enumerate(timeline.kills)
+        ]
+        found += [_Moment(t, "poll", place) for place, t in enumerate(polls) if place not in late]
+        found += [
+            _Moment(mark.seconds, "end")
+            for mark in timeline.marks
+            if mark.kind in ("stop", "job") and polls[0] < mark.seconds < polls[-1]
+        ]
+        self._order = sorted(found, key=lambda each: each.seconds)
+        self.seconds = [each.seconds for each in self._order]
 
     def values(
         self, polled: Sequence[float | None], at_kills: Sequence[float | None] = ()
     ) -> list[float | None]:
         """Return a series' value at each moment."""
-        return [
-            polled[place] if is_poll else at_kills[place] if at_kills else None
-            for _, is_poll, place in self._order
-        ]
+        sources = {"poll": polled, "reported": at_kills, "estimated": at_kills, "end": ()}
+        return [sources[kind][place] if sources[kind] else None for _, kind, place in self._order]
 
     def axis(self, opens_at_seconds: float, kill: int | None) -> Axis:
         """Return the axis, which opens at a time, or at this kill if it is one of several then."""
@@ -97,21 +114,21 @@ class Moments:
             date = datetime.datetime.fromisoformat(first.replace("Z", "+00:00"))
             start = round(date.timestamp() - timeline.seconds[0], 3)
         # Nothing was measured between the last poll and a kill that has no report.
-        unseen = [Gap(e.last_poll_seconds, e.seconds) for e in timeline.kills if not e.reported]
+        unseen = {(e.last_poll_seconds, e.seconds) for e in timeline.kills if not e.reported}
         distances = [
-            (abs(t - opens_at_seconds), is_poll or timeline.kills[place].kill != kill)
-            for t, is_poll, place in self._order
+            (kind == "end", abs(t - opens_at_seconds), self._kill_at(kind, place) != kill)
+            for t, kind, place in self._order
         ]
         return Axis(
             self.seconds,
-            [
-                "poll" if is_poll else "reported" if timeline.kills[place].reported else "estimated"
-                for _, is_poll, place in self._order
-            ],
+            [each.kind for each in self._order],
             timeline.timed,
             start,
             distances.index(min(distances)),
             timeline.marks,
-            timeline.gaps + unseen,
+            timeline.gaps + [Gap(*each) for each in sorted(unseen)],
             timeline.tests,
         )
+
+    def _kill_at(self, kind: MomentKind, place: int) -> int | None:
+        return None if kind in ("poll", "end") else self._timeline.kills[place].kill

@@ -36,7 +36,7 @@ def every(report: Report, moments: Moments) -> list[Chart]:
         charts.append(Chart("swap", "Swap", [Line("in use", "c0", "line", moments.values(swap))]))
     if _top(stall) > _NOTABLE_STALL_PERCENT:
         # It is a mean over the time since the poll before, so it has no drop at a kill.
-        line = Line("of the time, a task waited for it", "c0", "line", stall, timeline.seconds)
+        line = Line("of the time, some task waited", "c0", "line", stall, timeline.seconds)
         charts.append(Chart("pressure", "Memory pressure", [line], unit="percent"))
     return [each for each in charts if each and any(line.shape != "limit" for line in each.lines)]
 
@@ -118,7 +118,7 @@ def _focus(report: Report, moments: Moments) -> Chart | None:
         elif (holder.count or 0) > 1:
             chart.note = "Pages that the holder's processes share count once, by an estimate. "
     chart.lines += _stack(series.buckets, moments, bool(holder and holder.count))
-    if not any(_top(each.bytes) for each in series.buckets) and not _top(series.limit.bytes):
+    if not any(_top(each.bytes) for each in series.buckets):
         chart.note += (
             "The polls did not see this cgroup, so its other parts show only at the kill. "
         )
@@ -153,8 +153,8 @@ def _job(report: Report, moments: Moments) -> Chart | None:
     lines += _limit("advised limit", sizing.limit_bytes, moments, "advised")
     lines += _limit("budget", sizing.budget_bytes, moments)
     note = (
-        "The areas are its processes' heaps and stacks at each poll. Its peak also counts mapped"
-        " files and files in RAM, and may fall between polls."
+        "A name's area is its heaps and stacks at each poll. The peak is read more closely: it may"
+        " fall between polls, and also counts files in RAM."
     )
     chart = Chart("job", "The job's memory", lines, note)
     peak = "peak of at least" if sizing.at_least else "peak"

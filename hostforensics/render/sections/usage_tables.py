@@ -109,7 +109,7 @@ def _processes(report: Report) -> Iterator[Table]:
         "cgroups",
         "Cgroups",
         "A cgroup is a group of processes with one memory limit, such as a container. Its use"
-        " includes its cache and its descendants.",
+        " includes its cache and its descendants." + " Mostly is as of its fullest poll." * is_peak,
         f"Cgroup|{'Peak' if is_peak else 'Use'}|Limit|Of limit|Kills|Mostly",
         [
             [
