@@ -1,6 +1,10 @@
-"""Runs each benchmark in a pid namespace and a folder of its own, and prints a Markdown table."""
+"""Runs each benchmark in a pid namespace and a folder of its own, and prints a Markdown table.
+
+With `--write`, the rows also take the place of that benchmark's in docs/performance.md.
+"""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -31,36 +35,55 @@ ALL = {
         job_output.read_output, job_output.watching_limits,
     )
 }  # fmt: skip
-# These take minutes each, and `quick` names all the others.
-SLOW = ("action_install", "cgroups", "tests", "build_cost", "bursts", "advice")
+PAGE = REPOSITORY / "docs/performance.md"
+# These take over a minute each for a figure or two, and `quick` names all the others.
+SLOW = (
+    "action_install",
+    "large_log",
+    "pods",
+    "watching_limits",
+    "memory",
+    "cgroups",
+    "tests",
+    "build_cost",
+    "bursts",
+    "advice",
+)
 
 
-def main(names):
+def main(arguments):
     if os.getpid() == 1:
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            rows = list(ALL[names[0]]())
-        for row in rows:
-            verdict = {True: "met", False: "**missed**", None: ""}[row.is_met]
-            print(f"| {row.measure} | {row.value} | {row.target} | {verdict} |", flush=True)
-        return any(row.is_met is False for row in rows)
+        return measure(*arguments)
+    names = [each for each in arguments if each != "--write"]
     if names == ["quick"]:
         names = [name for name in ALL if name not in SLOW]
     if unknown := set(names) - set(ALL):
         sys.exit(f"unknown: {', '.join(unknown)}. There are: quick, {', '.join(ALL)}")
     for install in (versions.today, versions.release):
         install()
-    print("| Measure | Result | Target | |\n|---|---|---|---|", flush=True)
-    return max(map(run, names or ALL))
+    print("| Measure | Result | Target | Benchmark |\n|---|---|---|---|", flush=True)
+    return max([run(name, "--write" in arguments) for name in names or ALL])
 
 
-def run(name):
-    started = time.monotonic()
-    status = subprocess.call(
-        [*namespace(), sys.executable, "-m", "benchmarks", name], cwd=REPOSITORY
-    )
+def run(name, writes):
+    started, command = time.monotonic(), [*namespace(), sys.executable, "-m", "benchmarks", name]
+    done = subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True, check=False)
+    print(done.stdout, end="", flush=True)
     print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
-    return status
+    own_rows = re.compile(rf"(?:^\|.*\| `{name}` \|\n)+", re.MULTILINE)
+    if writes and (rows := own_rows.search(done.stdout)):
+        PAGE.write_text(own_rows.sub(lambda _: rows[0], PAGE.read_text()))
+    return done.returncode
+
+
+def measure(name):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        rows = list(ALL[name]())
+    for row in rows:
+        missed = " (**missed**)" if row.is_met is False else ""
+        print(f"| {row.measure} | {row.value} | {row.target}{missed} | `{name}` |")
+    return any(row.is_met is False for row in rows)
 
 
 sys.exit(main(sys.argv[1:]))

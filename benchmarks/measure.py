@@ -67,8 +67,9 @@ def beside_release(*arguments, **options):
 
 
 def against_release(measure, now, then, most):
-    detail = f"{now}; the release {then}"
-    return at_most(measure, now.seconds / then.seconds, most, "of the release's time", detail)
+    ratio = now.seconds / then.seconds
+    shown = f"{ratio:.2f} of the release's time: {now}, against {then}"
+    return Row(measure, shown, f"≤ {most:.2g}", ratio <= most)
 
 
 def start_recorder(name, *options, env=None, version=today):
