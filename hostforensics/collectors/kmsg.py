@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 
 from hostforensics.collectors.source import Source
@@ -13,6 +14,8 @@ from hostforensics.records.session import KernelLine
 _DEVICE = os.makedev(1, 11)
 # A flood of messages must not keep the polls waiting.
 _MOST_READS = 2000
+# Reading the old lines takes far less than this, unless the recorder is starved.
+_LATE_SECONDS = 1
 
 
 class Kmsg:
@@ -47,9 +50,14 @@ class Kmsg:
                 continue
             uptime = line.stamp.uptime
             # The log's clock drifts from ours, so a new line is dated by when it was read.
-            when = min((uptime or 0) - self._start, -0.001) if self._backlog else t
+            when = self._of_backlog((uptime or 0) - self._start) if self._backlog else t
             yield KernelLine(round(when, 3), line.text, uptime_seconds=uptime)
         self._backlog = False
+
+    def _of_backlog(self, stamped: float) -> float:
+        """A starved recorder may not get to the end of the old lines before new ones follow."""
+        is_new = self.can_wake and _LATE_SECONDS < stamped < time.monotonic() - self._start
+        return stamped if is_new else min(stamped, -0.001)
 
     def _records(self) -> Iterator[bytes]:
         reads = 0

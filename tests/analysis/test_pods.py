@@ -216,6 +216,12 @@ def test_an_eviction_in_the_kubelets_log(outcome):
     assert pasted(lead) == {"job": ("4100Mi", "4100Mi")}
 
 
+@pytest.mark.parametrize(("uses", "name"), [(SHORT, "eviction"), (SHORT[1:], "earlier-eviction")])
+def test_an_eviction_in_a_log_beside_a_bundle_counts_if_the_bundle_has_that_pod(uses, name):
+    report = beside(node(uses, **LISTS), "\n".join(evicting()))
+    assert (name in ids(report), report.verdict.ran_out == "host") == (True, name == "eviction")
+
+
 def test_an_old_kubelets_eviction_in_a_paste():
     Path("log").write_text(
         "eviction manager: must evict pod(s) to reclaim memory\n"

@@ -60,8 +60,15 @@ def check_static_pods(node):
     assert "This one had a request of about 4" in kill.why_this_victim
 
     report = node.report("kubepods.zip")
-    kill = next(each for each in report.kills if not each.earlier)
-    assert (kill.level, kill.victim.workload) == ("kubepods", static("batch", "reindex", "job"))
+    # The kernel scores single processes, so the large one may go before the many that grow.
+    homes = {
+        "indexer": static("batch", "reindex", "job"),
+        "java": static("shop", "checkout", "app"),
+    }
+    kills = [each for each in report.kills if each.victim.name in homes]
+    assert {(each.level, each.victim.workload == homes[each.victim.name]) for each in kills} == {
+        ("kubepods", True)
+    }
     assert "allocatable" in report.headline
 
 
@@ -85,8 +92,8 @@ def test_the_image_in_a_cluster(boot, tmp_path):
 
 def check_cluster(cluster):
     web, truth = Workload("shop", "web", "app", "Burstable"), cluster.truth
-    check_container_kill(cluster.report("kill.zip"), web)
-    assert any(each.endswith("-oom-kill.zip") for each in truth["kill"])
+    kills = cluster.report("now.zip").kills
+    assert ("container", web) in {(each.level, each.victim.workload) for each in kills}
     for saved in ("web.txt", "web.yaml"):
         check_container_kill(cluster.report("web.log", saved), web)
 

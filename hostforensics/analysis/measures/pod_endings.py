@@ -50,6 +50,13 @@ def paths_of(measures: Measures, named: Workload) -> list[str]:
     ]
 
 
+def is_current(measures: Measures, named: Workload, t: float | None) -> bool:
+    """Say whether a line is no mere history. One beside a recording needs its pod to be in that."""
+    if t is not None:
+        return t >= 0
+    return not measures.recording.is_recorded or bool(paths_of(measures, named))
+
+
 def workload_of(measures: Measures, event: LogEvent) -> Workload:
     """Return the pod or the container that a line names, with its QoS class if that is known."""
     names = map(event.fields.get, ("namespace", "pod", "container"))

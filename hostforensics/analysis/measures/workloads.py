@@ -37,11 +37,8 @@ class Workloads:
         self._kills = [kill for log in logs for kill in log.kills if kill.cgroup]
         # An old kubelet's folders have only the pod's UID, but its containers' links name the pod.
         for ids in self.paths.values() if self.directory.by_id else ():
-            if (
-                ids.pod
-                and ids.pod not in self.directory.by_id
-                and (names := self.directory.container(ids.container))
-            ):
+            names = self.directory.container(ids.container)
+            if names and ids.pod and ids.pod not in self.directory.by_id:
                 self.directory.add(WorkloadNames(0, ids.pod, names.namespace, names.pod))
         self._by_uid: dict[str, DescribedPod] = {}
         for pod in self.described:
@@ -102,12 +99,13 @@ class Workloads:
             learn(uid)
         for kill in self._kills:
             ids = cgroup_path.ids(kill.cgroup or "")
-            if self._by_uid.get(ids.pod or "") is pod and not self.directory.container(
+            if self.described_pod(kill.cgroup) is not pod or self.directory.container(
                 ids.container
             ):
-                fitting = [each for each in pod.containers if _may_be(kill, each, pod)]
-                if len(fitting) == 1:
-                    learn(ids.container, fitting[0].name)
+                continue
+            fitting = [each for each in pod.containers if _may_be(kill, each, pod)]
+            if len(fitting) == 1:
+                learn(ids.container, fitting[0].name)
 
     def _uids(self, pod: DescribedPod) -> Iterator[str]:
         own = tuple(each for container in pod.containers for each in container.ids)
@@ -145,7 +143,8 @@ def _may_be(kill: LoggedKill, container: DescribedContainer, pod: DescribedPod) 
     end, limit = container.last_end, _limit(kill)
     if kill.limited_cgroup == kill.cgroup and limit and not _has_limit(container, limit):
         return False
-    if len(pod.containers) == 1:
+    # An output that is cut before the QoS class may lack some containers.
+    if len(pod.containers) == 1 and pod.qos:
         return kill.name != "pause"
     return bool(end and end.is_oom_killed and end.container_id is None)
 

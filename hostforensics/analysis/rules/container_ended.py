@@ -55,15 +55,18 @@ class ContainerEnded(Diagnosis):
     def _logged(cls, measures: Measures) -> "Iterator[ContainerEnded]":
         claim, is_watched = Claim("nothing", "measured"), _is_watched(measures)
         for each in pod_endings.evictions(measures):
-            if each.resource != "memory" and (each.t or 0) >= 0:
+            if each.resource != "memory" and pod_endings.is_current(
+                measures, each.workload, each.t
+            ):
                 name, is_pids = "evicted-not-for-memory", each.resource == "pids"
                 met = Claim("tasks", "measured") if is_pids else claim
                 yield cls(each.workload, each.resource, each.when, name=name, claim=met)
         # In a paste, another rule tells of the same line.
         probes = pod_endings.logged(measures, "probe-kill")
         probes = [] if program_statements.is_paste(measures) else probes
-        last = {pod_endings.workload_of(measures, e): e for e in probes if (e.stamp.t or 0) >= 0}
-        for workload, event in last.items():
+        for workload, event in {pod_endings.workload_of(measures, e): e for e in probes}.items():
+            if not pod_endings.is_current(measures, workload, event.stamp.t):
+                continue
             was_watched = is_watched and event.stamp.t is not None
             found = cls(workload, event.fields["probe"], pod_endings.when(event), was_watched)
             found.claim = claim if was_watched else Claim("nothing", "likely")

@@ -28,7 +28,7 @@ _RANKING = (
 )
 _TITLES = {
     "eviction": "The kubelet evicted {pod} because its node was low on memory",
-    "earlier-eviction": "Before the recording: the kubelet evicted {pod} for memory",
+    "earlier-eviction": "Outside the recording, the kubelet evicted {pod} for memory",
     "possible-eviction": "The kubelet may have evicted {pod}: it ended while the node had less"
     " memory available than the kubelet's default threshold",
 }
@@ -56,10 +56,12 @@ class PodEviction(Diagnosis):
         for eviction in evictions:
             found = cls(eviction, _message(eviction, said, len(evictions)), weight=5)
             found._add_figures(measures)
-            if (eviction.t or 0) < 0 and not eviction.described:
-                found.name, found.severity = "earlier-eviction", "info"
-            else:
+            if eviction.described or pod_endings.is_current(
+                measures, eviction.workload, eviction.t
+            ):
                 found.claim, found.scope = Claim("host", "measured"), HOST
+            else:
+                found.name, found.severity = "earlier-eviction", "info"
             yield found
         for failure, count in () if evictions else failures.by_kind(measures, "host"):
             if failure.printout.kind == "eviction":
@@ -176,23 +178,11 @@ def _possible(measures: Measures) -> Iterator[Eviction]:
     if not (available < pod_usage.DEFAULT_THRESHOLD_BYTES).any():
         return
     killed = {cgroup_path.ids(case.cgroup or "").pod for case in gather.cases(measures)}
-    for path, ids in measures.workloads.paths.items():
-        last, workload = (
-            pod_endings.last_polls(measures).get(ids.pod or ""),
-            measures.workloads.of(path),
-        )
-        if (
-            ids.container
-            or ids.pod in killed
-            or not workload
-            or last in (None, len(recording.t) - 1)
-        ):
+    paths = {ids.pod: path for path, ids in measures.workloads.paths.items() if not ids.container}
+    for uid, last in pod_endings.last_polls(measures).items():
+        workload, t = measures.workloads.of(paths.get(uid)), float(recording.t[last])
+        if uid in killed or not (workload and workload.pod) or t == recording.t[-1]:
             continue
-        t = float(recording.t[last])
         poll = pod_endings.tightest_before(measures, t)
-        if (
-            workload.pod
-            and poll is not None
-            and available[poll] < pod_usage.DEFAULT_THRESHOLD_BYTES
-        ):
+        if poll is not None and available[poll] < pod_usage.DEFAULT_THRESHOLD_BYTES:
             yield Eviction(workload, "memory", t=t)

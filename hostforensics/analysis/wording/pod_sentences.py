@@ -21,7 +21,7 @@ _BY_CLASS = {
     ),
     "Burstable": (
         "A Burstable container gets an oom_score_adj of 1000 less its request in thousandths of"
-        " the node, so the kernel picks the container that is furthest over its request."
+        " the node, so the smaller its request, the sooner it goes."
     ),
 }
 # Any other name did not come from Kubernetes, and has no place in a manifest.

@@ -4,7 +4,7 @@ The test leaves the image, and the manual's line for `kubectl debug`, in /exchan
 """
 
 import json
-import time
+import shutil
 from pathlib import Path
 
 from scenarios import control_plane, kubelet
@@ -53,39 +53,31 @@ def start():
 
 def everything():
     start()
-    truth = {"recorder": daemon_set()}
-    for plant in (kill, debug, eviction, entry_point):
-        truth[plant.__name__] = plant()
-    return truth
+    return {step.__name__: step() for step in (daemon_set, eviction, kill, debug, entry_point, cut)}
 
 
 def daemon_set():
-    """Apply the manifest as it is, and return the name of its pod."""
+    """Apply the manifest as it is."""
     kubectl("apply", "-f", "/mnt/deploy/daemonset.yml")
     until(lambda: list(BUNDLES.glob(".segments/*.spool")))
-    return kubectl("get", "pods", "-n", "hostforensics", "-o", "name").strip()
-
-
-def _cut(name, since):
-    """Fetch a bundle from the DaemonSet's pod, with all that has happened since a moment."""
-    inside = "kubectl exec -n hostforensics daemonset/hostforensics --"
-    bundle, seconds = f"{BUNDLES}/{name}.zip", int(time.monotonic() - since) + 20
-    sh(f"{inside} hostforensics finish {BUNDLES} --last {seconds} -o {bundle}")
-    sh(f"{inside} cat {bundle} > /exchange/{name}.zip")
 
 
 def kill():
     grow = "while :; do {} & sleep 1; done".format(holding("worker", 12))
     _create("shop", "web", container("app", after("grow", grow), request=32, limit=64))
     _await_phase("shop", "web", "Running")
-    since = time.monotonic()
     (GO / "grow").touch()
     _await_phase("shop", "web", "Failed")
     _save("web.txt", "describe", "pod", "-n", "shop", "web")
     _save("web.yaml", "get", "pod", "-n", "shop", "web", "-o", "yaml")
     save_log("web")
-    _cut("kill", since)
-    return sorted(each.name for each in BUNDLES.glob("hostforensics-*.zip"))
+
+
+def cut():
+    """Fetch all that the DaemonSet has recorded, as the manual does."""
+    inside = "kubectl exec -n hostforensics daemonset/hostforensics --"
+    sh(f"{inside} hostforensics finish {BUNDLES} --last 1h -o {BUNDLES}/now.zip")
+    sh(f"{inside} cat {BUNDLES}/now.zip > /exchange/now.zip")
 
 
 def debug():
@@ -95,15 +87,12 @@ def debug():
 
 
 def eviction():
-    """A pod within its request is larger than the one that goes."""
-    _create("shop", "db", container("postgres", holding("postgres", 400), request=450))
-    _await_phase("shop", "db", "Running")
+    """The DaemonSet seals this bundle by itself."""
     # It stops short of a kill, since the kubelet looks only every 10 s.
     floor = f"[ $(cat /go/available) -gt {_THRESHOLD_MIB - 80} ]"
-    grow = f"while :; do {floor} && {{ {holding('render', 30)} & }}; sleep 2; done"
+    grow = f"while :; do {floor} && {{ {holding('render', 60)} & }}; sleep 2; done"
     _create("shop", "reports", container("pdf", after("available", grow), request=50))
     _await_phase("shop", "reports", "Running")
-    since = time.monotonic()
 
     def is_evicted():
         used = sum(map(meminfo, ("AnonPages", "\nCached", "Buffers"))) - meminfo("Inactive(file)")
@@ -115,10 +104,8 @@ def eviction():
     uid = uid.replace("-", "_")
     until(is_evicted)
     _save("reports.txt", "describe", "pod", "-n", "shop", "reports")
-    kubectl("delete", "pod", "-n", "shop", "db", "--wait=false")
-    # The recorder asks the journal once a minute.
-    time.sleep(65)
-    _cut("eviction", since)
+    bundle = until(lambda: next(BUNDLES.glob("*-eviction.zip"), None))
+    shutil.copy(bundle, "/exchange/eviction.zip")
 
 
 def entry_point():

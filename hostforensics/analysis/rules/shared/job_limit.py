@@ -66,6 +66,6 @@ def failures_table(measures: Measures) -> list[Failure]:
         found += [
             Failure("kubelet", each.workload.pod, "host", None, None, None, each.workload)
             for each in pod_endings.evictions(measures)
-            if each.resource == "memory" and (each.t or 0) >= 0
+            if each.resource == "memory" and pod_endings.is_current(measures, each.workload, each.t)
         ]
     return found
