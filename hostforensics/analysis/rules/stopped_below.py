@@ -11,6 +11,7 @@ from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.rules.shared.own_warnings_read import claim_of_stop
 from hostforensics.analysis.wording import holders, warning_sentences
 from hostforensics.analysis.wording.terms import largest_buckets, listing
+from hostforensics.domain import process_kinds
 from hostforensics.records.report import Holder, Memory
 from hostforensics.records.session import JobStart, JobStopped
 from hostforensics.util.units import duration, size
@@ -60,7 +61,8 @@ class StoppedBelow(Diagnosis):
             f" {warning_sentences.left(self.stop.room)}, under the"
             f" {size(self.stop.threshold_bytes)} of --stop-below"
         )
-        largest = [f"{each.name} ({size(each.bytes)})" for each in memory.anon_by_name[:3]]
+        others = (each for each in memory.anon_by_name if each.name not in process_kinds.OURS)
+        largest = [f"{each.name} ({size(each.bytes)})" for each in others][:3]
         if holder:
             title += f", and {holders.held(holder, None, memory.total_bytes, 'RAM')}."
             title += " That is outside the job." if holder.in_job is False else ""

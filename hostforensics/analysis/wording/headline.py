@@ -43,7 +43,8 @@ def outcome(command: Command) -> str:
     peak = f"{peaked} {size(command.peak_bytes)}"
     if command.exit_status is None:
         return f"The job {peak}." if command.peak_bytes else "The job was not measured."
-    ending = f"exited with status {command.exit_status}" if command.exit_status else "succeeded"
+    has_failed = command.exit_status or command.killed_by == "stop-below"
+    ending = f"exited with status {command.exit_status}" if has_failed else "succeeded"
     if command.peak_bytes:
         return f"The command {ending} and {peak}."
     return f"The command {ending}, and its memory was not measured."

@@ -37,6 +37,7 @@ def test_it_ends_the_whole_job_and_nothing_else():
         "hostforensics stopped" in report.headline and "hog likely held 7.0 GiB" in report.headline
     )
     assert not {"job-killed", "job-failed", "low-memory"} & set(ids(report))
+    assert (report.sizing.limit_bytes, "succeeded" in report.headline) == (None, False)
     assert "--stop-below is ending the job" in done.stderr and '"hog" 7.0 GiB' in done.stderr
 
 

@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.process_parts import Split
 from hostforensics.analysis.rules.shared import kill_verdicts, needed_limit
 from hostforensics.parsers import cgroup_path
 from hostforensics.records.report import AtPeak, Sizing, Step, Workers
-from hostforensics.records.session import JobStart
+from hostforensics.records.session import JobEnd, JobSignal, JobStart, JobStopped
 from hostforensics.records.watched_job import JobPeak
 from hostforensics.util.units import MIB
 
@@ -64,6 +64,7 @@ def of(measures: Measures) -> Sized | None:
         # The programs and libraries that all steps share do not grow when steps meet.
         expected = max(peak.bytes, min(worst, _COINCIDENCE * (peak.bytes - files) + files))
     sizing.limit_bytes = needed_limit.for_peak(expected, files)
+    recording = measures.recording
     if own := [each for each in kill_verdicts.judged(measures) if each.case.in_job]:
         # What the job needs is not known, and the kill's own advice has a first try.
         higher = own[-1].higher_limit_bytes
@@ -71,6 +72,8 @@ def of(measures: Measures) -> Sized | None:
             needed_limit.rounded(higher) if higher else None,
             True,
         )
+    elif recording.last(JobStopped) or (recording.last(JobSignal) and not recording.last(JobEnd)):
+        sizing.limit_bytes = None  # The job did not get to show what it needs.
     else:
         _allow_for_heaps(measures, found, sizing.limit_bytes)
     return found
