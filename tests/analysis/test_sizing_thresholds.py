@@ -51,7 +51,8 @@ def test_shared_libraries_do_not_grow_when_steps_meet():
     running = [Running("cc1", 2, 500 * MIB, 2, 400 * MIB)]
     story = job(500).add(JobPeak(1, 500 * MIB, 500 * MIB, 0.5, running, 100 * MIB, is_final=True))
     story.add(step(0, "cc1", 200), step(1, "cc1", 200), step(2, "cc1", 390, start=5))
-    assert story.report().sizing.limit_bytes == 540 * MIB
+    # 400 MiB and a tenth, the 100 MiB of files, and the least margin of 2%.
+    assert story.report().sizing.limit_bytes == 560 * MIB
 
 
 @pytest.mark.parametrize(("kept", "limit"), [(75, 250), (78, 520)])
