@@ -1,6 +1,7 @@
 """The analysis is large, so it runs in a process that the OOM killer takes first."""
 
 import contextlib
+import fcntl
 import importlib
 import os
 import sys
@@ -22,6 +23,7 @@ _ANALYSIS_BYTES = 128 * MIB
 def become(module: str, arguments: list[str]) -> NoReturn:
     """In a child: run a module's `main` in a fresh Python."""
     _offer_to_the_killer()
+    _wait_for_libraries()
     exec_module(module, arguments, {HELPER_VARIABLE.encode(): b"1"}, is_analyst=True)
 
 
@@ -31,6 +33,7 @@ def go_on_as(module: str, arguments: list[str]) -> NoReturn:
     It is not for a recorder that runs for ever, whose files an upgrade may have replaced.
     """
     _offer_to_the_killer()
+    _wait_for_libraries()
     syscalls.set_name("hostforensics")  # `reap` spares us by this name.
     lean_analysis.prepare()
     sys.argv[1:], sys.path[:] = arguments, import_path()
@@ -38,6 +41,14 @@ def go_on_as(module: str, arguments: list[str]) -> NoReturn:
     sys.stdin, sys.stdout = os.fdopen(0), os.fdopen(1, "w")
     importlib.import_module(module).main()
     os._exit(0)
+
+
+def _wait_for_libraries() -> None:
+    """The GitHub Action starts the job while it is still installing what the analysis needs."""
+    installing = os.path.join(os.path.dirname(sys.executable), "hostforensics-install.lock")
+    with contextlib.suppress(OSError), open(installing) as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        importlib.invalidate_caches()
 
 
 def _offer_to_the_killer() -> None:

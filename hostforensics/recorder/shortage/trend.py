@@ -54,7 +54,12 @@ class Trend:
     def add(self, t: float, room: Headroom, largest: list[Held]) -> Look:
         """Take in the next look, and return it."""
         looks, falling = self._looks, 0.0
-        if looks and t > (before := self._at(t - _SPANS_SECONDS[0])).t:
+        # Swap that stops counting when it begins to thrash is no fall.
+        if (
+            looks
+            and not room.is_swap_thrashing
+            and t > (before := self._at(t - _SPANS_SECONDS[0])).t
+        ):
             falling = (before.room.left_bytes - room.left_bytes) / (t - before.t)
         looks.append(Look(t, room, largest, max(int(falling), 0)))
         while len(looks) > 3 and t - looks[1].t >= 2 * _SPANS_SECONDS[-1]:

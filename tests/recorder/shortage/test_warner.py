@@ -113,7 +113,8 @@ def test_swap_is_room_until_it_thrashes(told, stalled, returning_mib, warns):
     for poll in story.records[1:]:
         poll.pressure["memory_some"] = int(poll.t * stalled * 1e6)
         poll.vmstat["pswpin"] = int(poll.t * returning_mib * 256)
-    assert [each.room.is_swap_thrashing for each in told(story)] == [True] * warns
+    seen = [(each.room.is_swap_thrashing, each.falling_bytes_per_second) for each in told(story)]
+    assert seen == [(True, 0)] * warns
 
 
 @pytest.mark.parametrize(("ram_mib", "warns"), [(300, False), (1000, True)])
