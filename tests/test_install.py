@@ -1,4 +1,4 @@
-"""Installed outside the checkout, it collects and reports."""
+"""Installed outside the checkout, in each way that the README names, it collects and reports."""
 
 import shutil
 import subprocess
@@ -13,30 +13,31 @@ from tests.support.run import REPOSITORY, need, shell
 pytestmark = pytest.mark.slow
 
 
-def run(*command, **options):
-    subprocess.run(command, check=True, **options)
-
-
+@pytest.mark.parametrize("installer", ["uvx", pytest.param("pipx", marks=pytest.mark.long)])
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_install(route, tmp_path):
-    need("git")
+def test_install(route, installer, tmp_path):
+    need("git", "uvx")
     shutil.copytree(REPOSITORY, "source", ignore=shutil.ignore_patterns(".*", "__pycache__"))
     if route == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", "source")
-        (target,) = Path("dist").glob("*.whl")
+        subprocess.run(["uv", "build", "--quiet", "--wheel", "-o", "dist", "source"], check=True)
+        (target,) = Path("dist").absolute().glob("*.whl")
     else:
-        run(
-            "git init -q && git add . && git -c user.name=test -c user.email=test@invalid commit -qm test",
-            shell=True,
-            cwd="source",
+        commit = "git -c user.name=test -c user.email=test@invalid commit -qm test"
+        subprocess.run(
+            f"git init -q && git add . && {commit}", shell=True, cwd="source", check=True
         )
         target = f"git+file://{tmp_path}/source"
-    run(sys.executable, "-m", "venv", "env")
-    run("env/bin/pip", "install", "--quiet", target)
-    shutil.rmtree("source")
+    uvx = f"uvx --quiet --python {sys.executable}"
+    install, program = "", f"{uvx} --from {target} hostforensics"
+    if installer == "pipx":
+        install, program = f"{uvx} pipx install --quiet {target}", "bin/hostforensics"
     done = shell(
-        "env/bin/hostforensics collect -o out.zip -- sleep 1 && env/bin/hostforensics report out.zip -o page.html"
+        f"""
+        set -e; export PIPX_HOME=$PWD/pipx PIPX_BIN_DIR=$PWD/bin PIPX_MAN_DIR=$PWD/man
+        {install}
+        {program} collect -o out.zip -- sleep 1
+        {program} report out.zip -o page.html"""
     )
     assert done.returncode == 0, done.stderr
     assert {"report.html", "report.json", "summary.md"} < set(zipfile.ZipFile("out.zip").namelist())
-    assert 'id="timeline"' in Path("page.html").read_text()
+    assert "<svg" in Path("page.html").read_text()

@@ -11,9 +11,12 @@ from hostforensics.version import __version__
 
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        """The help lists them in the order of their use."""
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List them in the order of their use. click would sort them, and cut each sentence."""
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, (each.help or "").split("\n\n")[0]) for name, each in self.commands.items()]
+            )
 
     def invoke(self, ctx: click.Context) -> object:
         """After Ctrl-C, click would exit with status 1, which here means that a check said no."""

@@ -69,3 +69,8 @@ def test_the_python_example(capsys):
     (example,) = (block for page in PAGES for block in fenced(page, "python") if "api." in block)
     exec(example, {})
     assert "unit-tests cc1plus many-processes" in capsys.readouterr().out
+
+
+def test_the_help_says_in_a_whole_sentence_what_each_command_does():
+    listed = " ".join(cli("--help").stdout.partition("Commands:")[2].split())
+    assert re.fullmatch("".join(rf"{name} [A-Z].*?\w\. ?" for name in app.commands), listed)

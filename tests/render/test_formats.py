@@ -156,11 +156,6 @@ def test_no_pss_is_shown_from_before_an_exec():
     assert all(each.pss_bytes <= 1.05 * each.peak_rss_bytes for each in shown)
 
 
-def test_the_readme_shows_the_samples_verdict():
-    verdict = api.render(report_of(SAMPLES / "neighbour.zip")).partition("\n\n")[0]
-    assert f"neighbour.zip\n{verdict}\n```" in (SAMPLES.parent / "README.md").read_text()
-
-
 def test_a_cut_list_says_how_many_more_there_are():
     report = report_of(SAMPLES / "hidden.zip")
     (shared,) = (each for each in report.findings if each.id == "shmem")

@@ -65,6 +65,24 @@ def _prove(name, template, workers):
     return found
 
 
+def sample():
+    """A small build in a container, for samples/build.zip."""
+    runtimes.mount()
+    shutil.rmtree("/mnt/hostforensics/render")
+    sources = {"parser": "map string vector", "lexer": "string", "table": "vector", "main": "array"}
+    for name, headers in sources.items():
+        Path(f"{name}.cc").write_text("".join(f"#include <{each}>\n" for each in headers.split()))
+    Path("Makefile").write_text("all: " + " ".join(f"{name}.o" for name in sources))
+    # The programs come from outside, slowly, and are to be in the cache before the build.
+    plant.sh("make main.o; rm main.o")
+    if (pid := os.fork()) == 0:
+        plant.become(group=plant.container("d"))
+        hand_over(Options("/var/tmp/build.zip", gpu=False, command=["make", "-j4"]))
+    assert os.waitpid(pid, 0)[1] == 0
+    shutil.copy("/var/tmp/build.zip", "/exchange")
+    return {}
+
+
 def advice():
     runtimes.mount()
     shutil.rmtree("/mnt/hostforensics/render")
