@@ -120,3 +120,25 @@ def test_a_poll_that_stalled_across_a_kill_does_not_blame_a_survivor():
     story.poll([survivor], anon=7600 * MIB, cache=0, after=4)
     story.poll([survivor], oom_kill=1, after=40)
     assert story.report().kills[0].holder.name == "hog"
+
+
+@pytest.mark.parametrize(
+    ("left", "expected"),
+    [
+        ("1.9 GiB", ("host", "measured")),
+        ("2.1 GiB", ("host", "likely")),
+        ("3.9 GiB", ("host", "likely")),
+        ("4.1 GiB", ("nothing", "likely")),
+    ],
+)
+def test_a_stop_blames_the_host_only_as_far_as_it_was_short(left, expected):
+    line = SHORT.replace("memory is running out", "--stop-below is ending the job")
+    assert verdict(line.replace("300 MiB", left))[:2] == expected
+
+
+@pytest.mark.parametrize(("seconds", "is_stopping"), [(29, True), (31, False)])
+def test_a_job_that_goes_on_for_long_after_a_signal_is_not_stopping(seconds, is_stopping):
+    story = Story().add(JobStart(0, ["make"], 9), JobSignal(0, 2))
+    for _ in range(2):
+        story.poll([(9, "make", MIB, {"in_job": True})], after=seconds if story.t >= 0 else 1)
+    assert ("job-still-running" in ids(story.report())) == is_stopping
