@@ -87,7 +87,7 @@ def test_a_private_report_hides_the_names():
     ("lines", "is_found"),
     [
         ([kill(), ROOMY_STOP, SHUTDOWN], True),
-        ([kill(), ROOMY_STOP.replace("44 s", "53 s"), SHUTDOWN], False),
+        ([kill(), ROOMY_STOP.replace("44 s", "73 s"), SHUTDOWN], False),
         ([SHORT, SHUTDOWN], False),
         ([f"{UNIT}: Failed with result 'oom-kill'."], True),
         ([f"{UNIT}: A process of this unit has been killed by the OOM killer."], False),
@@ -98,7 +98,7 @@ def test_a_runner_that_systemd_stopped_in_a_log(lines, is_found):
     assert ("runner-oom-policy" in ids(report_of_text("\n".join(lines)))) == is_found
 
 
-@pytest.mark.parametrize(("listener_ends", "signalled_at", "is_found"), [(False, 3, True), (False, 14, False), (True, None, True)])  # fmt: skip
+@pytest.mark.parametrize(("listener_ends", "signalled_at", "is_found"), [(False, 32, True), (False, 33, False), (True, None, True)])  # fmt: skip
 def test_a_runner_that_systemd_stopped_in_a_recording(listener_ends, signalled_at, is_found):
     story, inside = Story(), {"cgroup": f"/system.slice/{UNIT}"}
     listener, job = (5, "Runner.Listener", 90 * MIB, inside), {**inside, "in_job": True}
@@ -106,9 +106,9 @@ def test_a_runner_that_systemd_stopped_in_a_recording(listener_ends, signalled_a
     for _ in range(3):
         story.poll([listener, (9, "make", MIB, job), (10, "ld", 7 * GIB, job)], cache=0)
     story.add(KernelLine(2.5, logs.killed(10, "ld", 7000)))
-    for _ in range(13):
+    for _ in range(33):
         story.poll([listener] * (not listener_ends) + [(9, "make", MIB, job)], oom_kill=1)
-    story.add(*([JobSignal(signalled_at, 2)] if signalled_at else []), JobEnd(15, 2))
+    story.add(*([JobSignal(signalled_at, 2)] if signalled_at else []), JobEnd(35, 2))
     assert ("runner-oom-policy" in ids(story.report())) == is_found
 
 

@@ -17,8 +17,8 @@ from hostforensics.records.session import JobSignal
 
 Sign = Literal["journal", "shutdown", "signal", "exit"]
 
-# systemd acts at once, and the runner passes that on to the step within seconds.
-_SIGNAL_SECONDS = 10
+# systemd acts at once, but on a host that thrashes the signal took 11 s to reach the recorder.
+_SIGNAL_SECONDS = 30
 # The service's wrapper kills a Listener that has not ended 30 s after it was told to.
 _EXIT_SECONDS = 40
 _RUNNER_PROGRAMS = ("Runner.Listener", "gitlab-runner")
