@@ -134,7 +134,7 @@ function drawCharts() {
 
   function valueAt({ values, shape, seconds: own }, index) {
     const t = seconds[index];
-    if (!own) return values[shape === "limit" && values[index] === null ? kinds.lastIndexOf("poll", index) : index];
+    if (!own) return values[index];
     if (shape === "limit" || shape === "spans") return values[own.findLastIndex((each) => each <= t)];
     // A reading counts for the moment that is nearest to it, and for the later ones.
     const [from, to] = [(t + (seconds[index - 1] ?? -Infinity)) / 2, (t + (seconds[index + 1] ?? Infinity)) / 2];
@@ -154,18 +154,21 @@ function drawCharts() {
 
   // Writes a moment's figures under every chart, so that whichever is in view shows them.
   function show(index) {
-    const happening = events(index);
+    const [happening, poll] = [events(index), Math.max(kinds.lastIndexOf("poll", index), 0)];
     for (const chart of charts) {
       const hasFigures = chart.lines.some((line) => line.shape !== "limit" && !line.seconds && line.values[index] !== null);
-      const at = kinds[index] === "poll" || hasFigures ? index : Math.max(kinds.lastIndexOf("poll", index), 0);
+      const at = hasFigures ? index : poll;
       const when = formats.moment(axis, seconds[at]);
       const start = at === index ? `${axis.timed ? "At" : "In"} ${when}${SOURCES[kinds[index]]}` : `At the poll before, ${when}`;
       chart.moment.textContent = formats.visible([start, ...(at === index ? happening : [])].join(" · "));
       chart.cursor.style.left = `${across(seconds[index])}%`;
       for (const line of chart.lines) {
-        const value = valueAt(line, at) ?? null;
+        const then = valueAt(line, at) ?? null;
+        const value = then ?? valueAt(line, poll) ?? null;
         line.figure.textContent = value === null ? "no figure" : formats.value[chart.unit](value);
-        line.figure.className = value === null ? "unknown" : "";
+        const isEarlier = then === null && value !== null && line.shape !== "limit";
+        line.figure.parentNode.classList.toggle("earlier", isEarlier);
+        line.figure.className = value === null || isEarlier ? "faint" : "";
       }
     }
   }

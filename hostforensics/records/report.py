@@ -626,10 +626,12 @@ class FocusSeries(Struct):
     """The report's `focus` over time. The holder and the buckets add up to what was in use.
 
     The holder's share is an estimate where processes share pages. The victim's series is its RSS.
+    Unless the cgroup was `polled`, its limit and its buckets are known only at kills.
     """
 
     limit: Series
     high: Series | None
+    polled: bool
     holder: Series | None = None
     buckets: list[Series] = []
     victim: Series | None = None

@@ -28,6 +28,7 @@ def killed(story, tasks, at, **options):
     [
         ("host-kill", "The host's RAM", ("RAM", 950)),
         ("cgroup-kill", "The memory of container cccccccccccc", ("limit", 150)),
+        ("counted-kill", "The memory of container aaaaaaaaaaaa", ("limit", 200)),
         ("throttled", "The memory of unit indexer.service", ("memory.high", 300)),
         ("sized-job", "The job's memory", ("advised limit", 290)),
         ("heap", "The heap of java (pid 40)", ("limit", 256)),
@@ -124,3 +125,9 @@ def test_a_holder_out_of_view_is_not_drawn_as_zero():
         story.poll([(7, "job", 10 * MIB)], anon=800 * MIB, oom_kill=int(n == 2))
     report = killed(story, [(900, "hog", 850), (7, "job", 10), *logs.DAEMONS], 1.5).report()
     assert mibs(report, "holder") == [None, None, 850, None]
+
+
+def test_the_kills_of_a_group_share_the_first_one_s_report():
+    timeline = example("pods").timeline
+    assert [each.reported for each in timeline.kills] == [True, *[False] * 5]
+    assert charts.of(example("pods")).axis.gaps == timeline.gaps

@@ -122,6 +122,18 @@ def test_the_parts_of_a_bar_fill_it_and_no_more(show):
     assert widths == pytest.approx([each / sum(figures) for each in figures], abs=0.002)
 
 
+def test_each_container_of_a_node_is_drawn_against_its_limit(show):
+    figure = show("pods").locator("figure.bars", has_text="requests and limits")
+    containers = [e for e in example("pods").cgroups if e.workload and e.workload.container]
+    limited = max((e for e in containers if e.own_limit_bytes), key=lambda e: e.working_set_bytes)
+    name = (
+        f"{limited.workload.container} of pod {limited.workload.namespace}/{limited.workload.pod}"
+    )
+    bar = figure.locator(".bar-label", has_text=name).locator("+ .bar")
+    used, limit = (bar.locator(each).bounding_box()["width"] for each in ("span", ".tone-victim"))
+    assert used / limit == pytest.approx(limited.working_set_bytes / limited.own_limit_bytes, 0.02)
+
+
 def test_a_chart_rounds_a_size_as_a_table_does(show):
     counts = [0, 1023, 1024, 1280, 1792, 10.5 * MIB, 11.5 * MIB, 1023.6 * MIB, 1280 * MIB, 3 << 40]
     written = show("heap").evaluate("(counts) => counts.map(formats.value.bytes)", counts)
@@ -160,7 +172,7 @@ def test_what_no_poll_or_report_shows_is_hatched(show):
     gap, kill = (figure.locator(each).bounding_box() for each in (".gap", ".mark.mark-kill"))
     assert gap["x"] + gap["width"] == pytest.approx(kill["x"], abs=1)
     assert "rests on the poll before" in figure.locator(".moment").text_content()
-    assert legend(figure)["victim: worker, as RSS"] == "no figure"
+    assert figure.locator(".earlier").all_text_contents() == ["victim: worker, as RSS 185 MiB"]
 
 
 def test_a_long_recording_keeps_its_times(show):

@@ -31,6 +31,9 @@ def visible_names(section):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "browser", ["chromium", pytest.param("firefox-esr", marks=pytest.mark.long)], indirect=True
+)
 def test_each_kind_of_report_on_a_phone(show, kind):
     page, headline = show(kind, width=390), example(kind).headline
     page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
@@ -83,6 +86,12 @@ def test_the_verdict_is_copied_as_markdown(show):
         "({value, selectionStart, selectionEnd}) => value.slice(selectionStart, selectionEnd)"
     )
     assert page.locator("#markdown:visible").evaluate(selected) == expected
+
+
+def test_the_lines_for_a_manifest_keep_their_shape(show):
+    snippet = example("pods").findings[0].snippet
+    assert "\n  resources:\n" in snippet
+    assert show("pods").locator("header pre").text_content().strip() == snippet
 
 
 def test_a_table_sorts_and_unfolds(show):

@@ -155,6 +155,7 @@ KINDS = {
         [[incidents.process(40, "worker", mib)] for mib in (40, 90, 140, 185)], []
     ).report(),
     "hidden-memory": lambda: report_of(SAMPLES / "hidden.zip"),
+    "pods": lambda: report_of(SAMPLES / "node.zip"),
     "stopped": _stopped,
     "throttled": lambda: incidents.strained(anon=290, cache=10, high=300).report(),
     "long-recording": long_recording,

@@ -72,7 +72,8 @@ def of(measures: Measures, subject: Subject, kills: list[Case], polls: Any) -> F
     """Return the series at these polls and kills. The buckets leave out what the holder has."""
     cgroup, holder, own, *_ = subject
     path, unknown = _polled_as(measures, subject), np.full(len(polls), np.nan)
-    ledger = {} if cgroup and not path else _ledger(measures, path, polls)
+    is_polled = bool(path or not cgroup)
+    ledger = _ledger(measures, path, polls) if is_polled else {}
     # The verdict on a kill that has no report rests on the poll before it.
     at_kills = [
         case.moment.buckets
@@ -89,7 +90,7 @@ def of(measures: Measures, subject: Subject, kills: list[Case], polls: Any) -> F
         found = integers(values)
         return Series(name, found[: len(polls)], at_kills=found[len(polls) :])
 
-    limit, high = _limits(measures, path, polls) if path or not cgroup else (unknown, unknown)
+    limit, high = _limits(measures, path, polls) if is_polled else (unknown, unknown)
     logged = [
         case.moment.total_bytes if cgroup and case.logged.limited_cgroup == cgroup else None
         for case in kills
@@ -97,6 +98,7 @@ def of(measures: Measures, subject: Subject, kills: list[Case], polls: Any) -> F
     found = FocusSeries(
         Series("limit", integers(limit), at_kills=logged),
         None if np.isnan(high).all() else Series("high", integers(high)),
+        is_polled,
     )
     if holder:
         found.holder = series(holder.kind, _take_out(measures, subject, kills, polls, columns))
@@ -126,9 +128,9 @@ def _ledger(measures: Measures, cgroup: str | None, polls: Any) -> dict[str, Arr
         for place, row in zip(wanted, rows.iloc[wanted].to_dict("records"), strict=True)
         if row["alive"]
     }
-    # A cgroup that is not there holds nothing.
+    # A cgroup that was removed holds nothing. Before a poll has found it, that is not known.
     return {
-        name: np.array([ledgers.get(place, {}).get(name, 0) for place in places], dtype=float)
+        name: np.array([ledgers.get(at, {}).get(name, np.nan if at < 0 else 0) for at in places])
         for name in {name for each in ledgers.values() for name in each}
     }
 

@@ -113,8 +113,10 @@ def _readings(kind: str, name: str, points: list[tuple[float, int]], most: int |
 
 
 def _heaps(measures: Measures) -> Iterator[Readings]:
-    splits = [(each, heap) for each in process_parts.splits(measures) if (heap := each.heap)]
-    for split, heap in sorted(splits, key=lambda each: not each[0].process.in_job)[:_MOST_HEAPS]:
+    """Yield the largest heaps. With a job, a neighbour's heap could be taken for its own."""
+    has_job = bool(measures.processes.of_job)
+    splits = [e for e in process_parts.splits(measures) if e.process.in_job or not has_job]
+    for split, heap in [(each, heap) for each in splits if (heap := each.heap)][:_MOST_HEAPS]:
         name = f"{split.process.name} (pid {split.process.pid})"
         points = [(t, min(used, heap.peak_bytes)) for t, used in split.heap_use]
         yield _readings("heap", name, points, heap.limit_bytes)

@@ -49,9 +49,9 @@ def of(report: Report) -> Charts:
     names = _leading(report) + ([] if at_one_moment else ["job", "ram"])
     if len(report.timeline.seconds) <= _SNAPSHOT_POLLS and not report.timeline.marks:
         names = [each for each in names if each not in ("focus", "ram")]
-    if (series := report.timeline.focus) and not any(any(e.bytes) for e in series.buckets):
+    if at_one_moment and report.timeline.focus and not report.timeline.focus.polled:
         # Only the kernel's figures show this cgroup against its limit.
-        names = [each for each in names if each != "focus" or not at_one_moment]
+        names = [each for each in names if each != "focus"]
     first = next((each for name in names for each in charts if each.id == name), None)
     memory, focus = report.memory, report.focus
     told = (first and first.tells_seconds, focus and focus.seconds, memory and memory.seconds, 0)
@@ -69,5 +69,5 @@ def _leading(report: Report) -> list[str]:
         return []
     if ran_out == "gpu" or finding.startswith("gpu-"):
         return ["gpu"]
-    readings = [kind for kind, limit in RAN_OUT.items() if limit == ran_out]
-    return [*readings, ran_out, "focus", _WITHOUT_FOCUS.get(finding, "")]
+    readings = [kind for kind, limit in {**RAN_OUT, "heap": "heap"}.items() if limit == ran_out]
+    return [*readings, "focus", _WITHOUT_FOCUS.get(finding, "")]

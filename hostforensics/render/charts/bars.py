@@ -104,7 +104,7 @@ def of_pods(report: Report) -> BarChart | None:
             [Part("working set", each.working_set_bytes, "anon")],
             each.own_limit_bytes,
             request_bytes=each.request_bytes or None,
-            request_label="request" if each.request_is_exact else "request, about",
+            request_label="request" if each.request_is_exact else "request (estimated)",
         )
         for each in report.cgroups
         if each.workload and each.workload.pod and each.workload.container

@@ -113,8 +113,9 @@ class Moments:
         if timeline.timed and (first := timeline.times[0]):
             date = datetime.datetime.fromisoformat(first.replace("Z", "+00:00"))
             start = round(date.timestamp() - timeline.seconds[0], 3)
-        # Nothing was measured between the last poll and a kill that has no report.
-        unseen = {(e.last_poll_seconds, e.seconds) for e in timeline.kills if not e.reported}
+        # Nothing was measured between the last poll and a kill, unless some kill then has a report.
+        seen = {each.last_poll_seconds for each in timeline.kills if each.reported}
+        spans = {(each.last_poll_seconds, each.seconds) for each in timeline.kills}
         distances = [
             (kind == "end", abs(t - opens_at_seconds), self._kill_at(kind, place) != kill)
             for t, kind, place in self._order
@@ -126,7 +127,7 @@ class Moments:
             start,
             distances.index(min(distances)),
             timeline.marks,
-            timeline.gaps + [Gap(*each) for each in sorted(unseen)],
+            timeline.gaps + [Gap(*each) for each in sorted(spans) if each[0] not in seen],
             timeline.tests,
         )
 

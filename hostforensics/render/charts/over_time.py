@@ -118,7 +118,7 @@ def _focus(report: Report, moments: Moments) -> Chart | None:
         elif (holder.count or 0) > 1:
             chart.note = "Pages that the holder's processes share count once, by an estimate. "
     chart.lines += _stack(series.buckets, moments, bool(holder and holder.count))
-    if not any(_top(each.bytes) for each in series.buckets):
+    if not series.polled:
         chart.note += (
             "The polls did not see this cgroup, so its other parts show only at the kill. "
         )
