@@ -186,10 +186,10 @@ def _held_at(case: Case, holder: Holder, cgroup: str | None) -> float:
 def _limits(measures: Measures, cgroup: str | None, polls: Any) -> tuple[Array, Array]:
     """Return the limit at which the kernel kills, and the one at which it throttles."""
     if cgroup is None:
-        total = measures.ledger.total.reindex(polls).to_numpy(dtype=float)
+        total = np.asarray(measures.ledger.total.reindex(polls), dtype=float)
         return total, np.full(len(polls), np.nan)
     own, inherited, high = (
         measures.cgroups.series(cgroup, column)[polls]
         for column in ("limit_bytes", "inherited_limit", "high_bytes")
     )
-    return np.where(np.isnan(own) | (inherited < own), inherited, own), high
+    return np.fmin(own, inherited), high

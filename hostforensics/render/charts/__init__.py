@@ -69,5 +69,5 @@ def _leading(report: Report) -> list[str]:
         return []
     if ran_out == "gpu" or finding.startswith("gpu-"):
         return ["gpu"]
-    readings = [kind for kind, limit in {**RAN_OUT, "heap": "heap"}.items() if limit == ran_out]
-    return [*readings, "focus", _WITHOUT_FOCUS.get(finding, "")]
+    limits = [kind for kind, limit in RAN_OUT.items() if limit == ran_out]
+    return [*limits, *["heap"] * (ran_out == "heap"), "focus", _WITHOUT_FOCUS.get(finding, "")]
