@@ -74,9 +74,16 @@ def beside_atop():
                 ),
                 subprocess.Popen(python(PSUTIL_LOOP)),
             ]
+            time.sleep(WARM_UP)
+            scanner = next(each for each in family(running[0].pid) if each.name() == "hf-scan")
             files = ["a.zip.partial", f"atop{every}"]
-            ours, then, atop, loop, written, atops = per_poll(running, files, CYCLE_SECONDS)
-        detail = f"{ours:.1f} ms; the release {then:.1f}, atop {atop:.0f}, psutil {loop:.0f}"
+            scans, ours, then, atop, loop, written, atops = per_poll(
+                [scanner, *running], files, CYCLE_SECONDS
+            )
+        detail = (
+            f"{ours:.1f} ms, {scans:.1f} of them for scans; the release {then:.1f}, atop"
+            f" {atop:.0f}, psutil {loop:.0f}"
+        )
         yield at_most(f"CPU a poll, {state}", ours / atop, most, "of atop's", detail)
         detail = f"{written:.0f} B; atop {atops:.0f} B"
         yield at_most(f"Bytes a poll, {state}", written / atops, 1 / 8, "of atop's", detail)
