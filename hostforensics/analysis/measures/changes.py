@@ -48,7 +48,8 @@ class History:
 
     def rows_of(self, key: int) -> Places:
         """Return one key's rows."""
-        return self._entries[self._edges[key] : self._edges[key + 1]] & _ROW_MASK
+        rows: Places = self._entries[self._edges[key] : self._edges[key + 1]] & _ROW_MASK
+        return rows
 
     def batches(self, keys: Places) -> Iterator[tuple[Places, Places]]:
         """Yield the rows of a few keys at a time, and where among them each key's begin."""
