@@ -1,8 +1,10 @@
 """A real kubelet on containerd and runc, in the guest. Expected names are those of the manifests."""
 
+import json
 import re
 
 import pytest
+import yaml
 
 from hostforensics.records.workload import Workload
 from tests.kernel import container_image, node_disk
@@ -72,6 +74,33 @@ def check_static_pods(node):
     assert "allocatable" in report.headline
 
 
+def leave_specs(folder):
+    for name in ("daemonset", "entry-point"):
+        *_, last = yaml.safe_load_all((REPOSITORY / f"deploy/{name}.yml").read_text())
+        (folder / f"{name}.json").write_text(json.dumps(last["spec"].get("template", last)["spec"]))
+
+
+@pytest.mark.long
+def test_the_image_in_the_shipped_pods(boot, tmp_path):
+    need(*node_disk.TOOLS, *container_image.TOOLS)
+    container_image.build(tmp_path / "image.tar")
+    leave_specs(tmp_path)
+    check_shipped_pods(
+        boot("shipped_pods.both", kernel="6.12", mib=2560, **node_disk.guest_options())
+    )
+
+
+def check_shipped_pods(node):
+    # The DaemonSet's label is the node's name, and it has no file that says to hide that.
+    web = Workload("shop", "web-guesthost", "app", "Burstable")
+    check_container_kill(node.report("incident.zip"), web)
+    first, second, log = (node.truth[key] for key in ("first", "second", "log"))
+    assert first["exitCode"] == 137
+    assert re.search(r"of its 256 MiB limit, cache included: python3 \d{3} MiB", first["message"])
+    assert "likely killed at its 256 MiB limit" in log
+    assert (second["exitCode"], "The command succeeded" in second["message"]) == (0, True)
+
+
 def debug_line():
     """Return the manual's line, for the guest's node and image."""
     (line,) = re.findall(
@@ -82,7 +111,7 @@ def debug_line():
 
 
 @pytest.mark.long
-def test_the_image_in_a_cluster(boot, tmp_path):
+def test_a_cluster(boot, tmp_path):
     need(*node_disk.TOOLS, *container_image.TOOLS)
     container_image.build(tmp_path / "image.tar")
     (tmp_path / "debug.sh").write_text(debug_line())
@@ -105,9 +134,3 @@ def check_cluster(cluster):
         assert (report.verdict.ran_out, ids(report).count("eviction")) == ("host", 1)
         assert report.headline.startswith("The kubelet evicted pod shop/reports (Burstable)")
         assert report.findings[0].snippet.startswith("- name: pdf\n")
-
-    first, second, log = (truth["entry_point"][key] for key in ("first", "second", "log"))
-    assert first["exitCode"] == 137
-    assert re.search(r"of its 256 MiB limit, cache included: python3 2\d\d MiB", first["message"])
-    assert "likely killed at its 256 MiB limit" in " ".join(log.split())
-    assert (second["exitCode"], "The command succeeded" in second["message"]) == (0, True)

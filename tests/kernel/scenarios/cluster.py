@@ -1,4 +1,4 @@
-"""The shipped image and manifests in a cluster of one node, with the lines that the manual gives.
+"""A cluster of one node: an eviction, the DaemonSet, and the manual's lines for kubectl.
 
 The test leaves the image, and the manual's line for `kubectl debug`, in /exchange.
 """
@@ -11,20 +11,9 @@ from scenarios import control_plane, kubelet
 from scenarios.control_plane import kubectl
 from scenarios.kubelet import GO, after, container, holding, until
 from scenarios.plant import MIB, meminfo, save_log, sh
+from scenarios.shipped_pods import BUNDLES
 
-BUNDLES = Path("/var/lib/hostforensics")
 _THRESHOLD_MIB = 400
-# It takes a MiB at a time, and only in the container's first run.
-_GROWER = """
-import os, time
-if not os.path.exists("/recordings/ran"):
-    open("/recordings/ran", "w").close()
-    time.sleep(5)
-    kept = []
-    while True:
-        kept.append(b"x" * (1 << 20))
-        time.sleep(0.05)
-"""
 
 
 def _create(namespace, name, *containers):
@@ -53,7 +42,7 @@ def start():
 
 def everything():
     start()
-    return {step.__name__: step() for step in (daemon_set, eviction, kill, debug, entry_point, cut)}
+    return {step.__name__: step() for step in (daemon_set, eviction, kill, debug, cut)}
 
 
 def daemon_set():
@@ -106,22 +95,3 @@ def eviction():
     _save("reports.txt", "describe", "pod", "-n", "shop", "reports")
     bundle = until(lambda: next(BUNDLES.glob("*-eviction.zip"), None))
     shutil.copy(bundle, "/exchange/eviction.zip")
-
-
-def entry_point():
-    """The shipped pod, around a program that outgrows its limit."""
-    shipped = "create", "-f", "/mnt/deploy/entry-point.yml", "--dry-run=client", "-o", "json"
-    pod = json.loads(kubectl(*shipped))
-    pod["spec"] |= {"restartPolicy": "OnFailure", "dnsPolicy": "Default"}
-    pod["spec"]["containers"][0]["args"] = ["python3", "-c", _GROWER]
-    kubectl("create", "-f", "-", input=json.dumps(pod))
-
-    def killed_run():
-        (status,) = _status("default", "recorded").get("containerStatuses", [{}])
-        ends = (status.get(key, {}).get("terminated") for key in ("lastState", "state"))
-        return next(filter(None, ends), None)
-
-    first = until(killed_run, pause=10)
-    _await_phase("default", "recorded", "Succeeded")
-    second = _status("default", "recorded")["containerStatuses"][0]["state"]["terminated"]
-    return {"first": first, "second": second, "log": kubectl("logs", "recorded")}

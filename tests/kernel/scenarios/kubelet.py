@@ -67,12 +67,15 @@ def service(name, *arguments):
     command = ["systemd-run", "--quiet", "--no-block", f"--unit={name}", "-p", "Delegate=yes"]
     command += ["-p", "OOMScoreAdjust=-999", "-p", "OOMPolicy=continue", "-p", "KillMode=process"]
     command += ["-p", "DefaultDependencies=no", "-E", f"PATH={os.environ['PATH']}"]
+    # On a starved machine, the API server can miss its own deadline for starting.
+    command += ["-p", "Restart=on-failure"]
     subprocess.run([*command, f"/kept/bin/{name}", *arguments], check=True)
 
 
 def start_runtime():
     os.environ["PATH"] += ":/kept/bin"
-    sh("systemctl stop --no-block hostforensics; modprobe overlay; mount --make-rshared /")
+    sh("systemctl stop hostforensics; rm -rf /var/lib/hostforensics/.segments")
+    sh("modprobe overlay; mount --make-rshared /")
     sh(f"busybox ip address add {ADDRESS}/32 dev lo")
     write("/etc/hosts", f"127.0.0.1 localhost {NODE}\n")
     write("/etc/containerd/config.toml", _CONTAINERD)
@@ -131,37 +134,41 @@ def pod(namespace, name, *containers, volumes=(), **spec):
     }
 
 
-def run_pod(namespace, name, *containers, **spec):
+def run_manifest(manifest):
     """Start a static pod. The kubelet adds the node's name to its own."""
-    write("/etc/kubernetes/new.json", json.dumps(pod(namespace, name, *containers, **spec)))
-    os.rename("/etc/kubernetes/new.json", MANIFESTS / f"{name}.json")
+    write("/etc/kubernetes/new.json", json.dumps(manifest))
+    os.rename("/etc/kubernetes/new.json", MANIFESTS / f"{manifest['metadata']['name']}.json")
+
+
+def run_pod(namespace, name, *containers, **spec):
+    run_manifest(pod(namespace, name, *containers, **spec))
 
 
 def remove_pod(name):
     (MANIFESTS / f"{name}.json").unlink()
-    until(lambda: not _state(name, None))
+    until(lambda: not status(name, None))
 
 
-def _state(pod_name, container_name):
-    """Return a container's state as the kubelet has it. None stands for any of the pod's."""
+def status(pod_name, container_name):
+    """Return a static pod's container as the kubelet has it. None stands for any of the pod's."""
     try:
         with urllib.request.urlopen("http://127.0.0.1:10255/pods", timeout=60) as answer:
             pods = json.load(answer)["items"] or []
     except OSError:
         return {}
-    states = {
-        name: each.get("state")
-        for found in pods
-        if found["metadata"]["name"] == f"{pod_name}-{NODE}"
-        for each in found["status"].get("containerStatuses", [])
-        for name in (each["name"], None)
-    }
-    return states.get(container_name, {})
+    found = (
+        each
+        for its in pods
+        if its["metadata"]["name"] == f"{pod_name}-{NODE}"
+        for each in its["status"].get("containerStatuses", [])
+        if container_name in (None, each["name"])
+    )
+    return next(found, {})
 
 
 def running(pod_name, container_name):
-    return "running" in _state(pod_name, container_name)
+    return "running" in status(pod_name, container_name).get("state", {})
 
 
 def ended(pod_name, container_name):
-    return "terminated" in _state(pod_name, container_name)
+    return "terminated" in status(pod_name, container_name).get("state", {})
