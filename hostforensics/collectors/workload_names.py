@@ -22,8 +22,9 @@ _PODMAN_SETTINGS = "/etc/containers"
 # Podman lists the containers of `run --rm` apart from the others.
 _PODMAN_LISTS = ("containers.json", "volatile-containers.json")
 _DOCKER = "/var/lib/docker/containers"
-# A file's clock is coarse, and Docker writes a container's files a moment after their folder.
-_SETTLE_SECONDS = 3
+# A place that changed this recently is read again: a file's clock is coarse, and Docker writes a
+# container's files a moment after their folder.
+_SETTLE_SECONDS, _DOCKER_SETTLE_SECONDS = 0.05, 3
 # Far less than Docker writes between a container's environment and its name.
 _STEP_BYTES = 256
 _MOST_STEPS = 256
@@ -68,6 +69,7 @@ class NameFiles:
             found = os.stat(path)
             if self._changed_at.get(place) == found.st_mtime_ns:
                 return
+            age = abs(time.time() - found.st_mtime)
             now = {each.id: each for each in read(path) if each}
         except (FileNotFoundError, NotADirectoryError):
             return
@@ -75,7 +77,7 @@ class NameFiles:
             remedy = RUN_AS_ROOT if isinstance(error, PermissionError) else None
             self._source.miss("names of containers", f"{place}: {reason(error)}", remedy)
             return
-        if abs(time.time() - found.st_mtime) > _SETTLE_SECONDS:
+        if age > (_DOCKER_SETTLE_SECONDS if place == _DOCKER else _SETTLE_SECONDS):
             self._changed_at[place] = found.st_mtime_ns
         before, self._known[place] = self._known.get(place, {}), now
         yield from (each for key, each in now.items() if before.get(key) != each)

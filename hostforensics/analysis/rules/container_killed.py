@@ -53,7 +53,7 @@ class ContainerKilled(Diagnosis):
             holder, platform = holder_rules.at_poll(measures, last, path), measures.platform(path)
             yield cls(
                 float(recording.t[last]), path, limit, held, grew, holder,
-                platform or (recording.host and recording.host.platform),
+                platform or measures.platform("/"),
                 needed_limit.FIRST_TRY * limit,
                 severity="critical", claim=Claim("cgroup", "likely"), scope=path,
             )  # fmt: skip
