@@ -6,7 +6,7 @@ import { env, input, run, script, warn } from "./runner.mjs";
 export const home = path.join(env.RUNNER_TEMP, "hostforensics");
 const folder = path.join(home, "env");
 const ours = path.join(folder, "bin", "python");
-const candidates = ["/usr/bin/python3", "python3", ...[14, 13, 12, 11, 10].map((n) => `python3.${n}`)];
+const candidates = ["/usr/bin/python3", "python3", ...[15, 14, 13, 12, 11, 10].map((n) => `python3.${n}`)];
 const isUsable = "import ensurepip, sys; sys.exit(sys.version_info < (3, 10))";
 
 // -I keeps the job's PYTHONPATH and current folder out of our imports.

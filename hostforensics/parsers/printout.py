@@ -22,7 +22,9 @@ from hostforensics.records.statements import Snapshot, Statement
 
 # The limit that a message proves, as in a report's `ran_out`, or else the most that it does show.
 Outcome = Literal[
-    "host", "cgroup", "heap", "address-space", "commit", "shm", "gpu", "tasks", "mappings",
+    "host", "cgroup", "address-space", "commit", "shm", "gpu", "tasks", "mappings",
+    # The program reached a cap of its own. A heap that the kernel would not enlarge is "refused".
+    "heap",
     # A request was refused: by `ulimit -v`, by strict overcommit, or as larger than the machine.
     "refused",
     # A thread or a process could not be started: a limit on tasks, or else a refused stack.
