@@ -41,6 +41,7 @@ SLOW = (
     "action_install",
     "large_log",
     "pods",
+    "processes",
     "watching_limits",
     "memory",
     "cgroups",

@@ -127,7 +127,9 @@ def processes():
     found = []
     for count in (1000, 10_000):
         with crowd(count, 10):
-            found += per_poll([start_recorder("a.zip", "--no-gpu")])
+            recorder = start_recorder("a.zip", "--no-gpu")
+            time.sleep(BRIEF_SECONDS)  # The first scans of so many processes take seconds.
+            found += per_poll([recorder], seconds=CYCLE_SECONDS)
     detail = f"{found[1]:.0f} ms against {found[0]:.1f} ms"
     yield at_most("A poll at 10,000 processes", found[1] / found[0], 10, "× 1,000", detail)
 
