@@ -13,7 +13,8 @@ def find(source: Source, variables: Container[str]) -> Platform | None:
     """Return the platform. Those that start containers of the other kinds come first."""
     signs: dict[Platform, bool] = {
         "kubernetes": "KUBERNETES_SERVICE_HOST" in variables
-        or source.exists("/var/run/secrets/kubernetes.io"),
+        or source.exists("/var/run/secrets/kubernetes.io")
+        or source.exists("/dev/termination-log"),
         "slurm": "SLURM_JOB_ID" in variables,
         "nomad": "NOMAD_ALLOC_ID" in variables,
         "podman": source.exists("/run/.containerenv"),

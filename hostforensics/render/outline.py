@@ -74,6 +74,7 @@ def of(report: Report) -> Outline:
         sizing
         and command
         and not command.exit_status
+        and report.verdict.finding != "container-killed"
         and not any(k.victim.in_job for k in report.kills)
     ):
         advice = " ".join(filter(None, [advice, sizing.advice])) or None

@@ -372,6 +372,7 @@ def test_a_spool_that_stops_short_of_its_containers_limit(sizes, ran_out):
     assert report.verdict.ran_out == ran_out
     if ran_out == "cgroup":
         assert "resources.limits.memory: 390Mi" in finding(report, "container-killed").advice
+        assert report.sizing.limit_bytes == 390 * MIB
 
 
 def test_a_kill_seen_from_inside_gets_its_platforms_advice():

@@ -94,9 +94,8 @@ def check_shipped_pods(node):
     # The DaemonSet's label is the node's name, and it has no file that says to hide that.
     web = Workload("shop", "web-guesthost", "app", "Burstable")
     check_container_kill(node.report("incident.zip"), web)
-    first, second, log = (node.truth[key] for key in ("first", "second", "log"))
-    assert first["exitCode"] == 137
-    assert re.search(r"of its 256 MiB limit, cache included: python3 \d{3} MiB", first["message"])
+    messages, second, log = (node.truth[key] for key in ("messages", "second", "log"))
+    assert re.search(r"of its 256 MiB limit, cache included: python3 \d{3} MiB", messages)
     assert "likely killed at its 256 MiB limit" in log
     assert (second["exitCode"], "The command succeeded" in second["message"]) == (0, True)
 

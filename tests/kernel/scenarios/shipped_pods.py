@@ -60,13 +60,15 @@ def entry_point():
     spec = _spec("entry-point") | {"restartPolicy": "OnFailure"}
     spec["containers"][0]["args"] = ["python3", "-c", _GROWER]
     _run("recorded", spec)
-    first = until(lambda: status("recorded", "app").get("lastState", {}).get("terminated"))
 
     def second():
-        end = status("recorded", "app").get("state", {}).get("terminated")
-        return end if end and end["containerID"] != first["containerID"] else None
+        found = status("recorded", "app")
+        return found.get("restartCount") and found["state"].get("terminated")
 
-    truth = {"first": first, "second": until(second)}
+    truth = {"second": until(second)}
+    # A kubelet by itself soon forgets a dead container, but keeps its message's file.
+    files = Path("/var/lib/kubelet/pods").glob("*/containers/app/*")
+    truth["messages"] = "".join(each.read_text() for each in files)
     (log,) = Path("/var/log/pods").glob("default_recorded-*/app/1.log")
     lines = [line.split(" ", 3)[3] for line in log.read_text().splitlines()]
     return truth | {"log": " ".join(" ".join(lines).split())}

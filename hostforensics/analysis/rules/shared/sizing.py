@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.process_parts import Split
 from hostforensics.analysis.rules.shared import kill_verdicts, needed_limit
 from hostforensics.parsers import cgroup_path
 from hostforensics.records.report import AtPeak, Sizing, Step, Workers
-from hostforensics.records.session import JobEnd, JobSignal, JobStart, JobStopped
+from hostforensics.records.session import End, JobEnd, JobSignal, JobStart, JobStopped
 from hostforensics.records.watched_job import JobPeak
 from hostforensics.util.units import MIB
 
@@ -74,9 +74,21 @@ def of(measures: Measures) -> Sized | None:
         )
     elif recording.last(JobStopped) or (recording.last(JobSignal) and not recording.last(JobEnd)):
         sizing.limit_bytes = None  # The job did not get to show what it needs.
+    elif limit := _limit_at_abrupt_end(measures, peak.bytes):
+        sizing.limit_bytes = needed_limit.rounded(needed_limit.FIRST_TRY * limit)
+        found.was_cut_short = True
     else:
         _allow_for_heaps(measures, found, sizing.limit_bytes)
     return found
+
+
+def _limit_at_abrupt_end(measures: Measures, peak_bytes: int) -> int | None:
+    """Return the limit that a job had used most of, if it died together with its recorder."""
+    recording, homes = measures.recording, [each.cgroup for each in measures.processes.of_job]
+    if recording.is_live or recording.last(End) or recording.last(JobEnd) or not any(homes):
+        return None
+    limited = measures.cgroups.limiting(next(filter(None, homes)))
+    return limited[1] if limited and 2 * peak_bytes > limited[1] else None
 
 
 def _platform(measures: Measures, start: JobStart) -> str | None:
