@@ -12,7 +12,8 @@ from hostforensics.records.oom import UNNAMED
 SALT_VARIABLE = "HOSTFORENSICS_SALT"
 _COMMON_MOUNTS = ("/", "/dev", "/dev/shm", "/run", "/tmp")
 _UUID = r"[0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12}"
-_ID = re.compile(rf"[0-9a-f]{{64}}|{_UUID}|(?<=job_)\d+")
+# The last letter of `pod` is a hex digit too, and no part of the UID that follows it.
+_ID = re.compile(rf"[0-9a-f]{{64}}|(?<!po){_UUID}|(?<=job_)\d+")
 # A part of a path that is made of these alone says which runtime it is, and nothing more.
 _RUNTIME_WORDS = re.compile(
     r"(?:system|user|machine|init|docker|libpod|parent|conmon|crio|cri|containerd|nerdctl|kubepods"

@@ -11,7 +11,7 @@ from hostforensics.privacy.identities import Identities
 from hostforensics.privacy.record_filter import Privacy
 from hostforensics.records.poll import Cgroup
 from hostforensics.records.scan import TmpfsMount, TmpfsScan
-from hostforensics.records.session import JobStart, KernelLine
+from hostforensics.records.session import JobSignal, JobStart, KernelLine
 from hostforensics.records.workload import Workload
 from tests.support import logs
 from tests.support.hosts import STARTED, Story, cgroup
@@ -334,6 +334,32 @@ def test_kubectls_output_makes_an_earlier_kill_the_verdict():
     assert (proxy.request_bytes, proxy.request_is_exact) == (10 * MIB, True)
 
 
+def test_a_sidecars_kill_does_not_take_the_name_of_the_container_that_kubectl_blames():
+    pod = Pod("shop", "web", {"app": (200, 256), "proxy": (10, 256), "logs": (1, 9)})
+    own, sidecar = (
+        kill([(n, "x", 250)], pod.path(c, r), pod.path(c, r))
+        for n, c, r in ((7, "app", 0), (8, "proxy", 5))
+    )
+    log = logs.journal(own, STARTED) + logs.journal(sidecar, STARTED + 3600)
+    report = beside(log, pod.printed("describe", "app", at=STARTED, is_running_again=True))
+    assert [each.victim.workload for each in report.kills] == [pod.workload("app"), pod.workload()]
+
+
+@pytest.mark.parametrize(("pod", "ran_out"), [(WEB, "host"), (BATCH, "nothing")])
+def test_a_described_eviction_is_the_verdict_only_of_its_own_node(pod, ran_out):
+    message = "Reason: Evicted\nMessage: The node was low on resource: memory.\n"
+    report = beside(node([(WEB, "app", 50)], polls_after=0), pod.printed("describe") + message)
+    assert report.verdict.ran_out == ran_out
+    assert ids(report)[0] == ("eviction" if pod is WEB else "earlier-eviction")
+
+
+def test_of_two_pods_with_a_container_of_one_name_the_killed_ones_limit_counts():
+    other = Pod("shop", "other", {"app": (200, 2048)})
+    Path("pods").write_text(f"{other.printed('yaml')}---\n{WEB.printed('yaml', 'app')}")
+    (failure,) = report_of("pods").failures
+    assert (failure.limit_bytes, failure.workload) == (256 * MIB, WEB.workload("app"))
+
+
 def test_kubectls_output_alone_names_its_pod():
     Path("pod").write_text(WEB.printed("describe", "proxy"))
     report = report_of("pod")
@@ -363,16 +389,28 @@ def test_active_cache_can_bring_the_node_near_eviction(active, is_told):
     assert ("node-working-set-is-cache" in ids(story.report())) == is_told
 
 
-@pytest.mark.parametrize(("sizes", "ran_out"), [((180, 200), "cgroup"), ((190, 200), "unknown")])
-def test_a_spool_that_stops_short_of_its_containers_limit(sizes, ran_out):
+@pytest.mark.parametrize(
+    ("sizes", "has_met_it", "was_told", "ran_out"),
+    [
+        ((172, 200), False, False, "cgroup"),
+        ((173, 200), False, False, "unknown"),
+        ((172, 200), False, True, "cgroup"),
+        ((240, 240), False, False, "unknown"),
+        ((240, 240), True, False, "cgroup"),
+        ((240, 240), True, True, "unknown"),
+    ],
+)
+def test_a_spool_that_stops_short_of_its_containers_limit(sizes, has_met_it, was_told, ran_out):
     story = Story(view="container", platform="kubernetes").add(JobStart(0, ["app"], 7))
-    for mib in sizes:
-        story.poll([(7, "app", mib * MIB, {"in_job": True})], [group("/", mib, 256)])
+    for n, mib in enumerate(sizes):
+        poll = story.poll([(7, "app", mib * MIB, {"in_job": True})], [group("/", mib, 256)])
+        poll.cgroups[0].events["max"] = n * has_met_it
+    story.add(*[JobSignal(0.5, 15)] * was_told)
     report = report_of(story.spool("left.partial", ended=False))
     assert report.verdict.ran_out == ran_out
     if ran_out == "cgroup":
         assert "resources.limits.memory: 390Mi" in finding(report, "container-killed").advice
-        assert report.sizing.limit_bytes == 390 * MIB
+        assert report.sizing.limit_bytes == (None if was_told else 390 * MIB)
 
 
 def test_a_kill_seen_from_inside_gets_its_platforms_advice():

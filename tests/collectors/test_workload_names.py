@@ -68,8 +68,9 @@ def test_each_layout_and_class(layout, version):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_pseudonyms_keep_the_class_and_what_belongs_together(layout):
-    pod = Pod("shop", "web", {"app": (10, 99), "proxy": (10, 99)}, layout=layout)
+@pytest.mark.parametrize("is_static", [False, True])
+def test_pseudonyms_keep_the_class_and_what_belongs_together(layout, is_static):
+    pod = Pod("shop", "web", {"app": (10, 99), "proxy": (10, 99)}, "Burstable", layout, is_static)
     story = Story().add(*pod.names())
     story.poll(cgroups=[cgroup(pod.path(each), MIB) for each in pod.containers])
     report = api.analyse(Scrubber(private=True).scrub(story.recording()))

@@ -11,6 +11,7 @@ from tests.kernel import container_image, node_disk
 from tests.support.run import MIB, REPOSITORY, finding, ids, need
 
 pytestmark = pytest.mark.slow
+WEB = Workload("shop", "web", "app", "Burstable")
 
 
 def static(namespace, pod, container=None, qos="Burstable"):
@@ -110,26 +111,29 @@ def debug_line():
 
 
 @pytest.mark.long
-def test_a_cluster(boot, tmp_path):
-    need(*node_disk.TOOLS, *container_image.TOOLS)
-    container_image.build(tmp_path / "image.tar")
-    (tmp_path / "debug.sh").write_text(debug_line())
+def test_an_eviction_and_kubectls_output(boot):
+    need(*node_disk.TOOLS)
     options = node_disk.guest_options(with_control_plane=True)
-    check_cluster(boot("cluster.everything", kernel="6.12", mib=2560, **options))
-
-
-def check_cluster(cluster):
-    web, truth = Workload("shop", "web", "app", "Burstable"), cluster.truth
-    kills = cluster.report("now.zip").kills
-    assert ("container", web) in {(each.level, each.victim.workload) for each in kills}
-    for saved in ("web.txt", "web.yaml"):
-        check_container_kill(cluster.report("web.log", saved), web)
-
-    assert "The last was in container app of pod shop/web" in " ".join(truth["debug"].split())
-    check_container_kill(cluster.report("node.zip", "web.txt"), web)
-
+    cluster = boot("cluster.under_the_service", kernel="6.12", mib=1536, **options)
     for inputs in (["eviction.zip"], ["eviction.zip", "reports.txt"]):
         report = cluster.report(*inputs)
         assert (report.verdict.ran_out, ids(report).count("eviction")) == ("host", 1)
         assert report.headline.startswith("The kubelet evicted pod shop/reports (Burstable)")
         assert report.findings[0].snippet.startswith("- name: pdf\n")
+    for saved in ("web.txt", "web.yaml"):
+        check_container_kill(cluster.report("web.log", saved), WEB)
+
+
+@pytest.mark.long
+def test_the_manuals_lines_for_kubectl(boot, tmp_path):
+    need(*node_disk.TOOLS, *container_image.TOOLS)
+    container_image.build(tmp_path / "image.tar")
+    (tmp_path / "debug.sh").write_text(debug_line())
+    options = node_disk.guest_options(with_control_plane=True)
+    cluster = boot("cluster.with_the_image", kernel="6.12", mib=2560, **options)
+    kills = cluster.report("now.zip").kills
+    assert ("container", WEB) in {(each.level, each.victim.workload) for each in kills}
+    assert "The last was in container app of pod shop/web" in " ".join(
+        cluster.truth["debug"].split()
+    )
+    check_container_kill(cluster.report("node.zip", "web.txt"), WEB)

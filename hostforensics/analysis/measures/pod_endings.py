@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.inputs.recording import logged_time, time_of
 from hostforensics.parsers import cgroup_path
 from hostforensics.records.oom import LogEvent
-from hostforensics.records.workload import DescribedPod, Workload
+from hostforensics.records.workload import DescribedPod, Workload, WorkloadNames
 
 # The kubelet names the pod once it has died, which a soft threshold's grace period can delay.
 _EVICTING_SECONDS = 300
@@ -55,6 +55,16 @@ def is_current(measures: Measures, named: Workload, t: float | None) -> bool:
     if t is not None:
         return t >= 0
     return not measures.recording.is_recorded or bool(paths_of(measures, named))
+
+
+def bears_on_input(measures: Measures, eviction: Eviction) -> bool:
+    """Say whether an eviction can be the verdict. A described one can, if it was on this node."""
+    pod = eviction.workload.namespace, eviction.workload.pod
+    is_listed = any(
+        (each.namespace, each.pod) == pod for each in measures.recording.all(WorkloadNames)
+    )
+    is_asked_about = eviction.described and (eviction.t is not None or is_listed)
+    return bool(is_asked_about) or is_current(measures, eviction.workload, eviction.t)
 
 
 def workload_of(measures: Measures, event: LogEvent) -> Workload:

@@ -103,7 +103,7 @@ class Workloads:
                 ids.container
             ):
                 continue
-            fitting = [each for each in pod.containers if _may_be(kill, each, pod)]
+            fitting = [each for each in pod.containers if _was_in(kill, each, pod)]
             if len(fitting) == 1:
                 learn(ids.container, fitting[0].name)
 
@@ -124,7 +124,7 @@ class Workloads:
             for kill in self._kills
             for ids in [cgroup_path.ids(kill.cgroup or "")]
             if ids.pod and ids.pod not in self.directory.by_id and pod.qos in (None, ids.qos)
-            if any(_may_be(kill, e, pod) and _ended_then(kill, e) for e in pod.containers)
+            if any(_was_in(kill, e, pod) and _ended_then(kill, e) for e in pod.containers)
         }
         return found if len(found) == 1 else set()
 
@@ -138,15 +138,14 @@ def _has_limit(container: DescribedContainer, limit_bytes: int | None) -> bool:
     return bool(limit_bytes and 0 <= (container.limit_bytes or 0) - limit_bytes < _PAGE_BYTES)
 
 
-def _may_be(kill: LoggedKill, container: DescribedContainer, pod: DescribedPod) -> bool:
-    """Say whether a kill in a pod can have been in this container of it."""
-    end, limit = container.last_end, _limit(kill)
-    if kill.limited_cgroup == kill.cgroup and limit and not _has_limit(container, limit):
+def _was_in(kill: LoggedKill, container: DescribedContainer, pod: DescribedPod) -> bool:
+    """Say whether a kill was in this container: as the only one that fits, or by its time."""
+    own_limit = _limit(kill) if kill.limited_cgroup == kill.cgroup else None
+    fitting = [each for each in pod.containers if not own_limit or _has_limit(each, own_limit)]
+    if container not in fitting or kill.name == "pause":
         return False
     # An output that is cut before the QoS class may lack some containers.
-    if len(pod.containers) == 1 and pod.qos:
-        return kill.name != "pause"
-    return bool(end and end.is_oom_killed and end.container_id is None)
+    return bool(len(fitting) == 1 and pod.qos) or _ended_then(kill, container)
 
 
 def _ended_then(kill: LoggedKill, container: DescribedContainer) -> bool:

@@ -1,20 +1,23 @@
 """A recording from inside a container stops short, with the container at its memory limit.
 
 On cgroup v2, Kubernetes has the kernel kill all of a container at once, and so its recorder too.
+A container that only stood near its limit may as well have been killed from outside.
 """
 
+import signal
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.measures.cgroup_usage import LIMIT_EVENTS
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.analysis.wording import holders, settings
 from hostforensics.domain import shortage
 from hostforensics.records.report import Holder
-from hostforensics.records.session import End, JobEnd
+from hostforensics.records.session import End, JobEnd, JobSignal
 from hostforensics.util.units import duration, size
 
 # The kill came before the next poll, which may have been late by as much again.
@@ -33,6 +36,7 @@ class ContainerKilled(Diagnosis):
     limit_bytes: int
     held_bytes: int
     grew_bytes: int
+    was_told_to_stop: bool
     holder: Holder | None
     platform: str | None
     higher_limit_bytes: float
@@ -49,18 +53,38 @@ class ContainerKilled(Diagnosis):
         path, limit = limited
         series = np.nan_to_num(measures.cgroups.series(path, "held_bytes"))
         held, grew = int(series[last]), max(int(series[last] - series[max(last - 1, 0)]), 0)
-        if held + _POLLS_AHEAD * grew >= shortage.AT_LIMIT_SHARE * limit:
-            holder, platform = holder_rules.at_poll(measures, last, path), measures.platform(path)
-            yield cls(
-                float(recording.t[last]), path, limit, held, grew, holder,
-                platform or measures.platform("/"),
-                needed_limit.FIRST_TRY * limit,
-                severity="critical", claim=Claim("cgroup", "likely"), scope=path,
-            )  # fmt: skip
+        is_due = grew > 0 and held + _POLLS_AHEAD * grew >= limit
+        if not is_due and held < shortage.AT_LIMIT_SHARE * limit:
+            return
+        # The kubelet follows its order to stop with a SIGKILL, which leaves the same spool.
+        was_told = any(each.signal == signal.SIGTERM for each in recording.all(JobSignal))
+        recent = max(last - _POLLS_AHEAD, 0), last
+        has_met_it = any(path in measures.cgroups.rose(each, *recent) for each in LIMIT_EVENTS)
+        is_likely = is_due or (has_met_it and not was_told)
+        yield cls(
+            float(recording.t[last]), path, limit, held, grew, was_told,
+            holder_rules.at_poll(measures, last, path),
+            measures.platform(path) or measures.platform("/"), needed_limit.FIRST_TRY * limit,
+            severity="critical" if is_likely else "warning",
+            claim=Claim("cgroup", "likely") if is_likely else UNKNOWN, scope=path,
+        )  # fmt: skip
 
     def words(self) -> Words:
         holder, limit = self.holder, self.limit_bytes
         held = f": {holders.held(holder, self.cgroup, limit, 'the limit')}" if holder else ""
+        if self.claim == UNKNOWN:
+            return Words(
+                f"The recording stops after {duration(self.t)}, with the container near its"
+                f" {size(limit)} limit. Either the kernel killed it there, or a SIGKILL from"
+                " outside did, as at the end of a grace period.",
+                [
+                    f"At the last poll, {size(self.held_bytes)} could not be reclaimed, and that"
+                    " was not about to reach the limit.",
+                    "It had been told to stop, by SIGTERM." if self.was_told_to_stop else None,
+                ],
+                "Its runtime knows which: `kubectl describe pod` or `docker inspect` shows"
+                " OOMKilled for the first.",
+            )
         return Words(
             f"The whole container was likely killed at its {size(limit)} limit after"
             f" {duration(self.t)}, with its recorder{held}.",

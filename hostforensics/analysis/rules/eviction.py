@@ -56,9 +56,7 @@ class PodEviction(Diagnosis):
         for eviction in evictions:
             found = cls(eviction, _message(eviction, said, len(evictions)), weight=5)
             found._add_figures(measures)
-            if eviction.described or pod_endings.is_current(
-                measures, eviction.workload, eviction.t
-            ):
+            if pod_endings.bears_on_input(measures, eviction):
                 found.claim, found.scope = Claim("host", "measured"), HOST
             else:
                 found.name, found.severity = "earlier-eviction", "info"

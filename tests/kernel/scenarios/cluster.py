@@ -33,16 +33,24 @@ def _save(name, *arguments):
     Path("/exchange", name).write_text(kubectl(*arguments))
 
 
-def start():
+def _start():
     kubelet.start_runtime()
-    kubelet.import_image("/exchange/image.tar")
     control_plane.start(evictionHard={"memory.available": f"{_THRESHOLD_MIB}Mi"})
     kubectl("create", "namespace", "shop")
 
 
-def everything():
-    start()
-    return {step.__name__: step() for step in (daemon_set, eviction, kill, debug, cut)}
+def under_the_service():
+    """The node's own flight recorder sees an eviction. Then kubectl describes a kill."""
+    _start()
+    sh("systemctl start hostforensics")
+    eviction()
+    kill()
+
+
+def with_the_image():
+    _start()
+    kubelet.import_image("/exchange/image.tar")
+    return {step.__name__: step() for step in (daemon_set, kill, debug, cut)}
 
 
 def daemon_set():
@@ -76,7 +84,7 @@ def debug():
 
 
 def eviction():
-    """The DaemonSet seals this bundle by itself."""
+    """The flight recorder seals this bundle by itself."""
     # It stops short of a kill, since the kubelet looks only every 10 s.
     floor = f"[ $(cat /go/available) -gt {_THRESHOLD_MIB - 80} ]"
     grow = f"while :; do {floor} && {{ {holding('render', 60)} & }}; sleep 2; done"

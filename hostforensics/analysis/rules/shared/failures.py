@@ -122,10 +122,10 @@ def severity_and_claim(measures: Measures, failure: Judged) -> tuple[Severity, C
     return ("warning", failure.claim) if stands(measures, failure) else ("info", None)
 
 
-def workload(measures: Measures, statement: Statement) -> Workload | None:
-    """Return the container that the kubelet's message is about, if one described pod fits it."""
-    fitting = {
-        Workload(pod.namespace, pod.name, each.name, pod.qos)
+def _described(measures: Measures, statement: Statement) -> dict[Workload, int | None]:
+    """Return the described containers that the kubelet's message fits, with their limits."""
+    return {
+        Workload(pod.namespace, pod.name, each.name, pod.qos): each.limit_bytes
         for pod in measures.workloads.described
         for each in pod.containers
         if each.name == statement.workload
@@ -135,7 +135,12 @@ def workload(measures: Measures, statement: Statement) -> Workload | None:
             else each.last_end and each.last_end.is_oom_killed
         )
     }
-    return fitting.pop() if len(fitting) == 1 else None
+
+
+def workload(measures: Measures, statement: Statement) -> Workload | None:
+    """Return the container that the kubelet's message is about, if only one fits it."""
+    fitting = _described(measures, statement)
+    return next(iter(fitting)) if len(fitting) == 1 else None
 
 
 def table(measures: Measures) -> list[Failure]:
@@ -227,7 +232,11 @@ def _judge(measures: Measures, said: Said) -> Judged:
     if outcome == "refused":
         return Judged(*said, *_refusal(measures, said.statement))
     if outcome == "oom-killed":
-        return Judged(*said, *_oom_kill(said.statement))
+        statement, limits = said.statement, set(_described(measures, said.statement).values())
+        # Among several pods, the text around a message does not show whose limit is whose.
+        if len(limits) == 1 and (limit := limits.pop()):
+            statement = replace(statement, figures={"limit_bytes": limit})
+        return Judged(statement, said.printout, *_oom_kill(statement))
     if outcome == "killed":
         if warned := own_warnings_read.ran_out(measures):
             return Judged(*said, Claim(warned.ran_out, "likely"), "warned")
