@@ -38,7 +38,8 @@ export function lastingFolder() {
     home,
     name: env.GITHUB_JOB,
     run: env.GITHUB_RUN_ID,
-    mayUpload: input("upload") !== "never",
+    // With two steps, it is `finish` that may forbid it, and a dead job never got there.
+    mayUpload: input("upload") !== "never" && input("mode") !== "start",
   };
   try {
     fs.mkdirSync(root, { recursive: true, mode: 0o700 });

@@ -8,6 +8,8 @@ from hostforensics.records.text_kinds import CgroupPath, ProcessName
 Event = Literal["running-out", "kill", "stop-below", "told-to-stop", "recovered", "succeeded"]
 # Memory that belongs to no process in view.
 OtherMemory = Literal["shared memory", "huge pages", "kernel memory", "processes out of view"]
+# Shares are of 64 GiB at most: on a larger host, they would still be room for any work.
+_LARGEST_WHOLE_BYTES = 64 << 30
 
 
 class Held(Item):
@@ -40,6 +42,10 @@ class Headroom(Item):
     def left_share(self) -> float:
         """The same, as a share of the limit."""
         return self.left_bytes / max(self.limit_bytes, 1)
+
+    def is_below(self, share: float) -> bool:
+        """Say whether less than a share of the limit is left."""
+        return self.left_bytes < share * min(self.limit_bytes, _LARGEST_WHOLE_BYTES)
 
 
 class MemoryWarning(Item):

@@ -3,7 +3,8 @@
 import pytest
 
 from hostforensics import api
-from hostforensics.records.session import JobEnd, JobSignal, JobStart, KernelLine
+from hostforensics.records.memory_warnings import Headroom
+from hostforensics.records.session import JobEnd, JobSignal, JobStart, JobStopped, KernelLine
 from tests.support import logs
 from tests.support.hosts import Story
 from tests.support.run import GIB, MIB, finding, ids, report_of_text
@@ -142,3 +143,32 @@ def test_a_job_that_goes_on_for_long_after_a_signal_is_not_stopping(seconds, is_
     for _ in range(2):
         story.poll([(9, "make", MIB, {"in_job": True})], after=seconds if story.t >= 0 else 1)
     assert ("job-still-running" in ids(story.report())) == is_stopping
+
+
+@pytest.mark.parametrize(
+    ("left", "earlier", "ran_out"),
+    [
+        ("0.7 GiB of 8.0 GiB left", [], "host"),
+        ("0.9 GiB of 8.0 GiB left", [], "nothing"),
+        ("0.9 GiB of 8.0 GiB left", [SHORT], "host"),
+        ("0.9 GiB of 8.0 GiB left, stalled 30% of the time", [], "host"),
+        ("40 GiB of 504 GiB left", [], "nothing"),
+    ],
+)
+def test_a_time_out_on_a_host_that_is_only_well_filled(left, earlier, ran_out):
+    assert verdict(*earlier, ROOMY_STOP.replace("6.0 GiB of 8.0 GiB left", left))[0] == ran_out
+
+
+def test_two_jobs_in_one_log_are_judged_apart():
+    other = SHORT.replace("40 s", "20 s").replace('14 x "cc1plus"', '"node"')
+    passed = "hostforensics: the job succeeded all the same after 30 s: the host has 7.0 GiB of 8.0 GiB left."
+    assert verdict(kill(), other, passed) == ("host", "likely", "cc1plus")
+    assert verdict(other.replace("20 s", "90 s"), kill().partition(". Largest")[0])[2] is None
+
+
+@pytest.mark.parametrize(("mib", "is_named"), [(700, False), (850, True)])
+def test_a_stop_names_no_holder_that_had_next_to_none_of_the_memory(mib, is_named):
+    story = Story().add(JobStart(0, ["make"], 7))
+    story.poll([(7, "make", mib * MIB, {"in_job": True})], anon=7600 * MIB, cache=0)
+    story.add(JobStopped(0, 800 * MIB, Headroom(400 * MIB, 8 * GIB)), JobEnd(0.1, 143))
+    assert ("make likely held" in story.report().headline) == is_named

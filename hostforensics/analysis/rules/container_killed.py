@@ -13,7 +13,6 @@ from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Wo
 from hostforensics.analysis.measures.cgroup_usage import LIMIT_EVENTS
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import holder as holder_rules
-from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.analysis.wording import holders, settings
 from hostforensics.domain import shortage
 from hostforensics.records.report import Holder
@@ -64,7 +63,7 @@ class ContainerKilled(Diagnosis):
         yield cls(
             float(recording.t[last]), path, limit, held, grew, was_told,
             holder_rules.at_poll(measures, last, path),
-            measures.platform(path) or measures.platform("/"), needed_limit.FIRST_TRY * limit,
+            measures.platform(path) or measures.platform("/"), shortage.FIRST_TRY * limit,
             severity="critical" if is_likely else "warning",
             claim=Claim("cgroup", "likely") if is_likely else UNKNOWN, scope=path,
         )  # fmt: skip

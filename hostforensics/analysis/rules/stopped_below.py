@@ -16,6 +16,9 @@ from hostforensics.records.report import Holder, Memory
 from hostforensics.records.session import JobStart, JobStopped
 from hostforensics.util.units import duration, size
 
+# With less than this share of the memory in use, the largest process is not what filled the host.
+_HOLDER_SHARE = 0.1
+
 
 class StoppedBelow(Diagnosis):
     """`memory` and `holder` are those of the moment at which the job was paused."""
@@ -37,12 +40,17 @@ class StoppedBelow(Diagnosis):
         if (stop := recording.last(JobStopped)) and (start := recording.last(JobStart)):
             # A job that went on growing was killed at once, and may be gone from the last poll.
             poll = measures.ledger.near(last_poll.fuller(measures, recording.poll_at(stop.t), None))
+            memory, holder = (
+                ledger_at_poll.at(measures, poll),
+                holder_rules.at_poll(measures, poll, None),
+            )
+            used = memory.total_bytes - (memory.available_bytes or 0)
             yield cls(
                 stop,
                 max(stop.t - start.t, 0),
                 claim := claim_of_stop(stop.room),
-                ledger_at_poll.at(measures, poll),
-                holder_rules.at_poll(measures, poll, None),
+                memory,
+                holder if holder and holder.bytes >= _HOLDER_SHARE * used else None,
                 poll,
                 severity="critical",
                 claim=claim,

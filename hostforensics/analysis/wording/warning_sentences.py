@@ -3,11 +3,10 @@
 from hostforensics.analysis.diagnosis import Claim, Words
 from hostforensics.analysis.wording import failure_sentences, settings
 from hostforensics.analysis.wording.terms import cgroup_name, listing, pace, share
+from hostforensics.domain import shortage
 from hostforensics.records.memory_warnings import Headroom, Held, MemoryWarning
 from hostforensics.util.units import duration, size
 
-# What the job needs is not known. Half as much again is a first try.
-_HIGHER_LIMIT = 1.5
 _HOST_ADVICE = "Run less at once, or use a machine with more RAM."
 
 
@@ -61,7 +60,7 @@ def _advice(line: MemoryWarning, claim: Claim | None) -> str:
     if claim and claim.ran_out != ("host" if room.cgroup is None else "cgroup"):
         return f"The kernel's log on that host shows more: `{failure_sentences.KERNELS_LOG}`."
     if room.cgroup is not None:
-        setting = settings.of("cgroup", room.cgroup, _HIGHER_LIMIT * room.limit_bytes)
+        setting = settings.of("cgroup", room.cgroup, shortage.FIRST_TRY * room.limit_bytes)
         return f"Raise the limit ({setting}), or run less in it."
     return f"{_HOST_ADVICE} `--stop-below 10%` ends the job before it takes the runner down."
 

@@ -1,7 +1,9 @@
 """Signalling every process of the wrapped job, and no other.
 
 The recorder adopts the job's orphans, so the job is all that descends from the recorder, less the
-recorder's own helpers. A new session or process group makes no difference.
+recorder's own helpers. A new session or process group makes no difference. But if the recorder has
+other children, or is pid 1, an orphan may be anybody's. It then counts only if it was seen under
+the job.
 """
 
 import contextlib
@@ -23,10 +25,11 @@ class JobTree:
     """Make it before the job starts, so that it knows what was there already."""
 
     def __init__(self, root: int, children: Children) -> None:
-        self._root, self._children, self._proc = root, children, Source()
-        self._strangers: set[int] = set()
+        self._children, self._proc = children, Source()
+        self._seen, self._owns_orphans = {root}, True
         # A shell that became the recorder leaves it the children that it had.
-        self._strangers = set(self.living()) - {root}
+        self._owns_orphans = os.getpid() != 1 and set(self.living()) <= {root}
+        self._seen = {root}
 
     def _status(self, pid: int) -> bytes:
         return self._proc.read(f"/proc/{pid}/status") or b""
@@ -38,13 +41,14 @@ class JobTree:
             line.append(pid)
             known[pid] = False
             parent = _PARENT.search(self._status(pid))
-            if not parent or pid in self._strangers:
+            if not parent:
                 return False
             if int(parent[1]) == os.getpid():
-                known[pid] = pid == self._root or pid not in self._children
+                known[pid] = pid in self._seen or (self._owns_orphans and pid not in self._children)
             else:
                 pid = int(parent[1])
         known.update(dict.fromkeys(line, known[pid]))
+        self._seen.update(line if known[pid] else ())
         return known[pid]
 
     def living(self) -> list[int]:

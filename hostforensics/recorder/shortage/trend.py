@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 from hostforensics.domain import shortage
 from hostforensics.records.memory_warnings import Headroom, Held
-from hostforensics.util.units import GIB
 
 # The shares of the limit that are left. Below the first, a steady fall is worth a warning. Below
 # the second, staying there is.
 _NEAR_SHARE, _LOW_SHARE = 0.15, 0.05
-# The shares are of this much at most: on a larger host, they would still be room for any work.
-_LARGEST_WHOLE = 64 * GIB
 # Reclaiming cache that is read once takes under the first share of the time. Near the limit there
 # is little such cache, and the second is already a sign.
 _STALLED_PERCENT, _STALLED_PERCENT_WHEN_NEAR = 50, 20
@@ -35,14 +32,10 @@ class Look(NamedTuple):
     largest: list[Held]
     falling_bytes_per_second: int
 
-    def is_below(self, share: float) -> bool:
-        """Say whether less than a share of the limit was left."""
-        return self.room.left_bytes < share * min(self.room.limit_bytes, _LARGEST_WHOLE)
-
     @property
     def is_tight(self) -> bool:
         """Whether so little was left that a kill can have been for this limit."""
-        return self.is_below(shortage.ROOMY_SHARE)
+        return self.room.is_below(shortage.ROOMY_SHARE)
 
 
 class Trend:
@@ -80,13 +73,15 @@ class Trend:
         if len(self._looks) < 2 or not (now := self.now).is_tight:
             return False
         before = self._looks[-2]
-        stalled = _STALLED_PERCENT_WHEN_NEAR if now.is_below(_NEAR_SHARE) else _STALLED_PERCENT
+        stalled = _STALLED_PERCENT_WHEN_NEAR if now.room.is_below(_NEAR_SHARE) else _STALLED_PERCENT
         if now.room.stalled_percent >= stalled or now.room.is_swap_thrashing:
             return True
-        if now.is_below(_LOW_SHARE) and before.is_below(_LOW_SHARE):
+        if now.room.is_below(_LOW_SHARE) and before.room.is_below(_LOW_SHARE):
             return True
         is_falling = now.room.left_bytes < before.room.left_bytes
-        return now.is_below(_NEAR_SHARE) and is_falling and any(map(self._fell, _SPANS_SECONDS))
+        return (
+            now.room.is_below(_NEAR_SHARE) and is_falling and any(map(self._fell, _SPANS_SECONDS))
+        )
 
     def _fell(self, span: float) -> bool:
         now = self.now

@@ -55,6 +55,7 @@ class Warner:
         self._homes: set[str] = set()
         self._has_job = self._has_failed = False
         self._kill_counts: dict[str | None, int] = {}
+        self._limits_met: dict[str, int] = {}
         self._logged_kill: LoggedKill | None = None
         self._warnings, self._kills = _Ration(), _Ration()
         self._to_record: list[Warned] = []
@@ -139,6 +140,11 @@ class Warner:
             and any(is_within(home, path) for home in self._homes or ["/"])
         }
 
+    def _neighbours(self) -> list[str]:
+        """Return the cgroups that have a limit of their own, and do not hold the job."""
+        limited = (path for path, each in self._state.cgroups.items() if each.limit_bytes)
+        return [path for path in limited if path not in self._watched]
+
     def _judge(self, path: str | None, trend: Trend) -> None:
         now, last = trend.now, self._warned.get(path)
         if last and trend.has_recovered():
@@ -156,6 +162,11 @@ class Warner:
             counts[path] = self._state.cgroups[path].events.get("oom_kill", 0)
         risen = {path for path, n in counts.items() if n > self._kill_counts.get(path, n)}
         self._kill_counts = counts
+        met = {path: self._state.cgroups[path].events.get("oom", 0) for path in self._neighbours()}
+        is_next_door = any(n > self._limits_met.get(path, n) for path, n in met.items())
+        self._limits_met = met
+        if is_next_door:
+            risen.discard(None)
         # A cgroup's count can rise a poll before the host's, and a poll can stall for long.
         if risen and self._kill_told_at < min(poll.t - _SAME_KILL_SECONDS, self._last_poll_t):
             self._tell_of_kill(poll.t, bool(risen - {None}), self._logged_kill)
@@ -172,17 +183,28 @@ class Warner:
             self._tell_of_kill(line.t, is_jobs or kill.scope == "global", kill)
 
     def _tell_of_kill(self, t: float, is_ours: bool, kill: LoggedKill | None) -> None:
-        scope, paths = kill and kill.scope, list(self._watched)
-        cgroups = [path for path in paths if path is not None]
-        look = self._tightest(
-            [None] if scope == "global" else cgroups if scope == "cgroup" and cgroups else paths
-        )
+        look = self._tightest(self._may_have_killed(kill, is_ours))
         if not (look and (is_ours or look.is_tight or not self._has_job) and self._kills.take(t)):
             return
         self._kill_told_at = t
         if look.room.cgroup in self._warned:
             self._warned[look.room.cgroup] = look
         self._say("kill", t, look, kill)
+
+    def _may_have_killed(self, kill: LoggedKill | None, is_ours: bool) -> list[str | None]:
+        """Return the watched limits whose figures may go with a kill."""
+        if kill is None or kill.scope not in ("global", "cgroup"):
+            return list(self._watched)
+        if kill.scope == "global":
+            return [None]
+        cgroups = [path for path in self._watched if path is not None]
+        if not is_ours:
+            processes = self._state.processes.values()
+            home = next((each.cgroup for each in processes if each.pid == kill.pid), None)
+            is_apart = not home or any(is_within(home, path) for path in self._neighbours())
+            cgroups = [] if is_apart else [path for path in cgroups if is_within(home or "", path)]
+        # The line says which limit killed, so a reader does not take the host's figures for it.
+        return [*cgroups] or [None] * (is_ours or not self._has_job)
 
     def _tightest(self, paths: Iterable[str | None]) -> Look | None:
         looks = (self._watched[path][1].just_before() for path in paths)

@@ -22,15 +22,13 @@ def test_it_ends_the_whole_job_and_nothing_else():
         setsid sleep 601 &
         (setsid sh -c 'trap "" TERM; touch deaf; while :; do sleep 602 & sleep 0.05; done' &)
         trap 'echo cleaned up; exit 0' TERM
-        until [ -e deaf ] && ! kill -0 $(cat elder) 2>&-; do kill $(cat elder); sleep 0.05; done
+        until [ -e deaf ]; do sleep 0.05; done
         {RUN_SHORT}; wait""")
-    # The shell that becomes the recorder has a child, and a grandchild that the recorder adopts.
     done = shell(f"""
         sleep 701 &
-        (sleep 702 & sh -c 'sleep 703 & echo $$ > elder; wait' &
-         await '[ -s elder ]'; exec {COLLECT} --no-warn --stop-below 10% -- sh job.sh)
-        echo $?; ps -o state=,args= -C sleep,sh | sort""")
-    assert done.stdout.splitlines() == ["cleaned up", "1", *(f"S sleep 70{n}" for n in (1, 2, 3))]
+        {COLLECT} --no-warn --stop-below 10% -- sh job.sh
+        echo $?; ps -o state=,args= -C sleep,sh""")
+    assert done.stdout.splitlines() == ["cleaned up", "1", "S sleep 701"]
     report = report_of("run.zip")
     assert (report.command.killed_by, report.verdict.ran_out) == ("stop-below", "host")
     assert (
@@ -39,6 +37,22 @@ def test_it_ends_the_whole_job_and_nothing_else():
     assert not {"job-killed", "job-failed", "low-memory"} & set(ids(report))
     assert (report.sizing.limit_bytes, "succeeded" in report.headline) == (None, False)
     assert "--stop-below is ending the job" in done.stderr and '"hog" 7.0 GiB' in done.stderr
+
+
+@pytest.mark.slow
+def test_it_spares_what_the_shell_that_became_the_recorder_had_started():
+    """One is its child, one a grandchild that it adopts, and one a daemon that is born later."""
+    hosts()
+    Path("job.sh").write_text(f"""
+        setsid sh -c 'trap "" TERM; while :; do sleep 602 & sleep 0.05; done' &
+        touch began; until [ -e daemon ] && ! kill $(cat elder) 2>&-; do sleep 0.05; done
+        {RUN_SHORT}; wait""")
+    done = shell(f"""
+        (sleep 701 & sh -c 'sleep 702 & echo $$ > elder; wait' &
+         (await '[ -e began ]'; (setsid sleep 703 &); touch daemon) &
+         await '[ -s elder ]'; exec {COLLECT} --no-warn --stop-below 10% -- sh job.sh)
+        echo $?; ps -o state=,args= -C sleep,sh | sort""")
+    assert done.stdout.splitlines() == ["143", *(f"S sleep 70{n}" for n in (1, 2, 3))]
 
 
 @pytest.mark.slow

@@ -174,3 +174,18 @@ def test_a_kill_in_another_container_is_nothing_to_a_healthy_job(told):
     story = leaving(70, 70)
     text = logs.killed(77, "other", 100).replace("Out of", "Memory cgroup out of")
     assert told(leaving(70, story=story.add(KernelLine(1.5, text)), oom_kill=1)) == []
+
+
+@pytest.mark.parametrize("is_logged", [True, False])
+def test_a_neighbours_own_limit_is_not_laid_on_a_job_that_is_well_filled(told, is_logged):
+    story, job = Story(), (10, "java", 6500 * MIB, {**JOB, "cgroup": docker("a")})
+    for kills in (0, 0, 1):
+        if kills and is_logged:
+            text = logs.killed(77, "redis", 250).replace("Out of", "Memory cgroup out of")
+            story.add(KernelLine(1.5, text))
+        other = [(77, "redis", 250 * MIB, {"cgroup": docker("b")})] * (not kills)
+        theirs = cgroup(docker("b"), 250 * MIB * (not kills), 256 * MIB, oom=kills, oom_kill=kills)
+        story.poll(
+            [job, *other], [cgroup(docker("a"), 6500 * MIB, 7500 * MIB), theirs], oom_kill=kills
+        )
+    assert told(story) == []

@@ -10,7 +10,8 @@ from hostforensics.analysis.measures.kills import gather, history, tally, victim
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared import holder as holders
-from hostforensics.analysis.rules.shared import needed_limit, pod_facts, workers
+from hostforensics.analysis.rules.shared import pod_facts, workers
+from hostforensics.domain import shortage
 from hostforensics.inputs.recording import logged_time, time_of
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report import Cause, Certainty, Holder, Kill, Trigger, Victim
@@ -179,7 +180,7 @@ def _judge_limit(measures: Measures, found: JudgedKill) -> None:
     found.was_lowered = used > _OVERSHOOT * limit
     found.earlier_limit_bytes = earlier if found.was_lowered else None
     found.higher_limit_bytes = found.earlier_limit_bytes or int(
-        needed_limit.FIRST_TRY * max(limit, used * found.was_lowered)
+        shortage.FIRST_TRY * max(limit, used * found.was_lowered)
     )
 
 

@@ -11,8 +11,6 @@ _MARGIN, _MARGIN_BYTES = 1.1, 4 * MIB
 _FILE_SHARE = 0.5
 # Even a job that is mostly mapped files is given a little more than its peak.
 _LEAST_MARGIN = 1.02
-# What a job needs is not known if its limit killed it or held it up. This is a first try.
-FIRST_TRY = 1.5
 
 
 def for_peak(peak_bytes: float, file_bytes: int) -> int:

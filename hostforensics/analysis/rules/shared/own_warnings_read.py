@@ -15,6 +15,8 @@ from hostforensics.records.report import Failure
 _HOLDER_SHARE = 0.25
 # A threshold can be set so high that it stops a job on a host with this share of its RAM left.
 _NO_SHORTAGE_SHARE = 0.5
+# A kill's line has the time of the kill, and may follow the warning of a slightly later poll.
+_OUT_OF_ORDER_SECONDS = 2
 
 
 class Warned(NamedTuple):
@@ -34,24 +36,42 @@ def claim_of_stop(room: Headroom) -> Claim:
 
 @cached
 def of(measures: Measures) -> Warned | None:
+    """Return the worst that any recorder in the log told, and of equals the last."""
+    runs: list[list[MemoryWarning]] = []
+    for line in program_statements.shown(measures, MemoryWarning):
+        # A log may have several jobs, and each one's recorder counts from its own start.
+        if not runs or line.seconds < runs[-1][-1].seconds - _OUT_OF_ORDER_SECONDS:
+            runs.append([])
+        runs[-1].append(line)
+    told = filter(None, map(_of_run, reversed(runs)))
+    return max(told, key=_gravity, default=None)
+
+
+def _gravity(warned: Warned) -> tuple[bool, bool, bool]:
+    is_short = warned.claim is not None and warned.claim.ran_out != "nothing"
+    return is_short and _is_death(warned.line), is_short, warned.claim is not None
+
+
+def _of_run(lines: list[MemoryWarning]) -> Warned | None:
     """Return the last shortage that stands, or else the last word on one that did not."""
-    lines = program_statements.shown(measures, MemoryWarning)
-    standing: list[MemoryWarning] = []
+    unresolved: list[MemoryWarning] = []
     for line in lines:
         if line.event == "succeeded":
-            standing = []
+            unresolved = []
         elif line.event == "recovered":
-            standing = [
-                each for each in standing if _is_death(each) or each.room.cgroup != line.room.cgroup
+            unresolved = [
+                each
+                for each in unresolved
+                if _is_death(each) or each.room.cgroup != line.room.cgroup
             ]
-        elif line.event == "told-to-stop" and not _is_tight(line):
-            standing = list(filter(_is_death, standing))
+        elif line.event == "told-to-stop" and not _was_short(line, unresolved):
+            unresolved = list(filter(_is_death, unresolved))
         else:
-            standing.append(line)
-    if standing:
+            unresolved.append(line)
+    if unresolved:
         # Once the holder is dead, later lines show the room that it left behind.
-        line = max(reversed(standing), key=lambda each: (_is_death(each), _is_tight(each)))
-        same = (each for each in reversed(standing) if each.room.cgroup == line.room.cgroup)
+        line = max(reversed(unresolved), key=lambda each: (_is_death(each), _is_tight(each)))
+        same = (each for each in reversed(unresolved) if each.room.cgroup == line.room.cgroup)
         if not line.largest and (whole := next((each for each in same if each.largest), None)):
             return Warned(line, _claim(line), _holder(whole))
         return Warned(line, _claim(line), _holder(line))
@@ -83,7 +103,17 @@ def _is_death(line: MemoryWarning) -> bool:
 
 
 def _is_tight(line: MemoryWarning) -> bool:
-    return line.room.left_share < shortage.ROOMY_SHARE
+    return line.room.is_below(shortage.ROOMY_SHARE)
+
+
+def _was_short(stop: MemoryWarning, earlier: list[MemoryWarning]) -> bool:
+    """Any time-out prints that line, so a host that is only well filled shows no shortage."""
+    room = stop.room
+    is_strained = room.is_swap_thrashing or room.stalled_percent > 0
+    was_warned = any(each.room.cgroup == room.cgroup for each in earlier)
+    return room.is_below(shortage.WATCHDOG_SHARE) or (
+        _is_tight(stop) and (is_strained or was_warned)
+    )
 
 
 def _claim(line: MemoryWarning) -> Claim:

@@ -8,7 +8,7 @@ from hostforensics.analysis.measures import job_ending, pressure
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.pressure import AtLimit, HostStall, Stall
-from hostforensics.analysis.rules.shared import holder, needed_limit
+from hostforensics.analysis.rules.shared import holder
 from hostforensics.domain import shortage
 from hostforensics.records.report import Certainty, Holder
 from hostforensics.records.session import JobEnd
@@ -100,7 +100,7 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
             swapped,
             last_poll.room(measures, stall.last_poll, None),
             full.is_high,
-            int(needed_limit.FIRST_TRY * (full.limit_bytes + swapped)),
+            int(shortage.FIRST_TRY * (full.limit_bytes + swapped)),
             measures.workloads.of(full.path),
             measures.platform(full.path),
             full.fullest_poll,
@@ -179,7 +179,7 @@ def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
         if left is not None and left < shortage.WATCHDOG_SHARE * (whole.total_bytes or 0):
             claim = Claim("cgroup" if path else "host", "likely")
             held = holder.at_poll(measures, poll, path)
-            higher = int(needed_limit.FIRST_TRY * (whole.total_bytes or 0))
+            higher = int(shortage.FIRST_TRY * (whole.total_bytes or 0))
             return Strain(
                 "full", claim, path, whole.total_bytes, None, held, True, 0, left, False, higher,
                 measures.workloads.of(path), measures.platform(path), poll,
