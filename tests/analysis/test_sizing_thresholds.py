@@ -99,6 +99,11 @@ def test_a_killed_worker_counts_at_what_it_asked_for_unless_one_outlived_it(outl
     assert f"takes up to about {need} MiB" in after_a_kill(steps=steps)
 
 
+def test_a_victim_that_the_watcher_never_saw_still_cut_the_others_short():
+    steps = [step(i, "xz", 20, 0, 0.9, reserved_bytes=70 * MIB) for i in range(5)]
+    assert "takes up to about 70 MiB" in after_a_kill(steps=steps)
+
+
 def test_the_parent_of_a_pool_is_no_worker():
     assert "5 xz at once, not 6 (each took about 50 MiB" in after_a_kill(parent_mib=2)
 

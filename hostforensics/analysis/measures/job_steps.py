@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hostforensics.analysis.measures import job_peak
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather, kernel_figures
+from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.records.session import JobStart
 from hostforensics.records.watched_job import WORKER_SHARE, JobPeak, JobStep, Running
 
@@ -89,7 +90,7 @@ def parallel(measures: Measures) -> Parallel | None:
     for step in largest(measures):
         if not step.is_parent:
             by_name[step.name].append(step)
-    killed = {case.logged.pid for case in gather.cases(measures) if case.in_job}
+    kills = [case for case in gather.cases(measures) if case.in_job]
     for group in watched.running:
         steps = by_name[group.name]
         most = max((each.own_bytes for each in steps), default=0)
@@ -98,13 +99,13 @@ def parallel(measures: Measures) -> Parallel | None:
             continue
         base = max(watched.peak_bytes - group.worker_bytes, 0)
         if (count := max(group.workers, _most_at_once(steps))) > 1:
-            needs = _needs(steps, killed)
+            needs = _needs(steps, kills)
             return Parallel(group.name, count, False, needs, base, watched.file_bytes)
         step = steps[0]
         # Threads are often started as the work arrives, so fewer may have run than were asked for.
         if step.threads_asked is not None and step.threads > 1:
             count = min(step.threads_asked or step.threads, step.threads)
-            needs = [_needs([step], killed)[0] // count]
+            needs = [_needs([step], kills)[0] // count]
             if count > 1:
                 return Parallel(group.name, count, True, needs, base, watched.file_bytes)
     return None
@@ -115,21 +116,22 @@ def _most_at_once(steps: list[JobStep]) -> int:
     return max(itertools.accumulate(change for _, change in sorted(edges)), default=0)
 
 
-def _needs(steps: list[JobStep], killed: set[int | None]) -> list[int]:
+def _needs(steps: list[JobStep], kills: list[Case]) -> list[int]:
     """A worker that was cut short needed as much as the largest that was not, if not more."""
-    first_death = min((each.t + each.seconds for each in steps if each.pid in killed), default=None)
-    if first_death is None:
+    killed = {case.logged.pid for case in kills}
+    victims = [each for each in steps if each.pid in killed]
+    # On a busy host, a victim can come and go between two looks.
+    deaths = [each.t + each.seconds for each in victims] or [
+        case.t for case in kills if case.t is not None and case.logged.name == steps[0].name
+    ]
+    if not deaths:
         return sorted((each.own_bytes for each in steps), reverse=True)
     # Workers that went at the same moment were stopped by their parent, or by the kernel.
     survivors = [
         each.own_bytes
         for each in steps
-        if each.pid not in killed and each.t + each.seconds > first_death + _SAME_MOMENT_SECONDS
+        if each.pid not in killed and each.t + each.seconds > min(deaths) + _SAME_MOMENT_SECONDS
     ]
-    asked = (
-        min(each.reserved_bytes, _MOST_UNTOUCHED * each.own_bytes)
-        for each in steps
-        if each.pid in killed
-    )
+    asked = (min(e.reserved_bytes, _MOST_UNTOUCHED * e.own_bytes) for e in victims or steps)
     seen = max(each.own_bytes for each in steps)
     return [seen if survivors and max(survivors) >= seen else max(seen, *asked)]

@@ -6,6 +6,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.measures.process_parts import Split
 from hostforensics.analysis.rules.shared import kill_verdicts, needed_limit
+from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_path
 from hostforensics.records.report import AtPeak, Sizing, Step, Workers
 from hostforensics.records.session import End, JobEnd, JobSignal, JobStart, JobStopped
@@ -75,7 +76,7 @@ def of(measures: Measures) -> Sized | None:
     elif recording.last(JobStopped) or (recording.last(JobSignal) and not recording.last(JobEnd)):
         sizing.limit_bytes = None  # The job did not get to show what it needs.
     elif limit := _limit_at_abrupt_end(measures, peak.bytes):
-        sizing.limit_bytes = needed_limit.rounded(needed_limit.FIRST_TRY * limit)
+        sizing.limit_bytes = needed_limit.rounded(shortage.FIRST_TRY * limit)
         found.was_cut_short = True
     else:
         _allow_for_heaps(measures, found, sizing.limit_bytes)
