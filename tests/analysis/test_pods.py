@@ -176,6 +176,19 @@ def test_a_sidecar_that_dies_for_another_pod(limited, level, ran_out):
     assert pasted(lead)["proxy"] == ("48Mi", "64Mi")
 
 
+def test_the_runtimes_own_process_says_nothing_of_a_request():
+    story, path = Story(), WEB.path("app")
+    scores = (7, "runc", -998), (8, "sh", WEB.score("app", 8192)), (9, "child", 1000)
+    story.poll(
+        [
+            (pid, name, MIB, {"cgroup": path, "oom_score_adj": score, "start_ticks": pid})
+            for pid, name, score in scores
+        ],
+        [group(path, 3)],
+    )
+    assert story.report().cgroups[0].request_bytes == pytest.approx(200 * MIB, abs=9 * MIB)
+
+
 def test_a_holder_within_its_request_is_not_capped():
     large = Pod("data", "db", {"postgres": (3800, None)})
     lines = kill([(500, "proxy", 40, 998), (501, "postgres", 3700, 73)], WEB.path("proxy"))

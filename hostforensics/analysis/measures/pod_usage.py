@@ -75,8 +75,14 @@ def _described_request(pod: DescribedPod) -> Request:
 
 @cached
 def _scores(measures: Measures) -> dict[str | None, int | None]:
-    """A process may change its own score, so each container's is that of its first process."""
-    processes = sorted(measures.processes.by_id.values(), key=lambda each: -(each.start_ticks or 0))
+    """A process may change its own score, so each container's is that of its first process.
+
+    runc passes through the cgroup before that one, with a score as low as a pause container's.
+    """
+    processes = sorted(
+        measures.processes.by_id.values(),
+        key=lambda each: ((each.oom_score_adj or 0) > _PAUSE_SCORE, -(each.start_ticks or 0)),
+    )
     return {cgroup_path.ids(each.cgroup or "").container: each.oom_score_adj for each in processes}
 
 
