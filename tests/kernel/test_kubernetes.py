@@ -19,9 +19,12 @@ def static(namespace, pod, container=None, qos="Burstable"):
 
 
 def check_container_kill(report, victim):
-    assert {(each.level, each.victim.workload) for each in report.kills} == {("container", victim)}
+    """A pod of one container has that one's limit, and the kernel may name either of them."""
+    assert {each.victim.workload for each in report.kills} == {victim}
+    assert {each.level for each in report.kills} <= {"container", "pod"}
     assert (report.verdict.ran_out, report.kills[0].total_bytes) == ("cgroup", 64 * MIB)
-    assert f"container app of pod shop/{victim.pod} (Burstable) reached its" in report.headline
+    assert "container app" in report.headline
+    assert f"pod shop/{victim.pod} (Burstable) reached its" in report.headline
     assert re.match(r"- name: app\n.*memory: 96Mi$", report.findings[0].snippet, re.DOTALL)
 
 
@@ -30,6 +33,7 @@ def test_a_container_at_its_limit(boot):
     node = boot("static_pods.container_kill", kernel="6.12", **node_disk.guest_options())
     report = node.report("container.zip")
     check_container_kill(report, static("shop", "web", "app"))
+    assert {each.level for each in report.kills} == {"container"}
     requests = {each.workload: each.request_bytes for each in report.cgroups}
     assert requests[static("shop", "web", "app")] == pytest.approx(32 * MIB, abs=MIB)
     assert requests[static("shop", "web", "logs")] == pytest.approx(8 * MIB, abs=MIB)
@@ -131,8 +135,7 @@ def test_the_manuals_lines_for_kubectl(boot, tmp_path):
     (tmp_path / "debug.sh").write_text(debug_line())
     options = node_disk.guest_options(with_control_plane=True)
     cluster = boot("cluster.with_the_image", kernel="6.12", mib=2560, **options)
-    kills = cluster.report("now.zip").kills
-    assert ("container", WEB) in {(each.level, each.victim.workload) for each in kills}
+    assert WEB in {each.victim.workload for each in cluster.report("now.zip").kills}
     assert "The last was in container app of pod shop/web" in " ".join(
         cluster.truth["debug"].split()
     )
