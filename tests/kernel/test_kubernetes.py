@@ -49,7 +49,7 @@ def test_static_pods(boot):
 
 def check_static_pods(node):
     report = node.report("empty-dir.zip")
-    kill = report.kills[0]
+    kill = next(each for each in report.kills if not each.earlier)
     assert (kill.level, kill.cause) == ("pod", "shmem")
     assert kill.victim.workload == static("data", "import", "etl")
     assert "emptyDir scratch of pod data/import-HOST (Burstable)" in report.headline
