@@ -146,6 +146,7 @@ def test_unified_memory_is_in_the_hosts_ledger_once(standin):
     assert "cgroup limit does not cap" in report.findings[0].advice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "word"),
     [
@@ -163,6 +164,7 @@ def test_nvml_does_not_start(tree, standin, error, word):
     assert ids(report) == {15: ["gpu-lost"], 18: ["gpu-driver-mismatch"]}.get(error, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_driver", [False, True])
 def test_the_library_is_advised_only_beside_its_driver(tree, standin, has_driver):
     if has_driver:
@@ -192,6 +194,7 @@ def test_an_old_driver_with_missing_symbols(tree, standin):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "names"),
     [
@@ -207,6 +210,7 @@ def test_faults(tree, standin, mode, names):
     assert ("so as not to block a reset" in missing(report)) == (mode == "lost")
 
 
+@pytest.mark.slow
 def test_a_hung_driver_costs_only_the_gpu_figures(standin):
     done = shell(
         "$HF collect -o out.zip --interval 250ms --count 26 && ! pgrep hf-",
@@ -222,6 +226,7 @@ def test_a_hung_driver_costs_only_the_gpu_figures(standin):
     assert [(each.pid, each.name) for each in report.gpus[0].processes] == [(1, None)]
 
 
+@pytest.mark.slow
 def test_no_gpu_never_loads_the_library(tree, standin):
     collect(tree, standin(mark="loaded"), "--no-gpu", "--count", "1")
     assert not Path("loaded").exists()

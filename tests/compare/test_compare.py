@@ -108,6 +108,7 @@ def test_bundles_without_tests():
     assert cli("compare", "b.zip", "a.zip").returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("form", "shown"),
     [("text", "<b>@x"), ("md", "`<b>@x`"), ("html", "&lt;b&gt;@x"), ("json", '"<b>@x"')],

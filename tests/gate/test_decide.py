@@ -42,6 +42,7 @@ def lives(owner, processes):
     return any(owner.process == (each.pid, each.start_ticks, BOOT) for each in processes.values())
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(hosts())
 def test_the_rules(host):

@@ -8,8 +8,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import click
-
 import hostforensics
 from tests.kernel import image
 
@@ -69,7 +67,6 @@ def _code_disk(folder):
     shutil.copytree(Path(__file__).parent / "scenarios", content / "scenarios", ignore=ignore)
     shutil.copytree(Path(__file__).parents[2] / "deploy", content / "deploy")
     shutil.copy(Path(__file__).parents[2] / "action.yml", content)
-    shutil.copytree(Path(click.__file__).parent, content / "click")
     compileall.compile_dir(content, quiet=1, ddir="/mnt")
     image.run(
         "mke2fs",

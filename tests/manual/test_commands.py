@@ -90,7 +90,7 @@ def runnable(page):
 
 
 @pytest.mark.usefixtures("_a_users_folder")
-@pytest.mark.parametrize("page", filter(runnable, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(runnable, PAGES)], ids=lambda page: page.name)
 def test_the_commands_of_a_page(page):
     done = shell(
         "set -o pipefail; PATH=$PWD:$PATH; mount -t tmpfs none /var/lib"

@@ -60,6 +60,7 @@ def assert_is_the_planted_kill(content):
     assert {each.name for each in kill.tasks.by_name} == {task[1] for task in logs.NEIGHBOURS}
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(
     *map(

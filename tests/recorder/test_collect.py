@@ -118,6 +118,7 @@ def test_wrong_usage(arguments, word):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_an_existing_output_is_never_lost():
     Path("out.zip").write_text("mine")
     assert_refused(isolated("collect", "-o", "out.zip"), "--force")

@@ -40,6 +40,7 @@ def test_what_the_command_inherits():
     assert "\n200\n" in Path("wrapped").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "status"),
     [(["no-such-program"], 127), (["/etc/passwd"], 126), (["sh", "-c", "kill -9 $$"], 137)],

@@ -61,6 +61,7 @@ def growths(report):
     return {each.name: each.growth_bytes / MIB for each in report.tests}
 
 
+@pytest.mark.slow
 def test_odd_output_and_a_users_own_patterns():
     Path("job.py").write_text(
         JOB
@@ -85,6 +86,7 @@ say(b"no line end"); sys.exit(3)
         assert not any(b"private words" in bundle.read(name) for name in bundle.namelist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "way",
     [
