@@ -19,6 +19,7 @@ from tests.support.run import REPOSITORY, report_of, report_of_text
 KEPT = sorted((REPOSITORY / "tests/lottery/kept").glob("*.zip"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bundle", KEPT, ids=lambda path: path.stem)
 def test_recorded_incidents_are_right_and_less_evidence_turns_none(bundle):
     truth = json.loads(bundle.with_suffix(".json").read_text())
@@ -26,6 +27,7 @@ def test_recorded_incidents_are_right_and_less_evidence_turns_none(bundle):
     assert list(less_evidence.turns_in_bundle(Path(bundle), trials=2)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "lines",
     [

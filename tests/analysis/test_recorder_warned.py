@@ -42,6 +42,7 @@ def test_a_log_as_a_service_saves_it(form):
     assert "does not show why" not in finding(report, "sigkill").title
 
 
+@pytest.mark.slow
 def test_a_large_log_with_many_shortages_is_judged_by_its_last():
     filler = "compiling one more unit of the project\n" * 1000
     passed = f"{SHORT.replace('cc1plus', 'earlier')}\n{RECOVERED}\n{filler}" * 60

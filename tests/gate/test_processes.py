@@ -164,6 +164,7 @@ def test_a_name_cannot_forge_a_line():
     ]
 
 
+@pytest.mark.slow
 def test_gpus(standin):
     assert run(
         """

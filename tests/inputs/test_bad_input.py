@@ -73,6 +73,7 @@ def test_unreadable_content(cause):
         api.load("input")
 
 
+@pytest.mark.slow
 def test_through_the_command_line():
     Path("log").write_text(logs.dmesg(logs.report()))
     Path("kept.html").write_text("mine")

@@ -5,6 +5,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from hostforensics.recorder.pace import Pace
 from hostforensics.records.poll import Poll
 from tests.support.run import GIB, assert_refused, cli, finding, ids, missing, report_of, shell
@@ -35,6 +37,7 @@ def test_after_sigkill_the_job_goes_on_and_the_spool_is_whole():
     )
 
 
+@pytest.mark.slow
 def test_detach_and_finish():
     done = shell("""
         $HF collect --detach -o out.zip --interval 100ms | cat
@@ -68,6 +71,7 @@ def test_with_every_disk_full_it_warns_once_and_leaves_the_job_alone():
     assert report_of("out.zip.partial").poll_count > 3
 
 
+@pytest.mark.slow
 def test_a_fork_storm():
     storm = "for _ in 1 2 3 4; do (for _ in $(seq 700); do /bin/true & done; wait) & done; wait"
     assert shell(f"$HF collect --interval 20ms -o out.zip -- bash -c '{storm}'").returncode == 0

@@ -173,6 +173,7 @@ def test_each_alert_fires_and_a_healthy_host_has_none():
     subprocess.run(["promtool", "test", "rules", "test.yml"], check=True)
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_be_written():
     assert_refused(cli("collect", "--root", Tree().root, "--textfile", "none/a.prom"), "--textfile")
     done = cli(
