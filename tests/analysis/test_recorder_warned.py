@@ -3,6 +3,8 @@
 import pytest
 
 from hostforensics import api
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.records.memory_warnings import Headroom
 from hostforensics.records.session import JobEnd, JobSignal, JobStart, JobStopped, KernelLine
 from tests.support import logs
@@ -122,6 +124,14 @@ def test_a_poll_that_stalled_across_a_kill_does_not_blame_a_survivor():
     story.poll([survivor], anon=7600 * MIB, cache=0, after=4)
     story.poll([survivor], oom_kill=1, after=40)
     assert story.report().kills[0].holder.name == "hog"
+
+
+@pytest.mark.parametrize(("mib", "is_lost"), [(1700, False), (2100, True)])
+def test_how_much_a_poll_has_to_lose_to_count_as_straddling_a_kill(mib, is_lost):
+    story, survivor = Story(), (9, "agent", (7600 - mib) * MIB)
+    story.poll([survivor, (10, "hog", mib * MIB)], cache=0)
+    story.poll([survivor], anon=7600 * MIB, cache=0, after=4)
+    assert last_poll.fuller(Measures(api.load(story.bundle())), 1, None) == 1 - is_lost
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ from hostforensics.parsers.cgroup_path import is_within
 _PACE_SECONDS = 2.0
 # A poll takes time, so it can read the counters before a kill and the processes after it.
 _STRADDLE_SECONDS = 2.5
+# Processes that lose this share of what the counters still show have died in the middle of a poll.
+_LOST_SHARE = 0.25
 
 
 @cached
@@ -66,7 +68,7 @@ def _has_lost_its_holder(measures: Measures, poll: int, limited: str | None) -> 
     before, now = (
         sum(own for _, own, _ in sizes(measures, each).values()) for each in (poll - 1, poll)
     )
-    return 2 * now < anon < 2 * before and 2 * now < before
+    return min(anon, before) - now > _LOST_SHARE * anon > 0
 
 
 def _swap(measures: Measures, poll: int, limited: str | None) -> tuple[int, int]:
