@@ -16,7 +16,7 @@ MODES = {
     "read output": ("-o ci/run.zip --read-output -- sh $TOP/job.sh", ""),
     "guarded": ("-o ci/run.zip --warn --stop-below 5% -- sh $TOP/job.sh", ""),
     "command that outlasts": ("-o ci/run.zip --count 2 -- sh $TOP/job.sh", ""),
-    "running process": ("-o ci/run.zip --pid $$", "kill $recorder"),
+    "running process": ("-o ci/run.zip --root / --pid $$", "kill $recorder"),
     "alone": ("-o ci/run.zip --duration 1h", "kill $recorder"),
     "detached": ("-o ci/run.zip --detach", "$HF finish ci/run.zip"),
     "flight": ("-o ci --keep 10m", "$HF finish ci -o $TOP/work/ci/run.zip"),
@@ -77,6 +77,8 @@ def run(script):
     Path("refuge").mkdir()
     done = shell(
         "export TOP=$PWD; mount --bind refuge /var/tmp; mkdir -p work/ci; cd work\n"
+        # The process that makes the reports is the one that offers itself to the OOM killer.
+        "find_renderer() { renderer=$(grep -slx 1000 /proc/[0-9]*/oom_score_adj | cut -d/ -f3 | grep .); }\n"
         'COLLECT="$HF collect --root $TOP/root --no-gpu --interval 100ms"\n' + script
     )
     assert "Traceback" not in done.stderr
@@ -162,8 +164,8 @@ def test_finish_follows_a_folder_that_was_renamed():
 def test_a_folder_that_goes_while_the_reports_are_made():
     done = run("""
         $COLLECT -o ci/run.zip -- true &
-        await '[ -e ci/run.zip ] && pkill -STOP -f render.embe[d]'; rm -r ci
-        pkill -CONT -f render.embe[d]; wait $!""")
+        await '[ -e ci/run.zip ] && find_renderer'; kill -STOP $renderer; rm -r ci
+        kill -CONT $renderer; wait $!""")
     assert (done.returncode, report_of("work/ci/run.zip").command.exit_status) == (0, 0)
 
 
@@ -171,7 +173,7 @@ def test_a_folder_that_goes_while_the_reports_are_made():
 def test_each_of_two_forced_runs_prints_its_own_verdict():
     run("""
         $COLLECT --force -o run.zip -- sh -c 'exit 11' 2> first &
-        await '[ -e run.zip ] && renderer=$(pgrep -f render.embe[d])'; kill -STOP $renderer
+        await '[ -e run.zip ] && find_renderer'; kill -STOP $renderer
         $COLLECT --force -o run.zip -- sh -c 'exit 22' 2> second; kill -CONT $renderer; wait""")
     first, second = (
         " ".join(Path("work", name).read_text().split()) for name in ("first", "second")
