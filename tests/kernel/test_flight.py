@@ -47,6 +47,7 @@ def test_the_unit_seals_a_kill_and_then_the_boot_that_was_cut_off(boot, tmp_path
     ]
 
 
+@pytest.mark.long
 def test_a_storm_makes_one_bundle_and_the_folder_stays_bounded(boot):
     guest = boot("flight.storm_and_rotations")
     (bundle,) = guest.work.glob("*.zip")

@@ -60,7 +60,8 @@ def test_singly(boot, scenario, options):
 
 
 def test_all_at_once(boot):
-    guest = boot("hidden.together", kernel="6.12")
+    # On this machine's clock, a busy one would end the scan at its deadline.
+    guest = boot("hidden.together", kernel="6.12", own_clock=True)
     memory = guest.report("together.zip").memory
     for name, planted in guest.truth.items():
         assert_named(memory, name, planted)
@@ -78,6 +79,7 @@ def test_a_full_container_and_a_warming_cache(boot):
     assert not [each for each in report.growth if each.name == guest.truth["reader"]]
 
 
+@pytest.mark.long
 def test_an_sos_report(boot):
     guest = boot("sos.archive")
     report, truth = guest.report("sosreport.tar.xz"), guest.truth

@@ -14,7 +14,9 @@ from tests.support.run import need, report_of
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("seeds", [(0, 2, 6), (3, 4, 7)], ids=["v2", "v1"])
+@pytest.mark.parametrize(
+    "seeds", [(0, 2, 6), pytest.param((3, 4, 7), marks=pytest.mark.long)], ids=["v2", "v1"]
+)
 def test_drawn_incidents(seeds, tmp_path):
     need(*image.TOOLS)
     if os.geteuid():

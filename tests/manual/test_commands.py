@@ -25,7 +25,7 @@ PROGRAMS = {
     "hostforensics": f'exec {shlex.join(HOSTFORENSICS)} "$@"',
     "sudo": 'exec "$@"',
     "dmesg": f"cat {SAMPLES}/neighbour.log",
-    "kubectl": "cat pod.txt",
+    "kubectl": "cat pod.yaml",
     "gh": "cat issue.json",
     "pytest": "echo 't.py::test_a PASSED'",
     "gradlew": "sleep 0.2",
@@ -53,7 +53,7 @@ def _a_users_folder():
         Path(name).chmod(0o755)
     Path("Makefile").write_text("test:\n\tsleep 0.2\n")
     Path("build.log").write_text(HEAP_ERROR)
-    Path("pod.txt").write_text(POD)
+    Path("pod.yaml").write_text(POD)
     Path("issue.json").write_text(json.dumps({"body": HEAP_ERROR}))
     Path("kern.log.2.gz").write_bytes(gzip.compress((SAMPLES / "neighbour.log").read_bytes()))
     shutil.copy(SAMPLES / "neighbour.log", "kernel.log")

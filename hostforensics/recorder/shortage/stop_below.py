@@ -103,6 +103,8 @@ class StopBelow:
                 for pid in paused:
                     tree.signal(pid, number)
             self._wait(lambda: self._ended.is_set() and not tree.living(), _GRACE_SECONDS, floor)
+        # Paused again, no process can leave a child behind in the moment of its death.
+        tree.signal_all(signal.SIGSTOP)
         tree.signal_all(signal.SIGKILL)
         self._wait(lambda: not tree.living(), _DYING_SECONDS, 0)
         if left := tree.living():
