@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
-from hostforensics.records.report import Certainty, RanOut, Severity
+from hostforensics.records.report.verdict import Certainty, RanOut, Severity
 
 # What the input must hold for a rule to be asked: the host's meminfo, a recording that `collect`
 # made, or the end of a wrapped command.

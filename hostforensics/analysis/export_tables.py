@@ -9,7 +9,8 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording.terms import BUCKETS
 from hostforensics.inputs.recording import Recording
-from hostforensics.records.report import Kill, Test
+from hostforensics.records.report.job import Test
+from hostforensics.records.report.kills import Kill
 
 TEXT = "string"
 _TEXTS = {

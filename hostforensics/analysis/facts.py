@@ -11,7 +11,9 @@ from hostforensics.analysis.measures.kills.tally import Family
 from hostforensics.analysis.measures.pod_usage import Request, Use
 from hostforensics.analysis.measures.pressure import Stall
 from hostforensics.analysis.measures.room import Room
-from hostforensics.records.report import Holder, Kill, Memory, ShmemHolder, Sizing
+from hostforensics.records.report.job import Sizing
+from hostforensics.records.report.kills import Holder, Kill
+from hostforensics.records.report.memory import Memory, ShmemHolder
 from hostforensics.records.workload import DescribedPod, Workload
 
 # How the victim stands to the memory that ran out.

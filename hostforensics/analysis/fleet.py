@@ -9,18 +9,12 @@ from msgspec.structs import replace
 
 from hostforensics.analysis.wording import kill_sentences
 from hostforensics.analysis.wording.terms import at_most, lines_at_most, listing
-from hostforensics.records.report import (
-    SCHEMA_VERSION,
-    Finding,
-    HostSummary,
-    Kill,
-    Memory,
-    NotMeasured,
-    Recurring,
-    Report,
-    Source,
-    Verdict,
-)
+from hostforensics.records.report import SCHEMA_VERSION, Report
+from hostforensics.records.report.fleet import HostSummary, Recurring
+from hostforensics.records.report.kills import Kill
+from hostforensics.records.report.memory import Memory
+from hostforensics.records.report.source import Source
+from hostforensics.records.report.verdict import Finding, NotMeasured, Verdict
 from hostforensics.util.units import plural, size
 
 _MOST_KILLS, _MOST_RECURRING = 1000, 25

@@ -30,7 +30,9 @@ from hostforensics.analysis.wording import (
     timeline_events,
 )
 from hostforensics.inputs.recording import Recording
-from hostforensics.records.report import SCHEMA_VERSION, Finding, Report, Source, Verdict
+from hostforensics.records.report import SCHEMA_VERSION, Report
+from hostforensics.records.report.source import Source
+from hostforensics.records.report.verdict import Finding, Verdict
 
 
 def analyse(recording: Recording, brief: bool = False) -> Report:

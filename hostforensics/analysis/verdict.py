@@ -9,7 +9,7 @@ from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Need
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
-from hostforensics.records.report import Kill
+from hostforensics.records.report.kills import Kill
 from hostforensics.records.session import JobEnd
 
 _SEVERITIES = ("critical", "warning", "info")

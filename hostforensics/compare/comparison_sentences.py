@@ -7,7 +7,7 @@ from collections.abc import Callable
 from hostforensics.analysis.wording import kill_sentences
 from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.comparison import Change, Run, TestChange
-from hostforensics.records.report import Kill
+from hostforensics.records.report.kills import Kill
 from hostforensics.util.units import MIB, plural, size
 
 _THREADS = re.compile(

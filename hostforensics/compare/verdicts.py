@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hostforensics.compare import comparison_sentences
 from hostforensics.records.comparison import Change, Comparison, Run, TestChange, Verdict
-from hostforensics.records.report import SCHEMA_VERSION, Test
+from hostforensics.records.report import SCHEMA_VERSION
+from hostforensics.records.report.job import Test
 from hostforensics.util.units import GIB, MIB
 
 _ORDER: tuple[Verdict, ...] = ("regressed", "improved", "new", "missing", "unmeasured", "same")

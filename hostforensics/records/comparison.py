@@ -4,7 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hostforensics.records.report import Command, Kill, ProcessGroup, Source, Test
+from hostforensics.records.report.job import Command, Test
+from hostforensics.records.report.kills import Kill
+from hostforensics.records.report.processes import ProcessGroup
+from hostforensics.records.report.source import Source
 
 Verdict = Literal["regressed", "improved", "same", "new", "missing", "unmeasured"]
 

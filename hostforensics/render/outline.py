@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hostforensics.analysis.wording import sizing_sentences
-from hostforensics.records.report import Finding, Report, Sizing
+from hostforensics.records.report import Report
+from hostforensics.records.report.job import Sizing
+from hostforensics.records.report.verdict import Finding
 from hostforensics.render import sections
 from hostforensics.render.table import Table
 from hostforensics.util.units import plural, size

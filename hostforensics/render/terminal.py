@@ -12,7 +12,8 @@ from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from hostforensics.records.report import Finding, Report
+from hostforensics.records.report import Report
+from hostforensics.records.report.verdict import Finding
 from hostforensics.render import outline
 from hostforensics.render.outline import Outline
 from hostforensics.render.table import Table

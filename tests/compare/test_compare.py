@@ -8,8 +8,9 @@ import pytest
 from hostforensics import api
 from hostforensics.compare import runs
 from hostforensics.compare.verdicts import Tolerance, compare
-from hostforensics.records import measured_tests, report
+from hostforensics.records import measured_tests
 from hostforensics.records.comparison import Run
+from hostforensics.records.report import job
 from hostforensics.records.session import JobEnd, JobStart
 from tests.support.hosts import Story
 from tests.support.run import MIB, assert_refused, cli
@@ -21,11 +22,11 @@ def run(command="make", **figures):
     for name, figure in figures.items():
         start, growth = figure if isinstance(figure, tuple) else (50, figure)
         found.append(
-            report.Test(
+            job.Test(
                 name, *((None, None) if growth is None else ((start + growth) * MIB, growth * MIB))
             )
         )
-    return Run(1, command=report.Command(0, None, "none", arguments=command.split()), tests=found)
+    return Run(1, command=job.Command(0, None, "none", arguments=command.split()), tests=found)
 
 
 def verdicts(baselines, new, *tolerance):

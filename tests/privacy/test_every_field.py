@@ -172,8 +172,8 @@ def test_what_a_log_or_an_sos_report_gives(private):
 
 def test_every_text_field_is_declared():
     modules = [
-        importlib.import_module(f"{records.__name__}.{each.name}")
-        for each in pkgutil.iter_modules(records.__path__)
+        importlib.import_module(each.name)
+        for each in pkgutil.walk_packages(records.__path__, f"{records.__name__}.")
     ]
     kinds = {
         each

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hostforensics.records.report import Certainty
+from hostforensics.records.report.verdict import Certainty
 
 
 class Figure(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hostforensics.records.report import Cause
+from hostforensics.records.report.kills import Cause
 
 # In the order in which a ledger is shown: what is held first, what could be had last.
 ORDER = (

@@ -15,7 +15,7 @@ from hostforensics.inputs.process_usage import Places
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.cgroup_path import is_within, owner
-from hostforensics.records import report
+from hostforensics.records.report.memory import Cgroup
 
 _MOST_CGROUPS = 100
 # One that came this near its limit is listed, however many larger ones there are.
@@ -230,7 +230,7 @@ class Cgroups:
         return pd.Series(peaks, dtype=float).sort_values(ascending=False, kind="stable")
 
     @functools.cached_property
-    def table(self) -> list[report.Cgroup]:
+    def table(self) -> list[Cgroup]:
         """The largest cgroups, and every one that came near its own limit."""
         held = self._column("held_bytes")
         fullness = np.where(np.isnan(held), self._column("usage_bytes"), held)
@@ -247,7 +247,7 @@ class Cgroups:
             above = self.limiting(path)
             limits = [above[1] if above else None, integer(row["inherited_limit"])]
             found.append(
-                report.Cgroup(
+                Cgroup(
                     path=path,
                     peak_bytes=int(peak),
                     limit_bytes=min((each for each in limits if each is not None), default=None),

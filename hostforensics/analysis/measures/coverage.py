@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import inferred
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Missing
-from hostforensics.records.report import Gap
+from hostforensics.records.report.timeline import Gap
 from hostforensics.records.session import Damage, End, JobEnd, JobStart
 from hostforensics.util.units import MIB
 

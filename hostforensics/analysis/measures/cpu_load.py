@@ -3,7 +3,7 @@
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.domain import process_kinds
 from hostforensics.records.gate import HostState, LoadAfter
-from hostforensics.records.report import Quiet
+from hostforensics.records.report.job import Quiet
 
 
 def of(measures: Measures) -> Quiet | None:

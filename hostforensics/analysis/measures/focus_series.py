@@ -12,7 +12,8 @@ from hostforensics.analysis.measures.kills import gather, kernel_figures
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.domain import process_kinds
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.records.report import Focus, FocusSeries, Holder, Series
+from hostforensics.records.report.kills import Holder
+from hostforensics.records.report.timeline import Focus, FocusSeries, Series
 
 
 class Subject(NamedTuple):

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.records.report import Growth
+from hostforensics.records.report.memory import Growth
 from hostforensics.util.units import MIB
 
 _PARTS = 8

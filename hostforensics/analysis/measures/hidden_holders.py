@@ -13,7 +13,7 @@ from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.gpu import GpuPoll
-from hostforensics.records.report import HiddenHolder
+from hostforensics.records.report.memory import HiddenHolder
 from hostforensics.records.scan import DescriptorScan, KernelScan, OpenCounts, ProcessScan
 from hostforensics.util.units import MIB, size
 

@@ -8,7 +8,7 @@ from hostforensics.analysis.measures import coverage, job_peak
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.parsers.cgroup_path import is_within, owner
-from hostforensics.records.report import Command
+from hostforensics.records.report.job import Command
 from hostforensics.records.session import SIGKILL, JobEnd, JobSignal, JobStart, JobStopped
 from hostforensics.util.units import parse_duration
 

@@ -13,7 +13,7 @@ from hostforensics.analysis.measures.workloads import Workloads
 from hostforensics.domain import process_kinds
 from hostforensics.inputs.process_usage import SIZES, Places, blocks
 from hostforensics.inputs.recording import Recording
-from hostforensics.records import report
+from hostforensics.records.report.processes import Process, ProcessGroup
 from hostforensics.records.scan import ProcessScan
 from hostforensics.records.session import JobStart
 from hostforensics.records.workload import Workload
@@ -51,7 +51,7 @@ class Processes:
         self._recording, self._workloads = recording, workloads
         self._usage, self.table = recording.usage_changes, recording.processes
         self._polls = len(recording.polls)
-        self._groups: dict[str, list[report.ProcessGroup]] = {}
+        self._groups: dict[str, list[ProcessGroup]] = {}
 
     @functools.cached_property
     def by_id(self) -> dict[int, Known]:
@@ -170,7 +170,7 @@ class Processes:
             total += np.bincount(self._usage.polls[rows], steps, self._polls)
         return total.cumsum()
 
-    def singles(self, at_death: dict[int, int]) -> list[report.Process]:
+    def singles(self, at_death: dict[int, int]) -> list[Process]:
         """Return the largest processes, and the largest of the job.
 
         `at_death` is the RSS of victims, by id. No poll sees their last growth.
@@ -188,7 +188,7 @@ class Processes:
         pss = self._largest_pss()
         rows: Any = peaks[shown].itertuples()
         return [
-            report.Process(
+            Process(
                 process.pid, process.name, process.cgroup, int(row.peak_bytes), process.in_job,
                 process.ppid, process.uid, process.oom_score_adj,
                 None if pd.isna(row.hwm_bytes) else integer(row.anon_bytes),
@@ -215,13 +215,13 @@ class Processes:
                     found[process.id] = max(detail.pss_bytes, found.get(process.id, 0))
         return found
 
-    def groups(self, column: str) -> list[report.ProcessGroup]:
+    def groups(self, column: str) -> list[ProcessGroup]:
         """Return the largest groups by `name` or by `cgroup`, each at its own peak."""
         if column not in self._groups:
             self._groups[column] = self._largest_groups(column)
         return self._groups[column]
 
-    def _largest_groups(self, column: str) -> list[report.ProcessGroup]:
+    def _largest_groups(self, column: str) -> list[ProcessGroup]:
         codes, labels = pd.factorize(self.table[column], use_na_sentinel=False)
         is_counted = self.table.index.isin(self.largest.index)
         own_peaks = self.largest["rss_bytes"].reindex(self.table.index, fill_value=0)
@@ -239,7 +239,7 @@ class Processes:
                 count = int(((first[members] <= poll) & (poll < end[members])).sum())
                 found = sorted([*found, (-sums[poll], code, count)])[:_MOST_GROUPS]
         return [
-            report.ProcessGroup(
+            ProcessGroup(
                 name, count, int(-peak), self._workloads.of(name) if column == "cgroup" else None
             )
             for peak, code, count in found

@@ -10,7 +10,7 @@ from hostforensics.analysis.measures.buckets import ORDER
 from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.domain import accounting
 from hostforensics.inputs.recording import Recording
-from hostforensics.records.report import Buckets
+from hostforensics.records.report.memory import Buckets
 from hostforensics.records.scan import KernelScan
 
 # Where meminfo was cut short, a zero in one of these may only mean that its line is missing.

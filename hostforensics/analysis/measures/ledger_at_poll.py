@@ -7,7 +7,7 @@ from hostforensics.analysis.measures import changes, hidden_holders, shmem_holde
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.records.report import Memory, Part, ShmemHolder, Swap
+from hostforensics.records.report.memory import Memory, Part, ShmemHolder, Swap
 from hostforensics.records.scan import KernelScan, ProcessScan, TmpfsScan
 from hostforensics.records.workload import Workload
 

@@ -8,7 +8,8 @@ from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.measures.gpu.devices import History
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.records.measured_tests import TestRun
-from hostforensics.records.report import Span, Test
+from hostforensics.records.report.job import Test
+from hostforensics.records.report.timeline import Span
 
 _MOST_SPANS = 1500
 _SERIOUSNESS = ("skipped", "unknown", "passed", "failed", "running", "killed")

@@ -8,7 +8,7 @@ import pandas as pd
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.parsers import cgroup_path
-from hostforensics.records import report
+from hostforensics.records.report.memory import Cgroup
 from hostforensics.records.workload import DescribedPod, Workload
 from hostforensics.util.units import MIB
 
@@ -212,7 +212,7 @@ def node_available(measures: Measures) -> "pd.Series[float]":
     return (total - (anon + cached_bytes + buffers - inactive)).clip(lower=0).dropna()
 
 
-def cgroup_table(measures: Measures) -> list[report.Cgroup]:
+def cgroup_table(measures: Measures) -> list[Cgroup]:
     """Return a report's `cgroups`, with the requests of pods and of their containers."""
     for each in measures.cgroups.table:
         if asked := request_of(measures, each.path):

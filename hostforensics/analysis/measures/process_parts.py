@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.largest_processes import Known
-from hostforensics.records import report
 from hostforensics.records.composition import Inside, InsideScan
-from hostforensics.records.report import InsidePart
+from hostforensics.records.report.processes import Heap, InsidePart
 
 
 class Reading(NamedTuple):
@@ -58,14 +57,14 @@ class Split(NamedTuple):
         ]
 
     @property
-    def heap(self) -> report.Heap | None:
+    def heap(self) -> Heap | None:
         """The runtime's heap at its peak."""
         heaps = [heap for each in self.readings if (heap := each.inside.heap)]
         if not heaps:
             return None
         last, peak = heaps[-1], max(used for _, used in self.heap_use)
         limit = next((heap.limit_bytes for heap in reversed(heaps) if heap.limit_bytes), None)
-        return report.Heap(min(peak, limit or peak), limit, last.runtime)
+        return Heap(min(peak, limit or peak), limit, last.runtime)
 
     @property
     def may_be_garbage(self) -> bool:
@@ -100,6 +99,6 @@ def splits(measures: Measures) -> list[Split]:
 
 
 @cached
-def heaps(measures: Measures) -> dict[Known, report.Heap]:
+def heaps(measures: Measures) -> dict[Known, Heap]:
     """Return the heap of each process that has one."""
     return {each.process: heap for each in splits(measures) if (heap := each.heap)}

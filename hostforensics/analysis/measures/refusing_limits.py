@@ -10,12 +10,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.records import report
 from hostforensics.records.refusals import LimitKind, LimitUse
+from hostforensics.records.report.limits import RefusingLimit
+from hostforensics.records.report.verdict import RanOut
 from hostforensics.records.scan import TmpfsScan
 from hostforensics.records.session import JobEnd, JobStart
 
-RAN_OUT: dict[LimitKind, report.RanOut] = {
+RAN_OUT: dict[LimitKind, RanOut] = {
     "address-space": "address-space",
     "data": "address-space",
     "commit": "commit",
@@ -99,13 +100,13 @@ def logged_refusals(measures: Measures, start: float, end: float) -> int:
     )
 
 
-def table(measures: Measures) -> list[report.RefusingLimit]:
+def table(measures: Measures) -> list[RefusingLimit]:
     """Return a report's `limits`, the nearest first. Of the tmpfs, only those that grew count."""
     if not measures.recording.all(LimitUse):
         return []
     found = [each for each in between(measures) if each.use.limit != "tmpfs" or each.grown]
     return [
-        report.RefusingLimit(
+        RefusingLimit(
             use.limit, use.allowed, use.used, use.name, use.cgroup or use.mount, refusals or None
         )
         for use, _, _, refusals in sorted(found, key=lambda each: -each.share)[:_MOST_LISTED]

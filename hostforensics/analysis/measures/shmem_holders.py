@@ -3,7 +3,7 @@
 from hostforensics.analysis.measures import changes
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.records.refusals import LimitUse
-from hostforensics.records.report import ShmemHolder, Tmpfs
+from hostforensics.records.report.memory import ShmemHolder, Tmpfs
 from hostforensics.records.scan import DescriptorScan, KernelScan, Segment, SharedObject, TmpfsScan
 from hostforensics.records.workload import Workload
 

@@ -18,7 +18,7 @@ from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import gather, kernel_figures
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.timeline_lines import Line
-from hostforensics.records.report import KillMoment, Mark, Readings, Series, Timeline
+from hostforensics.records.report.timeline import KillMoment, Mark, Readings, Series, Timeline
 from hostforensics.records.session import JobStart
 
 _MOST_MARKS, _MOST_KILLS, _MOST_HEAPS = 2000, 200, 4

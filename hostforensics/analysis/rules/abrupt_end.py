@@ -11,7 +11,7 @@ from hostforensics.analysis.wording.terms import (
     listing,
     share,
 )
-from hostforensics.records.report import Memory
+from hostforensics.records.report.memory import Memory
 from hostforensics.records.session import End
 from hostforensics.util.units import duration, percent, size
 

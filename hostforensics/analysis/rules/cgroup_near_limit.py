@@ -14,7 +14,7 @@ from hostforensics.analysis.wording.terms import (
     listing,
     sentence,
 )
-from hostforensics.records.report import Cgroup
+from hostforensics.records.report.memory import Cgroup
 from hostforensics.util.units import percent, size
 
 _NEAR_SHARE = 0.9

@@ -15,7 +15,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.wording import holders, settings
 from hostforensics.domain import shortage
-from hostforensics.records.report import Holder
+from hostforensics.records.report.kills import Holder
 from hostforensics.records.session import End, JobEnd, JobSignal
 from hostforensics.util.units import duration, size
 

@@ -7,7 +7,7 @@ from hostforensics.analysis.measures import coverage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import not_measured
 from hostforensics.analysis.wording.terms import lines_at_most, sentence
-from hostforensics.records.report import Gap
+from hostforensics.records.report.timeline import Gap
 from hostforensics.records.session import Damage
 from hostforensics.util.units import duration, plural
 

@@ -6,9 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import remedies
-from hostforensics.records.report import (
-    Memory,
-)
+from hostforensics.records.report.memory import Memory
 from hostforensics.util.units import plural, size
 
 # A host that starts containers has some hundreds.

@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import presence
 from hostforensics.records.gpu import GpuFault
-from hostforensics.records.report import Severity
+from hostforensics.records.report.verdict import Severity
 
 _WORDS = {
     "gpu-driver-hung": (

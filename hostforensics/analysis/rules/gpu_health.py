@@ -7,7 +7,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import listing
-from hostforensics.records.report import Gpu
+from hostforensics.records.report.gpus import Gpu
 
 
 class GpuHealth(Diagnosis):

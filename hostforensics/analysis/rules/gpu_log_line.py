@@ -6,7 +6,8 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import events as gpu_events
 from hostforensics.analysis.wording import gpu_sentences
-from hostforensics.records.report import GpuEvent, Severity
+from hostforensics.records.report.gpus import GpuEvent
+from hostforensics.records.report.verdict import Severity
 
 _WORDS: dict[str, tuple[Severity, str, str]] = {
     "gpu-off-bus": (

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences, remedies
 from hostforensics.analysis.wording.terms import lines_at_most, share
-from hostforensics.records.report import Gpu
+from hostforensics.records.report.gpus import Gpu
 from hostforensics.util.units import size
 
 _FULL_SHARE = 0.9

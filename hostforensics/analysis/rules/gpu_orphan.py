@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import listing, where
 from hostforensics.domain import process_kinds
-from hostforensics.records.report import Gpu, GpuProcess
+from hostforensics.records.report.gpus import Gpu, GpuProcess
 from hostforensics.util.units import size
 
 

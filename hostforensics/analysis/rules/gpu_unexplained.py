@@ -7,7 +7,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences
-from hostforensics.records.report import Gpu
+from hostforensics.records.report.gpus import Gpu
 from hostforensics.util.units import GIB, size
 
 # A driver that does not say what it reserves counts up to this as use. Contexts take half of it.

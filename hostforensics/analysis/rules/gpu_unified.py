@@ -7,7 +7,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.wording import gpu_sentences, remedies
 from hostforensics.analysis.wording.terms import lines_at_most
-from hostforensics.records.report import Gpu
+from hostforensics.records.report.gpus import Gpu
 from hostforensics.util.units import size
 
 

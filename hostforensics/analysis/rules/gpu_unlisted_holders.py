@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import lines_at_most, listing, where
 from hostforensics.domain import process_kinds
-from hostforensics.records.report import Gpu
+from hostforensics.records.report.gpus import Gpu
 from hostforensics.records.scan import DescriptorScan
 from hostforensics.util.units import size
 

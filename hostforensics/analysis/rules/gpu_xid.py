@@ -11,10 +11,8 @@ from hostforensics.analysis.wording.terms import (
     sentence,
 )
 from hostforensics.parsers import xid
-from hostforensics.records.report import (
-    GpuEvent,
-    Severity,
-)
+from hostforensics.records.report.gpus import GpuEvent
+from hostforensics.records.report.verdict import Severity
 
 # An Xid's advice is where it points, what to do at once, and what to do afterwards.
 _XID_CAUSES: dict[xid.Blame, tuple[str, str]] = {

@@ -11,7 +11,7 @@ from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import notable_part
 from hostforensics.analysis.wording import part_advice
-from hostforensics.records.report import InsidePart, ProcessInside
+from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import duration, plural, size
 
 # Every step of a build grows until it ends. A process is worth a finding if it grew for at least

@@ -14,7 +14,7 @@ from hostforensics.analysis.wording import (
     remedies,
 )
 from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
-from hostforensics.records.report import Growth
+from hostforensics.records.report.memory import Growth
 from hostforensics.util.units import duration, size
 
 _FEWEST_POLLS = 4

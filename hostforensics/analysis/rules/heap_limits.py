@@ -12,7 +12,7 @@ from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.wording import settings
 from hostforensics.analysis.wording.terms import cgroup_name, lines_at_most
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.records.report import Cgroup
+from hostforensics.records.report.memory import Cgroup
 from hostforensics.util.units import size
 
 # The share of a container that is left for heaps, beside the runtimes' code, threads and buffers.

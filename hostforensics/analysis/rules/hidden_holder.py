@@ -14,10 +14,7 @@ from hostforensics.analysis.wording.terms import (
     sentence,
     share,
 )
-from hostforensics.records.report import (
-    HiddenHolder,
-    Memory,
-)
+from hostforensics.records.report.memory import HiddenHolder, Memory
 
 _NOTABLE_SHARE, _WARNING_SHARE = 0.02, 0.1
 # These are caches or settings, and matter only when memory is short.

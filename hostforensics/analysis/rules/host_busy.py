@@ -10,7 +10,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording.terms import (
     listing,
 )
-from hostforensics.records.report import Quiet
+from hostforensics.records.report.job import Quiet
 from hostforensics.util.units import plural
 
 

@@ -22,7 +22,7 @@ from hostforensics.analysis.rules.shared import failures, job_limit, job_message
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.wording import headline, limit_sentences
 from hostforensics.records.refusals import OutputRead
-from hostforensics.records.report import Command
+from hostforensics.records.report.job import Command
 from hostforensics.records.session import SIGKILL, JobEnd
 from hostforensics.util.units import GIB, size
 

@@ -16,7 +16,7 @@ from hostforensics.analysis.measures.job_ending import Alibi
 from hostforensics.analysis.rules.shared import strain as strains
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.wording import strain_sentences
-from hostforensics.records.report import Command
+from hostforensics.records.report.job import Command
 from hostforensics.records.session import SIGKILL, JobSignal
 from hostforensics.util.units import duration
 

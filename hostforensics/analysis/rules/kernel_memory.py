@@ -12,9 +12,7 @@ from hostforensics.analysis.wording.terms import (
     BUCKETS,
     share,
 )
-from hostforensics.records.report import (
-    Memory,
-)
+from hostforensics.records.report.memory import Memory
 from hostforensics.util.units import plural, size
 
 # For each bucket: the share of RAM that is worth a word, the share for a warning, and the advice.

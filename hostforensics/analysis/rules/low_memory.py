@@ -17,10 +17,8 @@ from hostforensics.analysis.wording.terms import (
     share,
 )
 from hostforensics.domain import shortage
-from hostforensics.records.report import (
-    Holder,
-    Memory,
-)
+from hostforensics.records.report.kills import Holder
+from hostforensics.records.report.memory import Memory
 from hostforensics.util.units import GIB, size
 
 _LOW_SHARE = 0.05

@@ -24,9 +24,7 @@ from hostforensics.analysis.wording.terms import (
     listing,
     where,
 )
-from hostforensics.records.report import (
-    Kill,
-)
+from hostforensics.records.report.kills import Kill
 from hostforensics.records.session import SIGKILL
 
 _MOST_INCIDENTS = 10

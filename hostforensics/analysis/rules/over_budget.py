@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import sizing as sizings
 from hostforensics.analysis.wording import sizing_sentences
-from hostforensics.records.report import Sizing
+from hostforensics.records.report.job import Sizing
 from hostforensics.util.units import size
 
 

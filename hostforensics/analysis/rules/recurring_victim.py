@@ -7,9 +7,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared.kill_verdicts import judged
 from hostforensics.analysis.wording import kill_sentences
-from hostforensics.records.report import (
-    Kill,
-)
+from hostforensics.records.report.kills import Kill
 
 
 class RecurringVictim(Diagnosis):

@@ -10,7 +10,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import describe_shmem, lines_at_most, share
-from hostforensics.records.report import Memory, ShmemHolder
+from hostforensics.records.report.memory import Memory, ShmemHolder
 from hostforensics.util.units import MIB, size
 
 # Databases keep a quarter of RAM or more there on purpose.

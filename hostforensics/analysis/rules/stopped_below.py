@@ -12,7 +12,8 @@ from hostforensics.analysis.rules.shared.own_warnings_read import claim_of_stop
 from hostforensics.analysis.wording import holders, warning_sentences
 from hostforensics.analysis.wording.terms import largest_buckets, listing
 from hostforensics.domain import process_kinds
-from hostforensics.records.report import Holder, Memory
+from hostforensics.records.report.kills import Holder
+from hostforensics.records.report.memory import Memory
 from hostforensics.records.session import JobStart, JobStopped
 from hostforensics.util.units import duration, size
 

@@ -11,7 +11,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import describe_hidden, lines_at_most, remainder, share
-from hostforensics.records.report import Memory
+from hostforensics.records.report.memory import Memory
 from hostforensics.util.units import MIB, size
 
 # Busy, healthy hosts show a few per cent.

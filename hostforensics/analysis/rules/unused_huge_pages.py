@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import share
-from hostforensics.records.report import Memory
+from hostforensics.records.report.memory import Memory
 from hostforensics.util.units import size
 
 _NOTABLE_SHARE, _WARNING_SHARE = 0.05, 0.2

@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import vgpu_quotas
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import sentence, vgpu_container
-from hostforensics.records.report import Vgpu, VgpuDevice
+from hostforensics.records.report.gpus import Vgpu, VgpuDevice
 from hostforensics.util.units import MIB, size
 
 _NEAR_SHARE = 0.9

@@ -2,7 +2,7 @@
 
 from hostforensics.analysis.measures.gpu.devices import User
 from hostforensics.analysis.wording.terms import where
-from hostforensics.records.report import Gpu, GpuEvent, VgpuDevice
+from hostforensics.records.report.gpus import Gpu, GpuEvent, VgpuDevice
 from hostforensics.util.units import size
 
 

@@ -10,7 +10,8 @@ from hostforensics.analysis.wording.terms import (
     share,
     workload_name,
 )
-from hostforensics.records.report import Command, Report, Test
+from hostforensics.records.report import Report
+from hostforensics.records.report.job import Command, Test
 from hostforensics.util.units import plural, size
 
 

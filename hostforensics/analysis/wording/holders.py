@@ -2,7 +2,7 @@
 
 from hostforensics.analysis.wording.terms import HOLDERS, is_dev_shm, share, tmpfs_name, where
 from hostforensics.parsers.cgroup_path import EMPTY_DIR
-from hostforensics.records.report import Holder
+from hostforensics.records.report.kills import Holder
 from hostforensics.util.units import size
 
 _KINDS = {

@@ -4,7 +4,7 @@ from hostforensics.analysis.facts import JudgedKill, Resources
 from hostforensics.analysis.wording import pod_sentences, remedies, settings
 from hostforensics.analysis.wording.terms import HOLDERS, cgroup_name, sentence
 from hostforensics.parsers.cgroup_path import owner, platform
-from hostforensics.records.report import Holder
+from hostforensics.records.report.kills import Holder
 from hostforensics.util.units import parse_size, size
 
 _FIXED = {

@@ -6,7 +6,7 @@ from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.wording import holders, kill_evidence, pod_sentences
 from hostforensics.analysis.wording.terms import at_most, cgroup_name, listing, where
 from hostforensics.parsers.cgroup_path import owner
-from hostforensics.records.report import Holder, Kill
+from hostforensics.records.report.kills import Holder, Kill
 from hostforensics.util.units import size
 
 

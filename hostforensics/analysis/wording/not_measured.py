@@ -14,7 +14,7 @@ from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import listing, vgpu_container, where
 from hostforensics.records.base import Missing
 from hostforensics.records.measured_tests import TestRun
-from hostforensics.records.report import NotMeasured
+from hostforensics.records.report.verdict import NotMeasured
 from hostforensics.records.scan import DescriptorScan
 from hostforensics.records.session import Damage, JobEnd, JobStart, Thinned
 from hostforensics.util.units import plural, size

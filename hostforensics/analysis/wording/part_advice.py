@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hostforensics.records.report import InsidePart, ProcessInside
+from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import plural, size
 
 PARTS: dict[InsidePart, str] = {

@@ -3,7 +3,7 @@
 from hostforensics.analysis.wording import settings
 from hostforensics.analysis.wording.terms import is_dev_shm
 from hostforensics.parsers.cgroup_path import EMPTY_DIR
-from hostforensics.records.report import ShmemHolder
+from hostforensics.records.report.memory import ShmemHolder
 from hostforensics.util.units import MIB, size
 
 RECORD = "sudo hostforensics collect"

@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 from hostforensics.parsers.cgroup_path import platform
-from hostforensics.records.report import RanOut
+from hostforensics.records.report.verdict import RanOut
 from hostforensics.util.units import MIB
 
 # `high` is a cgroup's memory.high.

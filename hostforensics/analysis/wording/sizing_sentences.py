@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from hostforensics.analysis.facts import Resources, Sized
 from hostforensics.analysis.wording import pod_sentences, settings
 from hostforensics.analysis.wording.terms import at_most, listing
-from hostforensics.records.report import Sizing
+from hostforensics.records.report.job import Sizing
 from hostforensics.util.units import MIB, duration, size
 
 _HEAP_OPTIONS = {"jvm": ("The JVM", "-Xmx{}m"), "node": ("Node", "--max-old-space-size={}")}

@@ -2,7 +2,7 @@
 
 import re
 
-from hostforensics.records.report import Memory
+from hostforensics.records.report.memory import Memory
 
 _MEANINGS = [
     (re.compile(pattern), meaning)

@@ -6,15 +6,10 @@ from typing import NamedTuple
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.parsers.cgroup_path import EMPTY_DIR, SHARED_SHM, Owner, owner, pod_name
 from hostforensics.records.oom import LogEvent
-from hostforensics.records.report import (
-    Cause,
-    GpuEvent,
-    HiddenHolder,
-    Memory,
-    RanOut,
-    ShmemHolder,
-    Vgpu,
-)
+from hostforensics.records.report.gpus import GpuEvent, Vgpu
+from hostforensics.records.report.kills import Cause
+from hostforensics.records.report.memory import HiddenHolder, Memory, ShmemHolder
+from hostforensics.records.report.verdict import RanOut
 from hostforensics.records.workload import Workload
 from hostforensics.util.units import MIB, percent, plural, size
 

@@ -3,7 +3,9 @@
 from hostforensics.analysis.wording.kill_sentences import victim_name
 from hostforensics.analysis.wording.terms import describe_gpu_event
 from hostforensics.inputs.recording import Recording
-from hostforensics.records.report import Kill, Mark, Report
+from hostforensics.records.report import Report
+from hostforensics.records.report.kills import Kill
+from hostforensics.records.report.timeline import Mark
 from hostforensics.records.session import JobEnd, JobStopped, Warned
 from hostforensics.util.units import size
 

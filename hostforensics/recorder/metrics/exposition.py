@@ -9,7 +9,7 @@ from hostforensics.domain.workload_directory import Directory
 from hostforensics.records.gpu import Gpu, VgpuRegion
 from hostforensics.records.metric_figures import Conclusions
 from hostforensics.records.poll import Poll
-from hostforensics.records.report import Cause
+from hostforensics.records.report.kills import Cause
 from hostforensics.records.session import Host
 
 _MOST_GPUS, _MOST_VGPUS, _LONGEST_LABEL = 64, 100, 253

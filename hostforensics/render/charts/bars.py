@@ -6,7 +6,9 @@ from hostforensics.analysis.measures import buckets as ledger
 from hostforensics.analysis.wording import holders, kill_sentences
 from hostforensics.analysis.wording.terms import RAN_OUT, cgroup_name
 from hostforensics.records.comparison import Comparison
-from hostforensics.records.report import Buckets, Holder, Kill, Report
+from hostforensics.records.report import Report
+from hostforensics.records.report.kills import Holder, Kill
+from hostforensics.records.report.memory import Buckets
 from hostforensics.render.charts import groups
 
 _MOST_BARS = 8

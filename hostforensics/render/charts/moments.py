@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from hostforensics.records.report import Gap, Mark, Span, Timeline
+from hostforensics.records.report.timeline import Gap, Mark, Span, Timeline
 
 # A kill is `reported` by the kernel, or `estimated`. An `end` is that of a job which was stopped or
 # failed, and has no figures of its own.

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from hostforensics.analysis.wording import holders
 from hostforensics.analysis.wording.terms import LIMITS, cgroup_name
-from hostforensics.records.report import Readings, Report, Series, Timeline
+from hostforensics.records.report import Report
+from hostforensics.records.report.timeline import Readings, Series, Timeline
 from hostforensics.render.charts import groups
 from hostforensics.render.charts.moments import Chart, Dot, Line, Moments
 from hostforensics.render.table import COUNTED_LIMITS

@@ -2,7 +2,8 @@
 
 from hostforensics.analysis.wording import holders, kill_sentences
 from hostforensics.analysis.wording.terms import CAUSES, RAN_OUT
-from hostforensics.records.report import Kill, Report
+from hostforensics.records.report import Report
+from hostforensics.records.report.kills import Kill
 from hostforensics.render.table import Cell, Table, counted, place, sized, table
 from hostforensics.util.units import elapsed, plural
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.wording.terms import BUCKETS, describe_hidden, describe_shmem
-from hostforensics.records.report import Memory, Report
+from hostforensics.records.report import Report
+from hostforensics.records.report.memory import Memory
 from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, shared, sized, table
 from hostforensics.util.units import elapsed, size

@@ -1,7 +1,8 @@
 """The table of a Kubernetes node's containers."""
 
 from hostforensics.parsers.cgroup_path import pod_name
-from hostforensics.records.report import Cgroup, Report
+from hostforensics.records.report import Report
+from hostforensics.records.report.memory import Cgroup
 from hostforensics.render.table import Cell, Table, sized, table
 from hostforensics.util.units import size
 

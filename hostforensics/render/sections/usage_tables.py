@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets, tmpfs_name
-from hostforensics.records.report import Growth, Report
+from hostforensics.records.report import Report
+from hostforensics.records.report.memory import Growth
 from hostforensics.render.sections.gpu_tables import gpus
 from hostforensics.render.sections.job_tables import inside, limits, sizing
 from hostforensics.render.sections.kill_tables import failures

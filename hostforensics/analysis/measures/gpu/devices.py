@@ -8,7 +8,8 @@ from typing import NamedTuple
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import process_kinds
-from hostforensics.records import gpu, report
+from hostforensics.records import gpu
+from hostforensics.records.report.gpus import Gpu, GpuProcess, MigInstance
 
 POWER_CAP = "power cap"
 _THROTTLES = {
@@ -81,18 +82,18 @@ def _most(values: Iterable[int | None]) -> int | None:
     return max((value for value in values if value is not None), default=None)
 
 
-def summary(measures: Measures, history: History) -> report.Gpu:
+def summary(measures: Measures, history: History) -> Gpu:
     """Return a device at its peaks."""
     devices = [device for _, device in history.samples]
     last = devices[-1]
     masks = {each.throttle_mask for each in devices if each.throttle_mask is not None}
-    parts: dict[tuple[int | None, str | None], report.MigInstance] = {}
+    parts: dict[tuple[int | None, str | None], MigInstance] = {}
     for part in (part for each in devices for part in each.mig):
         known = parts.setdefault(
-            (part.id, part.uuid), report.MigInstance(part.id, part.uuid, part.total_bytes, None)
+            (part.id, part.uuid), MigInstance(part.id, part.uuid, part.total_bytes, None)
         )
         known.peak_used_bytes = _most([known.peak_used_bytes, part.used_bytes])
-    return report.Gpu(
+    return Gpu(
         last.uuid,
         last.name,
         _most(each.total_bytes for each in devices),
@@ -117,7 +118,7 @@ def summary(measures: Measures, history: History) -> report.Gpu:
 
 
 @cached
-def summaries(measures: Measures) -> list[tuple[History, report.Gpu]]:
+def summaries(measures: Measures) -> list[tuple[History, Gpu]]:
     """Return each device's history, and the device at its peaks."""
     return [(each, summary(measures, each)) for each in histories(measures)]
 
@@ -163,15 +164,15 @@ def dead_users(measures: Measures, history: History) -> list[User]:
     return [each for each in users(measures, *history.samples[-1]) if each.pid in earlier & last]
 
 
-def _processes(measures: Measures, history: History) -> list[report.GpuProcess] | None:
+def _processes(measures: Measures, history: History) -> list[GpuProcess] | None:
     if all(device.processes is None for _, device in history.samples):
         return None
-    found: dict[tuple[int, int | None], tuple[report.GpuProcess, Known | None, int]] = {}
+    found: dict[tuple[int, int | None], tuple[GpuProcess, Known | None, int]] = {}
     for poll, device in history.samples:
         for user in device.processes or []:
             process = process_of(measures, user, poll)
             key = user.pid, process.id if process else None
-            each = found[key][0] if key in found else report.GpuProcess(user.pid, None, None)
+            each = found[key][0] if key in found else GpuProcess(user.pid, None, None)
             each.peak_bytes = _most([each.peak_bytes, user.bytes])
             each.kinds = (
                 each.kinds if each.kinds == user.kinds else sorted({*each.kinds, *user.kinds})

@@ -5,7 +5,7 @@ from hostforensics.analysis.measures.gpu import presence
 from hostforensics.inputs.recording import time_of
 from hostforensics.parsers import xid
 from hostforensics.records.oom import LogEvent
-from hostforensics.records.report import GpuEvent
+from hostforensics.records.report.gpus import GpuEvent
 from hostforensics.util.units import size
 
 _MOST_EVENTS = 200

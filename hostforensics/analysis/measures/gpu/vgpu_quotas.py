@@ -8,15 +8,15 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.measures.gpu.devices import History
 from hostforensics.parsers.cgroup_path import owner
-from hostforensics.records import report
 from hostforensics.records.gpu import VgpuPoll, VgpuRegion
+from hostforensics.records.report.gpus import Vgpu, VgpuDevice
 
 
 class Peak(NamedTuple):
     """A region when its use was highest, and as the report shows it."""
 
     region: VgpuRegion
-    shown: report.Vgpu
+    shown: Vgpu
 
 
 @cached
@@ -37,10 +37,8 @@ def peaks(measures: Measures) -> list[Peak]:
     return [Peak(region, _shown(measures, histories, t, region)) for _, t, region in best.values()]
 
 
-def _shown(
-    measures: Measures, histories: list[History], t: float, region: VgpuRegion
-) -> report.Vgpu:
-    shown = [report.VgpuDevice(**msgspec.structs.asdict(each)) for each in region.devices]
+def _shown(measures: Measures, histories: list[History], t: float, region: VgpuRegion) -> Vgpu:
+    shown = [VgpuDevice(**msgspec.structs.asdict(each)) for each in region.devices]
     for device in shown:
         history = next((each for each in histories if each.samples[0][1].uuid == device.uuid), None)
         device.nvml_bytes = _seen_by_nvml(measures, history, t, region) if history else None
@@ -48,7 +46,7 @@ def _shown(
         region.layout is not None,
         [slot.alive for slot in region.slots if slot.alive is not None],
     )
-    return report.Vgpu(
+    return Vgpu(
         region.pod, region.container, region.layout, len(region.slots) if is_read else None,
         region.exited_slots, region.error, shown, checked.count(False) if checked else None,
         measures.workloads.in_pod(region.pod, region.container),

@@ -6,7 +6,7 @@ from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Table, Tally
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.records.oom import Dump, LoggedKill
-from hostforensics.records.report import Certainty
+from hostforensics.records.report.verdict import Certainty
 
 
 @dataclasses.dataclass

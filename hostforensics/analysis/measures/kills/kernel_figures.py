@@ -7,7 +7,7 @@ from hostforensics.analysis.measures.kills import gather, last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.largest_processes import MARK_SLACK
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.records.report import ProcessGroup
+from hostforensics.records.report.processes import ProcessGroup
 
 
 def is_reported(case: Case) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from hostforensics.analysis.measures.bounds import Figure
 from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.domain import process_kinds
-from hostforensics.records.report import Tasks, TasksByCgroup, TasksByName, TasksByUser
+from hostforensics.records.report.kills import Tasks, TasksByCgroup, TasksByName, TasksByUser
 
 # Libraries and counters that lag make the rows exceed their pool by up to this share of it.
 _SLACK_SHARE = 0.15

@@ -8,7 +8,7 @@ from hostforensics.analysis.measures import buckets
 from hostforensics.analysis.measures.bounds import Figure, exceeds
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.records.oom import Dump
-from hostforensics.records.report import Cause
+from hostforensics.records.report.kills import Cause
 
 # With this share of RAM for a request to use, there was no shortage.
 _SPARE_SHARE = 0.1

@@ -13,7 +13,8 @@ from hostforensics.analysis.measures.program_statements import Said
 from hostforensics.analysis.rules.shared import job_messages, own_warnings_read
 from hostforensics.domain import shortage
 from hostforensics.parsers.printout import Printout
-from hostforensics.records.report import Failure, RanOut, Severity
+from hostforensics.records.report.limits import Failure
+from hostforensics.records.report.verdict import RanOut, Severity
 from hostforensics.records.session import JobEnd
 from hostforensics.records.statements import HostMemory, Statement
 from hostforensics.records.workload import Workload

@@ -13,7 +13,9 @@ from hostforensics.analysis.measures.kills.tally import Family, Tally
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared.cause import Shares
 from hostforensics.records.oom import UNNAMED
-from hostforensics.records.report import Cause, Certainty, Holder, Memory, ShmemHolder
+from hostforensics.records.report.kills import Cause, Holder
+from hostforensics.records.report.memory import Memory, ShmemHolder
+from hostforensics.records.report.verdict import Certainty
 
 # A process with this share of its family is named alone.
 _ALONE_SHARE = 0.85

@@ -9,7 +9,7 @@ from hostforensics.analysis.rules.shared import failures, job_messages, limits_m
 from hostforensics.analysis.rules.shared.failures import Judged
 from hostforensics.analysis.rules.shared.limits_met import Met
 from hostforensics.analysis.wording import failure_sentences, limit_sentences
-from hostforensics.records.report import Failure
+from hostforensics.records.report.limits import Failure
 
 # Among refusals, it leads any message that it does not explain, but not one about a kill.
 WEIGHT = 3.9

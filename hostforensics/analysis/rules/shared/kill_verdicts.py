@@ -14,7 +14,8 @@ from hostforensics.analysis.rules.shared import pod_facts, workers
 from hostforensics.domain import shortage
 from hostforensics.inputs.recording import logged_time, time_of
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.records.report import Cause, Certainty, Holder, Kill, Trigger, Victim
+from hostforensics.records.report.kills import Cause, Holder, Kill, Trigger, Victim
+from hostforensics.records.report.verdict import Certainty
 
 # The kernel prints ten reports in five seconds, and then only the kills.
 _RATE_LIMIT_SECONDS = 5

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures import job_ending, job_output, refusing_lim
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.refusing_limits import RAN_OUT, Approach
 from hostforensics.records.refusals import LimitKind
-from hostforensics.records.report import Certainty
+from hostforensics.records.report.verdict import Certainty
 from hostforensics.records.session import JobEnd
 from hostforensics.util.units import GIB
 

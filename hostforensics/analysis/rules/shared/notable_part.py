@@ -3,7 +3,7 @@
 from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.process_parts import Split
-from hostforensics.records.report import InsidePart, ProcessInside
+from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import MIB
 
 _MOST_PROCESSES = 10

@@ -1,7 +1,8 @@
 """When is a part of the host's RAM worth a word, and when a warning? Size alone is no fault."""
 
 from hostforensics.domain import shortage
-from hostforensics.records.report import Memory, Severity
+from hostforensics.records.report.memory import Memory
+from hostforensics.records.report.verdict import Severity
 from hostforensics.util.units import MIB
 
 # Less is never worth a word, unless the host is so small that this share of it is less still.

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.domain import shortage
 from hostforensics.records.memory_warnings import Headroom, Held, MemoryWarning
-from hostforensics.records.report import Failure
+from hostforensics.records.report.limits import Failure
 
 # With less than this share of the limit, the largest is only one among many.
 _HOLDER_SHARE = 0.25

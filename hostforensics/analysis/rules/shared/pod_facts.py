@@ -6,7 +6,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.pod_usage import Use
 from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.parsers import cgroup_path
-from hostforensics.records.report import Kill, Level
+from hostforensics.records.report.kills import Kill, Level
 
 _MOST_NAMED = 3
 

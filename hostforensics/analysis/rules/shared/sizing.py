@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.process_parts import Split
 from hostforensics.analysis.rules.shared import kill_verdicts, needed_limit
 from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_path
-from hostforensics.records.report import AtPeak, Sizing, Step, Workers
+from hostforensics.records.report.job import AtPeak, Sizing, Step, Workers
 from hostforensics.records.session import End, JobEnd, JobSignal, JobStart, JobStopped
 from hostforensics.records.watched_job import JobPeak
 from hostforensics.util.units import MIB

@@ -10,7 +10,8 @@ from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.pressure import AtLimit, HostStall, Stall
 from hostforensics.analysis.rules.shared import holder
 from hostforensics.domain import shortage
-from hostforensics.records.report import Certainty, Holder
+from hostforensics.records.report.kills import Holder
+from hostforensics.records.report.verdict import Certainty
 from hostforensics.records.session import JobEnd
 from hostforensics.util.units import MIB
 

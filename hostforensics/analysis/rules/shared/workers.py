@@ -6,7 +6,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills.tally import Row
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.rules.shared import needed_limit
-from hostforensics.records.report import Holder
+from hostforensics.records.report.kills import Holder
 
 # If no worker passed their size at the kill by this share, none may have been seen at its peak.
 _GREW_SHARE = 0.1

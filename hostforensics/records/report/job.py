@@ -1,0 +1,107 @@
+"""The job: how it ended, how much it needs, its tests, and how quiet the host was around it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Command(Struct):
+    """The job. Without a wrapped command, only a peak from `--job-cgroup` is known."""
+
+    exit_status: int | None
+    peak_bytes: int | None
+    killed_by: Literal["oom", "signal", "stop-below", "none"] | None
+    signal: int | None = None
+    arguments: list[str] = []
+    duration_seconds: float | None = None
+    peak_is_lower_bound: bool = False
+    # The process that `--pid` named.
+    pid: int | None = None
+
+
+class AtPeak(Struct):
+    """The job's processes of one name, with their share of its peak. Files in RAM count none."""
+
+    name: str
+    count: int
+    bytes: int
+
+
+class Step(Struct):
+    """One of the job's processes. `peak_bytes` is its RSS, and `seconds` is how long it ran."""
+
+    name: str
+    subject: str | None
+    peak_bytes: int
+    seconds: float
+    start_seconds: float | None = None
+
+
+class Workers(Struct):
+    """The job with this many workers if its largest steps peak together, and its limit."""
+
+    count: int
+    peak_bytes: int
+    limit_bytes: int
+
+
+class Sizing(Struct):
+    """How much the job needs. Its peak counts each shared page once.
+
+    `at_least` says that a higher peak may have been missed, and `most_bytes` then bounds it, where
+    anything does. Seconds count from the job's start.
+    """
+
+    peak_bytes: int | None
+    at_least: bool
+    limit_bytes: int | None
+    at_peak: list[AtPeak]
+    steps: list[Step]
+    most_bytes: int | None = None
+    peak_seconds: float | None = None
+    budget_bytes: int | None = None
+    workers: list[Workers] = []
+    worker_name: str | None = None
+    worker_count: int | None = None
+    workers_are_threads: bool = False
+    # The limit in the words of the platform, and a sentence or two around that.
+    setting: str | None = None
+    advice: str | None = None
+    snippet: str | None = None
+
+
+class Quiet(Struct):
+    """Whether the host was quiet around the job: each figure is held against `max_runnable`."""
+
+    max_runnable: float
+    precheck_passed: bool | None = None
+    refusals: list[str] = []
+    reaped: list[str] = []
+    before: bool | None = None
+    during: bool | None = None
+    after: bool | None = None
+    runnable_before: float | None = None
+    other_cpus_during: float | None = None
+    runnable_after: float | None = None
+    compilers_during: list[str] = []
+
+
+class Test(Struct):
+    """One test. Its figures are the RSS of its process and that one's children.
+
+    They are null where `unmeasured` says why. Growth is the peak less the start.
+    """
+
+    name: str
+    peak_bytes: int | None
+    growth_bytes: int | None
+    outcome: str = "unknown"
+    runner: str | None = None
+    suite: str | None = None
+    start_seconds: float | None = None
+    duration_seconds: float | None = None
+    start_bytes: int | None = None
+    left_bytes: int | None = None
+    gpu_peak_bytes: int | None = None
+    unmeasured: str | None = None
+    peak_is_lower_bound: bool = False

@@ -1,0 +1,121 @@
+"""Where the memory went: the host's ledger, its cgroups, tmpfs and swap, and what grew."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hostforensics.records.report.verdict import Certainty
+from hostforensics.records.workload import Workload
+
+Buckets = dict[str, int | None]
+
+
+class HiddenHolder(Struct):
+    """A part of the unaccounted remainder. `overlaps` says where else some of it is counted."""
+
+    name: str
+    bytes: int
+    cgroup: str | None = None
+    pid: int | None = None
+    process: str | None = None
+    certainty: Certainty = "measured"
+    overlaps: str | None = None
+    workload: Workload | None = None
+
+
+class ShmemHolder(Struct):
+    """A part of Shmem. `deleted_open` lists files that are already inside a tmpfs's bytes."""
+
+    kind: str
+    name: str | None
+    bytes: int
+    pid: int | None = None
+    process: str | None = None
+    abandoned: bool = False
+    deleted_open: "list[ShmemHolder]" = []
+    workload: Workload | None = None
+
+
+class Part(Struct):
+    """A part of a bucket, such as a slab cache or a process's page tables."""
+
+    name: str
+    bytes: int
+    meaning: str | None = None
+    pid: int | None = None
+
+
+class Memory(Struct):
+    """The host at the poll with the least available memory."""
+
+    total_bytes: int
+    buckets: Buckets
+    time: str | None = None
+    seconds: float | None = None
+    available_bytes: int | None = None
+    unaccounted_holders: list[HiddenHolder] = []
+    unexplained_bytes: int | None = None
+    shmem_holders: list[ShmemHolder] = []
+    shmem_unexplained_bytes: int | None = None
+    # Anonymous memory by process name. Pages that forked processes share count once.
+    anon_by_name: list[Part] = []
+    slab_caches: list[Part] = []
+    page_tables: list[Part] = []
+    allocation_sites: list[Part] = []
+    hugetlb_unused_bytes: int | None = None
+    dying_cgroups: int | None = None
+
+
+class Cgroup(Struct):
+    """A cgroup with its descendants. `limit_bytes` is the lowest limit on it or above it."""
+
+    path: str
+    peak_bytes: int
+    limit_bytes: int | None
+    owner: str | None = None
+    own_limit_bytes: int | None = None
+    # The ledger, at the poll where the most could not be reclaimed.
+    usage_bytes: int | None = None
+    buckets: Buckets = {}
+    swap_bytes: int | None = None
+    limit_hits: int | None = None
+    oom_kills: int | None = None
+    workload: Workload | None = None
+    # The most that `kubectl top` would have shown, and the most that could not be reclaimed.
+    working_set_bytes: int | None = None
+    unreclaimable_bytes: int | None = None
+    # A pod's or its container's. One that is not exact is worked out from an oom_score_adj.
+    request_bytes: int | None = None
+    request_is_exact: bool | None = None
+
+
+class Tmpfs(Struct):
+    """A memory file system."""
+
+    path: str
+    peak_used_bytes: int
+    size_bytes: int
+    pid: int | None = None
+    workload: Workload | None = None
+
+
+class Swap(Struct):
+    """A swap area, or zswap. `ram_bytes` is what its compressed data takes."""
+
+    name: str
+    size_bytes: int | None
+    peak_used_bytes: int | None
+    ram_bytes: int | None = None
+
+
+class Growth(Struct):
+    """Something that ended larger than it began. Only steady growth has a rate."""
+
+    kind: Literal["bucket", "process", "cgroup"]
+    name: str
+    shape: Literal["steady", "step", "plateau", "sawtooth"]
+    grew_bytes: int
+    pid: int | None = None
+    bytes_per_second: int | None = None
+    seconds_until_full: int | None = None
+    workload: Workload | None = None
