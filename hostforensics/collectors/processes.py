@@ -4,9 +4,11 @@
 descriptor fails once its process is gone, so a reused pid is never taken for the old process.
 While a process changes from poll to poll, its `status` is held open and read instead.
 What `statm` does not show (a new name, cgroup or high-water mark) is found by a slow sweep.
+Among very many processes, the quiet ones take turns for as long as the host's counters are still.
 """
 
 import errno
+import math
 import os
 import time
 from collections.abc import Callable
@@ -14,6 +16,7 @@ from collections.abc import Callable
 import msgspec
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
+from hostforensics.collectors.unseen_change import UnseenChange
 from hostforensics.parsers import process as parse
 from hostforensics.records.poll import Poll, Process, Usage
 
@@ -23,12 +26,15 @@ _YOUNG_POLLS = 2
 _NOTABLE_GROWTH_BYTES = 16 << 20
 # In a fork storm, newcomers beyond this much work wait for the next poll.
 _ADMISSION_SECONDS = 0.4
+# Up to this many processes, reading them all takes under a millisecond. Beyond it, one that has
+# not changed for a turn of so many polls is read once a turn. A turn divides the sweep.
+_FEW_PROCESSES, _TURN_POLLS = 250, 4
 
 
 class _Tracked:
     __slots__ = (
-        "details", "fd", "folder", "identity", "is_moving", "next_look", "process", "settled_bytes",
-        "statm", "status_fd", "usage", "young_until",
+        "details", "fd", "folder", "identity", "is_moving", "next_look", "process", "quiet_from",
+        "settled_bytes", "statm", "status_fd", "turn", "usage", "young_until",
     )  # fmt: skip
 
     def __init__(self, process: Process, folder: str, fd: int, statm: bytes, born: int) -> None:
@@ -38,6 +44,8 @@ class _Tracked:
         # Its size when its cgroup and score were last read, and a hash of those two files.
         self.settled_bytes = self.details = 0
         self.is_moving = False
+        self.quiet_from: float = born + _TURN_POLLS
+        self.turn = process.pid % _TURN_POLLS
         # A process that was there from the start is not young.
         self.young_until = born and born + _YOUNG_POLLS
         self.plan_look(born)
@@ -46,13 +54,6 @@ class _Tracked:
         """Set the next poll at which it is read in full: soon if it is young, or in its turn."""
         wait = 0 if poll < self.young_until else (self.process.pid - poll - 1) % SWEEP_POLLS
         self.next_look = poll + 1 + wait
-
-    def use(self, usage: Usage, poll: Poll) -> bool:
-        """Add a size to the poll if it is new, and say whether it was."""
-        if is_new := usage != self.usage:
-            self.usage = usage
-            poll.usage.append(usage)
-        return is_new
 
 
 def _read(path: str) -> bytes | None:
@@ -94,6 +95,7 @@ class Processes:
         self._ignored: set[int] = set()
         self._newest_pid: int | None = None
         self._next_id = 0
+        self._unseen, self._anon_bytes = UnseenChange(), 0
         # With `--pid`: that process and its descendants, when the recording began.
         self.attached: set[int] = set()
 
@@ -103,12 +105,38 @@ class Processes:
 
     def read(self, poll: Poll, newest_pid: int | None, thorough: bool) -> None:
         """Add what changed to a poll. With `thorough`, look at every process in full."""
-        number, pread = poll.n, os.pread
         if thorough or not self._source.is_live:
             for tracked in self._tracked.values():
-                tracked.next_look, tracked.statm = number, b""
-        gone, due = [], []
+                tracked.next_look, tracked.statm = poll.n, b""
+        active, resting = self._split(poll.n)
+        self._look_at(active, poll)
+        # The newest pid counts in the reader's own namespace, whichever /proc it is read from.
+        if newest_pid != self._newest_pid or newest_pid is None or not self._source.is_native:
+            self._newest_pid = newest_pid
+            self._admit(poll)
+        if not resting or self._unseen.is_possible(poll, self._anon_bytes):
+            self._look_at(resting, poll)
+            self._unseen.all_were_read(poll, self._anon_bytes)
+        if poll.full:
+            poll.processes = [tracked.process for tracked in self._tracked.values()]
+            poll.usage = [tracked.usage for tracked in self._tracked.values() if tracked.usage]
+
+    def _split(self, number: int) -> tuple[list[_Tracked], list[_Tracked]]:
+        """Return the processes that this poll must read, and the quiet ones that can wait."""
+        if len(self._tracked) <= _FEW_PROCESSES:
+            return list(self._tracked.values()), []
+        active, resting, turn = [], [], number % _TURN_POLLS
         for tracked in self._tracked.values():
+            if tracked.turn != turn and tracked.quiet_from <= number and tracked.statm:
+                resting.append(tracked)
+            else:
+                active.append(tracked)
+        return active, resting
+
+    def _look_at(self, chosen: list[_Tracked], poll: Poll) -> None:
+        number, pread = poll.n, os.pread
+        gone, due = [], []
+        for tracked in chosen:
             if tracked.is_moving and tracked.next_look > number and self._resize(tracked, poll):
                 tracked.statm = b""  # It is out of date now.
                 continue
@@ -130,13 +158,16 @@ class Processes:
                 gone.append(tracked.process.pid)
         if gone:
             self._forget(gone, poll)
-        # The newest pid counts in the reader's own namespace, whichever /proc it is read from.
-        if newest_pid != self._newest_pid or newest_pid is None or not self._source.is_native:
-            self._newest_pid = newest_pid
-            self._admit(poll)
-        if poll.full:
-            poll.processes = [tracked.process for tracked in self._tracked.values()]
-            poll.usage = [tracked.usage for tracked in self._tracked.values() if tracked.usage]
+
+    def _use(self, tracked: _Tracked, usage: Usage, poll: Poll) -> bool:
+        """Add a size to the poll if it is new, and say whether it was."""
+        if is_new := usage != (old := tracked.usage):
+            self._anon_bytes += usage.anon_bytes - (old.anon_bytes if old else 0)
+            tracked.usage, tracked.quiet_from = usage, poll.n + _TURN_POLLS
+            poll.usage.append(usage)
+        if tracked.process.in_job:
+            tracked.quiet_from = math.inf
+        return is_new
 
     def _reopen(self, tracked: _Tracked) -> bytes:
         """Read `statm` afresh. Without a held descriptor, only the start time shows a reuse."""
@@ -151,6 +182,7 @@ class Processes:
         for pid in pids:
             tracked = self._tracked.pop(pid)
             poll.exited.append(tracked.process.id)
+            self._anon_bytes -= tracked.usage.anon_bytes if tracked.usage else 0
             self.attached.discard(pid)
             self._release(tracked.fd)
             self._release(tracked.status_fd)
@@ -218,7 +250,7 @@ class Processes:
             or not (raw.startswith(tracked.identity) or parse.identity(raw) == tracked.identity)
         ):
             return False
-        tracked.is_moving = tracked.use(Usage(tracked.process.id, *sizes), poll)
+        tracked.is_moving = self._use(tracked, Usage(tracked.process.id, *sizes), poll)
         return True
 
     def _is_as_known(self, tracked: _Tracked) -> bool:
@@ -274,7 +306,7 @@ class Processes:
             tracked.process = new
             poll.processes.append(new)
         tracked.identity = parse.identity(raw)
-        tracked.use(self._usage(tracked, memory, memory.rss_bytes), poll)
+        self._use(tracked, self._usage(tracked, memory, memory.rss_bytes), poll)
         return True
 
     def _with_details(self, process: Process, tracked: _Tracked) -> Process:
