@@ -30,7 +30,7 @@ from hostforensics.util.atomic_files import atomic_write
 from hostforensics.util.units import MIB
 from hostforensics.version import __version__
 
-# The page, most of which is its chart library, and the other reports.
+# The room that sealing leaves for the page and the other reports.
 _REPORTS_BYTES = 2 * MIB
 _LARGEST_STRIDE = 1 << 16
 

@@ -1,8 +1,9 @@
 """Reading records from a spool or a bundle. A bundle is a stranger's file."""
 
+import contextlib
 import hashlib
-import io
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Generator, Iterator
 from typing import IO, BinaryIO, TypeVar, cast
 
 import msgspec
@@ -32,6 +33,7 @@ Shortcut = Callable[[bytes], _T | None]
 _DECODER: msgspec.json.Decoder[Observation] = msgspec.json.Decoder(Observation)
 # Up to this size, a member that cannot be read is first checked against its checksum.
 _QUICKLY_CHECKED_BYTES = 256 * MIB
+_BLOCK_BYTES = 2 * MIB
 
 
 def read_spool(spool: BinaryIO, shortcut: Shortcut[_T] | None = None) -> Iterator[Observation | _T]:
@@ -58,9 +60,8 @@ def read_bundle(
     for name in OBSERVATIONS:
         if name not in manifest.members or (member := open_member(name)) is None:
             raise HostforensicsError(f"the bundle is damaged: {name} is missing")
-        # A zip member's own `readline` goes 512 bytes at a time.
-        with io.BufferedReader(cast(io.RawIOBase, member), MIB) as buffered:
-            yield from _records(buffered, name, manifest.members[name].sha256, skipped, shortcut)
+        with member:
+            yield from _records(member, name, manifest.members[name].sha256, skipped, shortcut)
     for name in sorted(manifest.members.keys() - OBSERVATIONS.keys() - REPORTS.keys()):
         skipped.add("the member {}", name)
     yield from skipped.note()
@@ -80,18 +81,46 @@ def _records(
     member: IO[bytes], name: str, checksum: str, skipped: Skipped, shortcut: Shortcut[_T] | None
 ) -> Iterator[Observation | _T]:
     digest = hashlib.sha256()
-    try:
-        while line := member.readline(input_limits.LINE_BYTES.most + 1):
-            digest.update(line)
-            input_limits.LINE_BYTES.check(len(line))
-            if record := (shortcut and shortcut(line)) or decode_known(line, name, skipped):
-                yield record
-    except _Unreadable:
-        digest.update(member.read(_QUICKLY_CHECKED_BYTES))
-        if member.read(1) or digest.hexdigest() == checksum:
-            raise
+
+    def read_block() -> bytes:
+        digest.update(block := member.read(_BLOCK_BYTES))
+        return block
+
+    with contextlib.closing(_read_ahead(read_block)) as blocks:
+        try:
+            for line in _lines(blocks):
+                if record := (shortcut and shortcut(line)) or decode_known(line, name, skipped):
+                    yield record
+        except _Unreadable:
+            rest = itertools.islice(blocks, _QUICKLY_CHECKED_BYTES // _BLOCK_BYTES, None)
+            if next(rest, None) or digest.hexdigest() == checksum:
+                raise
     if digest.hexdigest() != checksum:
         raise HostforensicsError(f"the bundle was changed or damaged: {name} fails its checksum")
+
+
+def _read_ahead(read_block: Callable[[], bytes]) -> Generator[bytes, None, None]:
+    """Yield the blocks. Inflating and hashing free the GIL, so a thread prepares the next one."""
+    from concurrent.futures import ThreadPoolExecutor  # The recorder reads no bundle.
+
+    with ThreadPoolExecutor(1) as thread:
+        block = read_block()
+        while block:
+            coming = thread.submit(read_block)
+            yield block
+            block = coming.result()
+
+
+def _lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        lines = block.split(b"\n")
+        lines[0] = rest + lines[0]
+        input_limits.LINE_BYTES.check(max(map(len, lines)))
+        rest = lines.pop()
+        yield from lines
+    if rest:
+        yield rest
 
 
 def _read_manifest(open_member: Opener) -> Manifest:

@@ -1,21 +1,19 @@
 """From a stream of records to a Recording. Changes stay changes: no table of polls by processes."""
 
-import array
 import collections
-import itertools
 import math
 import operator
-import sys
+import struct
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from hostforensics.errors import HostforensicsError
+from hostforensics.inputs.cgroup_changes import CgroupGatherer
 from hostforensics.inputs.process_usage import LARGEST_BYTES, Figures, UsageGatherer, flattened
 from hostforensics.inputs.quick_polls import QuickPoll
 from hostforensics.inputs.recording import Kind, Recording
-from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.log import read
 from hostforensics.records.base import Record
 from hostforensics.records.oom import Line, Stamp
@@ -25,25 +23,12 @@ from hostforensics.records.stream import Observation
 from hostforensics.util import input_limits
 
 _SCALARS = ("t", "n", "skipped", "per_cpu_free_bytes", "runnable")
-_CGROUP_FIELDS = (
-    "usage_bytes", "peak_bytes", "limit_bytes", "high_bytes", "swap_bytes", "swap_limit_bytes",
-)  # fmt: skip
-_EVENTS = ("max", "high", "oom", "oom_kill", "oom_group_kill", "failcnt", "memsw_failcnt")
-# Pages that were reclaimed and needed again. Before Linux 5.9 one key counts those of files.
-_REFAULTS = ("workingset_refault_anon", "workingset_refault_file", "workingset_refault")
-# On cgroup v1, these count the whole subtree and take their place.
-_TOTAL_REFAULTS = tuple(f"total_{key}" for key in _REFAULTS)
-_CGROUP_COLUMNS = (
-    "poll", "alive", *_CGROUP_FIELDS, *(f"events_{key}" for key in _EVENTS), *cgroup_stat.KEYS,
-    "stalled_microseconds", *_REFAULTS,
-)  # fmt: skip
 # A figure that can be missing is a float, and a text is an object.
 _PROCESS_TYPES: dict[str, type] = dict.fromkeys(Process.__struct_fields__, object) | {
     "id": int, "pid": int, "ppid": float, "uid": float, "start_ticks": float,
     "oom_score_adj": float, "in_job": bool, "in_job_cgroup": bool,
 }  # fmt: skip
-_scalars, _cgroup_fields = operator.attrgetter(*_SCALARS), operator.attrgetter(*_CGROUP_FIELDS)
-_UNKNOWN = itertools.repeat(math.nan)
+_scalars = operator.attrgetter(*_SCALARS)
 
 
 def build(kind: Kind, observations: Iterable[Observation | QuickPoll]) -> Recording:
@@ -65,12 +50,12 @@ def build(kind: Kind, observations: Iterable[Observation | QuickPoll]) -> Record
     return Recording(
         kind,
         host,
-        polls.scalars.frame(*_SCALARS),
+        polls.poll_frame(),
         polls.meminfo.frame("MemTotal", is_of_sizes=True),
         polls.vmstat.frame(),
         processes,
         polls.usage.changes(processes.index),
-        polls.cgroup_frame(),
+        polls.cgroups.frame(),
         polls.swap,
         polls.compressed,
         dict(records),
@@ -87,24 +72,20 @@ def _line(line: KernelLine, host: Host | None) -> Line:
     return Line(line.text, stamp)
 
 
-def _figures(values: Iterable[float | None]) -> list[float]:
-    return [math.nan if value is None else value for value in values]
-
-
 class _Counters:
     """Gathers a row of named figures for each poll. Nearly every row has the same names."""
 
     def __init__(self) -> None:
         self._count = 0
         # For each list of names: the polls that have it, and their figures one after another.
-        self._rows: dict[tuple[str, ...], tuple[list[int], array.array[float]]] = (
-            collections.defaultdict(lambda: ([], array.array("d")))
+        self._rows: dict[tuple[str, ...], tuple[list[int], bytearray]] = collections.defaultdict(
+            lambda: ([], bytearray())
         )
 
     def add(self, row: Mapping[str, float]) -> None:
         polls, figures = self._rows[tuple(row)]
         polls.append(self._count)
-        figures.fromlist(list(row.values()))
+        figures += struct.pack(f"{len(row)}d", *row.values())
         self._count += 1
 
     def frame(self, *always: str, is_of_sizes: bool = False) -> pd.DataFrame:
@@ -125,8 +106,9 @@ class _Polls:
     """Gathers polls into columns."""
 
     def __init__(self) -> None:
-        self.scalars, self.meminfo, self.vmstat = _Counters(), _Counters(), _Counters()
-        self.usage = UsageGatherer()
+        self.pressure, self.meminfo, self.vmstat = _Counters(), _Counters(), _Counters()
+        self.usage, self.cgroups = UsageGatherer(), CgroupGatherer()
+        self._scalars: list[float | None] = []
         self._count, self._last_t = 0, -math.inf
         self.swap: list[list[SwapDevice]] = []
         self.compressed: list[list[Compressed]] = []
@@ -137,23 +119,20 @@ class _Polls:
         self._first_parent: dict[int, int | None] = {}
         self._end: dict[int, int] = {}
         self._alive: set[int] = set()
-        self._stats: dict[str, dict[str, int]] = {}
-        self._cgroup_figures = array.array("d")
-        self._cgroup_paths: list[str] = []
 
     def add(self, poll: Poll, usage: Figures) -> None:
         if poll.t < self._last_t:
             raise HostforensicsError("it is damaged: its polls are not in time order")
         index, self._count, self._last_t = self._count, self._count + 1, poll.t
-        scalars = dict(zip(_SCALARS, _figures(_scalars(poll)), strict=True))
-        self.scalars.add({**poll.pressure, **scalars})
+        self._scalars += _scalars(poll)
+        self.pressure.add(poll.pressure)
         self.meminfo.add(poll.meminfo)
         self.vmstat.add(poll.vmstat)
         self.swap.append(poll.swap)
         self.compressed.append(poll.compressed)
         self.usage.add(index, usage)
         self._add_processes(poll, index)
-        self._add_cgroups(poll, index)
+        self.cgroups.add(poll, index)
 
     def _add_processes(self, poll: Poll, index: int) -> None:
         if poll.full and poll.processes is self._last_listed:
@@ -174,31 +153,11 @@ class _Polls:
             self._end.update(dict.fromkeys(gone, index))
             self.usage.add(index, flattened(Usage(each, 0, 0, 0, 0, None) for each in gone))
 
-    def _add_cgroups(self, poll: Poll, index: int) -> None:
-        gone = self._stats.keys() & set(poll.removed_cgroups)
-        if poll.full:
-            gone = self._stats.keys() - {cgroup.path for cgroup in poll.cgroups}
-        for path in gone:
-            del self._stats[path]
-            self._add_cgroup_row(path, [index, 0, 0] + [math.nan] * (len(_CGROUP_COLUMNS) - 3))
-        for cgroup in poll.cgroups:
-            stat = self._stats.setdefault(cgroup.path, {})
-            stat.update(cgroup.stat)
-            row = [
-                index,
-                1,
-                *_figures(_cgroup_fields(cgroup)),
-                *map(cgroup.events.get, _EVENTS, _UNKNOWN),
-                *map(cgroup_stat.normalise(stat).get, cgroup_stat.KEYS, _UNKNOWN),
-                cgroup.pressure.get("some", math.nan),
-                *map(stat.get, _TOTAL_REFAULTS, map(stat.get, _REFAULTS, _UNKNOWN)),
-            ]
-            self._add_cgroup_row(cgroup.path, row)
-
-    def _add_cgroup_row(self, path: str, row: list[float]) -> None:
-        # Every row of a cgroup then points at one copy of its path.
-        self._cgroup_paths.append(sys.intern(path))
-        self._cgroup_figures.fromlist(row)
+    def poll_frame(self) -> pd.DataFrame:
+        """A row for each poll, with its own figures and then its pressure."""
+        frame = self.pressure.frame(*_SCALARS)
+        frame.iloc[:, : len(_SCALARS)] = np.array(self._scalars, float).reshape(-1, len(_SCALARS))
+        return frame
 
     def process_frame(self) -> pd.DataFrame:
         """Each process as last seen. It was alive from `first_poll` until before `end_poll`."""
@@ -212,13 +171,3 @@ class _Polls:
         return pd.DataFrame(
             {name: pd.Series(column, index, types[name]) for name, column in cells.items()}
         )
-
-    def cgroup_frame(self) -> pd.DataFrame:
-        """A row for each change, and one that is not `alive` for each removal."""
-        table = np.frombuffer(self._cgroup_figures).reshape(-1, len(_CGROUP_COLUMNS))
-        table.clip(0, LARGEST_BYTES, out=table)
-        frame = pd.DataFrame(table[:, 2:], columns=list(_CGROUP_COLUMNS[2:]), copy=False)
-        frame.insert(0, "poll", table[:, 0].astype("int64"))
-        frame.insert(1, "alive", table[:, 1].astype(bool))
-        frame["path"] = pd.Series(self._cgroup_paths, dtype=object)
-        return frame

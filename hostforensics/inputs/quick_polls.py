@@ -49,7 +49,7 @@ def decode(line: bytes) -> QuickPoll | None:
     text = bytes(raw.usage)
     shape = text.translate(None, b"0123456789")
     row_count = len(shape) // (len(_ROW_SHAPE) + 1)
-    if not row_count or shape != b"[" + b",".join([_ROW_SHAPE] * row_count) + b"]":
+    if not row_count or shape != b"[%s%s]" % ((_ROW_SHAPE + b",") * (row_count - 1), _ROW_SHAPE):
         return None
     # A number that is too long for int64 is read as the largest one.
     figures = np.fromstring(text.translate(None, b"[]"), "int64", sep=",")

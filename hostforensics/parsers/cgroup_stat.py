@@ -11,11 +11,16 @@ KEYS = (
 
 def normalise(stat: Mapping[str, int]) -> dict[str, int]:
     """Return the bytes of a whole subtree under v2's names. What is not there is left out."""
+    found = with_v2_names(stat)
+    return {key: found[key] for key in KEYS if key in found}
+
+
+def with_v2_names(stat: Mapping[str, int]) -> Mapping[str, int]:
+    """Like `normalise`, but other keys may remain, so a modern file needs no copy."""
     if "anon" in stat:
-        found = {key: stat[key] for key in KEYS if key in stat}
         if "slab" in stat and "slab_unreclaimable" not in stat:
-            found["slab_unreclaimable"] = stat["slab"] - stat.get("slab_reclaimable", 0)
-        return found
+            return {**stat, "slab_unreclaimable": stat["slab"] - stat.get("slab_reclaimable", 0)}
+        return stat
 
     def subtree(key: str) -> int | None:
         return stat.get(f"total_{key}", stat.get(key))

@@ -56,16 +56,15 @@ class Processes:
     @functools.cached_property
     def by_id(self) -> dict[int, Known]:
         """Every process."""
-        rows = zip(*(self.table[name].tolist() for name in Known._fields[1:-1]), strict=True)
-        of = self._workloads.of
-        return {
-            key: Known._make(
-                (key, pid, name, text(cgroup), in_job, *map(integer, figures), of(text(cgroup)))
-            )
-            for key, (pid, name, cgroup, in_job, *figures) in zip(
-                self.table.index, rows, strict=True
-            )
-        }
+        table, ids = self.table, self.table.index.tolist()
+        cgroups = list(map(text, table["cgroup"].tolist()))
+        workloads = {path: self._workloads.of(path) for path in set(cgroups)}
+        rows = zip(
+            ids, table["pid"].tolist(), table["name"].tolist(), cgroups, table["in_job"].tolist(),
+            *(changes.integers(table[name].to_numpy()) for name in Known._fields[5:-1]),
+            map(workloads.get, cgroups), strict=True,
+        )  # fmt: skip
+        return dict(zip(ids, map(Known._make, rows), strict=True))
 
     @functools.cached_property
     def _by_pid(self) -> dict[int, list[Known]]:
@@ -76,12 +75,12 @@ class Processes:
 
     def find(self, pid: int | None, poll: int, slack: int = 1) -> Known | None:
         """Return the process that had a pid at a poll, or within `slack` polls of it."""
-
-        def distance(process: Known) -> int:
-            return max(process.first_poll - poll, poll - process.end_poll + 1, 0)
-
-        best = min(self._by_pid.get(pid or 0, []), key=distance, default=None)
-        return best if best and distance(best) <= slack else None
+        best = None
+        for process in self._by_pid.get(pid or 0, ()):
+            distance = max(process.first_poll - poll, poll - process.end_poll + 1, 0)
+            if distance <= slack:
+                best, slack = process, distance - 1
+        return best
 
     def alive_at(self, poll: int) -> list[Known]:
         """Return the processes of a poll."""
