@@ -25,9 +25,8 @@ WORKLOADS = {
     "build": ("make -j{}", 4),
     "jvm-default-heap": ("java Cache", None),
 }
-
-
-_BUILD_PAIRS = 12
+_GOOGLETEST = Path("/usr/src/googletest")
+_BUILD_PAIRS = 8
 
 
 def _answer(bundle):
@@ -106,44 +105,34 @@ def bursts():
 
 
 def build_cost():
-    """A build that keeps every CPU busy is slowed by the share of them that we take."""
-    headers = ("regex", "iostream", "future", "map", "random", "fstream", "algorithm", "filesystem")
-    for number, header in enumerate(headers * 2):
-        Path(f"unit{number}.cc").write_text(f"#include <{header}>\n#include <sstream>\n")
-    Path("Makefile").write_text("all: $(patsubst %.cc,%.o,$(wildcard *.cc))\n")
-    Path("job.py").write_text(_METERED_BUILD)
-    job, shares, slowdowns = [sys.executable, "job.py", str(os.cpu_count())], [], []
+    """GoogleTest's own libraries are built on every CPU, with and without the recorder in turn."""
+    sources = sorted(_GOOGLETEST.glob("*/src/*.cc"), key=lambda each: -each.stat().st_size)
+    objects = [f"{each.stem}.o" for each in sources if not each.stem.endswith("-all")]
+    folders = [_GOOGLETEST / name for name in ("googletest", "googlemock")]
+    Path("Makefile").write_text(
+        f"VPATH = {' '.join(f'{each}/src' for each in folders)}\n"
+        f"CPPFLAGS = {' '.join(f'-I{each} -I{each}/include' for each in folders)}\n"
+        f"all: {' '.join(objects)}\n"
+    )
+    job = [sys.executable, Path(__file__).with_name("metered_build.py")]
+    wrapped, bare = [], []
     for number in range(_BUILD_PAIRS):
-        seconds = {}
         # The order alternates, so that a drift in the machine's speed favours neither.
-        for is_wrapped in (True, False) if number % 2 else (False, True):
-            _collect("build.zip", *job) if is_wrapped else subprocess.run(job, check=True)
-            seconds[is_wrapped], *share = json.loads(Path("cost.json").read_text())
-            shares += [share] * is_wrapped
-        slowdowns.append(seconds[True] / seconds[False])
-    watcher, ours = (100 * statistics.median(each) for each in zip(*shares, strict=True))
-    yield Row("The watcher's share of the CPUs during a build", f"{watcher:.2g}%")
-    yield at_most("That of all our processes", ours, 3, "%")
-    low, median, high = (100 * (each - 1) for each in statistics.quantiles(slowdowns))
-    quartiles = f"quartiles {low:.1f}% and {high:.1f}%"
-    yield at_most("The build's wall time, over that of a bare one", median, 3, "%", quartiles)
+        for found in (wrapped, bare) if number % 2 else (bare, wrapped):
+            _collect("build.zip", *job) if found is wrapped else subprocess.run(job, check=True)
+            found.append(json.loads(Path("cost.json").read_text()))
 
+    def share(name):
+        return statistics.median(100 * e[name] / e["wall"] / os.cpu_count() for e in wrapped)
 
-_METERED_BUILD = """
-import glob, json, os, subprocess, sys, time, psutil
-def ours():
-    recorder = psutil.Process().parent()
-    return {
-        each.name() + str(each.pid): sum(
-            int(open(path).read().split()[0])
-            for path in glob.glob(f"/proc/{each.pid}/task/*/schedstat")
-        ) / 1e9
-        for each in (recorder, *recorder.children()) if each.pid != os.getpid()
-    }
-before, began = ours(), time.monotonic()
-subprocess.run(["make", "-sB", "-j", sys.argv[1]], check=True)
-spent = {name: seconds - before.get(name, 0) for name, seconds in ours().items()}
-build = (time.monotonic() - began) * os.cpu_count()
-watcher = sum(seconds for name, seconds in spent.items() if name.startswith("hf-watch"))
-json.dump([build, watcher / build, sum(spent.values()) / build], open("cost.json", "w"))
-"""
+    def slowdown(measure, time_of):
+        pairs = zip(wrapped, bare, strict=True)
+        percents = [100 * (time_of(ours) / time_of(other) - 1) for ours, other in pairs]
+        detail = f"from {min(percents):.1f} to {max(percents):.1f}"
+        return at_most(measure, statistics.median(percents), 3, "%", detail)
+
+    seconds = statistics.median(each["wall"] for each in bare)
+    detail = f"the watcher {share('watcher'):.2g}%, in a build of {seconds:.0f} s"
+    yield at_most("Our share of the CPUs during a build", share("ours"), 3, "%", detail)
+    yield slowdown("The build's wall time rises by", lambda each: each["wall"])
+    yield slowdown("The same, for each second of its own CPU", lambda e: e["wall"] / e["build"])

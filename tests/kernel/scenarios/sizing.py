@@ -12,7 +12,7 @@ from scenarios.plant import MIB, TOP
 
 from hostforensics.recorder.options import Options, hand_over
 
-_RERUNS, _BISECTIONS = 10, 5
+_RERUNS, _BISECTIONS = 10, 6
 # A job that takes this many times as long as usual is thrashing, which counts as failing.
 _PATIENCE = 4
 
