@@ -12,9 +12,6 @@ View = Literal["host", "container", "own-processes"]
 Platform = Literal["kubernetes", "slurm", "nomad", "podman", "docker"]
 Emulation = Literal["lxcfs", "gVisor", "WSL1"]
 
-# The number on Linux, which a reader on another system cannot take from `signal`.
-SIGKILL = 9
-
 
 class Host(Record, tag="host"):
     """Facts that hold for a whole recording."""

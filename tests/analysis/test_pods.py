@@ -431,3 +431,23 @@ def test_a_kill_seen_from_inside_gets_its_platforms_advice():
     story.poll([(7, "app", 250 * MIB)], [cgroup("/", 250 * MIB, 256 * MIB)])
     story.poll([], [cgroup("/", MIB, 256 * MIB, oom=1, oom_kill=1)], oom_kill=1)
     assert "resources.limits.memory: 390Mi" in finding(story.report(), "oom-kill").advice
+
+
+@pytest.mark.parametrize("reason", ["OOMKilled", "Error"])
+@pytest.mark.parametrize("form", ["describe", "yaml"])
+def test_a_pod_of_another_node_is_no_part_of_a_bundles_verdict(form, reason):
+    report = beside(node([(BATCH, "job", 50)], polls_after=0), WEB.printed(form, "app", reason))
+    assert (report.verdict.ran_out, report.verdict.finding, report.failures) == (
+        "nothing",
+        None,
+        [],
+    )
+    assert "what happened to web" in missing(report)
+
+
+def test_of_two_killed_pods_the_one_on_the_recorded_node_is_the_verdict():
+    other = Pod("shop", "other", {"worker": (200, 2048)})
+    text = f"{other.printed('yaml', 'worker')}---\n{WEB.printed('yaml', 'app')}"
+    report = beside(node([(WEB, "proxy", 5)], polls_after=0), text)
+    assert (report.verdict.ran_out, report.verdict.finding) == ("cgroup", "oom-echo")
+    assert [each.workload for each in report.failures] == [WEB.workload("app")]

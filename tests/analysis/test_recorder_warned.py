@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.records.memory_warnings import Headroom
 from hostforensics.records.session import JobEnd, JobSignal, JobStart, JobStopped, KernelLine
 from tests.support import logs
-from tests.support.hosts import Story
+from tests.support.hosts import STARTED, Story
 from tests.support.run import GIB, MIB, finding, ids, report_of_text
 
 SHORT = 'hostforensics: memory is running out after 40 s: the host has 300 MiB of 8.0 GiB left, falling by 90 MiB/s. Largest: 14 x "cc1plus" 6.1 GiB, "java" 1.2 GiB.'
@@ -93,13 +93,31 @@ def test_a_private_report_hides_the_names():
         ([kill(), ROOMY_STOP, SHUTDOWN], True),
         ([kill(), ROOMY_STOP.replace("44 s", "73 s"), SHUTDOWN], False),
         ([SHORT, SHUTDOWN], False),
+        ([kill(), SHUTDOWN], True),
+        # The step outlived the kill, or another one began.
+        ([kill(), RECOVERED.replace("50 s", "7200 s"), SHUTDOWN], False),
+        ([kill(), ROOMY_STOP.replace("44 s", "9 s"), SHUTDOWN], False),
+        ([kill(), RECOVERED.replace("memory has room again", "the job succeeded all the same"), SHUTDOWN], False),
         ([f"{UNIT}: Failed with result 'oom-kill'."], True),
         ([f"{UNIT}: A process of this unit has been killed by the OOM killer."], False),
         (["web.service: Failed with result 'oom-kill'."], False),
     ],
-)
+)  # fmt: skip
 def test_a_runner_that_systemd_stopped_in_a_log(lines, is_found):
     assert ("runner-oom-policy" in ids(report_of_text("\n".join(lines)))) == is_found
+
+
+@pytest.mark.parametrize(
+    ("seconds", "is_found"),
+    [(29, True), (31, False), (5 * 3600, False), (-60, False), (None, False)],
+)
+def test_a_runners_shutdown_is_a_kills_doing_only_just_after_it(seconds, is_found):
+    lines = [each.replace("/ci.slice", f"/system.slice/{UNIT}") for each in logs.report()]
+    shutdown = SHUTDOWN
+    if seconds is not None:
+        shutdown = logs.journal([SHUTDOWN], STARTED + seconds).replace("kernel:", "runsvc.sh[7]:")
+    report = report_of_text(logs.journal(lines, STARTED) + shutdown)
+    assert ("runner-oom-policy" in ids(report)) == is_found
 
 
 @pytest.mark.parametrize(("listener_ends", "signalled_at", "is_found"), [(False, 32, True), (False, 33, False), (True, None, True)])  # fmt: skip

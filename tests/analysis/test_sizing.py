@@ -4,6 +4,8 @@ import msgspec
 import pytest
 
 from hostforensics import api
+from hostforensics.analysis.measures.job_steps import Parallel
+from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.collectors import platform
 from hostforensics.collectors.source import Source
 from hostforensics.compare.verdicts import Tolerance, compare
@@ -208,3 +210,9 @@ def test_test_names_are_never_broken(name):
     found = compare([run(job(100), (name, 5))], run(story, (name, 90)), Tolerance())
     assert digest.render(comparison_tables.digest(found, False), "text").count(name) == 2
     assert name in api.render(story.report(), full=False)
+
+
+def test_a_bundle_that_claims_countless_workers_takes_no_longer():
+    parallel = Parallel("cc1", 2**60, False, [300 * MIB, 100 * MIB], 0, 0)
+    # Three take 500 MiB and need a limit of 560; four need 670.
+    assert needed_limit.workers_under(parallel, 600 * MIB) == 3

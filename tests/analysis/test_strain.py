@@ -92,3 +92,10 @@ def test_a_cgroup_full_of_dirty_cache():
     assert (
         "dirty pages, took 488 MiB" in logged([(500, "dd", 20)], limited=OURS, state=state).headline
     )
+
+
+def test_a_stall_on_a_host_whose_meminfo_was_not_read():
+    story = strained(in_view=False)
+    for poll in story.records[1:]:
+        poll.meminfo = {}
+    assert story.report().verdict.ran_out == "unknown"

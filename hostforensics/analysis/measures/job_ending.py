@@ -8,15 +8,16 @@ from hostforensics.analysis.measures import coverage, job_peak
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.parsers.cgroup_path import is_within, owner
+from hostforensics.records import signals
 from hostforensics.records.report.job import Command
-from hostforensics.records.session import SIGKILL, JobEnd, JobSignal, JobStart, JobStopped
+from hostforensics.records.session import JobEnd, JobSignal, JobStart, JobStopped
 from hostforensics.util.units import parse_duration
 
 _TIMEOUT_STATUS = 124
 # What happens within this time of the job's end can have caused it.
 WITH_THE_JOB_SECONDS = 5
 # A program that handles SIGINT or SIGTERM and then quits does so at once.
-_STOP_SIGNALS, _OBEYS_WITHIN_SECONDS = (2, 15), 1
+_OBEYS_WITHIN_SECONDS = 1
 _TIME_LIMIT = re.compile(r"\btimeout((?: +-\S+(?: +(?<=-[sk] )\S+)?)*) +(\d+(?:\.\d+)?[smhd]?)\b")
 
 Alibi = Literal["host-count", "cgroup-count", "log", "other-victims"]
@@ -81,7 +82,7 @@ def timed_out(measures: Measures) -> bool:
     ending = recording.poll_at(end.t - WITH_THE_JOB_SECONDS)
     if not (is_root or any(ending <= each.end_poll < len(recording.polls) for each in timers)):
         return False
-    if end.exit_status != 128 + SIGKILL:
+    if end.exit_status != signals.KILLED_STATUS:
         return end.exit_status == _TIMEOUT_STATUS
     # It passes on a SIGKILL from anybody else too, so its time has to be up.
     limits = _TIME_LIMIT.findall(" ".join(start.command))
@@ -97,10 +98,11 @@ def told_to_stop(measures: Measures) -> JobSignal | None:
     if end is None or not end.exit_status:
         return None
     for each in measures.recording.all(JobSignal):
-        is_obeyed = end.exit_status == 128 + SIGKILL or (
+        is_obeyed = end.exit_status == signals.KILLED_STATUS or (
             not end.signal and end.t - each.t <= _OBEYS_WITHIN_SECONDS
         )
-        if end.exit_status == 128 + each.signal or (each.signal in _STOP_SIGNALS and is_obeyed):
+        has_died_of_it = end.exit_status == signals.STATUS_BASE + each.signal
+        if has_died_of_it or (each.signal in signals.STOP_ORDERS and is_obeyed):
             return each
     return None
 

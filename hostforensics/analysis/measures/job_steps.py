@@ -35,8 +35,8 @@ class Parallel(NamedTuple):
 
     def peak_with(self, workers: int) -> int:
         """Return the job's peak if its largest steps all reach theirs together."""
-        padded = itertools.chain(self.needs, itertools.repeat(self.needs[-1]))
-        return self.base_bytes + sum(itertools.islice(padded, workers))
+        unseen = max(workers - len(self.needs), 0)
+        return self.base_bytes + sum(self.needs[:workers]) + unseen * self.needs[-1]
 
 
 @cached

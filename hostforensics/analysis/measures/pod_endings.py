@@ -59,12 +59,24 @@ def is_current(measures: Measures, named: Workload, t: float | None) -> bool:
 
 def bears_on_input(measures: Measures, eviction: Eviction) -> bool:
     """Say whether an eviction can be the verdict. A described one can, if it was on this node."""
-    pod = eviction.workload.namespace, eviction.workload.pod
-    is_listed = any(
-        (each.namespace, each.pod) == pod for each in measures.recording.all(WorkloadNames)
-    )
+    is_listed = _is_listed(measures, eviction.workload.namespace, eviction.workload.pod)
     is_asked_about = eviction.described and (eviction.t is not None or is_listed)
     return bool(is_asked_about) or is_current(measures, eviction.workload, eviction.t)
+
+
+def is_of_another_node(measures: Measures, pod: DescribedPod) -> bool:
+    """Say whether a recording of a whole host shows nothing of a pod that kubectl describes."""
+    workloads = measures.workloads
+    if not (measures.recording.is_recorded and measures.sees_host):
+        return False
+    has_cgroup = any(workloads.described_pod(path) is pod for path in workloads.paths)
+    return not (has_cgroup or _is_listed(measures, pod.namespace, pod.name))
+
+
+def _is_listed(measures: Measures, namespace: str | None, pod: str | None) -> bool:
+    """Say whether the node's files name a pod. They still do for a while after it has ended."""
+    names = measures.recording.all(WorkloadNames)
+    return bool(pod) and any((each.namespace, each.pod) == (namespace, pod) for each in names)
 
 
 def workload_of(measures: Measures, event: LogEvent) -> Workload:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, TypeVar
 
-from hostforensics.analysis.measures import job_output, ledger_at_poll
+from hostforensics.analysis.measures import job_output, ledger_at_poll, pod_endings
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.parsers import registry
 from hostforensics.parsers.printout import Printout
@@ -27,7 +27,19 @@ def said(measures: Measures) -> list[Said]:
         for found in (*(log.statements for log in logs), job_output.merged(measures))
         for statement in found
         if (printout := registry.printout(statement.kind))
+        and not _tells_of_another_node(measures, statement)
     ]
+
+
+def _tells_of_another_node(measures: Measures, statement: Statement) -> bool:
+    """Say whether an OOMKilled in kubectl's output fits only pods that the recorded host lacks."""
+    fitting = [
+        pod
+        for pod in (measures.workloads.described if statement.kind == "kubelet-oom-killed" else [])
+        for each in pod.containers
+        if each.last_end and each.last_end.is_oom_killed and statement.workload in (None, each.name)
+    ]
+    return bool(fitting) and all(pod_endings.is_of_another_node(measures, pod) for pod in fitting)
 
 
 def setting(measures: Measures, kind: str) -> Statement | None:

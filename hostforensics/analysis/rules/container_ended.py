@@ -13,7 +13,7 @@ from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import workload_name
 from hostforensics.parsers import cgroup_path
-from hostforensics.records.session import SIGKILL
+from hostforensics.records import signals
 from hostforensics.records.workload import Termination, Workload, WorkloadNames
 
 _Key = tuple[str | None, str | None, str | None]
@@ -83,7 +83,9 @@ class ContainerEnded(Diagnosis):
         ]
         for pod, container in ((each, its) for each in pods for its in each.containers):
             end = container.last_end
-            if not end or end.exit_status != 128 + SIGKILL or end.is_oom_killed:
+            if not end or end.exit_status != signals.KILLED_STATUS or end.is_oom_killed:
+                continue
+            if pod_endings.is_of_another_node(measures, pod):
                 continue
             workload = Workload(pod.namespace, pod.name, container.name, pod.qos)
             found = cls(workload, name="container-sigkill", claim=UNKNOWN)

@@ -4,7 +4,6 @@ On cgroup v2, Kubernetes has the kernel kill all of a container at once, and so 
 A container that only stood near its limit may as well have been killed from outside.
 """
 
-import signal
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -15,6 +14,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import holder as holder_rules
 from hostforensics.analysis.wording import holders, settings
 from hostforensics.domain import shortage
+from hostforensics.records import signals
 from hostforensics.records.report.kills import Holder
 from hostforensics.records.session import End, JobEnd, JobSignal
 from hostforensics.util.units import duration, size
@@ -56,7 +56,7 @@ class ContainerKilled(Diagnosis):
         if not is_due and held < shortage.AT_LIMIT_SHARE * limit:
             return
         # The kubelet follows its order to stop with a SIGKILL, which leaves the same spool.
-        was_told = any(each.signal == signal.SIGTERM for each in recording.all(JobSignal))
+        was_told = any(each.signal == signals.SIGTERM for each in recording.all(JobSignal))
         recent = max(last - _POLLS_AHEAD, 0), last
         has_met_it = any(path in measures.cgroups.rose(each, *recent) for each in LIMIT_EVENTS)
         is_likely = is_due or (has_met_it and not was_told)

@@ -4,7 +4,6 @@ That clears memory only with `--read-output`, since a runtime's own cap, such as
 only in the job's output.
 """
 
-import signal
 from collections.abc import Iterator
 from typing import Literal
 
@@ -21,9 +20,10 @@ from hostforensics.analysis.measures.refusing_limits import Approach
 from hostforensics.analysis.rules.shared import failures, job_limit, job_messages, limits_met
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.wording import headline, limit_sentences
+from hostforensics.records import signals
 from hostforensics.records.refusals import OutputRead
 from hostforensics.records.report.job import Command
-from hostforensics.records.session import SIGKILL, JobEnd
+from hostforensics.records.session import JobEnd
 from hostforensics.util.units import GIB, size
 
 # What keeps memory from being cleared.
@@ -31,8 +31,6 @@ Doubt = Literal["limit", "unread", "message", "crash", "silent-runtime", "unseen
 
 # One request, or one reservation by a runtime, can be as large as this.
 ONE_REQUEST_BYTES = 2 * GIB
-# A runtime aborts when it cannot have memory, and a full tmpfs gives SIGBUS.
-_MAY_BE_MEMORY = (signal.SIGABRT, signal.SIGBUS, signal.SIGTRAP)
 _OWN_OUTPUT = "See the command's own output for the reason."
 _WORDS: dict[Doubt | None, tuple[str, str]] = {
     None: ("No limit on memory was reached, and its output names none.", _OWN_OUTPUT),
@@ -82,7 +80,7 @@ class JobFailed(Diagnosis):
         command, end = job_ending.command(measures), measures.recording.last(JobEnd)
         if command is None or end is None or end.did_not_start or command.killed_by != "none":
             return
-        if command.exit_status in (0, 128 + SIGKILL):
+        if command.exit_status in (0, signals.KILLED_STATUS):
             return
         is_explained = job_limit.of(measures) or any(
             failures.stands(measures, each) for each in failures.judged(measures)
@@ -139,7 +137,7 @@ def _doubt(measures: Measures, end: JobEnd) -> Doubt | None:
             and job_messages.bearing(measures, printout) != "survived"
             for _, printout in program_statements.said(measures)
         ),
-        "crash": end.exit_status - 128 in _MAY_BE_MEMORY,
+        "crash": end.exit_status - signals.STATUS_BASE in signals.MAY_BE_MEMORY,
         "silent-runtime": not read.bytes and job_output.ran_runtime(measures),
         "unseen": claim_of_silence(measures) == UNKNOWN or job_peak.of(measures).client,
     }

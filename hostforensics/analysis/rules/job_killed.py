@@ -4,7 +4,6 @@ If a limit was holding the job up or was all but reached at that moment, that li
 a watchdog in user space kills with a plain SIGKILL, and a throttled job runs into its time-out.
 """
 
-import signal
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
@@ -16,13 +15,12 @@ from hostforensics.analysis.measures.job_ending import Alibi
 from hostforensics.analysis.rules.shared import strain as strains
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.wording import strain_sentences
+from hostforensics.records import signals
 from hostforensics.records.report.job import Command
-from hostforensics.records.session import SIGKILL, JobSignal
+from hostforensics.records.session import JobSignal
 from hostforensics.util.units import duration
 
-# A runtime aborts when it cannot have memory, and a full tmpfs gives SIGBUS.
-_MAY_BE_MEMORY = (signal.SIGABRT, signal.SIGBUS, signal.SIGTRAP)
-_SENT = (None, signal.SIGKILL, signal.SIGTERM)
+_SENT = (None, signals.SIGKILL, signals.SIGTERM)
 _ALIBIS: dict[Alibi | None, str] = {
     "host-count": "The kernel's count of OOM kills did not rise.",
     "cgroup-count": "Its cgroup's count of OOM kills did not rise.",
@@ -52,7 +50,7 @@ class JobKilled(Diagnosis):
         name = (
             "job-timed-out" if job_ending.timed_out(measures) else "job-stopped" if asked else None
         )
-        if not (name or command.signal or command.exit_status == 128 + SIGKILL):
+        if not (name or command.signal or command.exit_status == signals.KILLED_STATUS):
             return
         was_sent = bool(name) or command.signal in _SENT
         alibi, strain = (
@@ -60,9 +58,9 @@ class JobKilled(Diagnosis):
             strains.at_job_end(measures, by_stranger=not name) if was_sent else None,
         )
         claim = Claim(strain.claim.ran_out, "likely") if strain else claim_of_silence(measures)
-        peak, is_sigkill = job_peak.of(measures), command.exit_status == 128 + SIGKILL
+        peak, is_sigkill = job_peak.of(measures), command.exit_status == signals.KILLED_STATUS
         is_open = is_sigkill and not name and (not alibi or peak.client or peak.container)
-        if not strain and (is_open or command.signal in _MAY_BE_MEMORY):
+        if not strain and (is_open or command.signal in signals.MAY_BE_MEMORY):
             claim = UNKNOWN
         elif not was_sent and claim.certainty:
             claim = Claim("nothing", "likely")  # A program can crash on a request that was refused.
@@ -80,21 +78,21 @@ class JobKilled(Diagnosis):
             advice = "Raise the time-out, or find what hangs."
         elif self.id == "job-stopped" and self.asked:
             ending = (
-                f"was told to stop ({_name(self.asked.signal)}) after {after}, as a time-out or a"
-                " cancellation does;"
+                f"was told to stop ({signals.name(self.asked.signal)}) after {after}, as a"
+                " time-out or a cancellation does;"
             )
             evidence = f"The recorder got that signal too, at {self.asked.t:.1f} s."
             advice = "Look at the time limit of whatever started the job."
         else:
             ending = "exited with status 137, as it does when a child is killed by SIGKILL;"
             if command.signal:
-                ending = f"was killed by {_name(command.signal)} after {after},"
+                ending = f"was killed by {signals.name(command.signal)} after {after},"
             if command.signal in _SENT:
                 advice = (
                     "Look for who sent it: a time-out, a supervisor, a container's runtime, or a"
                     " killer in user space such as earlyoom."
                 )
-        is_cleared = self.alibi or command.exit_status != 128 + SIGKILL
+        is_cleared = self.alibi or command.exit_status != signals.KILLED_STATUS
         title = (
             f"The command {ending}"
             f" {'not by the OOM killer' if is_cleared else 'whether by the OOM killer is unknown'}."
@@ -108,7 +106,3 @@ class JobKilled(Diagnosis):
         return Words(
             title, [evidence, _ALIBIS[self.alibi] if self.alibi or not is_cleared else None], advice
         )
-
-
-def _name(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")

@@ -1,10 +1,10 @@
 """The command was told to stop, and had not ended when the recording was read or cut off."""
 
-import signal
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.records import signals
 from hostforensics.records.session import JobEnd, JobSignal
 from hostforensics.util.units import duration
 
@@ -29,13 +29,13 @@ class JobStillRunning(Diagnosis):
             return
         for each in recording.all(JobSignal):
             seconds = max(float(recording.t[-1]) - each.t, 0)
-            if each.signal in (signal.SIGINT, signal.SIGTERM) and seconds <= _STOPPING_SECONDS:
+            if each.signal in signals.STOP_ORDERS and seconds <= _STOPPING_SECONDS:
                 yield cls(each, seconds, severity="info", is_news=True)
                 return
 
     def words(self) -> Words:
         return Words(
-            f"The command was told to stop ({signal.Signals(self.asked.signal).name}) after"
+            f"The command was told to stop ({signals.name(self.asked.signal)}) after"
             f" {duration(self.asked.t)}, as a time-out or a cancellation does, and had not ended"
             " yet.",
             [f"It was still running {duration(self.seconds)} later."],

@@ -20,14 +20,20 @@ from hostforensics.analysis.wording import (
     pod_sentences,
 )
 from hostforensics.analysis.wording.terms import (
+    EARLIER,
+    OTHER_LOG,
     largest_buckets,
     listing,
     where,
 )
+from hostforensics.records import signals
 from hostforensics.records.report.kills import Kill
-from hostforensics.records.session import SIGKILL
+from hostforensics.records.session import JobEnd
 
 _MOST_INCIDENTS = 10
+_PREFIXES = {"earlier-oom-kill": EARLIER, "unjoined-oom-kill": OTHER_LOG}
+# A client such as `docker run` ends within this time of its container, which it first clears away.
+_CLIENT_ENDS_SECONDS = 60
 
 
 class OomKill(Diagnosis):
@@ -98,12 +104,6 @@ class OomKill(Diagnosis):
         return Words(title, evidence, kill_advice.of(lead), kill_advice.snippet(lead))
 
 
-_PREFIXES = {
-    "earlier-oom-kill": "Before the recording: ",
-    "unjoined-oom-kill": "In the other log, and not tied to this recording: ",
-}
-
-
 def _lead(kills: list[JudgedKill]) -> JudgedKill:
     """Prefer the job's kill, a described pod's, the first holder's, and then the largest."""
     first = next((each.kill.holder for each in kills if each.kill.holder), None)
@@ -129,9 +129,16 @@ def _claim(measures: Measures, lead: JudgedKill) -> Claim | None:
     if command is None or lead.kill.victim.in_job:
         return lead.claim
     if peak.client or peak.container:
-        # The work ran in a container that we cannot tie to the command, except by its status.
-        is_same_end = command.exit_status == 128 + SIGKILL and lead.claim.certainty
-        return Claim(lead.claim.ran_out, "likely") if is_same_end else UNKNOWN
+        # The work ran in a container that we cannot tie to the command, except by its end.
+        end = measures.recording.last(JobEnd)
+        is_same_end = (
+            end
+            and end.exit_status == signals.KILLED_STATUS
+            and end.t - (lead.case.t or 0) <= _CLIENT_ENDS_SECONDS
+        )
+        return (
+            Claim(lead.claim.ran_out, "likely") if is_same_end and lead.claim.certainty else UNKNOWN
+        )
     return UNKNOWN if lead.kill.victim.in_job is None else None
 
 

@@ -7,7 +7,7 @@ from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.measures.kills import gather, join
 from hostforensics.analysis.rules.shared.kill_verdicts import judge
 from hostforensics.analysis.wording import (
     holders,
@@ -15,6 +15,8 @@ from hostforensics.analysis.wording import (
     remedies,
 )
 from hostforensics.analysis.wording.terms import (
+    EARLIER,
+    OTHER_LOG,
     largest_buckets,
     listing,
 )
@@ -37,6 +39,8 @@ class OomWithoutVictim(Diagnosis):
 
     dump: Dump
     judged: JudgedKill
+    # It is in a log beside the recording, and its time does not lie within that.
+    is_apart: bool = False
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -45,6 +49,8 @@ class OomWithoutVictim(Diagnosis):
             dump, found = case.dump, judge(measures, case)
             if (dump.stamp.t or 0) < 0 or dump.ending == "skipped":
                 yield cls(dump, found, severity="info", weight=-1)
+            elif join.is_apart(measures, dump.stamp):
+                yield cls(dump, found, is_apart=True, weight=-1)
             else:
                 claim = UNKNOWN if job_ending.command(measures) else found.claim
                 yield cls(
@@ -77,8 +83,11 @@ class OomWithoutVictim(Diagnosis):
                 "Check vm.panic_on_oom, and whether every large process has oom_score_adj -1000."
                 " Then cap the holder."
             )
+        title = _ENDINGS[dump.ending]
+        if self.is_apart or (dump.stamp.t or 0) < 0:
+            title = (OTHER_LOG if self.is_apart else EARLIER) + title
         return Words(
-            ("Before the recording: " if (dump.stamp.t or 0) < 0 else "") + _ENDINGS[dump.ending],
+            title,
             evidence or dump.evidence[-3:] or ["Only the start of the report is here."],
             advice,
         )

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared.kill_verdicts import judged
 from hostforensics.analysis.wording import kill_sentences
@@ -27,11 +28,17 @@ class RecurringVictim(Diagnosis):
             seconds = stamp.uptime if stamp.wall is None else stamp.wall
             if seconds is not None and (who := victim.name or victim.cgroup):
                 days[stamp.host, who].setdefault(int(seconds // 86400), each.kill)
+        has_job = job_ending.command(measures) is not None
         for kills in (list(each.values()) for each in days.values()):
             # One incident can span midnight.
             if len({kill.incident for kill in kills}) > 1:
                 is_past = all(kill.earlier for kill in kills)
-                yield cls(kills, severity="info" if is_past else "warning", weight=-1 / len(kills))
+                found = cls(
+                    kills, severity="info" if is_past else "warning", weight=-1 / len(kills)
+                )
+                is_of_others = all(kill.victim.in_job is False for kill in kills)
+                found.is_next_door = has_job and is_of_others and not is_past
+                yield found
 
     def words(self) -> Words:
         first, last = (kill.time or kill.logged_time for kill in (self.kills[0], self.kills[-1]))

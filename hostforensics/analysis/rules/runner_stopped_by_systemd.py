@@ -11,9 +11,13 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
+from hostforensics.parsers.log import prefixes
 from hostforensics.parsers.programs.ci_runners import RUNNER_UNIT
+from hostforensics.records import signals
 from hostforensics.records.memory_warnings import MemoryWarning
+from hostforensics.records.oom import Stamp
 from hostforensics.records.session import JobSignal
+from hostforensics.records.statements import Statement
 
 Sign = Literal["journal", "shutdown", "signal", "exit"]
 
@@ -45,21 +49,16 @@ class RunnerStoppedBySystemd(Diagnosis):
             if "is_stopped_runner" in statement.figures:
                 yield cls("journal", statement.unit)
                 return
-        was_shut_down = program_statements.setting(measures, "runner-shutdown") is not None
+        shutdown = program_statements.setting(measures, "runner-shutdown")
         for case in gather.cases(measures):
-            cgroup = case.logged.cgroup or (case.process and case.process.cgroup)
-            unit = re.search(RUNNER_UNIT, cgroup or "")
+            unit = re.search(RUNNER_UNIT, case.cgroup or "")
             # With the runner itself as the victim, no policy would have kept it.
-            if unit and case.logged.name not in _RUNNER_PROGRAMS:
+            if unit and case.logged.killer == "kernel" and case.logged.name not in _RUNNER_PROGRAMS:
                 sign = None if case.t is None or case.t < 0 else _after(measures, case.t, unit[0])
-                if sign or was_shut_down:
+                if sign or (shutdown and _follows(shutdown, case.logged.stamp)):
                     yield cls(sign or "shutdown", unit[0])
                     return
-        lines = program_statements.shown(measures, MemoryWarning)
-        kills = [each.seconds for each in lines if each.event == "kill"]
-        stops = [each.seconds for each in lines if each.event == "told-to-stop"]
-        # A step whose process is killed often ends before the signal comes, and prints no more.
-        if was_shut_down and kills and max(stops, default=0) - kills[-1] <= _SIGNAL_SECONDS:
+        if shutdown and _ends_at_a_kill(program_statements.shown(measures, MemoryWarning)):
             yield cls("shutdown", None)
 
     def words(self) -> Words:
@@ -79,7 +78,8 @@ def _after(measures: Measures, t: float, unit: str) -> Sign | None:
     """Return what shows that the runner stopped after a kill at that time."""
     recording = measures.recording
     # A kill that only a counter shows is dated by the poll after it.
-    if any(-1 <= each.t - t <= _SIGNAL_SECONDS for each in recording.all(JobSignal)):
+    stops = (each for each in recording.all(JobSignal) if each.signal in signals.STOP_ORDERS)
+    if any(-1 <= each.t - t <= _SIGNAL_SECONDS for each in stops):
         return "signal"
     for each in measures.processes.by_id.values():
         is_runner = each.name in _RUNNER_PROGRAMS and unit in (each.cgroup or "")
@@ -87,3 +87,27 @@ def _after(measures: Measures, t: float, unit: str) -> Sign | None:
         if is_runner and has_ended and 0 <= recording.t[each.end_poll] - t <= _EXIT_SECONDS:
             return "exit"
     return None
+
+
+def _follows(shutdown: Statement, kill: Stamp) -> bool:
+    """Say whether a log's clock puts the runner's message just after a kill."""
+    line, _ = prefixes.strip(f"{shutdown.logged_at or ''} ")
+    seconds = line.stamp.seconds_after(kill)
+    return seconds is not None and -1 <= seconds <= _SIGNAL_SECONDS
+
+
+def _ends_at_a_kill(lines: list[MemoryWarning]) -> bool:
+    """Say whether the recorder's lines show a step that ended, or was stopped, just after a kill.
+
+    A step whose process is killed often ends before the signal comes, and prints no more.
+    """
+    kills = [place for place, line in enumerate(lines) if line.event == "kill"]
+    if not kills:
+        return False
+    kill, *later = lines[kills[-1] :]
+    for line in later:
+        if line.event == "succeeded" or not 0 <= line.seconds - kill.seconds <= _SIGNAL_SECONDS:
+            return False
+        if line.event == "told-to-stop":
+            break
+    return True

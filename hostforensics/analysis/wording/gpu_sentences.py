@@ -1,7 +1,7 @@
 """GPUs and their users in words."""
 
 from hostforensics.analysis.measures.gpu.devices import User
-from hostforensics.analysis.wording.terms import where
+from hostforensics.analysis.wording.terms import EARLIER, where
 from hostforensics.records.report.gpus import Gpu, GpuEvent, VgpuDevice
 from hostforensics.util.units import size
 
@@ -23,7 +23,7 @@ def logged(title: str, events: list[GpuEvent]) -> tuple[str, str]:
     """Return the title and the evidence for the log lines of one kind."""
     last, count = events[-1], sum(each.count for each in events)
     return (
-        f"Before the recording: {title}" if (last.seconds or 0) < 0 else title,
+        EARLIER + title if (last.seconds or 0) < 0 else title,
         f"{count:,} in all{f', the last at {last.time}' if last.time else ''}: {last.text}",
     )
 

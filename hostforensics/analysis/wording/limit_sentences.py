@@ -1,12 +1,11 @@
 """A limit that refuses, in words: how near the job came to it, and what moves it."""
 
-import signal
-
 from hostforensics.analysis.diagnosis import Words
 from hostforensics.analysis.measures.refusing_limits import Approach
 from hostforensics.analysis.wording import settings
 from hostforensics.analysis.wording.terms import is_dev_shm
 from hostforensics.parsers.cgroup_path import EMPTY_DIR
+from hostforensics.records import signals
 from hostforensics.records.refusals import LimitKind, LimitUse
 from hostforensics.records.workload import Workload
 from hostforensics.util.units import plural, size
@@ -87,7 +86,7 @@ def evidence(approach: Approach, number: int | None, said: Words | None) -> list
         f"The limit is that of {use.cgroup}." if use.cgroup else None,
         "Its use was still rising when it was last seen." if approach.step else None,
         None if use.used else "The process ended before its use could be read.",
-        f"The command ended of {signal.Signals(number).name}, as a program that is refused there"
+        f"The command ended of {signals.name(number)}, as a program that is refused there"
         " often does."
         if number
         else None,

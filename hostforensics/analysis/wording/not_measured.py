@@ -69,7 +69,7 @@ def of(measures: Measures, kills: list[JudgedKill], withdrawn: list[str]) -> lis
     remedy = "This is a fault in the input or in hostforensics. Please report it."
     return [
         *found.values(),
-        *(NotMeasured(f"the {n} finding", why, remedy) for n in set(withdrawn)),
+        *(NotMeasured(f"the {n} finding", why, remedy) for n in dict.fromkeys(withdrawn)),
     ]
 
 

@@ -109,6 +109,9 @@ LIMITS = {
     "cgroup-tasks": "Tasks (pids.max)",
     "mappings": "Mappings (vm.max_map_count)",
 }
+# These go before the title of what a log shows, if that is no part of the recording.
+EARLIER = "Before the recording: "
+OTHER_LOG = "In the other log, and not tied to this recording: "
 
 
 def where(cgroup: str | None, workload: Workload | None) -> str:

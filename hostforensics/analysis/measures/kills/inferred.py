@@ -15,8 +15,9 @@ from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import shortage
 from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.records import signals
 from hostforensics.records.oom import LoggedKill, Scope, Stamp
-from hostforensics.records.session import SIGKILL, JobEnd
+from hostforensics.records.session import JobEnd
 
 # A job ends, and a line is logged, within this time of the poll that counts its kill.
 _NEAR_SECONDS = 3.0
@@ -149,7 +150,7 @@ def _victims(
             )
     found = []
     # We saw how the job's own process ended. Without its cgroup's count, a stranger fits as well.
-    if root and end and end.signal == SIGKILL and root.id not in taken and is_here(root):
+    if root and end and end.signal == signals.SIGKILL and root.id not in taken and is_here(root):
         strangers = [score for score, _, e in suspects if not e.in_job and e.name not in OURS]
         if not cgroup and strangers and (scope != "global" or strangers[0] > root_score):
             return []
@@ -185,7 +186,7 @@ def _is_of_job(measures: Measures, poll: int, cgroup: str | None) -> bool | None
         counts = [measures.cgroups.had_kill(each, poll, poll + 1) for each in homes]
         if counts and None not in counts:
             return False
-        return True if end and end.exit_status == 128 + SIGKILL else None
+        return True if end and end.exit_status == signals.KILLED_STATUS else None
     if not any(is_within(each or "", cgroup) for each in homes):
         return False if homes and None not in homes else None
     inside = [e for e in processes.alive_at(poll - 1) if is_within(e.cgroup or "", cgroup)]

@@ -13,7 +13,7 @@ from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.parsers.log import number_incidents
 from hostforensics.records.oom import LoggedKill, Stamp
-from hostforensics.records.session import Host, JobEnd, JobStart
+from hostforensics.records.session import End, Host, JobEnd, JobStart
 
 # A process can start just before a kill, or take a while to die after it.
 _SLACK_POLLS = 3
@@ -42,6 +42,16 @@ def logged_kills(measures: Measures) -> tuple[list[LoggedKill], list[LoggedKill]
     return (
         number_incidents.group([replace(kill) for kill in own]) if recording.other_log else own
     ), apart
+
+
+def is_apart(measures: Measures, stamp: Stamp) -> bool:
+    """Say whether a line of another log lies outside a recording that came to an orderly end.
+
+    One that was cut short may have ended of what that line tells, as at a panic.
+    """
+    recording = measures.recording
+    has_ended = recording.is_recorded and recording.last(End) is not None
+    return has_ended and stamp.t is None and next(_times(measures, stamp), None) is None
 
 
 def _is_recorded_as(kill: LoggedKill, recorded: LoggedKill) -> bool:

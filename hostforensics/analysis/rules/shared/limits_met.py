@@ -1,6 +1,5 @@
 """Which of the limits that refuse did the job meet, by the recording's own figures?"""
 
-import signal
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from hostforensics.analysis.diagnosis import Claim
 from hostforensics.analysis.measures import job_ending, job_output, refusing_limits
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.refusing_limits import RAN_OUT, Approach
+from hostforensics.records import signals
 from hostforensics.records.refusals import LimitKind
 from hostforensics.records.report.verdict import Certainty
 from hostforensics.records.session import JobEnd
@@ -39,11 +39,11 @@ SUSPECT_SHARE = 0.5
 RESERVED_AT_START_BYTES = 2 * GIB
 # A look can be dated this long after the line that tells of the same moment.
 _LAG_SECONDS = 0.5
-_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGTRAP)
-_SIGNALS: dict[LimitKind, tuple[signal.Signals, ...]] = {
+_CRASHES = (signals.SIGABRT, signals.SIGSEGV, signals.SIGTRAP)
+_SIGNALS: dict[LimitKind, tuple[int, ...]] = {
     "address-space": _CRASHES,
     "data": _CRASHES,
-    "tmpfs": (signal.SIGBUS,),
+    "tmpfs": (signals.SIGBUS,),
 }
 
 
@@ -85,7 +85,7 @@ def failed_by_itself(measures: Measures) -> JobEnd | None:
     end, command = measures.recording.last(JobEnd), job_ending.command(measures)
     if not (end and command and end.exit_status) or command.killed_by in ("oom", "stop-below"):
         return None
-    was_sent = end.exit_status in (128 + signal.SIGKILL, 128 + signal.SIGTERM)
+    was_sent = end.exit_status - signals.STATUS_BASE in (signals.SIGKILL, signals.SIGTERM)
     return (
         None
         if was_sent or job_ending.timed_out(measures) or job_ending.told_to_stop(measures)
@@ -98,7 +98,7 @@ def at_failure(measures: Measures) -> Met | None:
     """Return the limit that the command failed at, whatever it printed."""
     if (end := failed_by_itself(measures)) is None:
         return None
-    approaches, number = around(measures, end.t), end.exit_status - 128
+    approaches, number = around(measures, end.t), end.exit_status - signals.STATUS_BASE
     if found := reached(approaches):
         is_its_signal = number in _SIGNALS.get(found.use.limit, ())
         is_proven = is_its_signal and found.use.limit == "tmpfs"

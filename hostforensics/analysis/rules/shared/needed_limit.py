@@ -1,5 +1,7 @@
 """The limit that a job of a given size needs, and the workers that fit under a limit."""
 
+import bisect
+
 from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.wording import settings
 from hostforensics.util.units import MIB, parse_size
@@ -31,5 +33,5 @@ def for_workers(parallel: Parallel, workers: int) -> int:
 
 def workers_under(parallel: Parallel, limit_bytes: int) -> int:
     """Return how many workers fit, fewer than ran. It is zero if not even one does."""
-    fewer = range(parallel.workers - 1, 0, -1)
-    return next((count for count in fewer if for_workers(parallel, count) <= limit_bytes), 0)
+    fewer = range(1, parallel.workers)
+    return bisect.bisect(fewer, limit_bytes, key=lambda count: for_workers(parallel, count))

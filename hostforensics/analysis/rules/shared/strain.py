@@ -109,8 +109,10 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
 
 
 def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Strain | None:
-    total, stall = int(measures.ledger.total.max() or 0), host.stall
-    if measures.ledger.total.empty or not (kind := _churn(measures, stall, total)):
+    if measures.ledger.total.empty:
+        return None
+    total, stall = int(measures.ledger.total.max()), host.stall
+    if not (kind := _churn(measures, stall, total)):
         return None
     is_short = (
         host.least_available_bytes is not None
