@@ -4,20 +4,20 @@ import bisect
 import collections
 import heapq
 import itertools
-import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from hostforensics.bundle.replay import Replay
+from hostforensics.parsers import registry
 from hostforensics.records.base import Missing
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
 from hostforensics.records.measured_tests import TestRun
+from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.poll import Poll
 from hostforensics.records.refusals import LimitUse, Printed
 from hostforensics.records.scan import TmpfsScan
-from hostforensics.records.session import Host, JobEnd, KernelLine, Thinned
+from hostforensics.records.session import Host, JobEnd, JobStopped, KernelLine, Thinned
 from hostforensics.records.stream import Observation, ScanRecord
 
-_NOTABLE = re.compile(r"Killed process|to process \d| due to |Xid \(|fallen off")
 # Past this stride, the detail around kills and peaks shrinks too.
 _ROOMY_STRIDE = 64
 _AROUND_POLLS, _MOST_PEAKS, _MOST_MOMENTS, _MOST_LINES, _MOST_TESTS = 30, 200, 100, 200_000, 200_000
@@ -56,9 +56,7 @@ class Thinner:
                 self._missing.append(record)
             elif isinstance(record, Host):
                 self._interval = record.interval_seconds
-            elif isinstance(record, GpuFault | JobEnd) or (
-                isinstance(record, KernelLine) and record.t >= 0 and _NOTABLE.search(record.text)
-            ):
+            elif _is_an_event(record):
                 self._moments.append(record.t)
             elif isinstance(record, GpuPoll):
                 for device in record.devices:
@@ -111,6 +109,7 @@ class Thinner:
         squeeze = max(stride // _ROOMY_STRIDE, 1)
         every = range(len(self._times))
         peaks = heapq.nlargest(_MOST_PEAKS // squeeze + 2, self._peaks.values())
+        # The peaks of the job, of each GPU and of each tmpfs stay, however small they are.
         peaks += [
             peak for key, peak in self._peaks.items() if isinstance(key, tuple) and len(key) < 3
         ]
@@ -184,6 +183,14 @@ class Thinner:
                 )
             elif not (kind is Missing or (kind is Host and number)):
                 yield record
+
+
+def _is_an_event(record: Observation) -> bool:
+    """Say whether a record tells of a kill, an eviction, a GPU fault or the job's end."""
+    if isinstance(record, KernelLine) and record.t >= 0:
+        fact = registry.recognise(Line(record.text, Stamp(source=record.source)))
+        return bool(fact and fact.message.trouble)
+    return isinstance(record, GpuFault | JobStopped | JobEnd)
 
 
 def _ends(items: list[int], most: int) -> list[int]:

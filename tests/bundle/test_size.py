@@ -44,3 +44,14 @@ def test_kills_and_peaks_keep_their_polls(most):
     assert f"{thinned.poll_count} of 1,500 polls" in missing(thinned)
     # What was left out on purpose is neither a gap nor damage.
     assert (ids(thinned), thinned.timeline.gaps, thinned.longest_gap_seconds) == (ids(whole), [], 1)
+
+
+def test_an_eviction_keeps_its_polls():
+    chance, story = random.Random(1), Story(max_bundle_bytes=64 << 10)
+    line = 'Eviction manager: pod is evicted successfully" pod="data/batch"'
+    story.add(KernelLine(700.5, line, source="kubelet"))
+    for _ in range(1500):
+        story.poll([(100 + n, f"busy-{n}", chance.randrange(MIB, 9 * MIB)) for n in range(4)])
+    kept = set(api.load(story.bundle()).t)
+    assert len(kept) < 750
+    assert set(range(690, 711)) <= kept
