@@ -1,6 +1,7 @@
 """`hostforensics report`."""
 
 import os
+import sys
 
 from click import argument, command
 
@@ -40,8 +41,12 @@ def report(
 
     name, path = common.destination(form, output, inputs)
     with progress.on_terminal() as tracker:
-        workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
         found = api.report(
-            *inputs, private=private, host_names=host_names, tracker=tracker, workers=workers
+            *inputs, private=private, host_names=host_names, tracker=tracker, workers=_workers()
         )
     formats.write(found, name, path, full)
+
+
+def _workers() -> int:
+    """A report can be read on any system, but only on Linux does a worker end with its parent."""
+    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS) if sys.platform == "linux" else 1

@@ -2,7 +2,7 @@ import os
 import signal
 import subprocess
 
-from tests.support.run import HOSTFORENSICS, assert_refused, isolated
+from tests.support.run import HOSTFORENSICS, SAMPLES, assert_refused, isolated, python
 
 
 def test_ctrl_c_gives_the_status_of_the_signal_and_not_that_of_a_failed_check():
@@ -16,3 +16,18 @@ def test_ctrl_c_gives_the_status_of_the_signal_and_not_that_of_a_failed_check():
 
 def test_a_bound_that_is_not_a_number_is_refused():
     assert_refused(isolated("precheck", "--dry-run", "--max-runnable", "nan"), "--max-runnable")
+
+
+def test_a_bundle_can_be_read_on_a_system_other_than_linux():
+    as_on_a_mac = python("""
+        import os, sys
+        from hostforensics.util import lean_analysis
+        lean_analysis.prepare()
+        import hostforensics.api  # The libraries load as they do on Linux.
+        from hostforensics.cli.app import main
+        del os.sched_getaffinity
+        sys.platform = "darwin"
+        main()
+    """)
+    said = subprocess.check_output([*as_on_a_mac, "report", SAMPLES / "neighbour.zip"], text=True)
+    assert said.startswith("unit-tests (211 MiB) was killed")
