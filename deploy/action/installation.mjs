@@ -19,7 +19,12 @@ export async function forRecording() {
     return "";
   }
   const given = input("python");
-  if (given && (await run(hostforensics(given, "--version"))) === 0) return given;
+  if (given) {
+    // An older release would refuse this option, and the job's script would never start.
+    const probe = hostforensics(given, "collect", "--read-output", "--help");
+    if ((await run(probe, { stdio: "ignore" })) === 0) return given;
+    warn(`${given} has no hostforensics, or one older than this action, so the action installs its own.`);
+  }
   if (fs.existsSync(path.join(folder, "can-record"))) return ours;
   for (const python of candidates) {
     if ((await run([python, "-I", "-c", isUsable], { stdio: "ignore" })) !== 0) continue;

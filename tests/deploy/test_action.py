@@ -153,6 +153,15 @@ def test_it_adds_no_failure_of_its_own(runner):
     assert Use("other", mode="finish").play(runner).status == 0
 
 
+def test_a_python_with_an_older_release_is_passed_over(runner):
+    older = Path("python").absolute()
+    older.write_text('#!/bin/sh\ncase "$*" in *--read-output*) exit 2 ;; esac\n')
+    older.chmod(0o755)
+    offline = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": "/dev/null", "PIP_FIND_LINKS": ""}
+    assert Use("job", offline, python=str(older), run="touch ran").play(runner).status == 0
+    assert Path("job/workspace/ran").exists() and "older than this action" in log()
+
+
 @pytest.mark.alone
 def test_a_time_out_has_its_verdict_in_time_and_its_bundle_after(runner, service):
     """The runner signals the step's top process alone: SIGINT, SIGTERM after 7.5 s, then SIGKILL."""
