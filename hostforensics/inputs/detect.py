@@ -46,7 +46,18 @@ class Found(NamedTuple):
 
 def open_input(name: str, tracker: Tracker | None = None) -> Recording:
     """Return the one Recording in a file or a folder, or on standard input if the name is `-`."""
-    found = find(name, tracker)
+    return _the_only(name, find(name, tracker))
+
+
+def open_content(name: str, content: bytes) -> Recording:
+    """Like `open_input`, for an input that was read already."""
+    raw = byte_streams.Stream(io.BytesIO(content))
+    return _the_only(
+        name, _guarded(name, lambda: _in_stream(byte_streams.unpacked(raw), name, None, 1))
+    )
+
+
+def _the_only(name: str, found: Iterator[Found]) -> Recording:
     recording = next(found).recording()
     if next(found, None):
         raise HostforensicsError(

@@ -140,3 +140,15 @@ def test_bad_baselines():
     assert_refused(cli("compare", "cut", "cut"), "cut, or is no JSON report")
     assert_refused(cli("compare", "newer", "cut"), "upgrade")
     assert_refused(cli("compare", "cut"), "baseline")
+
+
+@pytest.mark.parametrize(("file", "name"), [("base.json", "-"), ("story.zip", "/dev/stdin")])
+def test_a_baseline_from_a_pipe(file, name):
+    story = Story()
+    story.poll([(40, "server", 100 * MIB)])
+    Path("base.json").write_text(api.render(api.report(story.bundle()), "json"))
+    story.poll([(40, "server", 500 * MIB)])
+    piped = Path(file).read_bytes().decode(errors="surrogateescape")
+    done = cli("compare", name, story.bundle("new.zip"), input=piped)
+    assert done.returncode == 1
+    assert done.stdout.startswith("Memory regressed: server went from 100 MiB to 500 MiB.")
