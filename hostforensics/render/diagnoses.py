@@ -13,6 +13,9 @@ These are the ids in a report's `findings`. The most severe finding leads, and a
 that is listed first here. With a command, findings about the job come before those next door. More
 ids may be added. `scripts/generate-docs` makes this page from `hostforensics/analysis/rules/`.
 
+An [overview](fleet.md) of several recordings has `recurring-holder`, `recurring-victim` and
+`unreadable-input`.
+
 | Ids | What it finds |
 |---|---|
 """
