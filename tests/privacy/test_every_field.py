@@ -83,7 +83,13 @@ def has_text(hint):
     return any(declarations(hint))
 
 
+def assert_all_declared():
+    undeclared = [field for field, kind in declarations(Observation | Log) if kind is None]
+    assert not undeclared, f"Give {', '.join(undeclared)} a kind from records/text_kinds.py."
+
+
 def marked_story():
+    assert_all_declared()
     story = everything.story()
     story.add(*(filled(each) for each in unused_types(story)))
     lines = [each for each in story.records if isinstance(each, KernelLine)]
@@ -182,7 +188,7 @@ def test_every_text_field_is_declared():
         if isinstance(each, type) and issubclass(each, Record) and each is not Record
     }
     assert kinds == set(typing.get_args(Observation))
-    assert [field for field, kind in declarations(Observation | Log) if kind is None] == []
+    assert_all_declared()
 
 
 class Forgotten(Item):
@@ -214,14 +220,13 @@ def test_the_documentation_has_the_same_table():
     def documented(cell):
         return cell if cell in ("Kept", "Left out") else "changed"
 
+    listed = {(field, row[0].lower()) for row in rows for field in re.findall(r"`(\S+)`", row[1])}
+    declared = {(field, kind and kind.value) for field, kind in declarations(Observation)}
+    assert not declared - listed, f"docs/privacy.md does not list {declared - listed}."
+    assert not listed - declared, f"No record declares {listed - declared}."
     assert {
-        kind.lower(): (set(re.findall(r"`(\S+)`", fields)), documented(plain), documented(private))
-        for kind, fields, plain, private in rows
+        kind.lower(): (documented(plain), documented(private)) for kind, _, plain, private in rows
     } == {
-        kind.value: (
-            {field for field, each in declarations(Observation) if each is kind},
-            effect(by_default[kind]),
-            effect(in_private[kind]),
-        )
-        for kind in {each for _, each in declarations(Observation)}
+        kind.value: (effect(by_default[kind]), effect(in_private[kind]))
+        for _, kind in declarations(Observation)
     }
