@@ -64,16 +64,18 @@ def _seal(lines: _Lines, records: _Records, host: Host, path: str) -> None:
     most = host.max_bundle_bytes or 2**62
     room = most - min(_REPORTS_BYTES, most // 2)
     with atomic_write(path) as file:
-        written, stride = _try(file, lines, room), 1
+        written, stride = _write_within(file, lines, room), 1
         thinner = Thinner(records) if written > room else None
         while thinner and written > room:
             stride = math.ceil(stride * max(1.2 * written / room, 1.5))
             # What cannot be thinned any further is kept, even over the size.
             room = room if stride < _LARGEST_STRIDE else 2**62
-            written = _try(file, _encoded(thinner.thinned(min(stride, _LARGEST_STRIDE))), room)
+            written = _write_within(
+                file, _encoded(thinner.thinned(min(stride, _LARGEST_STRIDE))), room
+            )
 
 
-def _try(file: BinaryIO, lines: _Lines, room: int) -> int:
+def _write_within(file: BinaryIO, lines: _Lines, room: int) -> int:
     """Write a bundle, and return its size. What is beyond the room never reaches the disk."""
     file.truncate(0)
     bounded = _Bounded(file, room)
@@ -82,6 +84,8 @@ def _try(file: BinaryIO, lines: _Lines, room: int) -> int:
 
 
 class _Bounded:
+    """A file that counts all that is written to it, but stores only what fits the room."""
+
     def __init__(self, file: BinaryIO, room: int) -> None:
         self._file, self._room, self._position = file, room, file.seek(0)
         self.flush = file.flush

@@ -98,9 +98,9 @@ def precheck(
         raise BadParameter("it is not a number", param_hint="--max-runnable")
     devices = [name for each in gpu for name in each.split(",") if name]
     wanted = None if no_gpu else gpu_check.Wanted(devices, list(allow_gpu_process), require_gpu)
-    calm = commands.Calm(quiet_window, quiet_timeout, max_runnable, min_available)
+    quiet = commands.QuietLimits(quiet_window, quiet_timeout, max_runnable, min_available)
     passed = commands.precheck(
-        sweep.Job(job, list(job_dir), pid_file, dry_run, grace), wanted, calm, state
+        sweep.Job(job, list(job_dir), pid_file, dry_run, grace), wanted, quiet, state
     )
     sys.exit(0 if passed else 1)
 

@@ -11,8 +11,8 @@ from hostforensics.records.report.kills import Kill
 from hostforensics.util.units import MIB, plural, size
 
 _THREADS = re.compile(
-    r"(?<!\S)(?:--test-threads|--jobs|--numprocesses|-parallel|-cpu|-[jnp]|RUST_TEST_THREADS|GOMAXPROCS|OMP_NUM_THREADS)["
-    r" =]?(\d+|auto|num-cpus)\b"
+    r"(?<!\S)(?:--test-threads|--jobs|--numprocesses|-parallel|-cpu|-[jnp]"
+    r"|RUST_TEST_THREADS|GOMAXPROCS|OMP_NUM_THREADS)[ =]?(\d+|auto|num-cpus)\b"
 )
 _NOTABLE_BYTES = 64 * MIB
 

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.compare import comparison_sentences
 from hostforensics.records.comparison import Change, Comparison, Run, TestChange, Verdict
 from hostforensics.records.report import SCHEMA_VERSION
@@ -12,8 +13,6 @@ from hostforensics.records.report.job import Test
 from hostforensics.util.units import GIB, MIB
 
 _ORDER: tuple[Verdict, ...] = ("regressed", "improved", "new", "missing", "unmeasured", "same")
-# More of these is no regression.
-_SPARE_BUCKETS = ("free", "page_cache", "slab_reclaimable", "swap_cache")
 _MOST_GROUPS = 10
 # A test that was too quick to measure took under this time, or the time that its runner states. It
 # can have grown by no more than a process can fault in meanwhile.
@@ -57,7 +56,7 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
         lambda run: {
             name: count
             for name, count in (run.memory.buckets if run.memory else {}).items()
-            if name not in _SPARE_BUCKETS
+            if name not in RECLAIMABLE
         }
     )
     groups = changes(
@@ -179,8 +178,8 @@ def _test(name: str, old: list[Test], test: Test | None, tolerance: Tolerance) -
     change.verdict = "unmeasured" if old else "new"
     if growths and test.growth_bytes is not None and test.outcome != "skipped":
         change.verdict = tolerance.verdict(growths, test.growth_bytes)
-        # With the same peak, it merely no longer reuses a heap that an earlier test left, or now
-        # does.
+        # A test that reuses the heap of an earlier one seems to grow less. If its growth has moved
+        # but its peak has not, only that reuse has changed.
         moved = abs(test.growth_bytes - (change.baseline_growth_bytes or 0))
         if (
             change.baseline_bytes is not None

@@ -17,11 +17,11 @@ from hostforensics.records.gate import Named, Precheck, Reap, Refusal, State
 from hostforensics.util import syscalls
 from hostforensics.util.units import plural
 
-_FINE = ("stopped", "would stop")
+_STOPPED_OUTCOMES = ("stopped", "would stop")
 
 
 @dataclasses.dataclass
-class Calm:
+class QuietLimits:
     """What counts as a quiet host."""
 
     window_seconds: float
@@ -30,14 +30,16 @@ class Calm:
     min_available_bytes: int | None
 
 
-def precheck(job: Job, gpu: gpu_check.Wanted | None, calm: Calm, state_path: str | None) -> bool:
+def precheck(
+    job: Job, gpu: gpu_check.Wanted | None, quiet: QuietLimits, state_path: str | None
+) -> bool:
     """Stop leaks, check the GPUs, and wait for quiet. The state is written however it ends."""
     syscalls.set_name("hostforensics")
     start = load.snapshot(Source())
-    allowed = start.cpus / 4 if calm.max_runnable is None else calm.max_runnable
+    allowed = start.cpus / 4 if quiet.max_runnable is None else quiet.max_runnable
     unfinished = Refusal("interrupted", "precheck did not finish")
     result = Precheck(
-        False, start, allowed, max(math.ceil(calm.window_seconds), 1), [], [], [unfinished]
+        False, start, allowed, max(math.ceil(quiet.window_seconds), 1), [], [], [unfinished]
     )
 
     def save() -> None:
@@ -47,7 +49,7 @@ def precheck(job: Job, gpu: gpu_check.Wanted | None, calm: Calm, state_path: str
     save()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        result.refusals = _checks(result, Sweep(job, "precheck"), gpu, calm)
+        result.refusals = _checks(result, Sweep(job, "precheck"), gpu, quiet)
     except HostforensicsError:
         result.refusals = [Refusal("usage", "the options were refused")]
         raise
@@ -63,23 +65,27 @@ def precheck(job: Job, gpu: gpu_check.Wanted | None, calm: Calm, state_path: str
 
 
 def _checks(
-    result: Precheck, sweep: Sweep, gpu: gpu_check.Wanted | None, calm: Calm
+    result: Precheck, sweep: Sweep, gpu: gpu_check.Wanted | None, quiet: QuietLimits
 ) -> list[Refusal]:
     result.reaped = sweep.run()
     refusals = [
         Refusal("pid-file" if sweep.is_pid_file_bad else "leftovers", each)
         for each in sweep.problems
     ]
-    if left := [Named(each.pid, each.name) for each in result.reaped if each.outcome not in _FINE]:
+    if left := [
+        Named(each.pid, each.name)
+        for each in result.reaped
+        if each.outcome not in _STOPPED_OUTCOMES
+    ]:
         refusals.append(
             Refusal("leftovers", f"still running: {plural(len(left), 'process')} of the job", left)
         )
     stopped, doomed = (
-        {each.pid for each in result.reaped if each.outcome == name} for name in _FINE
+        {each.pid for each in result.reaped if each.outcome == name} for name in _STOPPED_OUTCOMES
     )
     refusals += gpu_check.check(gpu, sweep, stopped, doomed) if gpu else []
     refusals = refusals or idle_wait.wait(
-        result, calm.timeout_seconds, calm.min_available_bytes, sweep
+        result, quiet.timeout_seconds, quiet.min_available_bytes, sweep
     )
     return refusals or (gpu_check.check(gpu, sweep, set(), doomed) if gpu else [])
 
@@ -92,7 +98,7 @@ def reap(job: Job, state_path: str | None) -> bool:
     left = [each for each in decisions if each.outcome in ("spared", "survived")]
     for problem in sweep.problems:
         console.result(f"problem: {problem}")
-    done = sum(each.outcome in _FINE for each in decisions)
+    done = sum(each.outcome in _STOPPED_OUTCOMES for each in decisions)
     counts = f"{'would stop' if job.dry_run else 'stopped'} {plural(done, 'process')}" + (
         f", and left {len(left)}" if left else ""
     )

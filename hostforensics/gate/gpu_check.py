@@ -25,7 +25,9 @@ from hostforensics.util.units import GIB, size
 _ANSWER_SECONDS, _ATTACH_SECONDS = 10.0, 3.0
 # The driver can take about 15 s to forget a process that was killed.
 _FORGET_SECONDS = 20.0
+# A reason ends in NVML's error number. These say that no driver is loaded, or no library found.
 _NO_DRIVER = ("(9)", "(12)")
+# The kernel cuts a process's name to this length.
 _NAME_BYTES = 15
 
 
@@ -53,6 +55,11 @@ def _ask(source: Source, sees_host: bool) -> Iterator[GpuPoll | GpuFault | Missi
     with contextlib.suppress(Retire):
         yield from Nvml(source, sees_host)("poll", 0)
     yield from source.take_missing()
+
+
+def _names_device(name: str, index: str, uuid: str) -> bool:
+    """Say whether a value of `--gpu` is a device's index, or the start of its UUID."""
+    return name == index or (len(name) > len("GPU-") and uuid.startswith(name))
 
 
 class _Check:
@@ -117,8 +124,7 @@ class _Check:
 
     def _is_chosen(self, index: str, uuid: str = "") -> bool:
         return not self._wanted.devices or any(
-            each == index or (len(each) > 4 and uuid.startswith(each))
-            for each in self._wanted.devices
+            _names_device(each, index, uuid) for each in self._wanted.devices
         )
 
     def _unreachable(self, devices: list[Gpu], problems: dict[str, str]) -> Iterator[Refusal]:
@@ -127,8 +133,7 @@ class _Check:
                 yield Refusal("gpu", f"{what} cannot be asked: {why}")
         for name in self._wanted.devices if devices else []:
             if f"GPU {name}" not in problems and not any(
-                name == str(each.index) or (len(name) > 4 and each.uuid.startswith(name))
-                for each in devices
+                _names_device(name, str(each.index), each.uuid) for each in devices
             ):
                 yield Refusal("gpu", f"there is no GPU {name}")
 

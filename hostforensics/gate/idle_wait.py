@@ -50,13 +50,13 @@ def wait(
             console.say(line)
     console.progress("")
     refusals = (
-        [_busy(f"the host is not quiet after {duration(waited)}: {state}", sweep)]
+        [_refusal_for_load(f"the host is not quiet after {duration(waited)}: {state}", sweep)]
         if mean > result.max_runnable
         else []
     )
     if is_short:
         refusals.append(
-            _short(
+            _refusal_for_memory(
                 f"only {size(available)} of memory is available, and {size(min_available)} is"
                 " needed",
                 sweep,
@@ -66,7 +66,7 @@ def wait(
     return refusals
 
 
-def _busy(text: str, sweep: Sweep) -> Refusal:
+def _refusal_for_load(text: str, sweep: Sweep) -> Refusal:
     before, start = sweep.look().processes, time.monotonic()
     time.sleep(_SAMPLE_SECONDS)
     after = sweep.look().processes
@@ -92,7 +92,7 @@ def _busy(text: str, sweep: Sweep) -> Refusal:
     return Refusal("quiet", f"{text}; busy: {names or 'nothing in our view'}", busy)
 
 
-def _short(text: str, sweep: Sweep, source: Source) -> Refusal:
+def _refusal_for_memory(text: str, sweep: Sweep, source: Source) -> Refusal:
     processes = sweep.look().processes
     pages = {
         pid: int(raw.split()[1]) for pid in processes if (raw := source.read(f"/proc/{pid}/statm"))

@@ -102,7 +102,7 @@ def survey(source: Source, folders: Folders, stuck: list[int]) -> Survey:
                 done.add(pid)
                 yield result, pid
                 if seen := look(source, pid):
-                    result = _with_private(source, seen, folders, outputs)
+                    result = _with_restricted(source, seen, folders, outputs)
                 else:  # True if it ended meanwhile.
                     result = listing > 0 or not source.exists(f"/proc/{pid}")
             if not new:
@@ -123,7 +123,8 @@ def survey(source: Source, folders: Folders, stuck: list[int]) -> Survey:
     return Survey(found, stuck, is_settled)
 
 
-def _with_private(source: Source, seen: Seen, folders: Folders, outputs: set[str]) -> Seen:
+def _with_restricted(source: Source, seen: Seen, folders: Folders, outputs: set[str]) -> Seen:
+    """Add what only the process's owner or root may read. These reads can block."""
     folder = f"/proc/{seen.pid}"
     if seen.state == "Z":
         folder = next(

@@ -47,7 +47,7 @@ def quoted(arguments: list[str]) -> str:
 def fit(report: Report, full: bool, draw: Callable[[Outline], str]) -> str:
     """Draw a report. A healthy recording gets as much as fits one screen."""
     whole = of(report)
-    if full or report.source.kind not in ("bundle", "spool"):
+    if full or not sections.is_recorded(report):
         return draw(whole)
     whole = whole._replace(footer=f"{whole.footer} `report --full` gives the rest.")
     is_healthy = all(each.severity == "info" for each in report.findings) and all(
@@ -56,10 +56,10 @@ def fit(report: Report, full: bool, draw: Callable[[Outline], str]) -> str:
     if not is_healthy or report.verdict.ran_out not in ("nothing", "unknown"):
         tables = [each for each in whole.tables if each.id not in _ONLY_IN_FULL]
         return draw(whole._replace(tables=tables, most_rows=5))
-    return fitting(map(draw, _shorter(report, whole)))
+    return _first_that_fits(map(draw, _shorter(report, whole)))
 
 
-def fitting(texts: Iterator[str]) -> str:
+def _first_that_fits(texts: Iterator[str]) -> str:
     """Return the first text that fits a screen, or else the last."""
     for text in texts:
         if text.count("\n") <= SCREEN_LINES:

@@ -94,6 +94,11 @@ def bounded(count: int | None, is_lower_bound: bool) -> Cell:
     return Cell(f"≥ {size(count)}", count) if is_lower_bound and count is not None else sized(count)
 
 
+def date_and_time(iso: str) -> str:
+    """Return a time of the report to the second, such as `2026-01-31 23:59:59`."""
+    return iso[:19].replace("T", " ")
+
+
 def place(cgroup: str | None, workload: Workload | None = None) -> Cell:
     """Return a cell that names a cgroup's owner."""
     return Cell(

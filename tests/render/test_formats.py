@@ -161,3 +161,9 @@ def test_a_cut_list_says_how_many_more_there_are():
     (shared,) = (each for each in report.findings if each.id == "shmem")
     assert len(report.memory.shmem_holders) == 5
     assert shared.evidence[4:] == ["And 1 more."]
+
+
+def test_a_kill_s_card_names_the_pod_of_its_victim_trigger_and_holder():
+    page = api.render(report_of(SAMPLES / "node.zip"), "html")
+    first_card = page.partition('<div class="roles">')[2].partition('<div class="tallies">')[0]
+    assert first_card.count("<p>container app of pod shop/") == 3

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.analysis.wording.terms import cgroup_name
 from hostforensics.records.workload import Workload
 
@@ -23,13 +24,12 @@ _LABELS = {
     "unaccounted": "unaccounted",
     "cache": "cache, freed on demand",
 }
-_CACHES = ("page_cache", "slab_reclaimable", "swap_cache")
 
 
 def of(buckets: Iterable[str], beside_processes: bool = False) -> Iterator[Group]:
     """Yield the groups that these buckets fall into. Free memory is in none: it is the rest."""
     tones = {
-        name: "cache" if name in _CACHES else name if name in _LABELS else "kernel"
+        name: "cache" if name in RECLAIMABLE else name if name in _LABELS else "kernel"
         for name in buckets
         if name != "free"
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.wording.terms import describe_gpu_event, workload_name
 from hostforensics.records.report import Report
 from hostforensics.render.sections.source_tables import is_recorded
-from hostforensics.render.table import Cell, Table, counted, place, sized, table
+from hostforensics.render.table import Cell, Table, counted, date_and_time, place, sized, table
 from hostforensics.util.units import size
 
 
@@ -68,7 +68,7 @@ def gpus(report: Report) -> Iterator[Table]:
         "When|Kind|Times|Text",
         [
             [
-                each.time and each.time[:19].replace("T", " "),
+                each.time and date_and_time(each.time),
                 describe_gpu_event(each),
                 counted(each.count),
                 each.text,

@@ -4,7 +4,7 @@ from hostforensics.analysis.wording import holders, kill_sentences
 from hostforensics.analysis.wording.terms import CAUSES, RAN_OUT
 from hostforensics.records.report import Report
 from hostforensics.records.report.kills import Kill
-from hostforensics.render.table import Cell, Table, counted, place, sized, table
+from hostforensics.render.table import Cell, Table, counted, date_and_time, place, sized, table
 from hostforensics.util.units import elapsed, plural
 
 
@@ -12,7 +12,16 @@ def when(kill: Kill) -> str:
     """Return the best short form of a kill's time."""
     if kill.seconds is not None and not kill.earlier and kill.time:
         return f"{kill.time[11:19]}, {elapsed(kill.seconds)} in"
-    return kill.time[:19].replace("T", " ") if kill.time else kill.logged_time or ""
+    return date_and_time(kill.time) if kill.time else kill.logged_time or ""
+
+
+def trigger_place(kill: Kill) -> str:
+    """Return where the trigger ran. The kernel gives only the last part of that cgroup's path."""
+    cpuset = (kill.trigger and kill.trigger.cpuset) or "/"
+    for each in (kill.victim, kill.holder):
+        if each and (each.cgroup or "").endswith(f"/{cpuset}"):
+            return place(each.cgroup, each.workload).text
+    return place("/" + cpuset.lstrip("/")).text
 
 
 def kills(report: Report) -> Table:

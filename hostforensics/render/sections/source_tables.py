@@ -1,7 +1,7 @@
 """What a report was made from: one recording, or a fleet."""
 
 from hostforensics.records.report import Report
-from hostforensics.render.table import Table, counted, sized, table
+from hostforensics.render.table import Table, counted, date_and_time, sized, table
 from hostforensics.util.units import duration, plural, size
 
 
@@ -25,7 +25,7 @@ def about(report: Report) -> str:
     parts = [
         f"From {kinds.get(source.kind, f'a {source.kind}')}"
         + (f" of {source.label}" if source.label else ""),
-        source.started and source.started[:19].replace("T", " ") + " UTC",
+        source.started and date_and_time(source.started) + " UTC",
         report.poll_count > 1
         and source.duration_seconds
         and f"{count} in {duration(source.duration_seconds)}",
@@ -77,4 +77,4 @@ def fleet(report: Report) -> list[Table]:
 
 
 def _minute(time: str | None) -> str | None:
-    return time and time[:16].replace("T", " ")
+    return time and date_and_time(time)[:16]
