@@ -1,1 +1,1 @@
-"""Recording in, Report out. One file per question."""
+"""Recording in, Report out. `stages.py` shows the way from one to the other."""

@@ -34,6 +34,26 @@ class Rank(enum.IntEnum):
     NOTE = enum.auto()
 
 
+class RefusalWeight(enum.IntEnum):
+    """The weights within `Rank.REFUSAL`. The more a sign explains, the later it is here."""
+
+    BARE_SIGKILL = 0
+    MENTION_OF_A_KILL = enum.auto()
+    NAMED_SIGKILL = enum.auto()
+    RECORDER_SAW_ROOM = enum.auto()
+    REFUSED_REQUEST = enum.auto()
+    RECORDER_SAW_SHORTAGE = enum.auto()
+    # A program's word on the limit that it met, such as its own heap.
+    NAMED_LIMIT = enum.auto()
+    # A refused quota makes the program report a full device too.
+    GPU_QUOTA = enum.auto()
+    RECORDED_LIMIT = enum.auto()
+    # A kill ends the story, and the cure for a full heap would only hasten the next one.
+    OOM_KILL_AT_UNKNOWN_LIMIT = enum.auto()
+    KILL_AT_NAMED_LIMIT = enum.auto()
+    OOM_KILL_AT_KNOWN_LIMIT = enum.auto()
+
+
 class Claim(NamedTuple):
     """Which limit ran out, by one diagnosis. Only `unknown` has no certainty."""
 

@@ -20,6 +20,8 @@ from hostforensics.util.units import plural, size
 _MOST_KILLS, _MOST_RECURRING = 1000, 25
 # An earlier kill is dated by the kernel's clock, which drifts.
 _SAME_KILL_SECONDS = 120
+# Without a pid, only the time tells two kills of one name apart.
+_SAME_UNNAMED_KILL_SECONDS = 2
 _RANKS = {"critical": 2, "warning": 1, "info": 0}
 
 
@@ -45,10 +47,12 @@ def _left(host: HostSummary) -> float:
 
 def _worst(host: HostSummary, is_trouble: bool) -> str:
     left = host.least_available_bytes
-    facts = [plural(host.kill_count, "OOM kill")] * bool(host.kill_count)
-    facts += [f"{size(left)} available at the least"] * (left is not None)
+    facts = [plural(host.kill_count, "OOM kill")] if host.kill_count else []
+    facts += [] if left is None else [f"{size(left)} available at the least"]
     start = f" The {'worst' if is_trouble else 'fullest'} is {host.label}"
-    return f"{start}, with {listing(facts)}." if facts else f"{start}." * is_trouble
+    if facts:
+        return f"{start}, with {listing(facts)}."
+    return f"{start}." if is_trouble else ""
 
 
 def host_name(source: Source, otherwise: str) -> str:
@@ -77,7 +81,7 @@ class Seen:
                 if kill.time
                 else 0
             )
-            near = _SAME_KILL_SECONDS if victim.pid else 2
+            near = _SAME_KILL_SECONDS if victim.pid else _SAME_UNNAMED_KILL_SECONDS
             if not any(
                 (logged and logged == kill.logged_time) or abs(moment - then) <= near
                 for logged, then in self._kills[key]
@@ -180,10 +184,8 @@ class Fleet:
             (each for each in self._recurring.values() if each.count > 1),
             key=lambda each: -each.count,
         )[:_MOST_RECURRING]
-        kills, hit = (
-            sum(each.kill_count for each in hosts),
-            sum(bool(each.kill_count) for each in hosts),
-        )
+        kills = sum(each.kill_count for each in hosts)
+        hit = sum(bool(each.kill_count) for each in hosts)
         troubled = sum(rank.severity > 0 for rank, _ in ranked)
         headline = (
             f"{plural(sum(each.recording_count for each in hosts), 'recording')} of"

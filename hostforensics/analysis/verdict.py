@@ -89,9 +89,9 @@ def _fits(part: float, whole: float, name: str) -> bool:
 
 def check_holder(kill: Kill) -> bool:
     """Withdraw a holder that exceeds its whole, and say whether the kill stands as it was."""
-    used = sum(filter(None, (kill.buckets or {}).values()))
     if not (kill.holder and kill.total_bytes and kill.buckets):
         return True
+    used = sum(filter(None, kill.buckets.values()))
     if not _fits(kill.holder.bytes, max(kill.total_bytes, used), "holder"):
         kill.holder = None
     return kill.holder is not None

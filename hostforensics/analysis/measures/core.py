@@ -10,7 +10,7 @@ from hostforensics.analysis.measures.largest_processes import Processes
 from hostforensics.analysis.measures.workloads import Workloads
 from hostforensics.inputs.recording import Recording
 from hostforensics.parsers import cgroup_path
-from hostforensics.records.oom import LogEvent
+from hostforensics.records.oom import Log, LogEvent
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -38,6 +38,11 @@ class Measures:
         """Whether the cgroups were read from the true root, which has no figures of its own."""
         host, paths = self.recording.host, self.cgroups.paths
         return bool(paths) and "/" not in paths and not (host and host.view == "container")
+
+    @property
+    def logs(self) -> list[Log]:
+        """The input's own log, and any that was given beside it."""
+        return list(filter(None, (self.recording.log, self.recording.other_log)))
 
     def platform(self, path: str | None) -> str | None:
         """Return what sets a cgroup's limit. From inside, a container's own path is just `/`."""

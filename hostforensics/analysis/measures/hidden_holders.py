@@ -11,6 +11,7 @@ import pandas as pd
 from hostforensics.analysis.measures import cgroup_usage, changes
 from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.kills.memory_at_kill import USUAL_PAGE_SIZE
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.gpu import GpuPoll
 from hostforensics.records.report.memory import HiddenHolder
@@ -65,7 +66,7 @@ class _Search:
         self._meminfo = recording.counters(recording.meminfo, poll)
         self._cgroups = measures.cgroups.at(poll)
         self._settings = recording.host.settings if recording.host else {}
-        self._page_size = recording.host.page_size if recording.host else 4096
+        self._page_size = recording.host.page_size if recording.host else USUAL_PAGE_SIZE
         self._openers = []
         if scan := changes.nearest(recording, recording.all(DescriptorScan), poll, self._gauge):
             for counts in scan.counts:
@@ -208,9 +209,8 @@ class _Search:
             for openers in (inside, self._openers):
                 capacity = self._capacities(openers)
                 roomy = capacity["pipes"] * _LARGEST_PIPE_BYTES // (_PIPE_PAGES * self._page_size)
-                if (roomy if openers is inside else capacity["pipes"]) + capacity[
-                    "unix_sockets"
-                ] >= charged * _CAPACITY_SHARE:
+                pipes = roomy if openers is inside else capacity["pipes"]
+                if pipes + capacity["unix_sockets"] >= charged * _CAPACITY_SHARE:
                     yield from _split(int(charged), capacity, openers, str(cgroup))
                     break
             else:

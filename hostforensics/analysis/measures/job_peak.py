@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.largest_processes import MARK_SLACK, Known
+from hostforensics.analysis.measures.kills import gather, kernel_figures
+from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import process_kinds
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.session import JobEnd, JobStart
@@ -60,8 +60,7 @@ def _measured(measures: Measures) -> Peak:
         most = max(_polled_peak(measures) or 0, mark, watched.peak_bytes if watched else 0)
         at_least = bool(watched) or not _polls_suffice(measures, most)
     if victims := [case.victim_bytes or 0 for case in gather.cases(measures) if case.in_job]:
-        # A victim keeps the one figure that the kernel's log gives it.
-        most = max(victims) if most < MARK_SLACK * max(victims) else most
+        most = kernel_figures.peak_with(most, max(victims))
         at_least, bound = True, None
     return Peak(most, None, None, at_least, bound if at_least else None) if most else Peak(None)
 

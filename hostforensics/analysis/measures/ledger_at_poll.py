@@ -53,6 +53,12 @@ def tightest(measures: Measures) -> Memory | None:
     return None if poll is None else at(measures, poll)
 
 
+def tightest_meminfo(measures: Measures) -> dict[str, int]:
+    """Return the lines of /proc/meminfo at that poll. It is empty if no poll has a ledger."""
+    recording, poll = measures.recording, measures.ledger.tightest
+    return {} if poll is None else recording.counters(recording.meminfo, poll)
+
+
 def unused_huge_pages(measures: Measures, poll: int) -> dict[int, int]:
     """Return the bytes that are set aside and unused, by page size."""
     recording = measures.recording
@@ -89,15 +95,13 @@ def _add_kernel_items(measures: Measures, poll: int, memory: Memory) -> None:
         recording, recording.all(KernelScan), poll, recording.meminfo.get("Slab")
     ):
         memory.slab_caches = [Part(c.name, c.bytes) for c in scan.slabs[:_MOST_ITEMS]]
-        memory.allocation_sites = [Part(*site) for site in scan.allocation_bytes.items()][
-            :_MOST_ITEMS
-        ]
+        sites = list(scan.allocation_bytes.items())
+        memory.allocation_sites = [Part(*site) for site in sites[:_MOST_ITEMS]]
         memory.dying_cgroups = scan.dying_cgroups
     gauge = measures.ledger.buckets["page_tables"]
     if details := changes.nearest(recording, recording.all(ProcessScan), poll, gauge):
-        for detail in sorted(details.processes, key=lambda each: -(each.page_table_bytes or 0))[
-            :_MOST_ITEMS
-        ]:
+        largest = sorted(details.processes, key=lambda each: -(each.page_table_bytes or 0))
+        for detail in largest[:_MOST_ITEMS]:
             process = measures.processes.find(detail.pid, recording.poll_at(details.t))
             if process and detail.page_table_bytes:
                 memory.page_tables.append(

@@ -15,14 +15,18 @@ _MOST_SPANS = 1500
 _SERIOUSNESS = ("skipped", "unknown", "passed", "failed", "running", "killed")
 
 
+def runs(measures: Measures) -> list[TestRun]:
+    """Return each run of a test once. Of a long one's several records, the last holds."""
+    return list({each.id: each for each in measures.recording.all(TestRun)}.values())
+
+
 @cached
 def table(measures: Measures) -> list[Test]:
     """Return the tests, those that grew the most first. One that ran twice counts once."""
-    runs = {each.id: each for each in measures.recording.all(TestRun)}.values()
     times, on_gpus = _job_on_gpus(measures, devices.histories(measures))
     victims = {case.logged.pid: case.victim_bytes for case in gather.cases(measures) if case.in_job}
     found: dict[tuple[str | None, str], Test] = {}
-    for run in runs:
+    for run in runs(measures):
         test = Test(
             run.name,
             run.peak_bytes,
@@ -48,12 +52,9 @@ def table(measures: Measures) -> list[Test]:
                 if run.end_bytes is None or run.runner == "nextest"
                 else run.end_bytes - run.start_bytes
             )
-            during = on_gpus[
-                bisect.bisect_left(times, run.t) : bisect.bisect_right(
-                    times, run.t + (run.seconds or 0)
-                )
-            ]
-            test.gpu_peak_bytes = max(during, default=None) or None
+            first = bisect.bisect_left(times, run.t)
+            stop = bisect.bisect_right(times, run.t + (run.seconds or 0))
+            test.gpu_peak_bytes = max(on_gpus[first:stop], default=None) or None
         if other := found.get((run.suite, run.name)):
             outcome = max(test.outcome, other.outcome, key=_SERIOUSNESS.index)
             test = max(other, test, key=_rank)
@@ -79,9 +80,8 @@ def _job_on_gpus(measures: Measures, gpus: list[History]) -> tuple[list[float], 
                 for user, process in users
                 if process and (process.in_job or process.pid in pids)
             )
-    return [float(measures.recording.t[poll]) for poll in sorted(held)], [
-        held[poll] for poll in sorted(held)
-    ]
+    polls = sorted(held)
+    return [float(measures.recording.t[poll]) for poll in polls], [held[poll] for poll in polls]
 
 
 def spans(tests: list[Test]) -> list[Span]:

@@ -29,8 +29,7 @@ class Eviction(NamedTuple):
 
 def logged(measures: Measures, *kinds: str) -> list[LogEvent]:
     """Return the kubelet's lines of some kinds, in the recording and in a log beside it."""
-    logs = filter(None, (measures.recording.log, measures.recording.other_log))
-    events = (each for log in logs for each in log.events)
+    events = (each for log in measures.logs for each in log.events)
     return [each for each in events if each.kind in kinds and each.stamp.source != "job"]
 
 
@@ -81,8 +80,8 @@ def _is_listed(measures: Measures, namespace: str | None, pod: str | None) -> bo
 
 def workload_of(measures: Measures, event: LogEvent) -> Workload:
     """Return the pod or the container that a line names, with its QoS class if that is known."""
-    names = map(event.fields.get, ("namespace", "pod", "container"))
-    named = Workload(next(names), next(names), next(names))
+    field = event.fields.get
+    named = Workload(field("namespace"), field("pod"), field("container"))
     qos = next((cgroup_path.ids(path).qos for path in paths_of(measures, named)), None)
     return Workload(named.namespace, named.pod, named.container, qos)
 

@@ -21,10 +21,9 @@ class Said(NamedTuple):
 @cached
 def said(measures: Measures) -> list[Said]:
     """Return the statements of the input's text, of a log beside it, and of the job's output."""
-    logs = filter(None, (measures.recording.log, measures.recording.other_log))
     return [
         Said(statement, printout)
-        for found in (*(log.statements for log in logs), job_output.merged(measures))
+        for found in (*(log.statements for log in measures.logs), job_output.merged(measures))
         for statement in found
         if (printout := registry.printout(statement.kind))
         and not _tells_of_another_node(measures, statement)
@@ -68,9 +67,7 @@ def tightest_host(measures: Measures) -> HostMemory | None:
     """Return the paste's view of the host with the smallest share available, by any tool."""
     views = shown(measures, HostMemory)
     if is_paste(measures) and (memory := ledger_at_poll.tightest(measures)):
-        info = measures.recording.counters(
-            measures.recording.meminfo, measures.ledger.tightest or 0
-        )
+        info = ledger_at_poll.tightest_meminfo(measures)
         swap = info.get("SwapTotal")
         views.append(
             HostMemory(

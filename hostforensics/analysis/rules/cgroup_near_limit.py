@@ -9,17 +9,18 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import pod_sentences, remedies, settings
 from hostforensics.analysis.wording.terms import (
     BUCKETS,
+    capitalised,
     cgroup_name,
     largest_buckets,
     listing,
-    sentence,
 )
+from hostforensics.domain import shortage
 from hostforensics.records.report.memory import Cgroup
 from hostforensics.util.units import percent, size
 
-_NEAR_SHARE = 0.9
 # Below this share of the limit, the rest was room, or was taken and given back between two polls.
 _FULL_SHARE = 0.8
+# Its work did fit, so it needs only a margin, and less than the first try after a kill.
 _HIGHER_LIMIT = 1.25
 _ADVICE = {
     "shmem": (
@@ -56,7 +57,9 @@ class CgroupNearLimit(Diagnosis):
         has_job = job_ending.command(measures) is not None
         for cgroup in measures.cgroups.table:
             limit = measures.cgroups.highest_limit(cgroup.path)
-            if not (limit and cgroup.own_limit_bytes and cgroup.peak_bytes >= _NEAR_SHARE * limit):
+            if not (limit and cgroup.own_limit_bytes):
+                continue
+            if cgroup.peak_bytes < shortage.AT_LIMIT_SHARE * limit:
                 continue
             found = cls(
                 cgroup,
@@ -80,7 +83,7 @@ class CgroupNearLimit(Diagnosis):
         cgroup, held = self.cgroup, buckets.held(self.buckets)
         used = percent(min(cgroup.peak_bytes, self.limit_bytes), self.limit_bytes)
         name = cgroup_name(cgroup.path, cgroup.workload)
-        reached = sentence(f"{name} reached {used} of its {size(self.limit_bytes)} limit")[:-1]
+        reached = capitalised(f"{name} reached {used} of its {size(self.limit_bytes)} limit")
         cache = size(buckets.reclaimable(self.buckets))
         evidence = [
             f"Its path is {cgroup.path}.",
@@ -110,10 +113,8 @@ class CgroupNearLimit(Diagnosis):
                 evidence,
                 "Nothing needs doing.",
             )
-        largest, higher = (
-            max(held, key=held.__getitem__),
-            settings.on("cgroup", self.platform, self.higher_limit_bytes),
-        )
+        largest = max(held, key=held.__getitem__)
+        higher = settings.on("cgroup", self.platform, self.higher_limit_bytes)
         resources = Resources(cgroup.workload, self.higher_limit_bytes, self.higher_limit_bytes)
         if largest == "anon":
             return Words(

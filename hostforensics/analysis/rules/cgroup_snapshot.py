@@ -1,5 +1,6 @@
 """A pasted `memory.stat` or `docker stats` shows a cgroup at its limit, or full of cache."""
 
+import math
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
@@ -50,7 +51,7 @@ class CgroupSnapshot(Diagnosis):
         }
         cache = max(stat["file"] - shmem, 0) + freeable if "file" in stat else None
         total, limit = sum(held.values()), cgroup.limit_bytes
-        found = cls(cgroup.workload, held, cache, limit, weight=total / (limit or 2**62))
+        found = cls(cgroup.workload, held, cache, limit, weight=total / (limit or math.inf))
         if limit and total >= shortage.AT_LIMIT_SHARE * limit:
             found.claim = Claim("cgroup", "likely")
         else:

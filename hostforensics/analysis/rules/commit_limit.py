@@ -5,7 +5,7 @@ That happens while RAM is still free, and kills nobody.
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures
@@ -36,7 +36,13 @@ class CommitLimit(Diagnosis):
             return integer(measures.ledger.available.get(recording.poll_at(use.t)))
 
         if limit and (use := limit.met.approach.use).limit == "commit":
-            yield cls(use, limit, available(use), claim=limit.met.claim, weight=job_limit.WEIGHT)
+            yield cls(
+                use,
+                limit,
+                available(use),
+                claim=limit.met.claim,
+                weight=RefusalWeight.RECORDED_LIMIT,
+            )
             return
         end = recording.last(JobEnd)
         approaches = [each._replace(step=0) for each in refusing_limits.between(measures)]

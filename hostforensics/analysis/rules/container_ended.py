@@ -143,10 +143,8 @@ class ContainerEnded(Diagnosis):
                 evidence,
                 advice,
             )
-        cleared, said = (
-            "and not by the OOM killer",
-            failure_sentences.of(*self.cause) if self.cause else None,
-        )
+        cleared = "and not by the OOM killer"
+        said = failure_sentences.of(*self.cause) if self.cause else None
         if said and not self.was_watched:
             cleared = "and likely not for memory"
         elif not self.was_watched:

@@ -6,7 +6,7 @@ node was under the kubelet's default threshold is only a possible eviction.
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.facts import Resources
 from hostforensics.analysis.measures import job_ending, pod_endings, pod_usage
 from hostforensics.analysis.measures.core import Measures
@@ -53,19 +53,22 @@ class PodEviction(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         said = [each for each in failures.judged(measures) if each.printout.kind == "eviction"]
         evictions = [each for each in pod_endings.evictions(measures) if each.resource == "memory"]
+        weight = RefusalWeight.KILL_AT_NAMED_LIMIT
         for eviction in evictions:
-            found = cls(eviction, _message(eviction, said, len(evictions)), weight=5)
+            found = cls(eviction, _message(eviction, said, len(evictions)), weight=weight)
             found._add_figures(measures)
             if pod_endings.bears_on_input(measures, eviction):
                 found.claim, found.scope = Claim("host", "measured"), HOST
             else:
                 found.name, found.severity = "earlier-eviction", "info"
             yield found
-        for failure, count in () if evictions else failures.by_kind(measures, "host"):
+        if evictions:
+            return
+        for failure, count in failures.by_kind(measures, "host"):
             if failure.printout.kind == "eviction":
                 severity, claim = failures.severity_and_claim(measures, failure)
-                yield cls(None, failure, count, severity=severity, claim=claim, weight=5)
-        for eviction in () if evictions or said else _possible(measures):
+                yield cls(None, failure, count, severity=severity, claim=claim, weight=weight)
+        for eviction in () if said else _possible(measures):
             found = cls(
                 eviction, name="possible-eviction", claim=Claim("host", "likely"), scope=HOST
             )

@@ -39,8 +39,6 @@ _KINDS: dict[str, tuple[str, Severity]] = {
     "lost": ("gpu-lost", "critical"),
     "crash": ("gpu-helper-crashed", "warning"),
 }
-# The helper's deadline. If all tasks were stalled for most of it, the helper was too.
-_DEADLINE_SECONDS = 5
 
 
 class GpuDriverFault(Diagnosis):
@@ -70,9 +68,10 @@ class GpuDriverFault(Diagnosis):
 
 
 def _was_starved(measures: Measures, t: float) -> bool:
+    """If all tasks were stalled for most of the helper's deadline, the helper was too."""
     recording = measures.recording
     if "memory_full" not in recording.polls:
         return False
-    first, last = recording.poll_at(t - _DEADLINE_SECONDS), recording.poll_at(t)
+    first, last = recording.poll_at(t - presence.USUAL_DEADLINE_SECONDS), recording.poll_at(t)
     stalled = (recording.polls["memory_full"][last] - recording.polls["memory_full"][first]) / 1e6
     return bool(2 * stalled > recording.t[last] - recording.t[first] > 0)

@@ -27,9 +27,7 @@ class GpuIdlePool(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         memory = ledger_at_poll.tightest(measures)
-        info = measures.recording.counters(
-            measures.recording.meminfo, measures.ledger.tightest or 0
-        )
+        info = ledger_at_poll.tightest_meminfo(measures)
         if memory and notable_sizes.is_notable(
             memory, pool := info.get("GPUReclaim", 0), _NOTABLE_SHARE
         ):

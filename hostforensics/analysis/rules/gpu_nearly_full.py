@@ -7,12 +7,11 @@ from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.gpu import devices
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import gpu_sentences, remedies
 from hostforensics.analysis.wording.terms import lines_at_most, share
 from hostforensics.records.report.gpus import Gpu
 from hostforensics.util.units import size
-
-_FULL_SHARE = 0.9
 
 
 class GpuNearlyFull(Diagnosis):
@@ -38,7 +37,7 @@ class GpuNearlyFull(Diagnosis):
                 *parts,
                 *((e.id, e.used_bytes, e.total_bytes or 0) for e in then.mig),
             ]:
-                if used and used >= _FULL_SHARE * total > 0:
+                if used and used >= notable_sizes.FULL_GPU_SHARE * total > 0:
                     users = devices.users(measures, poll, then, instance)
                     failed_on_it = (
                         command

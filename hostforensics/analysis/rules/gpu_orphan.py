@@ -45,9 +45,8 @@ class GpuOrphan(Diagnosis):
 
     def words(self) -> Words:
         user = self.user
-        signs = ["is orphaned"] * bool(user.orphaned) + ["runs from a deleted executable"] * bool(
-            user.deleted_executable
-        )
+        signs = ["is orphaned"] if user.orphaned else []
+        signs += ["runs from a deleted executable"] if user.deleted_executable else []
         amount = f"{size(user.peak_bytes)} of " if user.peak_bytes else ""
         return Words(
             f"{user.name or 'A process'} (pid {user.pid}){where(user.cgroup, user.workload)} holds"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Literal
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
@@ -69,7 +69,6 @@ class GpuOutOfMemory(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "gpu"):
             severity, claim = failures.severity_and_claim(measures, failure)
-            # A refused quota makes the program report a full device too, so it comes first.
             is_quota = failure.printout.kind == "vgpu-oom"
             yield cls(
                 failure,
@@ -78,7 +77,7 @@ class GpuOutOfMemory(Diagnosis):
                 name="vgpu-oom" if is_quota else None,
                 severity=severity,
                 claim=claim,
-                weight=3 + is_quota / 2,
+                weight=RefusalWeight.GPU_QUOTA if is_quota else RefusalWeight.NAMED_LIMIT,
             )
 
     def words(self) -> Words:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.statements import (
@@ -13,8 +14,6 @@ from hostforensics.records.statements import (
 )
 from hostforensics.util.units import percent, size
 
-# The driver keeps a few per cent for itself, so a card is full some way below its total.
-_FULL_SHARE = 0.9
 _MOST_USERS = 3
 _STOP_THEM = (
     "Stop what is no longer needed. vLLM, TensorFlow and JAX take most of a card as they start, by"
@@ -46,7 +45,7 @@ class GpuSnapshot(Diagnosis):
             if each.device == device.index
         }
         users = sorted(latest.values(), key=lambda each: -each.bytes)
-        if device.used_bytes >= _FULL_SHARE * device.total_bytes:
+        if device.used_bytes >= notable_sizes.FULL_GPU_SHARE * device.total_bytes:
             yield cls(device, users, claim=Claim("gpu", "likely"))
         else:
             yield cls(

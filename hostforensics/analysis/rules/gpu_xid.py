@@ -67,10 +67,8 @@ class Xid(Diagnosis):
 
     def words(self) -> Words:
         event = self.events[-1]
-        title, advice = (
-            f"An NVSwitch reported SXid {event.xid}.",
-            "Look the number up in NVIDIA's Fabric Manager guide.",
-        )
+        title = f"An NVSwitch reported SXid {event.xid}."
+        advice = "Look the number up in NVIDIA's Fabric Manager guide."
         if event.kind == "xid":
             meaning = xid.meaning(event.xid or 0, event.text)
             user = (

@@ -88,10 +88,8 @@ class JobFailed(Diagnosis):
         if is_explained or job_ending.timed_out(measures) or job_ending.told_to_stop(measures):
             return
         tight = next(filter(_could_refuse, limits_met.around(measures, end.t)), None)
-        doubt, memory = (
-            "limit" if tight else _doubt(measures, end),
-            ledger_at_poll.tightest(measures),
-        )
+        doubt = "limit" if tight else _doubt(measures, end)
+        memory = ledger_at_poll.tightest(measures)
         yield cls(
             command,
             memory.available_bytes if memory else None,

@@ -53,10 +53,8 @@ class JobKilled(Diagnosis):
         if not (name or command.signal or command.exit_status == signals.KILLED_STATUS):
             return
         was_sent = bool(name) or command.signal in _SENT
-        alibi, strain = (
-            job_ending.oom_alibi(measures),
-            strains.at_job_end(measures, by_stranger=not name) if was_sent else None,
-        )
+        alibi = job_ending.oom_alibi(measures)
+        strain = strains.at_job_end(measures, by_stranger=not name) if was_sent else None
         claim = Claim(strain.claim.ran_out, "likely") if strain else claim_of_silence(measures)
         peak, is_sigkill = job_peak.of(measures), command.exit_status == signals.KILLED_STATUS
         is_open = is_sigkill and not name and (not alibi or peak.client or peak.container)

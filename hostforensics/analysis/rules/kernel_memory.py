@@ -50,9 +50,7 @@ class KernelMemory(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         memory = ledger_at_poll.tightest(measures)
-        info = measures.recording.counters(
-            measures.recording.meminfo, measures.ledger.tightest or 0
-        )
+        info = ledger_at_poll.tightest_meminfo(measures)
         for name, (notable, warning, _) in _BUCKETS.items():
             # The driver's idle pool holds nothing of any program's, and has a rule of its own.
             idle = info.get("GPUReclaim", 0) if name == "gpu" else 0

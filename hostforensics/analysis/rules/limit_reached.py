@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.facts import HeapRoom
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures, heap_room
@@ -33,8 +33,8 @@ class LimitReached(Diagnosis):
             if failure.printout.kind == "eviction":
                 continue  # It has a rule of its own.
             severity, claim = failures.severity_and_claim(measures, failure)
-            # A kill ends the story, and the cure for a full heap would only hasten the next one.
-            weight = 5 if failures.kills(failure) else 3
+            is_kill = failures.kills(failure)
+            weight = RefusalWeight.KILL_AT_NAMED_LIMIT if is_kill else RefusalWeight.NAMED_LIMIT
             heap = heap_room.of(measures, failure)
             yield cls(failure, count, heap, severity=severity, claim=claim, weight=weight)
 

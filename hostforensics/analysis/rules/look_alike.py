@@ -21,9 +21,8 @@ class LookAlike(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         has_failure = bool(failures.judged(measures))
-        for said in {
-            each.printout.kind: each for each in failures.look_alikes(measures)[::-1]
-        }.values():
+        firsts = {each.printout.kind: each for each in reversed(failures.look_alikes(measures))}
+        for said in firsts.values():
             printout = said.printout
             # A full /dev/shm is reported in the same words as a full disk.
             if not (printout.is_generic and has_failure):

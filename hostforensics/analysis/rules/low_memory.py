@@ -21,6 +21,7 @@ from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Memory
 from hostforensics.util.units import GIB, size
 
+# While swap can still take pages, a host is in danger only below this share of RAM.
 _LOW_SHARE = 0.05
 # On a large host, this much is room for work, however small a share it is.
 _PLENTY_BYTES = 16 * GIB
@@ -44,7 +45,7 @@ class LowMemory(Diagnosis):
         memory, poll = ledger_at_poll.tightest(measures), measures.ledger.tightest
         if memory is None or poll is None or memory.available_bytes is None:
             return
-        info = measures.recording.counters(measures.recording.meminfo, poll)
+        info = ledger_at_poll.tightest_meminfo(measures)
         swap = info.get("SwapTotal", 0)
         is_swap_full = swap > 0 and info.get("SwapFree", swap) <= shortage.SWAP_LEFT_SHARE * swap
         # The kernel takes ZFS's cache and a GPU's idle pool back, though MemAvailable omits them.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.facts import Resources
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
@@ -12,12 +12,11 @@ from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
 from hostforensics.analysis.wording import failure_sentences, pod_sentences, settings
 from hostforensics.analysis.wording.terms import lines_like, workload_name
+from hostforensics.domain import shortage
 from hostforensics.records.oom import LogEvent
 from hostforensics.records.workload import Workload
 from hostforensics.util.units import size
 
-# A first guess. The true need is unknown, since the workload never got beyond its limit.
-_NEXT_LIMIT_FACTOR = 2
 _WHO_HELD_IT = (
     "The kernel's log on that host shows which limit it was, and who held the memory:"
     f" `{failure_sentences.KERNELS_LOG}`."
@@ -40,7 +39,9 @@ class PlatformOomKill(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "oom-killed"):
             severity, claim = failures.severity_and_claim(measures, failure)
-            weight = 4 if claim == UNKNOWN else 6
+            weight = RefusalWeight.OOM_KILL_AT_KNOWN_LIMIT
+            if claim == UNKNOWN:
+                weight = RefusalWeight.OOM_KILL_AT_UNKNOWN_LIMIT
             yield cls(
                 failure,
                 count,
@@ -52,7 +53,7 @@ class PlatformOomKill(Diagnosis):
             )
         says_more = failures.table(measures) or failures.look_alikes(measures)
         if (mentions := measures.logged("echo")) and not (says_more or gather.cases(measures)):
-            yield cls(None, 1, mentions, claim=UNKNOWN, weight=1)
+            yield cls(None, 1, mentions, claim=UNKNOWN, weight=RefusalWeight.MENTION_OF_A_KILL)
 
     def words(self) -> Words:
         if self.failure is None:
@@ -64,7 +65,7 @@ class PlatformOomKill(Diagnosis):
         words = failure_sentences.of(statement, printout, self.count)
         limit = statement.figures.get("limit_bytes", 0)
         if clue == "has-limit":
-            higher = _NEXT_LIMIT_FACTOR * limit
+            higher = int(shortage.FIRST_TRY * limit)
             larger = settings.on("cgroup", printout.platform, higher)
             resources = Resources(self.workload, higher, higher)
             return failure_sentences.extended(

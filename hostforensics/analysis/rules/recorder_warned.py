@@ -6,7 +6,7 @@ likely unless the line quotes the kernel. A shortage that passed is only a note.
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures, own_warnings_read
 from hostforensics.analysis.rules.shared.own_warnings_read import Warned
@@ -29,12 +29,11 @@ class RecorderWarned(Diagnosis):
         if claim and warned.line.event in ("kill", "stop-below"):
             yield cls(warned, claim=claim, severity="critical", weight=claim.certainty is not None)
         elif claim and claim.ran_out != "nothing":
-            # It says more than a bare kill, and less than a program's word on its own heap.
-            yield cls(warned, claim=claim, weight=2.5)
+            yield cls(warned, claim=claim, weight=RefusalWeight.RECORDER_SAW_SHORTAGE)
         elif failures.look_alikes(measures) or not claim:
             yield cls(warned, severity="info", is_news=not failures.look_alikes(measures))
         else:
-            yield cls(warned, claim=claim, weight=1.75)
+            yield cls(warned, claim=claim, weight=RefusalWeight.RECORDER_SAW_ROOM)
 
     def words(self) -> Words:
         return warning_sentences.of(*self.warned)

@@ -5,7 +5,7 @@ These refuse a request and kill nobody, so the job may fail without a word about
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import job_limit
 from hostforensics.analysis.rules.shared.job_limit import JobLimit
@@ -26,7 +26,7 @@ class RefusingLimit(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         if (limit := job_limit.of(measures)) and (name := _IDS.get(limit.met.claim.ran_out)):
-            yield cls(limit, name=name, claim=limit.met.claim, weight=job_limit.WEIGHT)
+            yield cls(limit, name=name, claim=limit.met.claim, weight=RefusalWeight.RECORDED_LIMIT)
 
     def words(self) -> Words:
         use, is_proven = self.limit.met.approach.use, self.limit.met.certainty == "measured"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
@@ -66,7 +66,14 @@ class RequestRefused(Diagnosis):
         for failure, count in failures.by_kind(measures, "refused", "threads"):
             severity, claim = failures.severity_and_claim(measures, failure)
             name = "no-new-task" if failure.printout.outcome == "threads" else None
-            yield cls(failure, count, name=name, severity=severity, claim=claim, weight=2)
+            yield cls(
+                failure,
+                count,
+                name=name,
+                severity=severity,
+                claim=claim,
+                weight=RefusalWeight.REFUSED_REQUEST,
+            )
 
     def words(self) -> Words:
         statement, printout, _, clue, limit = self.failure

@@ -37,10 +37,8 @@ class SharedMemory(Diagnosis):
             return
         count, told = memory.buckets["shmem"] or 0, None
         if notable_sizes.is_notable(memory, count, _NOTABLE_SHARE):
-            told, is_paste = (
-                ledger_at_poll.largest_shmem(memory),
-                measures.recording.kind == "meminfo",
-            )
+            told = ledger_at_poll.largest_shmem(memory)
+            is_paste = measures.recording.kind == "meminfo"
             yield cls(
                 memory,
                 told,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
@@ -35,7 +35,8 @@ class Sigkill(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "killed"):
-            weight = 0 if failure.printout.is_generic else 1.5
+            is_bare = failure.printout.is_generic
+            weight = RefusalWeight.BARE_SIGKILL if is_bare else RefusalWeight.NAMED_SIGKILL
             yield cls(failure, count, claim=failure.claim, weight=weight)
 
     def words(self) -> Words:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import HOST, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
@@ -30,7 +30,6 @@ class StoppedBelow(Diagnosis):
 
     stop: JobStopped
     seconds: float
-    ran_out: Claim
     memory: Memory
     holder: Holder | None
     poll: int
@@ -41,20 +40,17 @@ class StoppedBelow(Diagnosis):
         if (stop := recording.last(JobStopped)) and (start := recording.last(JobStart)):
             # A job that went on growing was killed at once, and may be gone from the last poll.
             poll = measures.ledger.near(last_poll.fuller(measures, recording.poll_at(stop.t), None))
-            memory, holder = (
-                ledger_at_poll.at(measures, poll),
-                holder_rules.at_poll(measures, poll, None),
-            )
+            memory = ledger_at_poll.at(measures, poll)
+            holder = holder_rules.at_poll(measures, poll, None)
             used = memory.total_bytes - (memory.available_bytes or 0)
             yield cls(
                 stop,
                 max(stop.t - start.t, 0),
-                claim := claim_of_stop(stop.room),
                 memory,
                 holder if holder and holder.bytes >= _HOLDER_SHARE * used else None,
                 poll,
                 severity="critical",
-                claim=claim,
+                claim=claim_of_stop(stop.room),
                 scope=HOST,
                 # A kill of the job's own, with a holder, came first and says more.
                 weight=2.5,
@@ -64,6 +60,7 @@ class StoppedBelow(Diagnosis):
         return Subject(None, self.holder, poll=self.poll)
 
     def words(self) -> Words:
+        assert self.claim
         holder, memory = self.holder, self.memory
         title = (
             f"hostforensics stopped the command after {duration(self.seconds)}:"
@@ -83,7 +80,7 @@ class StoppedBelow(Diagnosis):
             f"The most was in {listing(largest_buckets(memory.buckets))}.",
             f"The largest processes were {listing(largest)}." if largest[1:] else None,
         ]
-        return Words(title, evidence, warning_sentences.stop_advice(self.ran_out))
+        return Words(title, evidence, warning_sentences.stop_advice(self.claim))
 
     def parts(self) -> Iterable[tuple[float, float]]:
         return [(self.holder.bytes, self.memory.total_bytes)] if self.holder else []

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures import refusing_limits, shmem_holders
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import job_limit, limits_met
 from hostforensics.analysis.rules.shared.job_limit import JobLimit
 from hostforensics.analysis.wording import limit_sentences
-from hostforensics.analysis.wording.terms import sentence, tmpfs_name
+from hostforensics.analysis.wording.terms import capitalised, tmpfs_name
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.session import JobEnd
 from hostforensics.records.workload import Workload
@@ -37,7 +37,9 @@ class TmpfsFull(Diagnosis):
                 continue
             if limit and limit.met.approach.use.key == each.use.key:
                 use = limit.met.approach.use
-                yield cls(use, limit, home, claim=limit.met.claim, weight=job_limit.WEIGHT)
+                yield cls(
+                    use, limit, home, claim=limit.met.claim, weight=RefusalWeight.RECORDED_LIMIT
+                )
                 continue
             workload = _workload(measures, each.use)
             # A pod's volume is empty when it starts, so a full one has filled, however long ago.
@@ -56,7 +58,7 @@ class TmpfsFull(Diagnosis):
     def words(self) -> Words:
         use = self.use
         is_likely = self.claim and self.claim.certainty == "likely"
-        name = sentence(tmpfs_name(use.mount, self.workload))[:-1]
+        name = capitalised(tmpfs_name(use.mount, self.workload))
         return Words(
             f"{name} {'most likely ' if is_likely else ''}filled up: it held"
             f" {size(use.used)} of its {size(use.allowed)}.",

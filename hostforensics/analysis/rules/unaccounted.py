@@ -34,11 +34,9 @@ class Unaccounted(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        memory, poll, recording = (
-            ledger_at_poll.tightest(measures),
-            measures.ledger.tightest,
-            measures.recording,
-        )
+        memory = ledger_at_poll.tightest(measures)
+        poll = measures.ledger.tightest
+        recording = measures.recording
         if memory is None or poll is None or (rest := memory.buckets["unaccounted"]) is None:
             return
         left, is_paste = memory.unexplained_bytes or 0, recording.kind == "meminfo"

@@ -6,12 +6,12 @@ from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import vgpu_quotas
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import gpu_sentences
-from hostforensics.analysis.wording.terms import sentence, vgpu_container
+from hostforensics.analysis.wording.terms import capitalised, vgpu_container
 from hostforensics.records.report.gpus import Vgpu, VgpuDevice
 from hostforensics.util.units import MIB, size
 
-_NEAR_SHARE = 0.9
 # The region leaves out each context and whatever HAMi does not intercept.
 _USUAL_BYTES, _USUAL_SHARE = 512 * MIB, 0.2
 
@@ -30,12 +30,10 @@ class VgpuQuota(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for _, region in vgpu_quotas.peaks(measures):
             for device in region.devices:
-                limit, living, seen = (
-                    device.limit_bytes,
-                    device.used_bytes - device.dead_bytes,
-                    device.nvml_bytes,
-                )
-                if limit and device.used_bytes >= _NEAR_SHARE * limit:
+                limit = device.limit_bytes
+                living = device.used_bytes - device.dead_bytes
+                seen = device.nvml_bytes
+                if limit and device.used_bytes >= notable_sizes.FULL_GPU_SHARE * limit:
                     claim = None if job_ending.command(measures) else Claim("gpu", "likely")
                     yield cls(region, device, living, claim=claim)
                 if seen is not None and abs(seen - living) > max(
@@ -50,7 +48,7 @@ class VgpuQuota(Diagnosis):
                     )
 
     def words(self) -> Words:
-        device, name = self.device, sentence(vgpu_container(self.region))[:-1]
+        device, name = self.device, capitalised(vgpu_container(self.region))
         used, limit, place = device.used_bytes, device.limit_bytes, f"on device {device.index}"
         if self.id == "vgpu-differs":
             over = f", over its quota of {size(limit)}" if self.severity == "warning" else ""

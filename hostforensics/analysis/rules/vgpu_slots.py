@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import vgpu_quotas
 from hostforensics.analysis.wording import gpu_sentences
-from hostforensics.analysis.wording.terms import sentence, vgpu_container
+from hostforensics.analysis.wording.terms import capitalised, vgpu_container
 from hostforensics.records.report.gpus import VgpuDevice
 from hostforensics.util.units import plural, size
 
@@ -32,7 +32,7 @@ class VgpuSlots(Diagnosis):
                     yield cls(peak, device, name="vgpu-exited-slots", severity="info")
 
     def words(self) -> Words:
-        device, name = self.device, sentence(vgpu_container(self.peak.shown))[:-1]
+        device, name = self.device, capitalised(vgpu_container(self.peak.shown))
         if device is None:
             return Words(
                 f"{name} has an impossible slot count in its vGPU region:"

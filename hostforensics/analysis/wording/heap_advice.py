@@ -3,18 +3,19 @@
 from hostforensics.analysis.diagnosis import Words
 from hostforensics.analysis.facts import HeapRoom
 from hostforensics.analysis.wording import settings
+from hostforensics.analysis.wording.terms import capitalised, first_clause
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.util.units import size
 
 
 def added(words: Words, kind: str, heap: HeapRoom) -> Words:
     """Return a program's words on its heap, with what the recording shows in their place."""
-    room, said = heap.room, words.title.partition(". ")[0].removesuffix(".")
+    room, said = heap.room, first_clause(words.title)
     where = str(owner(room.cgroup, room.workload)) if room.cgroup else "the host"
     if heap.heap_bytes and size(heap.heap_bytes) not in said:
         said += f" at {size(heap.heap_bytes)}"
     whole = f"{'Its limit' if room.cgroup else 'Its RAM'} is {size(room.whole_bytes)}"
-    evidence = [f"{where[0].upper()}{where[1:]} had {size(room.spare_bytes)} to spare. {whole}."]
+    evidence = [f"{capitalised(where)} had {size(room.spare_bytes)} to spare. {whole}."]
     if heap.is_full:
         first = "Add RAM, or stop what else holds it"
         if room.cgroup:

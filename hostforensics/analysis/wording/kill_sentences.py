@@ -4,7 +4,7 @@ import collections
 
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.wording import holders, kill_evidence, pod_sentences
-from hostforensics.analysis.wording.terms import at_most, cgroup_name, listing, where
+from hostforensics.analysis.wording.terms import at_most, capitalised, cgroup_name, listing, where
 from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.report.kills import Holder, Kill
 from hostforensics.util.units import size
@@ -147,7 +147,7 @@ def sentence(judged: JudgedKill, holder_first: bool) -> str:
         told = f"it was one of {family} that {holders.verb(holder)} {amount}"
     elif holder_first and kill.victim.name:
         told = held(kill, holder)
-        told = told if holder.count else told[0].upper() + told[1:]
+        told = told if holder.count else capitalised(told)
         return f"{told} {_where(judged)}, and {killed}.{_aside(judged)}"
     else:
         told = held(kill, holder)

@@ -3,7 +3,7 @@
 from hostforensics.analysis.diagnosis import Words
 from hostforensics.analysis.measures.refusing_limits import Approach
 from hostforensics.analysis.wording import settings
-from hostforensics.analysis.wording.terms import is_dev_shm
+from hostforensics.analysis.wording.terms import first_clause, is_dev_shm
 from hostforensics.parsers.cgroup_path import EMPTY_DIR
 from hostforensics.records import signals
 from hostforensics.records.refusals import LimitKind, LimitUse
@@ -90,6 +90,6 @@ def evidence(approach: Approach, number: int | None, said: Words | None) -> list
         " often does."
         if number
         else None,
-        f"Its output says: {said.title.partition('. ')[0].removesuffix('.')}." if said else None,
+        f"Its output says: {first_clause(said.title)}." if said else None,
         *(said.evidence if said else ()),
     ]

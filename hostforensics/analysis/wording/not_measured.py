@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job_ending, job_peak
+from hostforensics.analysis.measures import job_ending, job_peak, per_test
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.coverage import BlindSpot, lost_polls
 from hostforensics.analysis.measures.gpu import devices, presence, vgpu_quotas
@@ -13,7 +13,6 @@ from hostforensics.analysis.measures.kills import gather, inferred, join
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import listing, vgpu_container, where
 from hostforensics.records.base import Missing
-from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.report.verdict import NotMeasured
 from hostforensics.records.scan import DescriptorScan
 from hostforensics.records.session import Damage, JobEnd, JobStart, Thinned
@@ -149,7 +148,8 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
         )
     elif start and not recording.last(JobEnd):
         yield NotMeasured("how the command ended", "the recording stops before the command does")
-    peak, other = job_peak.of(measures), job_peak.of(measures).container
+    peak = job_peak.of(measures)
+    other = peak.container
     if recording.host and recording.host.job_cgroups:
         if not measures.processes.job_cgroups:
             yield NotMeasured(
@@ -176,7 +176,7 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
 
 def _tests(measures: Measures) -> Iterator[NotMeasured]:
     recording = measures.recording
-    runs = {each.id: each for each in recording.all(TestRun)}.values()
+    runs = per_test.runs(measures)
     if recording.host and recording.host.follows_tests and not runs:
         command = " ".join(word for start in recording.all(JobStart) for word in start.command)
         words = {

@@ -116,7 +116,7 @@ OTHER_LOG = "In the other log, and not tied to this recording: "
 
 def where(cgroup: str | None, workload: Workload | None) -> str:
     """Return ` in container 0123456789ab`, or nothing for the root or an unknown cgroup."""
-    return f" in {owner(cgroup, workload)}" if cgroup not in (None, "/") and cgroup else ""
+    return f" in {owner(cgroup, workload)}" if cgroup and cgroup != "/" else ""
 
 
 def cgroup_name(cgroup: str | None, workload: Workload | None) -> str:
@@ -200,7 +200,17 @@ def lines_at_most(lines: Iterable[str], most: int) -> list[str]:
 
 def sentence(text: str) -> str:
     """Return our own words with a capital and a full stop. Not for text that starts with a name."""
-    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+    return capitalised(text) + ("" if text.endswith(".") else ".")
+
+
+def capitalised(text: str) -> str:
+    """Return our own words with a capital, and the names in them as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def first_clause(title: str) -> str:
+    """Return a title's first sentence without its full stop, so that more can follow."""
+    return title.partition(". ")[0].removesuffix(".")
 
 
 def largest_buckets(buckets: dict[str, int | None], most: int = 3) -> list[str]:

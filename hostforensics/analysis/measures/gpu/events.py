@@ -20,8 +20,7 @@ _KINDS = (
 def of(measures: Measures) -> list[GpuEvent]:
     """Return the events of the logs and the driver's faults, with bursts counted."""
     recording = measures.recording
-    logs = [recording.log, *([recording.other_log] if recording.other_log else [])]
-    logged = [event for log in logs for event in log.events]
+    logged = [event for log in measures.logs for event in log.events]
     uuids = {each.fields["pci"]: each.fields["uuid"] for each in logged if each.kind == "gpu-uuid"}
     found: list[GpuEvent] = []
     latest: dict[tuple[str, int | None, str | None, str | None], tuple[LogEvent, GpuEvent]] = {}
@@ -54,13 +53,9 @@ def _event(line: LogEvent, uuids: dict[str, str]) -> GpuEvent | None:
         kind = "cuda-segfault"
     if kind not in _KINDS:
         return None
-    event = GpuEvent(
-        kind, time_of(line.stamp), line.stamp.t, line.text[:300], name=fields.get("name")
-    )
-    event.pid, event.name = (
-        int(fields["pid"]) if "pid" in fields else None,
-        None if event.name == "<unknown>" else event.name,
-    )
+    event = GpuEvent(kind, time_of(line.stamp), line.stamp.t, line.text[:300])
+    event.pid = int(fields["pid"]) if "pid" in fields else None
+    event.name = None if fields.get("name") == "<unknown>" else fields.get("name")
     event.device = uuids.get(fields.get("pci", ""), fields.get("pci") or fields.get("device"))
     if kind == "xid" and "switch" in fields:
         event.kind, event.xid, event.points_at = "sxid", int(fields["number"]), "unknown"

@@ -9,7 +9,7 @@ from hostforensics.records.scan import DescriptorScan
 
 # The recorder allows the helper longer than this only for GPUs in /proc/driver/nvidia/gpus. That
 # is the one trace of a driver that hung in its very first call.
-_DEADLINE_WITHOUT_GPUS_SECONDS = 5
+USUAL_DEADLINE_SECONDS = 5
 _DEADLINE = re.compile(r"no answer within (\d{1,6}) s")
 
 
@@ -39,5 +39,5 @@ def lacks_only_the_library(recording: Recording, missing: Missing) -> bool:
 
 def _shows_driver(fault: GpuFault) -> bool:
     if deadline := _DEADLINE.match(fault.detail):
-        return int(deadline[1]) > _DEADLINE_WITHOUT_GPUS_SECONDS
+        return int(deadline[1]) > USUAL_DEADLINE_SECONDS
     return fault.kind in ("mismatch", "lost")

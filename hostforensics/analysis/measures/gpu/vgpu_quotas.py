@@ -42,10 +42,8 @@ def _shown(measures: Measures, histories: list[History], t: float, region: VgpuR
     for device in shown:
         history = next((each for each in histories if each.samples[0][1].uuid == device.uuid), None)
         device.nvml_bytes = _seen_by_nvml(measures, history, t, region) if history else None
-    is_read, checked = (
-        region.layout is not None,
-        [slot.alive for slot in region.slots if slot.alive is not None],
-    )
+    is_read = region.layout is not None
+    checked = [slot.alive for slot in region.slots if slot.alive is not None]
     return Vgpu(
         region.pod, region.container, region.layout, len(region.slots) if is_read else None,
         region.exited_slots, region.error, shown, checked.count(False) if checked else None,

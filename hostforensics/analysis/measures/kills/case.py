@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from hostforensics.analysis.measures.kills.memory_at_kill import Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import USUAL_PAGE_SIZE, Moment
 from hostforensics.analysis.measures.kills.tally import Table, Tally
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.records.oom import Dump, LoggedKill
@@ -36,6 +36,11 @@ class Case:
     def from_poll(self) -> bool:
         """Whether the last poll stands in for a report of its own."""
         return self.moment.gained_bytes is not None
+
+    @property
+    def page_bytes(self) -> int:
+        """The size of a page, which is the usual one where nothing shows it."""
+        return self.page_size or USUAL_PAGE_SIZE
 
     @property
     def certainty(self) -> Certainty:

@@ -28,8 +28,7 @@ def cases(measures: Measures) -> list[Case]:
 
 def unfinished(measures: Measures) -> list[Case]:
     """Return the reports that name no victim, those that ended in a known way first."""
-    logs = filter(None, (measures.recording.log, measures.recording.other_log))
-    dumps = [dump for log in logs for dump in log.unfinished]
+    dumps = [dump for log in measures.logs for dump in log.unfinished]
     found = [
         Case(LoggedKill(d.stamp, "kernel", d.scope, limited_cgroup=d.limited_cgroup, dump=d))
         for d in sorted(dumps, key=lambda each: each.ending in (None, "skipped"))[:3]
@@ -50,10 +49,10 @@ def _add_evidence(measures: Measures, found: list[Case]) -> None:
     """Fill in each case's page size, moment and tally."""
     _set_page_sizes(measures, found)
     for case in found:
-        kill, table = case.logged, Table([], False, True, False)
+        kill, table = case.logged, _no_table()
         _add_mark(measures, case)
         if dump := case.dump:
-            case.moment = memory_at_kill.of(dump, case.page_size or memory_at_kill.USUAL_PAGE_SIZE)
+            case.moment = memory_at_kill.of(dump, case.page_bytes)
             table = _table_of_report(measures, case, dump) if dump.rows else table
         case.moment.total_bytes = case.moment.total_bytes or kill.sizes.get("host-total")
         if case.poll is not None and not (case.moment.buckets or table.rows):
@@ -68,6 +67,10 @@ def _add_evidence(measures: Measures, found: list[Case]) -> None:
         case.tally = tally(table, case.moment) if table.rows else None
         if dump and dump.rows:
             case.listed = case.listed or table
+
+
+def _no_table() -> Table:
+    return Table([], complete=False, has_anon=True, has_cgroups=False)
 
 
 def _add_mark(measures: Measures, case: Case) -> None:
@@ -89,7 +92,7 @@ def _of_last_poll(measures: Measures, case: Case, poll: int) -> tuple[Moment, Ta
     # The log gives the host's paths, which a container's own cgroups do not have.
     limited = kill.limited_cgroup if kill.limited_cgroup in measures.cgroups.paths else None
     if kill.killer == "kernel" and kill.scope in ("cgroup", "unknown") and limited is None:
-        return Moment(gained_bytes={}), Table([], False, True, False)
+        return Moment(gained_bytes={}), _no_table()
     if kill.killer != "kernel" and limited and not measures.cgroups.limiting(limited):
         limited = None
     # A killer in user space acts while there is room, so no growth has to be made up.
@@ -118,7 +121,7 @@ def _set_page_sizes(measures: Measures, found: list[Case]) -> None:
 
 
 def _table_of_report(measures: Measures, case: Case, dump: Dump) -> Table:
-    kill, page = case.logged, case.page_size or memory_at_kill.USUAL_PAGE_SIZE
+    kill, page = case.logged, case.page_bytes
     has_anon = all(row.anon_pages is not None for row in dump.rows)
     rows, joined = [], False
     for row in dump.rows:

@@ -13,7 +13,6 @@ class Grower(NamedTuple):
     """The processes of one name, from the first poll to a kill. Swap counts."""
 
     name: str
-    cgroup: str | None
     start_bytes: int
     grew_bytes: int
 
@@ -32,7 +31,7 @@ def growers(measures: Measures, case: Case) -> list[Grower]:
         # Rows count shared pages again, so their growth is scaled to what the family held.
         real = (family.ram.best + family.swap_bytes) / (now or 1)
         then = min(start[family.name], now)
-        found.append(Grower(family.name, family.cgroup, int(then * real), int((now - then) * real)))
+        found.append(Grower(family.name, int(then * real), int((now - then) * real)))
     return sorted(found, key=lambda each: -each.grew_bytes)
 
 

@@ -22,6 +22,8 @@ from hostforensics.records.session import JobEnd
 # A job ends, and a line is logged, within this time of the poll that counts its kill.
 _NEAR_SECONDS = 3.0
 _MOST_PER_POLL = 100
+# The oom_score_adj of a process that the kernel spares.
+_NEVER_KILLED = -1000
 # Others may have ended by themselves, so a victim has to lead them by this share of its size.
 _LEAD_SHARE = 1 / 3
 # With less than this share left, a kill is due at any moment.
@@ -132,7 +134,7 @@ def _victims(
     for row, process in zip(table.rows, known, strict=True):
         size = row.rss_bytes + row.swap_bytes + row.gained_bytes
         score = size + (process.oom_score_adj or 0) * scale
-        if process.oom_score_adj == -1000 or process.id in taken:
+        if process.oom_score_adj == _NEVER_KILLED or process.id in taken:
             continue
         root_score = score if process is root else root_score
         if not row.has_ended:
@@ -145,9 +147,8 @@ def _victims(
     if before and (last_poll.room(measures, before, pool) or 0) < _NO_ROOM_SHARE * 1000 * scale:
         for process in filter(is_here, measures.processes.ended(before, before)):
             size = last_poll.sizes(measures, before - 1).get(process.id, (0,))[0]
-            departed += [(size + (process.oom_score_adj or 0) * scale, size, process)] * (
-                process.id not in taken
-            )
+            if process.id not in taken:
+                departed.append((size + (process.oom_score_adj or 0) * scale, size, process))
     found = []
     # We saw how the job's own process ended. Without its cgroup's count, a stranger fits as well.
     if root and end and end.signal == signals.SIGKILL and root.id not in taken and is_here(root):
@@ -219,9 +220,8 @@ def _scope(measures: Measures, poll: int, cgroup: str | None) -> tuple[Scope, st
     reclaimed = pressure.had_direct_reclaim(measures, first, poll)
     available = last_poll.room(measures, poll - 1, None)
     # v2 counts the times that a limit led to the OOM killer; v1 only the times that it was met.
-    met = set().union(
-        *(cgroups.rose(f"events_{v1}failcnt", poll - 1, poll) for v1 in ("", "memsw_"))
-    )
+    met = cgroups.rose("events_failcnt", poll - 1, poll)
+    met |= cgroups.rose("events_memsw_failcnt", poll - 1, poll)
     for path in ancestors(cgroup) if cgroup else []:
         left = last_poll.room(measures, poll - 1, path)
         if cgroups.own_rise("events_oom", path, poll - 1, poll) > 0:
@@ -236,6 +236,5 @@ def _scope(measures: Measures, poll: int, cgroup: str | None) -> tuple[Scope, st
         return ("unknown" if is_unlimited else "cgroup"), None
     is_short = available is not None and available < shortage.ROOMY_SHARE * ledger.total.max()
     no_limit_was_met = cgroup is not None and measures.sees_all_limits
-    return (
-        "global" if is_short or is_unlimited or (reclaimed and no_limit_was_met) else "unknown"
-    ), None
+    is_global = is_short or is_unlimited or (reclaimed and no_limit_was_met)
+    return ("global" if is_global else "unknown"), None

@@ -21,6 +21,8 @@ _TOLERANCE_SECONDS = 5.0
 _READ_WITHIN_SECONDS = 0.5
 # The kernel log's clock is not disciplined, and drifts from the monotonic one.
 _DRIFT = 1e-4
+# A date and an uptime that differ by less than this are of one boot.
+_SAME_BOOT_SECONDS = 300
 _ZONE_STEP, _FARTHEST_ZONE = 900, 14 * 3600
 
 
@@ -39,9 +41,9 @@ def logged_kills(measures: Measures) -> tuple[list[LoggedKill], list[LoggedKill]
             own.append(replace(kill, stamp=stamp))
         elif not any(_is_recorded_as(kill, each) for each in recording.log.kills):
             apart.append(replace(kill))
-    return (
-        number_incidents.group([replace(kill) for kill in own]) if recording.other_log else own
-    ), apart
+    if recording.other_log:
+        own = number_incidents.group([replace(kill) for kill in own])
+    return own, apart
 
 
 def is_apart(measures: Measures, stamp: Stamp) -> bool:
@@ -68,7 +70,9 @@ def _times(measures: Measures, stamp: Stamp) -> Iterator[float]:
     if stamp.uptime is not None and host.monotonic_seconds is not None:
         by_uptime = stamp.uptime - host.monotonic_seconds
         # Every boot has this uptime, so a date beside it has to fit as well.
-        fits = stamp.wall is None or any(abs(each - by_uptime) < 300 for each in walls)
+        fits = stamp.wall is None or any(
+            abs(each - by_uptime) < _SAME_BOOT_SECONDS for each in walls
+        )
         candidates = [by_uptime, *walls] if fits else walls
     for t in candidates:
         if -_tolerance(host) <= t <= end + _tolerance(host):
@@ -84,15 +88,12 @@ def _wall_times(host: Host, stamp: Stamp, end: float) -> Iterator[float]:
         year = datetime.datetime.fromtimestamp(max(host.started_unix_seconds, 0), utc).year
         moment = datetime.datetime.fromtimestamp(wall, utc)
         first = datetime.datetime(year, moment.month, 1, tzinfo=utc)
-        wall = (
-            first.timestamp()
-            + (
-                moment - moment.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
-            ).total_seconds()
-        )
+        into_month = moment - datetime.datetime(moment.year, moment.month, 1, tzinfo=utc)
+        wall = (first + into_month).timestamp()
     zones = [0] if stamp.has_zone else range(-_FARTHEST_ZONE, _FARTHEST_ZONE + 1, _ZONE_STEP)
     for zone in sorted(zones, key=abs):
-        if -300 <= (t := wall - zone - host.started_unix_seconds) <= end + 300:
+        t = wall - zone - host.started_unix_seconds
+        if -_SAME_BOOT_SECONDS <= t <= end + _SAME_BOOT_SECONDS:
             yield t
 
 
@@ -104,10 +105,8 @@ def _agrees(measures: Measures, kill: LoggedKill, t: float) -> bool:
     recording = measures.recording
     assert recording.host
     tolerance = _tolerance(recording.host)
-    first, last = (
-        recording.poll_at(t - tolerance),
-        min(recording.poll_at(t + tolerance) + 1, len(recording.t) - 1),
-    )
+    first = recording.poll_at(t - tolerance)
+    last = min(recording.poll_at(t + tolerance) + 1, len(recording.t) - 1)
     counter = recording.vmstat.get("oom_kill")
     if kill.killer == "kernel" and counter is not None and counter[first] == counter[last]:
         return False
@@ -129,9 +128,8 @@ def _agrees(measures: Measures, kill: LoggedKill, t: float) -> bool:
         for row in rows
         if (p := measures.processes.find(row.tgid, middle, slack)) and p.name == row.name
     ]
-    return 2 * len(seen) > len(rows) or 2 * sum(r.rss_pages for r in seen) > sum(
-        r.rss_pages for r in rows
-    )
+    seen_pages, all_pages = (sum(row.rss_pages for row in each) for each in (seen, rows))
+    return 2 * len(seen) > len(rows) or 2 * seen_pages > all_pages
 
 
 def process_of_row(measures: Measures, pid: int, name: str, poll: int) -> Known | None:

@@ -12,6 +12,10 @@ from hostforensics.records.oom import Counter, Dump, LoggedKill
 
 USUAL_PAGE_SIZE = 4096
 _PAGE_SIZES = (4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10)
+# A list of zones that has less than this share of the free pages is cut.
+_WHOLE_ZONES_SHARE = 0.8
+# Counters lag, so the RAM can be as little as this share of what they add up to.
+_COUNTED_SHARE = 0.97
 
 
 @dataclasses.dataclass
@@ -44,10 +48,10 @@ class Moment:
         return Figure(0, count, math.inf)
 
 
-def page_size(kill: LoggedKill | None, dump: Dump) -> int | None:
+def page_size(kill: LoggedKill, dump: Dump) -> int | None:
     """Return the page size that a report shows, by the best evidence that it has."""
     candidates: list[float] = [dump.smallest_block_bytes or 0]
-    if kill and (mapped := kill.sizes.get("total-vm")):
+    if mapped := kill.sizes.get("total-vm"):
         own = (row for row in dump.rows if kill.pid in (row.pid, row.tgid) and row.total_vm_pages)
         candidates += [mapped / row.total_vm_pages for row in own]
     for key in ("active_anon", "inactive_anon"):
@@ -152,10 +156,8 @@ def _of_host(dump: Dump, page: int) -> Moment:
         moment.spare_bytes = max(free - reserved, 0) + max(cached - unwritten, 0)
     if {"total", "free"} <= dump.swap_bytes.keys():
         size, left = dump.swap_bytes["total"], dump.swap_bytes["free"]
-        moment.swapped_bytes, moment.swap_is_full = (
-            size - left,
-            left <= shortage.SWAP_LEFT_SHARE * size,
-        )
+        moment.swapped_bytes = size - left
+        moment.swap_is_full = left <= shortage.SWAP_LEFT_SHARE * size
     return moment
 
 
@@ -165,7 +167,9 @@ def _usable_ram(dump: Dump, page: int, counted: int) -> int | None:
     if "ram" in pages and "reserved" in pages:
         candidates.append((pages["ram"] - pages["reserved"]) * page)
     free_in_zones = sum(zone.bytes.get("free", 0) for zone in dump.zones)
-    if free_in_zones >= 0.8 * pages.get("free", 0) * page:
+    if free_in_zones >= _WHOLE_ZONES_SHARE * pages.get("free", 0) * page:
         candidates.append(sum(zone.bytes.get("managed", 0) for zone in dump.zones))
     candidates.append(pages.get("ram", 0) * page)
-    return next((total for total in candidates if total > 0.97 * counted and total > 0), None)
+    return next(
+        (total for total in candidates if total > _COUNTED_SHARE * counted and total > 0), None
+    )

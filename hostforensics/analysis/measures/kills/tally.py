@@ -77,7 +77,8 @@ def tally(table: Table, moment: Moment) -> Tally:
     whole = moment.used_bytes or moment.total_bytes
     pool = whole if anon is None else anon
     if anon is not None and not table.has_anon:
-        pool = min(anon + (moment.mapped_bytes or 0), whole or 2**62)
+        pool = anon + (moment.mapped_bytes or 0)
+        pool = min(pool, whole or pool)
     groups = _families(table.rows)
     sums = [sum(row.own_bytes for row in rows) for rows in groups.values()]
     excess = max(sum(sums) - pool, 0) if pool is not None else 0

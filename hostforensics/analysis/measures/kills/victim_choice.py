@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from hostforensics.analysis.measures.kills import memory_at_kill
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.records.oom import TaskRow, Zone
 from hostforensics.util.units import MIB
@@ -43,7 +42,7 @@ class Choice(NamedTuple):
 
 def zones(case: Case) -> Zones | None:
     """Return what Mem-Info shows of the zones."""
-    dump, page = case.dump, case.page_size or memory_at_kill.USUAL_PAGE_SIZE
+    dump, page = case.dump, case.page_bytes
     known = [z for z in dump.zones if {"free", "min"} <= z.bytes.keys()] if dump else []
     if not (dump and known):
         return None
@@ -72,7 +71,7 @@ def zones(case: Case) -> Zones | None:
 
 def of(case: Case) -> Choice | None:
     """Return the victim's place in the task table, counting swap and page tables."""
-    kill, page = case.logged, case.page_size or memory_at_kill.USUAL_PAGE_SIZE
+    kill, page = case.logged, case.page_bytes
     rows = case.dump.rows if case.dump else []
     victim = next((row for row in rows if kill.pid in (row.pid, row.tgid)), None)
     if victim is None:

@@ -120,7 +120,7 @@ def _is_fragmented(case: Case, dump: Dump) -> bool:
     mark, times = ("low", 1) if had_room(case) else ("high", 2)
     return any(
         zone.bytes.get("free", 0) - zone.bytes.get("free_cma", 0)
-        > times * zone.bytes.get(mark, 2**62)
+        > times * zone.bytes.get(mark, math.inf)
         and (had_room(case) or not any(zone.free_blocks[dump.order :]))
         for zone in zones
     ) or bool(had_room(case) and not zones and case.logged.scope == "global")

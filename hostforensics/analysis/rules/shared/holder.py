@@ -52,8 +52,8 @@ def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder 
     if is_large and figure.best > top.best:
         others = [each for name, each in split.kinds.items() if name != kind]
         # No family holds more than all processes together.
-        processes = [split.processes, blind, unnamed[1]] if kind == cause else [*rivals, *unnamed]
-        certainty = exceeds(figure, [*others, *processes])
+        processes = [split.processes] if kind == cause else rivals
+        certainty = exceeds(figure, [*others, *processes, *unnamed])
         return certainty and of_kind(measures, case, kind, figure, certainty)
     if not (tally and family) or family.name == UNNAMED:
         return None
@@ -115,9 +115,8 @@ def _of_processes(
         holder = Holder("cgroup", top.name, path, int(held), "likely", count)
     else:
         holder = Holder("processes", top.name, top.cgroup, int(top.ram.best), certainty)
-        holder.count = sum(bool(row.rss_bytes or row.swap_bytes) for row in top.rows) or len(
-            top.rows
-        )
+        with_memory = sum(bool(row.rss_bytes or row.swap_bytes) for row in top.rows)
+        holder.count = with_memory or len(top.rows)
         sizes = {row: row.own_bytes + row.swap_bytes for row in top.rows}
         largest = max(sizes, key=sizes.__getitem__)
         if sizes[largest] >= _ALONE_SHARE * sum(sizes.values()):
@@ -153,10 +152,8 @@ def of_kind(
 ) -> Holder:
     """Say which part of a kind of memory it was, where one part is most of it."""
     dump, memory = case.logged.dump, memory_before(measures, case)
-    in_cgroup, count = (
-        case.moment.is_of_cgroup,
-        min(figure.best, case.moment.total_bytes or math.inf),
-    )
+    in_cgroup = case.moment.is_of_cgroup
+    count = min(figure.best, case.moment.total_bytes or math.inf)
     holder = Holder(
         kind, None, case.logged.limited_cgroup if in_cgroup else None, int(count), certainty
     )

@@ -11,9 +11,6 @@ from hostforensics.analysis.rules.shared.limits_met import Met
 from hostforensics.analysis.wording import failure_sentences, limit_sentences
 from hostforensics.records.report.limits import Failure
 
-# Among refusals, it leads any message that it does not explain, but not one about a kill.
-WEIGHT = 3.9
-
 
 class JobLimit(NamedTuple):
     """`failure` is the job's own message about it, if there was one."""

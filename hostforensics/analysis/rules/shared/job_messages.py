@@ -2,13 +2,12 @@
 
 from typing import Literal
 
-from hostforensics.analysis.measures import job_ending, job_output, refusing_limits
+from hostforensics.analysis.measures import job_ending, job_output, per_test, refusing_limits
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.refusing_limits import Approach
 from hostforensics.analysis.rules.shared import limits_met
 from hostforensics.analysis.rules.shared.limits_met import Met
 from hostforensics.parsers.printout import Printout
-from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.refusals import LimitKind, OutputRead, Printed
 from hostforensics.records.session import JobEnd
 from hostforensics.records.statements import Statement
@@ -116,10 +115,9 @@ def _bearing(measures: Measures, printout: Printout, printed: Printed) -> Bearin
 
 
 def _tests_passed(measures: Measures, t: float) -> bool:
-    runs = {each.id: each for each in measures.recording.all(TestRun)}.values()
     outcomes = {
         run.outcome
-        for run in runs
+        for run in per_test.runs(measures)
         if run.t - _STREAM_SECONDS <= t
         and (run.seconds is None or t <= run.t + run.seconds + _STREAM_SECONDS)
     }

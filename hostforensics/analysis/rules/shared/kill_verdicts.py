@@ -1,5 +1,7 @@
 """The judgement on each kill: its limit, its cause, its holder and the victim's part in it."""
 
+import math
+
 from msgspec.structs import replace
 
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim
@@ -45,7 +47,7 @@ def judged(measures: Measures) -> list[JudgedKill]:
 
 def _follows(case: Case, reported: Case) -> bool:
     apart = case.logged.stamp.seconds_after(reported.logged.stamp)
-    fits = case.logged.sizes.get("anon-rss", 0) <= (reported.moment.total_bytes or 2**62)
+    fits = case.logged.sizes.get("anon-rss", 0) <= (reported.moment.total_bytes or math.inf)
     return (
         fits and case.logged.killer == "kernel" and (apart is None or apart <= _RATE_LIMIT_SECONDS)
     )
@@ -68,7 +70,7 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
         found.follows_report, found.claim = True, report.claim
         kill.total_bytes, kill.buckets = report.kill.total_bytes, None
     found.unmapped_bytes = split.unmapped_bytes
-    notable = _NOTABLE_SHARE * (kill.total_bytes or 2**62)
+    notable = _NOTABLE_SHARE * (kill.total_bytes or math.inf)
     families = case.tally.families if case.tally else []
     found.sharers = [
         each

@@ -1,4 +1,4 @@
-"""When is a part of the host's RAM worth a word, and when a warning? Size alone is no fault."""
+"""When is a part of some memory worth a word, and when a warning? Size alone is no fault."""
 
 from hostforensics.domain import shortage
 from hostforensics.records.report.memory import Memory
@@ -7,6 +7,10 @@ from hostforensics.util.units import MIB
 
 # Less is never worth a word, unless the host is so small that this share of it is less still.
 _LEAST_BYTES, _LEAST_SHARE = 256 * MIB, 0.05
+# With less than this share of the memory that ran short, the largest is only one among many.
+HOLDER_SHARE = 0.25
+# The driver keeps a few per cent for itself, so a GPU is full some way below its total.
+FULL_GPU_SHARE = 0.9
 
 
 def is_tight(memory: Memory) -> bool:

@@ -7,12 +7,11 @@ from msgspec.structs import replace
 from hostforensics.analysis.diagnosis import UNKNOWN, Claim
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.domain import shortage
 from hostforensics.records.memory_warnings import Headroom, Held, MemoryWarning
 from hostforensics.records.report.limits import Failure
 
-# With less than this share of the limit, the largest is only one among many.
-_HOLDER_SHARE = 0.25
 # A threshold can be set so high that it stops a job on a host with this share of its RAM left.
 _NO_SHORTAGE_SHARE = 0.5
 # A kill's line has the time of the kill, and may follow the warning of a slightly later poll.
@@ -141,5 +140,5 @@ def _holder(line: MemoryWarning) -> Held | None:
             unseen = max(unseen - (line.victim_bytes - before), 0)
     top, *others = sorted(held, key=lambda each: -each.bytes) or [Held(0)]
     rival = max((each.bytes for each in others), default=0) + unseen
-    is_large = top.bytes >= max(_HOLDER_SHARE * line.room.limit_bytes, 1)
+    is_large = top.bytes >= max(notable_sizes.HOLDER_SHARE * line.room.limit_bytes, 1)
     return top if is_large and top.bytes >= rival else None

@@ -69,10 +69,8 @@ def of(measures: Measures) -> Sized | None:
     if own := [each for each in kill_verdicts.judged(measures) if each.case.in_job]:
         # What the job needs is not known, and the kill's own advice has a first try.
         higher = own[-1].higher_limit_bytes
-        sizing.limit_bytes, found.was_cut_short = (
-            needed_limit.rounded(higher) if higher else None,
-            True,
-        )
+        sizing.limit_bytes = needed_limit.rounded(higher) if higher else None
+        found.was_cut_short = True
     elif recording.last(JobStopped) or (recording.last(JobSignal) and not recording.last(JobEnd)):
         sizing.limit_bytes = None  # The job did not get to show what it needs.
     elif limit := _limit_at_abrupt_end(measures, peak.bytes):
@@ -97,7 +95,7 @@ def _platform(measures: Measures, start: JobStart) -> str | None:
     processes, host = measures.processes, measures.recording.host
     # A job that no poll saw ran where the recorder did.
     ours = {each.cgroup for each in processes.alive_at(0) if each.name == "hostforensics"}
-    homes = [each.cgroup for each in processes.of_job] or [*ours][: len(ours) == 1]
+    homes = [each.cgroup for each in processes.of_job] or (list(ours) if len(ours) == 1 else [])
     named = cgroup_path.platform(next(filter(None, [*sorted(processes.job_cgroups), *homes]), None))
     is_vague = named in (None, "cgroupfs", "container")
     is_beside_us = not (start.is_attached or processes.job_cgroups) or ours.issuperset(homes)

@@ -8,7 +8,7 @@ from hostforensics.analysis.measures import job_ending, pressure
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.pressure import AtLimit, HostStall, Stall
-from hostforensics.analysis.rules.shared import holder
+from hostforensics.analysis.rules.shared import holder, notable_sizes
 from hostforensics.domain import shortage
 from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.verdict import Certainty
@@ -21,11 +21,8 @@ _LEAST_SECONDS, _LEAST_SHARE = 3, 0.05
 _LEAST_REFAULT_BYTES = 16 * MIB
 # Reclaiming cache that is read once takes under this share of the time. A throttle takes more.
 _THROTTLED_SHARE = 0.5
-# A cgroup with this share of its limit in use by more than cache has no room to reclaim.
-_HELD_SHARE = 0.9
 # Idle pages drift into swap anyway. This share of a limit is the limit's doing.
 _SWAPPED_SHARE = 0.1
-_HOLDER_SHARE = 0.25
 
 
 @cached
@@ -69,7 +66,7 @@ def _churn(measures: Measures, stall: Stall, size_bytes: int) -> StrainKind | No
 def _holder(measures: Measures, poll: int, cgroup: str | None, whole: int) -> Holder | None:
     """Where cache fills the memory, the largest process may be too small to blame."""
     found = holder.at_poll(measures, poll, cgroup)
-    return found if found and found.bytes >= _HOLDER_SHARE * whole else None
+    return found if found and found.bytes >= notable_sizes.HOLDER_SHARE * whole else None
 
 
 def _certainty(stall: Stall) -> Certainty:
@@ -82,7 +79,9 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
     is_borrowed = full.stall.is_hosts and full.stall.refaulted_bytes is None
     if full.hits == 0 or (is_borrowed and host and _on_host(measures, host, True)):
         return
-    stall, is_held = full.stall, (full.held_bytes or 0) >= _HELD_SHARE * full.limit_bytes
+    stall = full.stall
+    # A cgroup that is at its limit even without its cache has no room to reclaim.
+    is_held = (full.held_bytes or 0) >= shortage.AT_LIMIT_SHARE * full.limit_bytes
     kind, certainty = _churn(measures, stall, full.limit_bytes), _certainty(stall)
     swapped = full.swapped_out_bytes * (full.swapped_out_bytes >= _SWAPPED_SHARE * full.limit_bytes)
     if full.is_high and is_held and (_is_stalled(measures, stall) or stall.stalled_seconds is None):
@@ -144,11 +143,10 @@ def _out_of_view(measures: Measures, host: HostStall | None) -> Iterator[Strain]
         own = pressure.of_cgroup(measures, "/")
         # A cgroup of v1 has no PSI, so only its own refaults can make the host's stall its own.
         has_psi = measures.cgroups.rows_of("/")["stalled_microseconds"].notna().any()
-        is_ours = (
-            _is_stalled(measures, own)
-            if has_psi
-            else (_churn(measures, own, total) and True) or None
-        )
+        if has_psi:
+            is_ours = _is_stalled(measures, own)
+        elif _churn(measures, own, total):
+            is_ours = True
         stall = own if is_ours else stall
     kind = _churn(measures, stall, total)
     if (
