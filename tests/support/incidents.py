@@ -133,3 +133,7 @@ def with_swap(lines, total, free, **swapped):
             )
         )
     return report_of_text(logs.dmesg(found))
+
+
+def ran_out(story):
+    return story.report().verdict.ran_out
