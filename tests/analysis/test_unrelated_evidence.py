@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from hostforensics.records.gpu import Gpu, GpuPoll, GpuProcess
+from hostforensics.records.refusals import OutputRead
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from tests.support import logs
 from tests.support.hosts import STARTED, Story
 from tests.support.incidents import THEIRS, process
-from tests.support.run import ids, report_of
+from tests.support.run import MIB, ids, report_of
 
 
 @pytest.mark.parametrize(("seconds", "ran_out"), [(59, "cgroup"), (61, "unknown")])
@@ -48,3 +50,13 @@ def test_a_cut_report_in_another_log_counts_only_if_it_can_be_the_recordings(
     report = report_of(story.spool("spool", ended=has_ended), "log")
     assert (report.verdict.ran_out, "oom-without-victim" in ids(report)) == (ran_out, True)
     assert ("not tied to this recording" in report.headline) == (ran_out == "nothing")
+
+
+@pytest.mark.parametrize(("was_read", "ran_out"), [(False, "gpu"), (True, "unknown")])
+def test_a_full_gpu_does_not_explain_a_failure_whose_output_names_no_shortage(was_read, ran_out):
+    server = GpuProcess(500, True, bytes=9400 * MIB)
+    device = Gpu("GPU-1", 0, total_bytes=10_000 * MIB, used_bytes=9500 * MIB, processes=[server])
+    story = Story().add(JobStart(0, ["pytest"], 500), GpuPoll(0, "nvml", [device]), JobEnd(1, 1))
+    story.add(*[OutputRead(1, 100)] * was_read)
+    story.poll([process(500, "pytest", 20, "/", in_job=True)])
+    assert story.report().verdict.ran_out == ran_out

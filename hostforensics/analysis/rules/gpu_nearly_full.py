@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
@@ -10,6 +10,7 @@ from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import gpu_sentences, remedies
 from hostforensics.analysis.wording.terms import lines_at_most, share
+from hostforensics.records.refusals import OutputRead
 from hostforensics.records.report.gpus import Gpu
 from hostforensics.util.units import size
 
@@ -30,6 +31,9 @@ class GpuNearlyFull(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         command = job_ending.command(measures)
+        # A job that runs out of GPU memory says so. If its output was read, other rules judge that.
+        was_read = measures.recording.last(OutputRead) is not None
+        claim = UNKNOWN if was_read else Claim("gpu", "likely")
         for history, device in devices.summaries(measures):
             poll, then = history.fullest
             parts = [(None, then.used_bytes, (then.total_bytes or 0) - (then.reserved_bytes or 0))]
@@ -51,7 +55,7 @@ class GpuNearlyFull(Diagnosis):
                         total,
                         users,
                         {each.pid for each in devices.dead_users(measures, history)},
-                        claim=Claim("gpu", "likely") if failed_on_it else None,
+                        claim=claim if failed_on_it else None,
                         weight=1,
                     )
 
