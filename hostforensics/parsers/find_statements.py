@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from hostforensics.parsers import registry
+from hostforensics.parsers import mentions, registry
 from hostforensics.parsers.printout import Printout, fill, regex
 from hostforensics.records.statements import Snapshot, Statement
 
@@ -20,7 +20,12 @@ def find(text: str) -> list[tuple[int, Statement]]:
     found = []
     for printout in registry.printouts():
         for literal, pattern in printout.patterns():
-            matches = list(_matches(text, unwrapped, literal, pattern))
+            matches = [
+                match
+                for match in _matches(text, unwrapped, literal, pattern)
+                # A script that sets a limit is as good a witness as its output.
+                if printout.outcome == "setting" or not mentions.is_mention(text, match.start())
+            ]
             kept = [*range(len(matches))[:_FEW], *range(_FEW, len(matches))[-_FEW:]]
             found += [(matches[n].start(), _statement(printout, matches, n)) for n in kept]
     return sorted(found, key=lambda each: each[0])

@@ -118,6 +118,8 @@ class Printout:
     is_generic: bool = False
     # It tells of a kill by the kernel, and so adds nothing where the kernel's own report is there.
     is_echo_of_kill: bool = False
+    # For `not-memory`: the outcome of the vague messages that it accounts for, if of any.
+    explains: Outcome | None = "killed"
     # For `oom-killed`: the platform's name in the table of settings.
     platform: str | None = None
     # The command that shows what the message leaves open.

@@ -11,7 +11,7 @@ from hostforensics.analysis.rules.shared.failures import Judged
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.util.units import GIB
 
-Why = Literal["too-large", "capped", "neighbour", "outside", "fragmented", "full"]
+Why = Literal["too-large", "capped", "neighbour", "outside", "fragmented", "large", "full"]
 
 # CUDA's context and kernels take up to about this much, and PyTorch does not count them.
 _CONTEXT_BYTES = 1.5 * GIB
@@ -45,6 +45,10 @@ _WORDS: dict[Why, tuple[str, str]] = {
         "Its cache was fragmented: {cached} was reserved but unused, yet had no piece of"
         " {requested}.",
         "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, so that those pieces can be joined.",
+    ),
+    "large": (
+        "Its tensors took only {used} of {limit}, but it asked for {requested} at once.",
+        "Check that tensor's shape. Lower the batch size, or use smaller inputs.",
     ),
     "full": (
         "The card was truly full: its own tensors took {used} of {limit}, and it asked for"
@@ -110,4 +114,6 @@ def _why(figures: dict[str, int]) -> Why | None:
         if spare == cached:
             return "fragmented"
         return "neighbour" if 2 * neighbour >= spare else "outside"
-    return "full" if used + requested >= _FULL_SHARE * total else None
+    if used + requested < _FULL_SHARE * total:
+        return None
+    return "large" if requested > used else "full"

@@ -94,7 +94,7 @@ class Assembler:
         if shape.is_plain:
             if old is None or old.place != place or (kind == "stat" and old.dump.scope != "cgroup"):
                 return
-        elif kind == "killed" and not self._is_the_kernels(fact):
+        elif kind in ("killed", "invoked") and not self._is_the_kernels(fact):
             return
         elif old and self._starts_next(old, shape):
             self._close()
@@ -117,14 +117,16 @@ class Assembler:
         elif kind == "killed":
             report.killed.append(victims.from_kernel(fact))
 
-    def _is_the_kernels(self, killed: Fact) -> bool:
-        """Any script may print "Killed process 12", so that alone is not enough."""
-        stamp = killed.line.stamp
+    def _is_the_kernels(self, fact: Fact) -> bool:
+        """Anybody may write "Killed process 12" or "it invoked oom-killer", so it takes more."""
+        stamp = fact.line.stamp
+        if stamp.source == "kernel" or stamp.uptime is not None:
+            return True
+        if fact.kind == "invoked":
+            return bool(fact.fields["rest"] or stamp.wall)
         return bool(
-            "reason" in killed.fields
-            or "total-vm" in killed.text
-            or stamp.source == "kernel"
-            or stamp.uptime is not None
+            "reason" in fact.fields
+            or "total-vm" in fact.text
             or (self._report and self._report.chosen)
         )
 

@@ -118,6 +118,10 @@ def task_in(dump: Dump, fields: Fields) -> None:
     dump.limited_cgroup = fields.get("limited")
 
 
+def cgroup_frame(dump: Dump, fields: Fields) -> None:
+    dump.scope = "cgroup"
+
+
 def counter(dump: Dump, fields: Fields) -> None:
     dump.scope = "cgroup"
     limit = int(fields.get("limit", UNLIMITED)) << 10

@@ -40,7 +40,9 @@ class ProgramOutput:
 def _joined_inside_words(texts: list[str]) -> str | None:
     """Return the text as it was before a terminal broke its lines, if one may have."""
     width = max(map(len, texts), default=0)
-    if width not in _WIDTHS or not any(len(text) == width for text in texts[:-1]):
+    # A break after one of these cuts no word, and most likely ends a line of code.
+    is_broken = (len(text) == width and not text.endswith((":", ";", "{")) for text in texts[:-1])
+    if width not in _WIDTHS or not any(is_broken):
         return None
     return "".join(text if len(text) == width else text.rstrip() + "\n" for text in texts)
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
-from hostforensics.parsers import registry
+from hostforensics.parsers import mentions, registry
 from hostforensics.parsers.log import journal, json_text, number_incidents, rejoin, unwrap
 from hostforensics.parsers.log.assemble import Assembler
 from hostforensics.parsers.log.dump import ReportLine
@@ -63,12 +63,22 @@ def _block_facts(block: bytes, output: ProgramOutput) -> Iterator[Fact]:
             pieces = rejoin.without_prefixes(part)
             lines += (piece.line for piece in pieces)
             as_printed += part
-            yield from rejoin.facts(pieces)
+            yield from rejoin.facts([each for each in pieces if not _is_mention(each.fact)])
         else:
             lines.append(part)
             if fact := registry.recognise(part):
                 yield fact
     output.add(lines, as_printed, block)
+
+
+def _is_mention(fact: Fact | None) -> bool:
+    """A process may have any name, so a line that is marked as the kernel's is always real."""
+    if fact is None or fact.line.stamp.source == "kernel" or fact.message.anchors == ():
+        return False
+    text = fact.line.text
+    # A pattern that starts with a name takes in the code before its literal too.
+    starts = (text.find(fact.text), text.find(fact.message.literal))
+    return any(mentions.is_mention(text, start) for start in starts)
 
 
 def plain_lines(block: bytes) -> list[str]:

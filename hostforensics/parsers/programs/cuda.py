@@ -6,8 +6,8 @@ from hostforensics.parsers.printout import Printout
 _ERRORS = [
     (
         ": out of memory|error out of memory",
-        r"(?:cudaMalloc failed|(?:CUDA|HIP) error|CUDA fail(?:ed with error|ure 2)):?"
-        r" out of memory",
+        r"(?:cudaMalloc failed|(?:CUDA|HIP|ROCm) error|CUDA fail(?:ed with error|ure 2)"
+        r"|cuda runtime error \(2\) ):? out of memory",
     ),
     ("CUDA_ERROR_OUT", r"CUDA_ERROR_OUT_OF_MEMORY"),
     ("cudaErrorMemory", r"cudaErrorMemoryAllocation"),
@@ -44,6 +44,12 @@ PRINTOUTS = [
         [
             *_ERRORS,
             ("CUDA out of memory|HIP out of memory", r"(?:CUDA|HIP) out of memory"),
+            "hipErrorOutOfMemory",
+            "HIP_ERROR_OutOfMemory",
+            # Caffe, TensorRT and Paddle. CUDA's number for this error is 2.
+            ("(2 vs. 0)", r"cudaSuccess \(2 vs\. 0\) out of memory"),
+            ("(out of memory)", r"Cuda (?:Error in \w+: 2|Runtime) \(out of memory\)"),
+            ("memory error on GPU", r"Out of memory error on GPU \d"),
             "ErrorOutOfDeviceMemory",
             "RESOURCE_EXHAUSTED: Out of memory",
         ],

@@ -14,6 +14,7 @@ PRINTOUTS = [
                 r"(?:System\.|(?<![\w.]))OutOfMemoryException(?::|' was thrown| was thrown)"
                 r"(?! Array dim| Out of Memory Error)",
             ),
+            ("OutOfMemoryException", r"exception\. System\.OutOfMemoryException$"),
             ("Out of memory.", r"^Out of memory\.$"),
         ],
         "A .NET program could not grow its heap, most likely at the runtime's own cap.",
@@ -21,6 +22,16 @@ PRINTOUTS = [
         " DOTNET_GCHeapHardLimit, whose value is hexadecimal. Outside one there is no cap by"
         " default, so check `ulimit -v` and `sysctl vm.overcommit_memory`.",
         is_likely=True,
+    ),
+    Printout(
+        "dotnet-array-size",
+        "dotnet",
+        "not-memory",
+        ["OutOfMemoryException: Array dimensions exceeded"],
+        "The program asked for an array larger than .NET allows, about two billion elements.",
+        "No larger heap or machine cures this. Process the data in pieces, or find the wrong"
+        " length.",
+        explains=None,
     ),
     Printout(
         "dotnet-start",

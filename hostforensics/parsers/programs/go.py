@@ -18,7 +18,7 @@ PRINTOUTS = [
                 r"(?<!\w:\s)fatal error: out of memory(?!\sallocating\s\d)",
             ),
             "runtime: cannot allocate memory",
-            ("failed to reserve page summary", r"failed to reserve page summary memory"),
+            "failed to reserve page summary memory",
             "runtime: cannot map pages in arena",
         ],
         "The kernel refused a Go program more memory.",
@@ -58,5 +58,6 @@ PRINTOUTS = [
         [("goroutine stack exceeds", r"goroutine stack exceeds \d")],
         "A goroutine's stack overflowed, which is nearly always a recursion without an end.",
         "Find the function that repeats in the trace. More memory does not help.",
+        explains=None,
     ),
 ]

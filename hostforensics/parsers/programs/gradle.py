@@ -33,6 +33,15 @@ PRINTOUTS = [
         after=[_CONFIGURED.replace("{}", "metaspace")],
     ),
     Printout(
+        "kotlin-heap",
+        "kotlin",
+        "heap",
+        ["Not enough memory to run compilation"],
+        "The Kotlin compiler filled the heap of its JVM, which is a cap of its own.",
+        "Raise -Xmx in the property that its message names, in gradle.properties: most often"
+        " kotlin.daemon.jvmargs. It must fit the machine beside Gradle's own heap.",
+    ),
+    Printout(
         "gradle-daemon-gone",
         "gradle",
         "killed",
@@ -40,7 +49,7 @@ PRINTOUTS = [
             "daemon disappeared unexpectedly",
             ("exit value 137", r"finished with non-zero exit value 137"),
         ],
-        "One of Gradle's JVMs was killed or crashed.",
+        "Gradle's daemon, or a process that it ran, was killed or crashed.",
         "If memory ran out, lower -Xmx in org.gradle.jvmargs, or run fewer workers with"
         " --max-workers: a larger heap hastens such a kill. A crash leaves an hs_err file.",
     ),

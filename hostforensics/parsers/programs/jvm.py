@@ -4,7 +4,12 @@ from hostforensics.parsers.printout import COUNT, GAP, Printout
 
 _ERROR = "OutOfMemoryError"
 _THROWN = rf"{_ERROR}['\"]?:? ?['\"]?"
+# Older JVMs give no reason for some errors, and only the first frame tells.
+_BARE = rf"java\.lang\.{_ERROR}(?:: null)?$"
+_TOO_LONG = r"\n\s*at \S+\.hugeCapacity\("
+_NATIVE = r"\n\s*at \S+\.Unsafe\.allocateMemory"
 _XMX = r"-Xmx(?P<limit_bytes>\d{1,12}[kKmMgG])\b"
+_NO_THREAD = r"Cannot create (?:worker )?(?:GC|VM) thread\. Out of system"
 _ROOM = "Keep it well under the container's limit, since a JVM needs memory beside its heap."
 
 
@@ -101,7 +106,8 @@ PRINTOUTS = [
         [
             ("native thread", r"[Uu]nable to create (?:new )?native thread"),
             ("pthread_create failed", r"pthread_create failed \(EAGAIN\)"),
-            ("Out of system", r"Cannot create (?:worker )?(?:GC|VM) thread\. Out of system"),
+            ("Out of system", _NO_THREAD),
+            _thrown(r"pthread_create \(\w+ stack\) failed"),
         ],
         "The JVM could not start a thread. Its heap was not the trouble.",
         "Count its threads with `jcmd PID Thread.print`, and bound the pool that grows. A larger"
@@ -120,7 +126,11 @@ PRINTOUTS = [
                 "commit_memory(",
                 rf"os::commit_memory\(\w+, (?P<requested_bytes>{COUNT}),.*\) failed",
             ),
-            "insufficient memory for the Java Runtime",
+            (
+                "insufficient memory for the Java",
+                rf"insufficient memory for the Java Runtime(?![\s\S]{{0,120}}{_NO_THREAD})",
+            ),
+            (_ERROR, _BARE + _NATIVE),
             "Failed to allocate initial concurrent mark",
             (
                 "Could not reserve enough",
@@ -132,26 +142,40 @@ PRINTOUTS = [
                 r"Could not allocate (?:metaspace|compressed class space): "
                 rf"(?P<requested_bytes>{COUNT}) bytes",
             ),
-            _thrown(rf"(?:Map failed|Unable to allocate (?P<requested_bytes>{COUNT}) bytes)"),
+            _thrown(rf"Unable to allocate (?P<requested_bytes>{COUNT}) bytes"),
         ],
         "The kernel refused the JVM memory. Its heap had not reached its cap.",
         "Lower -Xms and -Xmx to what the machine can give; a larger heap makes this worse. The"
         " hs_err file lists the limits and the free memory at that moment.",
     ),
     Printout(
+        "jvm-map-file",
+        "jvm",
+        "refused",
+        [_thrown("Map failed")],
+        "The kernel refused to map a file for the JVM. Its heap was not the trouble.",
+        "A mapped file needs address space and one of vm.max_map_count's mappings, but little RAM."
+        " Compare `wc -l /proc/PID/maps` with that setting first.",
+    ),
+    Printout(
         "jvm-array-size",
         "jvm",
         "not-memory",
-        [_thrown(r"(?:Requested array size exceeds|Required array (?:size|length))")],
+        [
+            _thrown(r"(?:Requested array size exceeds|Required array (?:size|length))"),
+            (_ERROR, _BARE + _TOO_LONG),
+        ],
         "The program asked for an array larger than Java allows, about two billion elements.",
         "No -Xmx and no machine cures this. Process the data in pieces, or find the wrong length.",
+        explains=None,
     ),
     Printout(
         "jvm-other",
         "jvm",
         "heap",
         [
-            (_ERROR, rf"(?:\" |^|Caused by: )java\.lang\.{_ERROR}(?:: null)?$"),
+            (_ERROR, rf"(?:\" |^|Caused by: ){_BARE}(?!{_TOO_LONG}|{_NATIVE})"),
+            (_ERROR, rf"{_ERROR} thrown while trying to throw"),
             (_ERROR, rf"java\.lang\.{_ERROR} thrown from the UncaughtExceptionHandler"),
         ],
         "A JVM ran out of memory. It did not say in which pool; usually that is its heap.",

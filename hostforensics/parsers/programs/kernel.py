@@ -84,7 +84,8 @@ _REPORT: list[Message] = [
         place=Place.HEAD, is_once=True, anchors=("tgid total_vm",), ending="name$",
     ),
     ReportLine(
-        "invoked", "invoked oom", r"^(?P<name>.*?) ?invoked oom-killer(?P<rest>.*)",
+        "invoked", "invoked oom",
+        r"^(?P<name>.*?) ?invoked oom-killer(?P<rest>:? *(?:gfp_|order=).*|:? ?(?:g|gf|gfp)?$)",
         {
             "name": _trigger,
             "rest": only(
@@ -129,10 +130,7 @@ _REPORT: list[Message] = [
         {"name": TextKind.PROCESS}, anchors=("OOM victim",),
     ),
     Message("skipped", "OOM request", r"OOM request ignored"),
-    Message(
-        "no-killable", "no killable", r"Out of memory and no killable processes",
-
-    ),
+    Message("no-killable", "no killable", r"Out of memory and no killable processes"),
     Message(
         "panic", "Kernel panic",
         r"not syncing: (?:Out of memory|System is deadlocked on mem(?:ory)?)(?P<rest>.*)",
@@ -172,6 +170,12 @@ _REPORT: list[Message] = [
         r"(?:Not tainted|Tainted:(?P<taint>.*?)) +(?P<kernel>\d+\.\d+\S*)",
         {"name": TextKind.PROCESS, "taint": only("[A-Z-]"), "kernel": TextKind.WORD},
         place=Place.TRIGGER, fill=dump.thread, is_plain=True, anchors=(),
+    ),
+    # A frame after a question mark is only left over on the stack.
+    ReportLine(
+        "cgroup-frame", "mem_cgroup_o",
+        r"(?<!\? )\bmem_cgroup_(?:out_of_memory|oom_synchronize)(?:\.cold)?\+0x",
+        place=Place.TRIGGER, fill=dump.cgroup_frame, is_plain=True, anchors=(),
     ),
     ReportLine(
         "counter", ": usage ",

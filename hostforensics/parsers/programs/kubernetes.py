@@ -217,11 +217,9 @@ PRINTOUTS = [
         "kubelet",
         "not-memory",
         [
-            (
-                "failed liveness probe|Liveness probe failed",
-                r"failed liveness probe|Liveness probe failed",
-            ),
-            ("failed startup probe", r"failed startup probe"),
+            "failed liveness probe",
+            "Liveness probe failed",
+            "failed startup probe",
         ],
         "The container failed its liveness or startup probe. The kubelet kills it for that, which"
         " also gives status 137.",
@@ -279,5 +277,6 @@ PRINTOUTS = [
         "Lower this pod's request or the others', or add a node. `kubectl describe node` lists"
         " them.",
         is_generic=True,
+        explains=None,
     ),
 ]

@@ -19,7 +19,8 @@ PRINTOUTS = [
         [
             (
                 "bad_alloc",
-                r"(?:instance of '|what\(\): |(?:Error|error|type): ?|type )std::bad_alloc",
+                r"(?:instance of '|what\(\): |(?:Error|error|type): ?|type )"
+                r"(?:std::|St9)bad_alloc",
             )
         ],
         "A C++ program's request for memory failed.",
@@ -47,6 +48,11 @@ PRINTOUTS = [
             ),
             ("Out of memory!", r"^Out of memory!$"),
             "failed to allocate memory (NoMemoryError)",
+            ("OutOfMemoryError()", r"ERROR: (?:LoadError: )?OutOfMemoryError\(\)"),
+            (
+                "(-4:Insufficient memory)",
+                rf"Insufficient memory\) Failed to allocate (?P<requested_bytes>{COUNT}) bytes",
+            ),
             (
                 "errno 12|errno=12",
                 r"(?:mmap|malloc|fork)[^\n]{0,80} failed[^\n]{0,40}errno[=\s]12\b",
@@ -64,11 +70,28 @@ PRINTOUTS = [
         is_generic=True,
     ),
     Printout(
+        "thread-forbidden",
+        "libc",
+        "not-memory",
+        [
+            (
+                "pthread_create",
+                r"pthread_create failed(?: \(EPERM\)|[^\n]{0,60}: Operation not permitted)",
+            )
+        ],
+        "A program was forbidden to start a thread, whatever it went on to say about memory.",
+        "Most likely a container's seccomp filter does not know clone3, which newer images call."
+        " Upgrade Docker to 20.10.10 or later, with its runc and libseccomp.",
+        is_likely=True,
+        explains="threads",
+    ),
+    Printout(
         "shm-full",
         "libc",
         "shm",
         [
             ("/dev/shm", r"/dev/shm[^\n]{0,200}No space left|No space left[^\n]{0,200}/dev/shm"),
+            ("NCCL WARN Call to", r"NCCL WARN Call to posix_fallocate failed : No space left"),
             (
                 "/dev/shm",
                 r"(?:while creating|failed to extend) (?:shared memory segment )?/dev/shm",
@@ -90,8 +113,10 @@ PRINTOUTS = [
         "not-memory",
         [("o space left on device", r"[Nn]o space left on device")],
         "A file system was full, which is a matter of disk space unless it is a tmpfs.",
-        "See which one with `df -h` and `df -i`. If it is a tmpfs, such as /dev/shm, enlarge that.",
+        "See which one with `df -h` and `df -i`. If it is a tmpfs, such as /dev/shm, enlarge that."
+        " If the call was to watch a file, raise fs.inotify.max_user_watches instead.",
         is_likely=True,
         is_generic=True,
+        explains=None,
     ),
 ]

@@ -4,6 +4,8 @@ from hostforensics.parsers.printout import DECIMAL, Printout
 
 # Before it gives up, V8 prints its last collections: used (committed) -> used (committed).
 _COLLECTION = rf"(?:Mark-[\w-]+|Scavenge)[^\n>]{{0,80}}-> (?P<used_mib>{DECIMAL}) \({DECIMAL}\) MB"
+# V8 ends other failures with the same words as a full heap.
+_FAILED = r"\sAllocation\sfailed\s-\s"
 
 PRINTOUTS = [
     Printout(
@@ -13,7 +15,7 @@ PRINTOUTS = [
         [
             (
                 "JavaScript heap out of memory",
-                r"(?<!size\sAllocation\sfailed\s-\s)(?<!space\sfailed\.\sAllocation\sfailed\s-\s)"
+                rf"(?<!size{_FAILED})(?<!length{_FAILED})(?<!space\sfailed\.{_FAILED})"
                 r"JavaScript heap out of",
             ),
             ("JS heap out of memory", r"reaching memory limit: JS heap out of memory"),
@@ -37,7 +39,13 @@ PRINTOUTS = [
         "node-table-size",
         "node",
         "heap",
-        [("invalid table size", r"invalid table size Allocation failed")],
+        [
+            (
+                "invalid table size|invalid array length",
+                r"invalid (?:table size|array length) Allocation failed",
+            ),
+            "Fatal JavaScript invalid size error",
+        ],
         "A single array, Map or object in Node outgrew the largest size that V8 allows.",
         "Split the data, or find the loop that never ends. --max-old-space-size does not move this"
         " limit.",
@@ -54,7 +62,8 @@ PRINTOUTS = [
             "Fatal process OOM in",
             ("Allocation failed - process", r"Zone Allocation failed - process out of memory"),
             ("WebAssembly.", r"WebAssembly\.\w+\(\): (?:Out of memory|could not allocate memory)"),
-            ("spawn ENOMEM", r"spawn ENOMEM"),
+            "spawn ENOMEM",
+            "ENOMEM: not enough memory",
         ],
         "The kernel refused Node memory. Its JavaScript heap had not reached its cap.",
         "--max-old-space-size does not move this limit.",

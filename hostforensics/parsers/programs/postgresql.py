@@ -63,6 +63,7 @@ PRINTOUTS = [
         ["invalid memory alloc request size", "Cannot enlarge string buffer"],
         "A single value in PostgreSQL was over its fixed limit of 1 GB, or its length was corrupt.",
         "Split the value, or check the table for corruption. No memory setting moves this limit.",
+        explains=None,
     ),
     Printout(
         "postgres-killed",

@@ -79,6 +79,7 @@ PRINTOUTS = [
                 r"exited prematurely: signal 9 \(SIGKILL\)|was sent SIGKILL!",
             ),
             ("Signals.SIGKILL", r"died with <Signals\.SIGKILL: 9>"),
+            "return code Negsignal.SIGKILL",
         ],
         "A Python program's worker process was killed.",
         "If memory ran out, run fewer workers at once.",

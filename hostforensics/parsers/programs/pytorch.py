@@ -6,6 +6,7 @@ from hostforensics.parsers.printout import (
     COUNT,
     DECIMAL,
     GAP,
+    SIZE,
     Printout,
     regex,
     size_in,
@@ -60,7 +61,10 @@ PRINTOUTS = [
                 rf"(?:(?:CUDA|HIP|XPU) out of memory\.|OutOfMemoryError:) Tried to allocate "
                 rf"(?:(?P<requested_bytes>{_PRINTED})|more than 1EB)",
             ),
-            "Allocation on device 0 would exceed",
+            (
+                "Allocation on device",
+                r"OutOfMemoryError: Allocation on device|Allocation on device \d+ would exceed",
+            ),
         ],
         "PyTorch ran out of GPU memory.",
         "Use a smaller batch, a lower precision or gradient checkpointing. `nvidia-smi` shows"
@@ -81,6 +85,21 @@ PRINTOUTS = [
             "GPU {device} has {limit}, of which {free} was free.",
             "PyTorch had {used} in tensors, and {cached} cached but unused.",
         ],
+    ),
+    Printout(
+        "pytorch-mps",
+        "pytorch",
+        "gpu",
+        [
+            (
+                "MPS backend out of",
+                r"MPS backend out of memory \(MPS allocated:"
+                rf"(?:{GAP}max allowed: (?P<limit_bytes>{SIZE}))?",
+            )
+        ],
+        "PyTorch reached its cap on an Apple GPU, which shares the machine's RAM.",
+        "Use a smaller batch or a lower precision. PYTORCH_MPS_HIGH_WATERMARK_RATIO moves the cap,"
+        " at the risk of starving the rest of the machine.",
     ),
     Printout(
         "pytorch-cpu",

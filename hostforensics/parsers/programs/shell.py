@@ -7,6 +7,8 @@ _STATUS = (
     r"(?i:exit(?:ed)?(?: with)?[-_\s]?(?:code|status|value)?|(?:non-zero|error|return) ?code"
     r"|\] Error|errno)[\"']?[:=]? ?[(\"']?137\b(?![.,:]\d)"
 )
+# The mode of overcommit, as sysctl, cat and grep show it.
+_MODE = r"(?:^vm\.overcommit_memory ?= ?|cat \S+/overcommit_memory |/overcommit_memory:)"
 
 PRINTOUTS = [
     Printout(
@@ -16,7 +18,8 @@ PRINTOUTS = [
         [
             ('ode 137|ode: 137|ode": 137|ode=137|Code:    137|Code:   137|Code:  137', _STATUS),
             (
-                "tatus 137|tatus: 137|tatus=137|xit 137|xited (137|ed with 137|Error 137|errno 137",
+                "tatus 137|tatus: 137|tatus=137|xit 137|xited 137 in|xited (137|ed with 137"
+                "|Error 137|errno 137",
                 _STATUS,
             ),
             ("Killed", r"^(?:.{0,200}line \d+: )?(?:\[\d+\]\+? )?(?:\d+ )?Killed(?:$|: 9$|\s\s)"),
@@ -35,6 +38,7 @@ PRINTOUTS = [
             "exited on signal 9 (Killed)",
             "Killed (signal 9)",
             "signal=SIGKILL, exitCode",
+            'Received "killed" signal',
             ("signal SIGKILL", r"^npm (?:ERR!|error) signal SIGKILL"),
         ],
         "A process was killed with SIGKILL, which a shell shows as status 137.",
@@ -63,9 +67,11 @@ PRINTOUTS = [
         ],
     ),
     Printout(
-        "strict-overcommit",
-        "kernel",
+        "address-space-lifted",
+        "shell",
         "setting",
-        [("overcommit_memory", r"(?:^vm\.overcommit_memory ?= ?|cat \S+/overcommit_memory )2$")],
+        [("ulimit -v|ulimit -Sv", r"ulimit -S?v\x20unlimited(?:$|;| &&)")],
     ),
+    Printout("strict-overcommit", "kernel", "setting", [("overcommit_memory", f"{_MODE}2$")]),
+    Printout("loose-overcommit", "kernel", "setting", [("overcommit_memory", f"{_MODE}[01]$")]),
 ]

@@ -32,6 +32,7 @@ PRINTOUTS = [
                 "while trying to allocate",
                 rf"Out of memory while trying to allocate (?P<requested_bytes>{SIZE})",
             ),
+            ("in memory space hbm", r"Ran out of memory in memory space hbm"),
             (
                 "Failed to allocate request for",
                 rf"Failed to allocate request for (?P<requested_bytes>{SIZE})",

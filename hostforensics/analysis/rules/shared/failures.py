@@ -1,5 +1,6 @@
 """Which statements tell of a failure, and which limit each one met, given the rest of the text."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, cast
 
@@ -25,6 +26,7 @@ Clue = Literal[
     "has-no-limit", "below-limit", "other-message", "recorded-limit", "no-recorded-limit",
     "warned",
 ]  # fmt: skip
+_ULIMITS = ("address-space-limit", "address-space-lifted")
 
 
 class Judged(NamedTuple):
@@ -173,13 +175,18 @@ def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
     tells_of_kill = printout.outcome in ("killed", "oom-killed") or printout.is_echo_of_kill
     if tells_of_kill and gather.cases(measures):
         return True
+    causes = [
+        each.printout
+        for each in look_alikes(measures)
+        if each.printout.explains == printout.outcome
+    ]
     if printout.outcome == "killed":
         # A proven other cause explains any SIGKILL, and a likely one explains a bare status.
-        explained = any(
-            printout.is_generic or not each.printout.is_likely for each in look_alikes(measures)
-        )
+        explained = any(printout.is_generic or not each.is_likely for each in causes)
         if explained or not program_statements.is_paste(measures):
             return True
+    elif causes:
+        return True
     if not printout.is_generic:
         return False
     is_vague = printout.outcome in ("killed", "refused", "threads")
@@ -193,6 +200,9 @@ def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
             ):
                 return True
             if printout.outcome == "killed" and not is_same_outcome:
+                return True
+            # Libraries pass a full GPU on as the language's own error for a failed allocation.
+            if printout.outcome == "refused" and other.printout.outcome == "gpu":
                 return True
         elif is_same_outcome or (is_vague and other.printout.outcome != "killed"):
             return True
@@ -225,7 +235,7 @@ def _judge_printed(measures: Measures, said: Said) -> Judged:
 
 def _judge(measures: Measures, said: Said) -> Judged:
     outcome = said.printout.outcome
-    address_space = program_statements.setting(measures, "address-space-limit")
+    address_space = _address_space_limit(measures, said)
     if address_space and outcome in ("refused", "threads", "address-space"):
         # A thread's stack takes address space too, so for a thread it is only one more candidate.
         claim = UNKNOWN if outcome == "threads" else Claim("address-space", "likely")
@@ -251,16 +261,23 @@ def _judge(measures: Measures, said: Said) -> Judged:
     )
 
 
+def _address_space_limit(measures: Measures, failure: Said) -> Statement | None:
+    """Return the text's `ulimit -v`, unless it was lifted again before the failure."""
+    above = itertools.takewhile(lambda each: each != failure, program_statements.said(measures))
+    kinds = [each.statement.kind for each in above if each.statement.kind in _ULIMITS]
+    if tuple(kinds[-2:]) == _ULIMITS:
+        return None
+    return program_statements.setting(measures, "address-space-limit")
+
+
 def _refusal(measures: Measures, statement: Statement) -> tuple[Claim, Clue | None]:
     if program_statements.setting(measures, "strict-overcommit"):
         return Claim("commit", "likely"), "strict-overcommit"
     info = program_statements.meminfo_lines(measures)
     # Only strict overcommit keeps the promises just under their limit. Otherwise they pass it.
-    if (
-        shortage.AT_LIMIT_SHARE
-        <= info.get("Committed_AS", 0) / (info.get("CommitLimit") or 2**62)
-        <= 1
-    ):
+    promised = info.get("Committed_AS", 0) / (info.get("CommitLimit") or 2**62)
+    is_loose = program_statements.setting(measures, "loose-overcommit")
+    if shortage.AT_LIMIT_SHARE <= promised <= 1 and not is_loose:
         return Claim("commit", "likely"), "strict-overcommit"
     host = program_statements.tightest_host(measures)
     if host and host.is_unit_known:

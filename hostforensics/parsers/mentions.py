@@ -1,0 +1,56 @@
+"""Telling words that a program printed from the same words in source code, a search or a denial.
+
+People paste the code around an error, and a traceback or a CI log echoes it. A message in quotes
+is not enough to go by: logs quote messages all the time, and so do those who report one.
+"""
+
+import re
+
+# No line of code is longer than this.
+_REACH = 300
+_CLOSED_STRING = re.compile(r""""[^"]*"|'[^']*'|`[^`]*`""")
+# A traceback or a diff may put marks and a line number before the code.
+_START = r"[\W\d]*?"
+_CODE = re.compile(rf"(?://|/\*)(?!\S*/)|{_START}(?:return|enum)\b.*;$|{_START}case \w+:$")
+_STATEMENT = re.compile(
+    rf"""{_START}(?:
+        assert\ (?!fail) | raise\ [\w.]+\( | throw\ new\  | return\ [\w.]*[("']
+      | (?:const|let|var|val|final|static)\ [^"'`]*= | \#define\  | (?:echo|printf)\ ["'-]
+      | (?:if|elif|else\ if|while)\b.*(?:[:{{]|;\ then\b.*)$
+    ) | .*["']\)*;$""",
+    re.VERBOSE,
+)
+# An exception's repr() and strace's view of a write look like calls, and are real output.
+_CALL = re.compile(
+    rf"{_START}(?:[\w.]+ :?= )?(?![\w.:]*(?:Error|Exception)\(|write\(\d)"
+    r"(?:[a-z_][\w.:>-]*|[A-Z]\w*\.\w+|[A-Z_]{2,}(?=\(\"))!?\("
+)
+_SEARCH = re.compile(r"""\b(?:[efz]?grep|rg)(?: -\S+(?: \d+)?)* (?:"[^"]*|'[^']*)?$""")
+_DENIAL = re.compile(
+    r"""\b(?:[Nn]o|not an?|(?:not|\w+n't|never) (?:see|get|find)(?: an?y?)?|without(?: an?y?)?)"""
+    r""" ["'`]?(?:java\.lang\.)?$"""
+)
+# A choice in an issue's form that the reporter did not make.
+_UNTICKED = ("- [ ] ", "* [ ] ")
+
+
+def is_mention(text: str, place: int) -> bool:
+    """Say whether the words that start at a place in a text are only spoken of."""
+    above, _, before = text[max(place - _REACH, 0) : place].rpartition("\n")
+    before = before.lstrip()
+    if not before:
+        return False
+    # A long argument has a line of its own.
+    if above.endswith("(") and before.lstrip("f").startswith(('"', "'")):
+        before = above.rpartition("\n")[2].lstrip() + before
+    line = before + text[place : place + _REACH].partition("\n")[0].rstrip()
+    if _CODE.match(line) or _SEARCH.search(before):
+        return True
+    if _DENIAL.search(before[-40:]) or before.startswith(_UNTICKED):
+        return True
+    # A wording may start with the quote that opens its string.
+    unclosed = _CLOSED_STRING.sub("", before + text[place : place + 1])
+    if not any(quote in unclosed for quote in "\"'`"):
+        return False
+    is_argument = unclosed.count("(") > unclosed.count(")")
+    return bool(_STATEMENT.match(line) or (is_argument and _CALL.match(line)))

@@ -1,0 +1,15 @@
+"""MongoDB, which caps the memory of each stage of a query."""
+
+from hostforensics.parsers.printout import COUNT, Printout
+
+PRINTOUTS = [
+    Printout(
+        "mongodb-sort",
+        "mongodb",
+        "heap",
+        [("Sort exceeded memory", rf"Sort exceeded memory limit of (?P<limit_bytes>{COUNT}) by")],
+        "A sort in MongoDB reached its own cap of {limit}.",
+        "Add an index that gives that order, or pass allowDiskUse. More RAM does not help.",
+        evidence=[],
+    ),
+]
