@@ -47,3 +47,11 @@ def test_verdicts(text, ran_out, says):
     report = report_of_text(text)
     assert (report.verdict.ran_out, report.failures) == (ran_out, [])
     assert says in report.headline
+
+
+@pytest.mark.parametrize("prefix", ["2026-04-14T22:05:23.860590612Z ", "22:05:23  "])
+@pytest.mark.parametrize("text", [*snapshots.HOSTS, nvidia_smi(900, 5, ("/bin/train", 800))])
+def test_a_time_before_each_line_changes_no_table(text, prefix):
+    timed = "".join(f"{prefix}{line}\n" for line in text.splitlines())
+    plain, found = (read.parse_blocks([each.encode()]).snapshots for each in (text, timed))
+    assert plain and found == plain

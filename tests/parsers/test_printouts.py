@@ -38,6 +38,14 @@ FORMS = {
     "BuildKit": each_line("#12 34.56 "),
     "Compose": each_line("web-1  | "),
     "the journal": each_line("Jun 11 20:17:20 host app[9]: "),
+    "kubectl logs --timestamps": each_line("2026-04-14T22:05:23.860590612Z "),
+    "kubectl logs --prefix": each_line("[pod/web-1/app] "),
+    "a runtime's file": each_line("2026-04-14T22:05:23.860590612Z stderr F "),
+    "a program's date": each_line("2026/04/14 22:05:23 "),
+    "Jenkins": each_line("22:05:23  "),
+    "torchrun": each_line("[rank3]: "),
+    "Ray": each_line("(Worker pid=9, ip=10.0.0.1) "),
+    "git push": each_line("remote: "),
     "JSON": lambda text: json.dumps({"body": f"See:\r\n{text}\r\n"}),
 }
 

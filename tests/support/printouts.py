@@ -151,7 +151,7 @@ EXAMPLES = [
     *said("bad-alloc", "terminate called after throwing an instance of 'std::bad_alloc'"),
     *said(
         "enomem", "OSError: [Errno 12] Cannot allocate memory", "bash: fork: Cannot allocate memory",
-        "grep: memory exhausted", "Out of memory!", "a.rb:1: failed to allocate memory (NoMemoryError)",
+        "Cannot allocate memory", "grep: memory exhausted", "Out of memory!", "a.rb:1: failed to allocate memory (NoMemoryError)",
     ),
     *said(
         "enomem", "bash: xmalloc: cannot allocate 4096 bytes",

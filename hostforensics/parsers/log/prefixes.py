@@ -6,8 +6,9 @@ from collections.abc import Callable
 from hostforensics.parsers.log import dates
 from hostforensics.records.oom import Line, Stamp
 
-# What a mail, a Markdown file, grep, Docker or a CI service puts before every physical line. A CI
-# service's time is when the text was printed, not when it happened, so it is dropped.
+# What a mail, a Markdown file, grep, git, Docker, kubectl, a launcher of workers or a CI service
+# puts before every physical line. A CI service's time is when the text was printed, not when it
+# happened, so it is dropped.
 _MARGIN = re.compile(
     r"""(?:
         \#\d{1,3}\ \d+\.\d+[ ]
@@ -16,6 +17,10 @@ _MARGIN = re.compile(
       | \[\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z\]\ ?
       | [\w.-]{1,80}\ +\|(?:\ |$)
       | \d{4}-\d\d-\d\dT[\d:.]+Z\ \d\d[OE][+\ ]
+      | \d\d:\d\d:\d\d[ ]{2}
+      | \[(?:pod/[\w./-]{1,320}\]|rank\d{1,5}\]:)\ ?
+      | remote:[ ]
+      | \(\w{1,40}\ pid=\d{1,8}(?:,\ ip=[\d.]{7,15})?\)[ ]
       | [\w./-]*(?:log|messages|dmesg|\.txt|\.out)[\w./-]*?(?::\d+:|-\d+-|:(?!\ ))
       | (?!\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d)\d+[:-]
       | \ *\d+\t
@@ -111,6 +116,8 @@ _OTHERS = _table(
     (r"(\d{1,4}),\d+,(\d{1,16}),[-c+][^;]*;", _kmsg),
     (rf"<\d+>1 {_ISO} (?P<host>\S+) (?P<tag>\S+) \S+ \S+ (?:-|(?:\[.*?\])+)(?: |$)", _rfc5424),
     (r"<\d{1,3}>", _nothing),
+    # A container runtime's own files.
+    (r"std(?:out|err) [FP](?: |$)", _nothing),
     (rf"(kern|user|daemon|syslog) *: *{_LEVELS} *:", _facility),
     (rf"{_HOST}(?P<tag>kernel|vmunix|klogd)(?:\[\d*\])?:(?: |$)", _tag),
     # The kernel's own crash lines start like a program's tag.
@@ -171,12 +178,19 @@ def strip(text: str) -> tuple[Line, bool]:
         prefix[1](stamp, match)
         prefixed, text = True, text[match.end() :]
         from_kmsg |= prefix[1] is _kmsg
-        if prefix in _DATES and (tag := _SYSLOG_TAG.match(text)):
+        tag = _SYSLOG_TAG.match(text) if prefix in _DATES else None
+        if tag and (_is_syslogs(match) or text.startswith("[", tag.end())):
             _tag(stamp, tag)
             text = text[tag.end() :]
     if from_kmsg and "\\x" in text:
         text = _KMSG_ESCAPES.sub(_unescape, text)
     return Line(text.replace("#012", "\n"), stamp), prefixed
+
+
+def _is_syslogs(date: re.Match[str]) -> bool:
+    """After a program's own date, two words and a colon may be a message, as in `CUDA error:`."""
+    parts = date.groupdict()
+    return "zone" not in parts or (parts["zone"] or "").strip().startswith(("+", "-"))
 
 
 def _unescape(match: re.Match[str]) -> str:

@@ -34,7 +34,7 @@ PRINTOUTS = [
         [
             (
                 "annot allocate memory",
-                r"(?:: |\] |\(|[='\"])[Cc]annot allocate memory(?! in static)",
+                r"(?:^|: |\] |\(|[='\"])[Cc]annot allocate memory(?! in static)",
             ),
             (
                 "alloc: cannot allocate",

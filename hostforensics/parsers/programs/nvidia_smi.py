@@ -6,14 +6,16 @@ from hostforensics.parsers.printout import Table, regex
 from hostforensics.parsers.programs.procps import program_name
 from hostforensics.records.statements import GpuMemory, GpuUser
 
+# The table's left edge is taken for a quote's mark and dropped, unless a date stands before it.
+_EDGE = r"^(?:\|\x20*)?"
 # The first line of a device has its index and its bus address, and the second its memory.
 _DEVICE = (
-    r"(?:^(?P<index>\d{1,2}) [^|\n]{1,80}\| ?[0-9A-F]{4,8}:.*\n)?"
-    r"^[^|\n]{0,80}\| ?(?P<used>\d{1,7})MiB / (?P<total>\d{1,7})MiB \|(?: (?P<busy>\d{1,3})%| N/A)"
+    rf"(?:{_EDGE}(?P<index>\d{{1,2}}) [^|\n]{{1,80}}\| ?[0-9A-F]{{4,8}}:.*\n)?{_EDGE}"
+    r"[^|\n]{0,80}\| ?(?P<used>\d{1,7})MiB / (?P<total>\d{1,7})MiB \|(?: (?P<busy>\d{1,3})%| N/A)"
 )
 # From 100000 MiB on, a process's size is cut to its first five digits and three dots.
 _PROCESS = (
-    r"^(\d{1,2}) (?:\S+ \S+ )?(\d{1,8}) (?:C|G|C\+G|M\+C) (\S.{0,200}?) "
+    _EDGE + r"(\d{1,2}) (?:\S+ \S+ )?(\d{1,8}) (?:C|G|C\+G|M\+C) (\S.{0,200}?) "
     r"(?:(\d{1,7})MiB|(\d{5})\.\.\.) ?\|"
 )
 
