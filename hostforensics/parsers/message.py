@@ -23,6 +23,8 @@ Fields = dict[str, str]
 
 NUMBER = r"\d{1,20}"
 PID = r"\d{1,8}"
+# The kernel keeps no more of a process's name.
+NAME_BYTES = 15
 
 
 @dataclasses.dataclass(eq=False)

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.message import NAME_BYTES
 
-_NAME_BYTES = 15
 _DF_ROW = re.compile(r"^\S+\s+(\d{1,15})\s+(\d{1,15})\s+\d+\s+\S+\s+(/.*)$", re.MULTILINE)
 
 
@@ -36,7 +36,7 @@ def processes(raw: bytes) -> dict[int, Listed]:
     """Return the processes that have memory, by pid."""
     return {
         int(row["PID"]): Listed(
-            row["COMMAND"].split()[0].rpartition("/")[2].strip("-:")[:_NAME_BYTES],
+            row["COMMAND"].split()[0].rpartition("/")[2].strip("-:")[:NAME_BYTES],
             kib << 10,
             _number(row.get("PPID")),
             _number(row.get("UID")),
@@ -49,7 +49,7 @@ def processes(raw: bytes) -> dict[int, Listed]:
 def names(raw: bytes) -> dict[int, str]:
     """Return the kernel's name for each pid, from `ps axo ...,comm,cgroup`."""
     rows = _rows(raw.replace(b" CGROUP\n", b"\n", 1), "COMMAND")
-    return {int(row["PID"]): row["COMMAND"][:_NAME_BYTES].strip() for row in rows}
+    return {int(row["PID"]): row["COMMAND"][:NAME_BYTES].strip() for row in rows}
 
 
 def df(raw: bytes) -> dict[str, tuple[int, int]]:

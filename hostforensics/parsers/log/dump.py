@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from hostforensics.parsers.counters import UNLIMITED
-from hostforensics.parsers.message import Fields, Message
+from hostforensics.parsers.message import NAME_BYTES, Fields, Message
 from hostforensics.records.oom import Counter, Dump, HugePool, Scope, Zone
 
 _KIB_VALUES = re.compile(r"(?<![\w()])([\w()]+): ?(\d{1,15})[kK]B")
@@ -20,7 +20,6 @@ _CONSTRAINTS: dict[str, Scope] = {
     "CONSTRAINT_MEMORY_POLICY": "mempolicy",
 }
 _PAGE_COUNTS = {"total": "page_cache", "in": "swap_cache", "RAM": "ram", "reserved": "reserved"}
-_NAME_BYTES = 15
 
 
 class Place(enum.IntEnum):
@@ -67,7 +66,7 @@ def summary_fields(text: str) -> Fields:
 
 def trigger_name(text: str) -> str:
     """Return the name before "invoked oom-killer", without a prefix of no known shape."""
-    is_too_long = len(re.sub(r"\\x..", "?", text)) > _NAME_BYTES
+    is_too_long = len(re.sub(r"\\x..", "?", text)) > NAME_BYTES
     return "".join(text.split()[-1:]) if is_too_long else text
 
 

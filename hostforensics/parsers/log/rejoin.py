@@ -13,12 +13,11 @@ import msgspec
 
 from hostforensics.parsers import registry
 from hostforensics.parsers.log import prefixes
-from hostforensics.parsers.message import Fact
+from hostforensics.parsers.message import NAME_BYTES, Fact
 from hostforensics.records.oom import Line, Stamp
 
 # Nobody wraps text narrower than this.
 _NARROWEST = 40
-_NAME_BYTES = 15
 _MOST_PIECES = 8
 _NAME_A_VICTIM = ("earlyoom", "oomd", "chosen", "group")
 _ROW_START = re.compile(r"\[ *\d+\]")
@@ -203,4 +202,4 @@ def _may_continue(head: Piece, last: Piece, fact: Fact | None, following: Piece)
 
 def _name_is_overlong(row: Fact) -> bool:
     name = re.sub(r"^(?:-?\d+\s+)+", "", row.fields["columns"])
-    return len(name) > _NAME_BYTES
+    return len(name) > NAME_BYTES

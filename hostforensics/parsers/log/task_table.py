@@ -3,6 +3,7 @@
 import collections
 import re
 
+from hostforensics.parsers.message import NAME_BYTES
 from hostforensics.records.oom import UNNAMED, TaskRow
 
 _COMMON = ("uid", "tgid", "total_vm", "rss")
@@ -10,7 +11,6 @@ _KNOWN = {
     *_COMMON, "cpu", "oom_adj", "oom_score_adj", "nr_ptes", "nr_pmds", "nr_puds", "swapents",
     "pgtables_bytes", "rss_anon", "rss_file", "rss_shmem",
 }  # fmt: skip
-_NAME_BYTES = 15
 _NUMBERS = re.compile(r"(?:-?\d{1,20}\s+)+")
 # Without a header, the count of numbers picks the layout. Three layouts have seven.
 _HEADLESS = {
@@ -43,7 +43,7 @@ def rows(raw: list[tuple[str, str]], columns: tuple[str, ...] | None) -> list[Ta
                 break
             numbers[column] = int(part)
         if "\\" not in name:
-            name = name[:_NAME_BYTES]  # What goes beyond is a remark, or the next line.
+            name = name[:NAME_BYTES]  # What goes beyond is a remark, or the next line.
         if "rss" not in numbers:
             continue
         if not name:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from hostforensics.parsers.message import NAME_BYTES
 from hostforensics.parsers.printout import Table, regex, size_in
 from hostforensics.records.statements import HostMemory, ListedProcess
 
@@ -27,7 +28,6 @@ _PROCESS_HEAD = r"^(?=.*\bPID\b)(?=.*\b(?:RSS|RES)\b).{0,200}\b(?:COMMAND|CMD|Co
 # After `sort` or `grep` the header is gone, and the table starts at a row of this shape.
 _PS_AUX_ROW = r"^(?=\S{1,32} \d+ [\d.]+ [\d.]+ \d+ \d+ \S+ [RSDIT][<NLsl+]{0,4} \S+ \d+:\d\d \S)"
 _PS_AUX_COLUMNS = "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND"
-_NAME_BYTES = 15
 _MOST_ROWS = 2000
 
 
@@ -93,7 +93,7 @@ def _top(text: str) -> Iterator[HostMemory]:
 def program_name(command: str) -> str:
     """Return the name of a command's program. Its arguments go no further."""
     words = re.sub(r"^[\s|`\\_├└│─-]+", "", command).split() or ["?"]
-    return (words[0].rpartition("/")[2].strip("-:") or "?")[:_NAME_BYTES]
+    return (words[0].rpartition("/")[2].strip("-:") or "?")[:NAME_BYTES]
 
 
 def _processes(text: str) -> Iterator[ListedProcess]:
