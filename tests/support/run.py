@@ -74,10 +74,10 @@ def shell(script, **options):
         " >&2; exit 99; }\n"
     )
     # The last line keeps bash from replacing itself, so that it stays pid 1 and reaps orphans.
-    return _run(
-        [*namespace(), "bash", "-c", names + waiter + textwrap.dedent(script) + "\nexit $?"],
-        **options,
-    )
+    script = names + waiter + textwrap.dedent(script) + "\nexit $?"
+    # Tests that were started in the background, or under nohup, inherit these signals as ignored.
+    bash = ["env", "--default-signal=INT,QUIT,HUP", "bash"]
+    return _run([*namespace(), *bash, "-c", script], **options)
 
 
 def isolated(*arguments, **options):
