@@ -8,6 +8,7 @@ from hostforensics.analysis.measures import (
     focus_series,
     growth_rates,
     job_ending,
+    job_steps,
     ledger_at_poll,
     per_test,
     pod_usage,
@@ -18,7 +19,7 @@ from hostforensics.analysis.measures import (
 )
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices, events, vgpu_quotas
-from hostforensics.analysis.measures.kills import gather, kernel_figures
+from hostforensics.analysis.measures.kills import kernel_figures
 from hostforensics.analysis.rules.shared import job_limit, kill_verdicts, notable_part, sizing
 from hostforensics.analysis.wording import (
     headline,
@@ -67,9 +68,7 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         tests=per_test.table(measures),
     )
     if not brief:
-        report.processes = measures.processes.singles(
-            {c.process.id: c.victim_bytes or 0 for c in gather.cases(measures) if c.process}
-        )
+        report.processes = measures.processes.singles(job_steps.peaks_between_polls(measures))
         heaps = {
             (each.pid, each.name): heap for each, heap in process_parts.heaps(measures).items()
         }
@@ -77,7 +76,8 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
             process.heap = heaps.get((process.pid, process.name))
         report.inside = list(map(part_advice.with_advice, notable_part.table(measures)))
         report.processes_by_name, report.processes_by_cgroup = (
-            kernel_figures.groups(measures, column) for column in ("name", "cgroup")
+            kernel_figures.groups(measures, report.processes, column)
+            for column in ("name", "cgroup")
         )
         subject = found.subject
         report.focus = subject and focus_series.shown(measures, subject)

@@ -13,7 +13,7 @@ from hostforensics.records import measured_tests
 from hostforensics.records.comparison import Run
 from hostforensics.records.composition import Heap, Inside, InsideScan
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
-from hostforensics.records.watched_job import JobPeak, Running
+from hostforensics.records.watched_job import JobPeak, JobStep, Running
 from hostforensics.render import comparison_tables, digest
 from tests.support import logs
 from tests.support.hosts import Story, Tree, cgroup
@@ -216,3 +216,13 @@ def test_a_bundle_that_claims_countless_workers_takes_no_longer():
     parallel = Parallel("cc1", 2**60, False, [300 * MIB, 100 * MIB], 0, 0)
     # Three take 500 MiB and need a limit of 560; four need 670.
     assert needed_limit.workers_under(parallel, 600 * MIB) == 3
+
+
+def test_a_peak_between_two_polls_is_the_same_in_every_table():
+    story = Story().add(JobStart(0, ["pytest"], 500), JobStep(0, 0, 500, "pytest", 230 * MIB, 1))
+    story.add(JobPeak(1, 230 * MIB, is_final=True), JobEnd(1, 0))
+    story.poll([(500, "pytest", 30 * MIB, IN_JOB)])
+    report = story.report()
+    tables = report.processes, report.processes_by_name, report.processes_by_cgroup
+    assert [each[0].peak_rss_bytes for each in tables] == [230 * MIB] * 3
+    assert report.sizing.steps[0].peak_bytes == 230 * MIB

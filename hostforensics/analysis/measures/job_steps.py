@@ -62,6 +62,17 @@ def largest(measures: Measures) -> list[JobStep]:
     return sorted(steps, key=lambda each: -each.peak_bytes)
 
 
+def peaks_between_polls(measures: Measures) -> dict[int, int]:
+    """Return the peaks that the watcher saw, and the kernel's figures for victims, by id."""
+    found: dict[int, int] = {}
+    for step in largest(measures):
+        process = measures.processes.find(step.pid, measures.recording.poll_at(step.t))
+        if process and process.in_job:
+            found.setdefault(process.id, step.peak_bytes)
+    victims = (case for case in gather.cases(measures) if case.victim_bytes)
+    return found | {case.process.id: case.victim_bytes or 0 for case in victims if case.process}
+
+
 def at_peak(measures: Measures) -> tuple[float | None, list[Running]]:
     """Return when the job peaked, and what ran then."""
     if watched := measures.recording.last(JobPeak):

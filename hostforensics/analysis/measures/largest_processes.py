@@ -169,22 +169,22 @@ class Processes:
             total += np.bincount(self._usage.polls[rows], steps, self._polls)
         return total.cumsum()
 
-    def singles(self, at_death: dict[int, int]) -> list[Process]:
+    def singles(self, between_polls: dict[int, int]) -> list[Process]:
         """Return the largest processes, and the largest of the job.
 
-        `at_death` is the RSS of victims, by id. No poll sees their last growth.
+        `between_polls` has the peaks that the watcher or the kernel's log gives, by id.
         """
         peaks = self.largest.copy()
-        logged = peaks.index.map(at_death).astype(float)
+        given = peaks.index.map(between_polls).astype(float)
         peaks["peak_bytes"] = peaks["peak_bytes"].mask(
-            peaks["peak_bytes"] < MARK_SLACK * logged, logged
+            peaks["peak_bytes"] < MARK_SLACK * given, given
         )
         peaks = peaks.sort_values("peak_bytes", ascending=False, kind="stable")
         in_job = self.table["in_job"].reindex(peaks.index).to_numpy(dtype=bool)
         shown = (np.arange(len(peaks)) < _MOST_PROCESSES) | (
             in_job & (in_job.cumsum() <= _MOST_PROCESSES)
         )
-        pss = self._largest_pss()
+        pss = self._largest_pss(peaks["peak_bytes"].to_dict())
         rows: Any = peaks[shown].itertuples()
         return [
             Process(
@@ -197,9 +197,8 @@ class Processes:
             for process in [self.by_id[row.Index]]
         ]  # fmt: skip
 
-    def _largest_pss(self) -> dict[int, int]:
+    def _largest_pss(self, peaks: dict[Any, float]) -> dict[int, int]:
         found: dict[int, int] = {}
-        peaks = self.peaks["rss_bytes"].to_dict()
         for scan in self._recording.all(ProcessScan):
             poll = self._recording.poll_at(scan.t)
             for detail in scan.processes:

@@ -7,7 +7,7 @@ from hostforensics.analysis.measures.kills import gather, last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.largest_processes import MARK_SLACK
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.records.report.processes import ProcessGroup
+from hostforensics.records.report.processes import Process, ProcessGroup
 
 
 def is_reported(case: Case) -> bool:
@@ -60,15 +60,17 @@ def peak_with(peak_bytes: int, at_death: int | None) -> int:
     return at_death if at_death and peak_bytes < MARK_SLACK * at_death else peak_bytes
 
 
-def groups(measures: Measures, column: str) -> list[ProcessGroup]:
-    """Return the largest groups by `name` or by `cgroup`, none smaller than a victim in it."""
+def groups(measures: Measures, singles: list[Process], column: str) -> list[ProcessGroup]:
+    """Return the largest groups by `name` or by `cgroup`, none smaller than a process in it."""
     victims: dict[str | None, int] = {}
     for case in gather.cases(measures):
         if case.process and case.victim_bytes:
             key = getattr(case.process, column)
             victims[key] = max(victims.get(key, 0), case.victim_bytes)
-    found = [
-        replace(each, peak_rss_bytes=peak_with(each.peak_rss_bytes, victims.get(each.name)))
-        for each in measures.processes.groups(column)
-    ]
+    # The singles come largest first.
+    largest = {getattr(each, column): each.peak_rss_bytes for each in reversed(singles)}
+    found = []
+    for each in measures.processes.groups(column):
+        peak = peak_with(each.peak_rss_bytes, victims.get(each.name))
+        found.append(replace(each, peak_rss_bytes=max(peak, largest.get(each.name, 0))))
     return sorted(found, key=lambda each: -each.peak_rss_bytes)
