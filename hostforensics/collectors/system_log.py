@@ -143,7 +143,7 @@ class SystemLog:
             except OSError:
                 continue
             tags = [b"kernel", b"oom"] if self._kmsg_problem else [b"earlyoom", b"systemd-oomd"]
-            tags += (b"viction manager", b"will be restarted")
+            tags += (b"viction manager", b"containerMessage=")
             wanted = (raw for raw in whole.split(b"\n") if any(map(raw.__contains__, tags)))
             return [prefixes.strip(decode(raw))[0] for raw in wanted]
         return []

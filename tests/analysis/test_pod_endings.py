@@ -82,10 +82,11 @@ def test_without_the_kubelets_word_an_eviction_is_only_possible(mib, is_possible
     assert (report.verdict.certainty, report.failures) == ("likely", [])
 
 
-def test_a_failed_probe_is_no_memory_death():
+@pytest.mark.parametrize("ending", [", will be restarted", ""], ids=["Always", "Never"])
+def test_a_failed_probe_is_no_memory_death(ending):
     line = (
         '"Message for Container of pod" containerName="app" containerStatusID={"ID":"0a"}'
-        ' pod="shop/web" containerMessage="Container app failed liveness probe, will be restarted"'
+        f' pod="shop/web" containerMessage="Container app failed liveness probe{ending}"'
     )
     report = node([(WEB, "app", 50), (WEB, "proxy", 5)], kubelet=[line]).report()
     assert (report.verdict.ran_out, report.verdict.finding) == ("nothing", "probe-kill")

@@ -99,11 +99,11 @@ MESSAGES = [
             r"\((?P<uid>[0-9a-f-]{0,36})\) is evicted successfully",
             {**_NAMES, "uid": TextKind.FREE}, trouble="eviction",
         ),
-        # The kubelet logs this from --v=2 on.
+        # The kubelet logs this from --v=2 on. A pod that never restarts has no last clause.
         Message(
-            "probe-kill", "probe, will be restarted",
+            "probe-kill", 'containerMessage="Container ',
             rf'{_POD} containerMessage="Container (?P<container>[\w.-]{{1,253}}) failed'
-            r" (?P<probe>liveness|startup) probe, will be restarted",
+            r" (?P<probe>liveness|startup) probe(?:, will be restarted)?",
             {**_NAMES, "container": TextKind.WORKLOAD},
         ),
     ]),
