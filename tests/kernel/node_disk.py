@@ -32,7 +32,8 @@ APPLETS = ("sh", "sleep", "dd", "tail", "cat", "cp", "ln", "touch")
 def guest_options(with_control_plane=False):
     """Return the options of `guest.run` that make the guest a node."""
     disk = f"{_build(with_control_plane)},snapshot=on"
-    return {"cgroups": "systemd", "disk": disk, "seconds": 3600}
+    # By the real clock, the emulated cluster spends all its time on housekeeping and time-outs.
+    return {"cgroups": "systemd", "disk": disk, "seconds": 3600, "own_clock": True}
 
 
 def _build(with_control_plane):
