@@ -145,5 +145,7 @@ class Sized:
     # The limit is higher only because a runtime takes a share of it for its heap. These are the
     # runtime, the heap that it needs, and the limit that is enough once that heap is set.
     own_heap: tuple[str, int, int] | None = None
+    # What to add for the recorder, which shared the job's cgroup.
+    recorder_bytes: int | None = None
     # The container that the job ran in, if it ran in one that has a name.
     workload: Workload | None = None

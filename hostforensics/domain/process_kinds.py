@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 from hostforensics.parsers.cgroup_path import owner
 
+RECORDER = "hostforensics"
 OURS = frozenset(
     {
-        "hostforensics",
+        RECORDER,
         "hf-scan",
         "hf-log",
         "hf-names",

@@ -226,3 +226,19 @@ def test_a_peak_between_two_polls_is_the_same_in_every_table():
     tables = report.processes, report.processes_by_name, report.processes_by_cgroup
     assert [each[0].peak_rss_bytes for each in tables] == [230 * MIB] * 3
     assert report.sizing.steps[0].peak_bytes == 230 * MIB
+
+
+@pytest.mark.parametrize(
+    ("mib", "home", "says_so"), [(890, HOME, True), (950, HOME, False), (8, "/other", False)]
+)
+def test_a_small_limit_leaves_no_room_for_a_recorder_in_the_same_cgroup(mib, home, says_so):
+    story = job(mib, polls=0)
+    story.poll([(40, "make", MIB, IN_JOB), (39, "hostforensics", 18 * MIB, {"cgroup": home})])
+    assert ("Add 50 MiB if hostforensics" in story.report().sizing.advice) == says_so
+
+
+def test_the_recorders_forks_are_not_summed_where_the_host_is_out_of_view():
+    names = "hostforensics", "hf-scan", "hf-log", "hf-watch", "hf-limits"
+    story = Story(view="container")
+    story.poll([(pid, name, 18 * MIB) for pid, name in enumerate(names, 1)], anon=500 * MIB)
+    assert [each.bytes for each in story.report().memory.anon_by_name] == [36 * MIB]

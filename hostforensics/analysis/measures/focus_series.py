@@ -163,7 +163,7 @@ def _take_out(
 def _is_part(holder: Holder, name: str, cgroup: str | None) -> bool:
     if holder.kind == "cgroup":
         return cgroup == holder.cgroup
-    name = "hostforensics" if name in process_kinds.OURS else name
+    name = process_kinds.RECORDER if name in process_kinds.OURS else name
     is_there = holder.cgroup is None or cgroup is None or is_within(cgroup, holder.cgroup)
     return name == holder.name and is_there
 

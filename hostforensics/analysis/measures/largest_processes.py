@@ -23,7 +23,7 @@ _MOST_PROCESSES, _MOST_GROUPS = 200, 25
 # a victim keeps the one figure that the log gives it.
 MARK_SLACK = 1.02
 _SIZE_COLUMNS = pd.Index(SIZES)
-_HELPERS = process_kinds.OURS - {"hostforensics"}
+_HELPERS = process_kinds.OURS - {process_kinds.RECORDER}
 
 
 class Known(NamedTuple):
@@ -100,6 +100,11 @@ class Processes:
     def job_cgroups(self) -> set[str]:
         """The cgroups that `--job-cgroup` named, and that had a process."""
         return set(self.table["cgroup"][self.table["in_job_cgroup"]].dropna())
+
+    @functools.cached_property
+    def recorder_cgroups(self) -> set[str | None]:
+        """The cgroup in which the recorder started, and that of any other in view."""
+        return {each.cgroup for each in self.alive_at(0) if each.name == process_kinds.RECORDER}
 
     @functools.cached_property
     def job_root(self) -> Known | None:

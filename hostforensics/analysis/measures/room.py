@@ -50,5 +50,5 @@ def _cgroups_of_job(measures: Measures, first: int, last: int) -> set[str]:
     """A job that no poll saw was where the recorder started it."""
     processes = measures.processes
     seen = [each for each in processes.of_job if each.first_poll <= last and each.end_poll > first]
-    ours = (each for each in processes.alive_at(0) if each.name == "hostforensics")
-    return {each.cgroup for each in seen or processes.of_job or ours if each.cgroup}
+    homes = {each.cgroup for each in seen or processes.of_job} or processes.recorder_cgroups
+    return set(filter(None, homes))

@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import notable_sizes
-from hostforensics.analysis.wording import failure_sentences
+from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import listing
 from hostforensics.records.statements import (
     GpuMemory,
@@ -74,7 +74,7 @@ class GpuSnapshot(Diagnosis):
                 f"The GPUs had room at that moment: on the fullest, GPU {device.index}, {in_use}.",
                 evidence,
                 "A program gives its memory back when it dies, so record the failing run:"
-                f" `{failure_sentences.RECORD_IT}`.",
+                f" `{remedies.RECORD_JOB}`.",
             )
         idle = ", though it was idle" if device.busy_percent == 0 else ""
         title = f"GPU {device.index} was nearly full{idle}: {in_use}."

@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
-from hostforensics.analysis.wording import failure_sentences
+from hostforensics.analysis.wording import remedies
 from hostforensics.records.statements import (
     HostMemory,
 )
@@ -68,7 +68,7 @@ class HostSnapshot(Diagnosis):
             title = f"The host had memory to spare at that moment: {available}."
             advice = (
                 "Nothing needs freeing. A container's own limit does not show here; if something"
-                f" died, record it: `{failure_sentences.RECORD_IT}`."
+                f" died, record it: `{remedies.RECORD_JOB}`."
             )
         if self.has_much_kernel:
             held = self._of_ram(host.kernel_bytes)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures, own_warnings_read
-from hostforensics.analysis.rules.shared.own_warnings_read import Warned
+from hostforensics.analysis.rules.shared import failures, logged_warnings
+from hostforensics.analysis.rules.shared.logged_warnings import Warned
 from hostforensics.analysis.wording import warning_sentences
 
 
@@ -23,7 +23,7 @@ class RecorderWarned(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        if (warned := own_warnings_read.of(measures)) is None:
+        if (warned := logged_warnings.of(measures)) is None:
             return
         claim = warned.claim
         if claim and warned.line.event in ("kill", "stop-below"):

@@ -6,7 +6,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Wor
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.rules.shared import failures
 from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failure_sentences
+from hostforensics.analysis.wording import failure_sentences, remedies
 
 _CLUES = {
     None: "The text does not show why: it may be the host's memory, a container's limit, a time-out"
@@ -18,7 +18,7 @@ _CLUES = {
 _HOW_TO_TELL = (
     "To find out why, look for a kill in the kernel's log on that host"
     f" (`{failure_sentences.KERNELS_LOG}`), see `docker inspect` or `kubectl describe pod` for a"
-    f" container, or record the next run: `{failure_sentences.RECORD_IT}`."
+    f" container, or record the next run: `{remedies.RECORD_JOB}`."
 )
 
 

@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.rules.shared import holder as holder_rules
-from hostforensics.analysis.rules.shared.own_warnings_read import claim_of_stop
+from hostforensics.analysis.rules.shared.logged_warnings import claim_of_stop
 from hostforensics.analysis.wording import holders, warning_sentences
 from hostforensics.analysis.wording.terms import largest_buckets, listing
 from hostforensics.domain import process_kinds

@@ -9,7 +9,6 @@ from hostforensics.records.statements import Statement
 from hostforensics.util.units import size
 
 KERNELS_LOG = "sudo journalctl -k | hostforensics report -"
-RECORD_IT = "hostforensics collect -- COMMAND"
 
 
 def filled(templates: Iterable[str], statement: Statement) -> Iterator[str]:

@@ -31,6 +31,8 @@ def with_sentences(sized: Sized) -> Sizing:
             f" {name} takes only a share of that for its heap; with"
             f" `{option.format(heap_bytes // MIB)}`, {size(limit_bytes)} is enough."
         )
+    if sized.recorder_bytes:
+        advice += f" Add {size(sized.recorder_bytes)} if hostforensics runs under it too."
     snippet = pod_sentences.snippet(
         Resources(sized.workload, sizing.limit_bytes, sizing.limit_bytes)
     )

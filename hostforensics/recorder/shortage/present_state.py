@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hostforensics.domain import shortage
+from hostforensics.domain.process_kinds import OURS, RECORDER
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.recorder.shortage.headroom import held_by, ledger_of
@@ -90,7 +91,8 @@ class PresentState:
         inside = {each for each in self.cgroups if path and is_within(each, path)}
         for key, process in self.processes.items():
             if key in self._usage and (path in (None, "/") or process.cgroup in inside):
-                groups[process.name].append((process, self._usage[key]))
+                name = RECORDER if process.name in OURS else process.name
+                groups[name].append((process, self._usage[key]))
         counts = {name: len(members) for name, members in groups.items()}
         seen = _Seen(_shared_pages_once(groups, anon_bytes), counts, anon_bytes)
         earlier = self._earlier.setdefault(path, collections.deque(maxlen=_DYING_POLLS))

@@ -141,6 +141,16 @@ def test_forks_that_share_their_pages_do_not_outweigh_the_holder(told):
     assert largest == [("cc1plus", 6, 6 * GIB), ("pool", 12, GIB), ("shared memory", 1, 700 * MIB)]
 
 
+def test_the_recorders_helpers_count_as_its_forks(told):
+    story = Story()
+    names = "hostforensics", "hf-scan", "hf-watch"
+    ours = [(20 + n, name, GIB, {"ppid": 20 if n else 1}) for n, name in enumerate(names)]
+    for _ in range(2):
+        story.poll([*ours, (50, "linker", 6 * GIB, JOB)], anon=7 * GIB, shmem=700 * MIB, cache=0)
+    largest = [(each.name, each.bytes) for each in told(story)[0].largest[:2]]
+    assert largest == [("linker", 6 * GIB), ("hostforensics", GIB)]
+
+
 def test_the_lines_stay_few_and_say_when_it_has_passed(told):
     lines = told(leaving(*([4, 4, 4] + [60] * 7) * 30))
     assert events(lines) == ["running-out", "recovered"] * 8

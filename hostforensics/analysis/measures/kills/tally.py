@@ -12,6 +12,8 @@ from hostforensics.records.report.kills import Tasks, TasksByCgroup, TasksByName
 
 # Libraries and counters that lag make the rows exceed their pool by up to this share of it.
 _SLACK_SHARE = 0.15
+# Our helpers are forks of the recorder. Together they hold up to this many times the largest.
+_OURS_TOGETHER = 2
 _K = TypeVar("_K", bound=Hashable)
 
 
@@ -91,7 +93,10 @@ def tally(table: Table, moment: Moment) -> Tally:
         least = min(largest, most) if largest <= (1 + _SLACK_SHARE) * most else 0
         if table.complete and anon is not None:
             least = max(least, min(summed - max(sum(sums) - anon, 0), most))
-        families.append(Family(name, cgroup, rows, Figure(least, min(summed - off, most), most)))
+        best = min(summed - off, most)
+        if name == process_kinds.RECORDER:
+            best = min(best, max(least, _OURS_TOGETHER * largest))
+        families.append(Family(name, cgroup, rows, Figure(least, best, most)))
     # Rows that are missing may make up for any pages that those in view share.
     listed = sum(each.ram.best for each in families)
     unlisted = math.inf if pool is None else max((pool if anon is None else anon) - listed, 0)
@@ -107,7 +112,7 @@ def _families(rows: list[Row]) -> dict[tuple[str, str | None], list[Row]]:
 
     def family(row: Row) -> tuple[str, str | None]:
         if row.name in process_kinds.OURS:
-            return "hostforensics", row.cgroup
+            return process_kinds.RECORDER, row.cgroup
         # A row that no poll saw goes with its namesakes, if they are all in one cgroup.
         is_homeless = row.cgroup is None and len(homes[row.name]) == 1
         return row.name, next(iter(homes[row.name])) if is_homeless else row.cgroup

@@ -11,7 +11,7 @@ from hostforensics.analysis.measures import job_output, program_statements
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.program_statements import Said
-from hostforensics.analysis.rules.shared import job_messages, own_warnings_read
+from hostforensics.analysis.rules.shared import job_messages, logged_warnings
 from hostforensics.domain import shortage
 from hostforensics.parsers.printout import Printout
 from hostforensics.records.report.limits import Failure
@@ -148,7 +148,7 @@ def workload(measures: Measures, statement: Statement) -> Workload | None:
 
 def table(measures: Measures) -> list[Failure]:
     """Return a report's `failures`. Nothing ran out by a bare SIGKILL, or in a test that passed."""
-    return own_warnings_read.failure_rows(measures) + [
+    return logged_warnings.failure_rows(measures) + [
         Failure(
             printout.reporter,
             statement.name or statement.workload or statement.unit,
@@ -249,7 +249,7 @@ def _judge(measures: Measures, said: Said) -> Judged:
             statement = replace(statement, figures={"limit_bytes": limit})
         return Judged(statement, said.printout, *_oom_kill(statement))
     if outcome == "killed":
-        if warned := own_warnings_read.ran_out(measures):
+        if warned := logged_warnings.ran_out(measures):
             return Judged(*said, Claim(warned.ran_out, "likely"), "warned")
         if is_short(program_statements.tightest_host(measures)):
             return Judged(*said, Claim("host", "likely"), "host-short")

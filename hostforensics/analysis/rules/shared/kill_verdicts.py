@@ -13,7 +13,7 @@ from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared import holder as holders
 from hostforensics.analysis.rules.shared import pod_facts, workers
-from hostforensics.domain import shortage
+from hostforensics.domain import process_kinds, shortage
 from hostforensics.inputs.recording import logged_time, time_of
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report.kills import Cause, Holder, Kill, Trigger, Victim
@@ -77,7 +77,7 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
         for each in families
         if len(each.rows) > 1 and each.summed_bytes - each.ram.best > notable
     ][:3]
-    ours = sum(each.ram.best for each in families if each.name == "hostforensics")
+    ours = sum(each.ram.best for each in families if each.name == process_kinds.RECORDER)
     found.our_bytes = int(ours) if ours >= notable else 0
     if holder and holder.count and cause in split.kinds:
         found.ram_holder = holders.of_kind(measures, case, cause, split.kinds[cause], "likely")

@@ -23,6 +23,8 @@ _ROOM_TO_COLLECT = 1.5
 # is half of a limit below twice that.
 _SMALLEST_DEFAULT_HEAP_BYTES = {"jvm": 126 * MIB, "node": 259 * MIB}
 _NODE_PERCENT = 50
+# What the recorder and its helpers hold, and the limit from which the margin covers that twice.
+_RECORDER_BYTES, _ROOM_FOR_RECORDER_BYTES = 50 * MIB, 1024 * MIB
 # A heap is never quite full, and V8's is more than half garbage before it is collected.
 _HEAP_MARGIN = {"jvm": 1.1, "node": 0.9}
 
@@ -78,6 +80,9 @@ def of(measures: Measures) -> Sized | None:
         found.was_cut_short = True
     else:
         _allow_for_heaps(measures, found, sizing.limit_bytes)
+        is_shared = measures.processes.recorder_cgroups.intersection(_cgroups_of_job(measures))
+        if is_shared and sizing.limit_bytes < _ROOM_FOR_RECORDER_BYTES:
+            found.recorder_bytes = _RECORDER_BYTES
     return found
 
 
@@ -90,12 +95,16 @@ def _limit_at_abrupt_end(measures: Measures, peak_bytes: int) -> int | None:
     return limited[1] if limited and 2 * peak_bytes > limited[1] else None
 
 
+def _cgroups_of_job(measures: Measures) -> list[str | None]:
+    """A job that no poll saw ran where the recorder did."""
+    processes, ours = measures.processes, measures.processes.recorder_cgroups
+    return [each.cgroup for each in processes.of_job] or (list(ours) if len(ours) == 1 else [])
+
+
 def _platform(measures: Measures, start: JobStart) -> str | None:
     """Return what sets the job's limit: by its cgroup, or else by what the recorder ran under."""
     processes, host = measures.processes, measures.recording.host
-    # A job that no poll saw ran where the recorder did.
-    ours = {each.cgroup for each in processes.alive_at(0) if each.name == "hostforensics"}
-    homes = [each.cgroup for each in processes.of_job] or (list(ours) if len(ours) == 1 else [])
+    ours, homes = processes.recorder_cgroups, _cgroups_of_job(measures)
     named = cgroup_path.platform(next(filter(None, [*sorted(processes.job_cgroups), *homes]), None))
     is_vague = named in (None, "cgroupfs", "container")
     is_beside_us = not (start.is_attached or processes.job_cgroups) or ours.issuperset(homes)
