@@ -23,7 +23,7 @@ def check_container_kill(report, victim):
     assert {each.victim.workload for each in report.kills} == {victim}
     assert {each.level for each in report.kills} <= {"container", "pod"}
     assert (report.verdict.ran_out, report.kills[0].total_bytes) == ("cgroup", 64 * MIB)
-    assert "container app" in report.headline
+    assert (report.verdict.certainty, "container app" in report.headline) == ("measured", True)
     assert f"pod shop/{victim.pod} (Burstable) reached its" in report.headline
     assert re.match(r"- name: app\n.*memory: 96Mi$", report.findings[0].snippet, re.DOTALL)
 
