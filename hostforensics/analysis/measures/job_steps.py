@@ -110,13 +110,13 @@ def parallel(measures: Measures) -> Parallel | None:
             continue
         base = max(watched.peak_bytes - group.worker_bytes, 0)
         if (count := max(group.workers, _most_at_once(steps))) > 1:
-            needs = _needs(steps, kills)
+            needs = _needs(steps, kills, watched.file_bytes)
             return Parallel(group.name, count, False, needs, base, watched.file_bytes)
         step = steps[0]
         # Threads are often started as the work arrives, so fewer may have run than were asked for.
         if step.threads_asked is not None and step.threads > 1:
             count = min(step.threads_asked or step.threads, step.threads)
-            needs = [_needs([step], kills)[0] // count]
+            needs = [_needs([step], kills, watched.file_bytes)[0] // count]
             if count > 1:
                 return Parallel(group.name, count, True, needs, base, watched.file_bytes)
     return None
@@ -127,7 +127,7 @@ def _most_at_once(steps: list[JobStep]) -> int:
     return max(itertools.accumulate(change for _, change in sorted(edges)), default=0)
 
 
-def _needs(steps: list[JobStep], kills: list[Case]) -> list[int]:
+def _needs(steps: list[JobStep], kills: list[Case], file_bytes: int) -> list[int]:
     """A worker that was cut short needed as much as the largest that was not, if not more."""
     killed = {case.logged.pid for case in kills}
     victims = [each for each in steps if each.pid in killed]
@@ -143,6 +143,12 @@ def _needs(steps: list[JobStep], kills: list[Case]) -> list[int]:
         for each in steps
         if each.pid not in killed and each.t + each.seconds > min(deaths) + _SAME_MOMENT_SECONDS
     ]
-    asked = (min(e.reserved_bytes, _MOST_UNTOUCHED * e.own_bytes) for e in victims or steps)
+    asked = (_asked_for(each, file_bytes) for each in victims or steps)
     seen = max(each.own_bytes for each in steps)
     return [seen if survivors and max(survivors) >= seen else max(seen, *asked)]
+
+
+def _asked_for(step: JobStep, file_bytes: int) -> int:
+    """Return the memory that a step had asked for, less what it had inherited as a fork."""
+    inherited = max(step.peak_bytes - step.own_bytes - file_bytes, 0)
+    return min(step.reserved_bytes - inherited, _MOST_UNTOUCHED * step.own_bytes)

@@ -104,6 +104,13 @@ def test_a_victim_that_the_watcher_never_saw_still_cut_the_others_short():
     assert "takes up to about 70 MiB" in after_a_kill(steps=steps)
 
 
+def test_what_a_killed_fork_inherited_is_not_what_it_asked_for():
+    steps = [step(i, "xz", 50, 0, 1.2, reserved_bytes=470 * MIB) for i in range(6)]
+    for each in steps:
+        each.peak_bytes += 400 * MIB
+    assert "takes up to about 70 MiB" in after_a_kill(steps=steps)
+
+
 def test_the_parent_of_a_pool_is_no_worker():
     assert "5 xz at once, not 6 (each took about 50 MiB" in after_a_kill(parent_mib=2)
 
