@@ -49,7 +49,7 @@ def _prove(name, template, workers):
     limit, began = found["limit_bytes"] // MIB, time.monotonic()
     found["passes"] = sum(_passes(command, limit) for _ in range(_RERUNS - 1))
     seconds = _PATIENCE * (time.monotonic() - began) / (_RERUNS - 1)
-    fails, passes = limit // 2, limit
+    fails, passes = found["peak_bytes"] // MIB // 2, limit
     for _ in range(_BISECTIONS):
         middle = (fails + passes) // 2
         fails, passes = (fails, middle) if _passes(command, middle, seconds) else (middle, passes)
