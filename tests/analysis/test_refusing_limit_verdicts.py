@@ -73,6 +73,12 @@ def test_a_use_that_was_rising_counts_with_its_next_step():
     assert verdict(job(*use("mappings", 0.5, 0.65, 0.8, at=END - 0.6)))[0] == "nothing"
 
 
+@pytest.mark.parametrize(("share", "ran_out"), [(0.81, "mappings"), (0.79, "tasks")])
+def test_a_refused_thread_is_put_down_to_mappings_that_were_near_their_limit(share, ran_out):
+    report = job(printed("jvm-threads"), *use("mappings", 0, share), name="java")
+    assert verdict(report) == (ran_out, "likely")
+
+
 def test_only_a_limit_just_before_the_failure_counts():
     assert verdict(job(*use("user-tasks", 1, 0.1, at=END - 1.9)))[0] == "tasks"
     earlier = job(*use("user-tasks", 1, 0.1, at=END - 2.1))

@@ -6,11 +6,8 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.refusing_limits import Approach
-from hostforensics.analysis.rules.shared import job_limit
+from hostforensics.analysis.rules.shared import job_limit, limits_met
 from hostforensics.analysis.wording import limit_sentences
-
-# A quarter more work, or a host with a few more CPUs, would then reach the limit.
-NEAR_SHARE = 0.8
 
 
 class NearLimit(Diagnosis):
@@ -28,7 +25,7 @@ class NearLimit(Diagnosis):
         limit = job_limit.of(measures)
         for each in refusing_limits.between(measures):
             is_told = limit and limit.met.approach.use.key == each.use.key
-            is_near = each.share >= NEAR_SHARE or each.refusals
+            is_near = each.share >= limits_met.NEAR_SHARE or each.refusals
             if is_near and not is_told and each.use.limit not in ("commit", "tmpfs"):
                 yield cls(each, severity="info", weight=each.share)
 

@@ -65,9 +65,15 @@ def limit_met(measures: Measures, statement: Statement, printout: Printout) -> M
         if each.use.limit in limits and each.use.limit in (*_SPACE, "commit")
     ]
     requested = statement.figures.get("requested_bytes", 0)
-    if found := min(candidates, key=_left, default=None):
-        return Met(found, "measured" if requested > _left(found) else "likely")
-    return None
+    found = min(candidates, key=_left, default=None)
+    if found and requested > _left(found):
+        return Met(found, "measured")
+    # Mappings are slow to count, so the last look can fall well short of their limit.
+    for each in approaches:
+        is_nearest = each.share >= max(limits_met.NEAR_SHARE, found.share if found else 0)
+        if each.use.limit == "mappings" and "mappings" in limits and is_nearest:
+            found = each
+    return Met(found, "likely") if found else None
 
 
 def is_larger_than_host(measures: Measures, statement: Statement, printout: Printout) -> bool:

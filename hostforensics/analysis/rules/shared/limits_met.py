@@ -27,6 +27,8 @@ AT_LIMIT_SHARES: dict[LimitKind, float] = {
     "cgroup-tasks": 0.99,
     "mappings": 0.99,
 }
+# From this share, a quarter more work or a host with a few more CPUs would reach the limit.
+NEAR_SHARE = 0.8
 # The last request is in no record. It is taken to be no larger than this many steps before it.
 LAST_STEPS = 1.5
 # A tmpfs that was full from the start is no news, so it has to have grown by this share.
