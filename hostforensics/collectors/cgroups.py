@@ -6,6 +6,7 @@ import os
 from hostforensics.collectors.cgroup_tree import Tree
 from hostforensics.collectors.processes import SWEEP_POLLS
 from hostforensics.collectors.source import Source
+from hostforensics.domain import shortage
 from hostforensics.parsers import counters
 from hostforensics.parsers.decoding import decode
 from hostforensics.records.poll import Cgroup, Poll
@@ -13,6 +14,8 @@ from hostforensics.records.poll import Cgroup, Poll
 # The kernel charges in batches of 64 pages, so a smaller change is noise.
 _NOISE_BYTES = 256 << 10
 _WALK_POLLS = 10
+# The host's counts of pages that went to swap, or came back from there or from a file.
+_PAGING = ("pswp", "zswp", "workingset_refault")
 
 
 class _Tracked:
@@ -21,6 +24,12 @@ class _Tracked:
     def __init__(self, folder: str, fds: list[int], slot: int) -> None:
         self.folder, self.fds, self.slot = folder, fds, slot
         self.last: Cgroup | None = None
+
+
+def _is_at_limit(cgroup: Cgroup) -> bool:
+    """The use of such a cgroup stands still, however much it swaps or thrashes."""
+    limits = filter(None, (cgroup.limit_bytes, cgroup.high_bytes))
+    return any(cgroup.usage_bytes >= shortage.AT_LIMIT_SHARE * each for each in limits)
 
 
 class Cgroups:
@@ -35,6 +44,7 @@ class Cgroups:
         self._tracked: dict[str, _Tracked] = {}
         # The paths that processes have named, so that each causes at most one extra walk.
         self._heard_of: set[str | None] = {None}
+        self._paged = 0
         # Whether a cgroup went a twentieth of the way to its limit since the last poll.
         self.closing_in = False
 
@@ -48,6 +58,8 @@ class Cgroups:
         if thorough or named or poll.n % _WALK_POLLS == 0:
             self._walk()
         self.closing_in = False
+        paged = sum(count for key, count in poll.vmstat.items() if key.startswith(_PAGING))
+        is_paging, self._paged = paged != self._paged, paged
         for path, tracked in list(self._tracked.items()):
             usage, peak = self._usage_and_peak(tracked)
             last = tracked.last
@@ -58,6 +70,7 @@ class Cgroups:
                 or thorough
                 or abs(usage - last.usage_bytes) >= _NOISE_BYTES
                 or peak != last.peak_bytes
+                or (is_paging and _is_at_limit(last))
                 or tracked.slot == poll.n % SWEEP_POLLS
             ):
                 self._sample(tracked, Cgroup(path, usage, peak), poll)
