@@ -2,6 +2,7 @@
 
 import pytest
 
+from hostforensics.records.watched_job import JobPeak
 from tests.support import logs
 from tests.support.hosts import Story
 from tests.support.incidents import (
@@ -26,6 +27,23 @@ def test_an_adjustment_is_scaled_by_the_limit(adj):
 def test_workers_of_one_size_give_a_name_but_no_pid():
     (kill,) = counted([[process(40 + n, "cc1", 48) for n in range(4)]] * 2, []).report().kills
     assert (kill.victim.name, kill.victim.pid, kill.holder.count) == ("cc1", None, 4)
+
+
+@pytest.mark.parametrize(("is_final", "victim"), [(True, "ld"), (False, None)])
+def test_our_watcher_is_no_suspect_if_it_gave_its_last_record(is_final, victim):
+    tasks = [process(40, "ld", 100), process(41, "hf-watch", 99)]
+    story = counted([tasks] * 2, []).add(JobPeak(2, 100 * MIB, is_final=is_final))
+    assert story.report().kills[0].victim.name == victim
+
+
+def test_our_helpers_are_known_to_share_the_recorders_pages():
+    helpers = enumerate(["hf-scan", "hf-log", "hf-watch"], 41)
+    ours = [process(40, "hostforensics", 20), *(process(*each, 20, ppid=40) for each in helpers)]
+    workers = [process(50 + n, "cc1", 30) for n in range(3)]
+    story = Story()
+    story.poll([*workers, *ours], anon=110 * MIB)
+    held = {each.name: each.bytes for each in story.report().memory.anon_by_name}
+    assert held == {"cc1": 90 * MIB, "hostforensics": 20 * MIB}
 
 
 def test_growth_is_carried_on_from_the_last_poll():

@@ -18,6 +18,7 @@ from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records import signals
 from hostforensics.records.oom import LoggedKill, Scope, Stamp
 from hostforensics.records.session import JobEnd
+from hostforensics.records.watched_job import JobPeak
 
 # A job ends, and a line is logged, within this time of the poll that counts its kill.
 _NEAR_SECONDS = 3.0
@@ -124,8 +125,11 @@ def _victims(
     # The kernel scales the adjustment by the memory that ran out, and the score may be negative.
     scale = (moment.total_bytes or sum(moment.buckets.values())) / 1000
     end, root = _ending_at(measures, poll), measures.processes.job_root
+    watched = measures.recording.last(JobPeak)
 
-    def is_here(process: Known) -> bool:
+    def can_be_victim(process: Known) -> bool:
+        if process.name == "hf-watch" and watched and watched.is_final:
+            return False  # It ends with the job, and lived to give its last record.
         if cgroup:
             return is_within(process.cgroup or "", cgroup)
         return measures.cgroups.had_kill(process.cgroup, poll, poll + 1) is None
@@ -139,19 +143,25 @@ def _victims(
         root_score = score if process is root else root_score
         if not row.has_ended:
             rivals.append(score - row.gained_bytes)
-        elif is_here(process) and not (end and process is root):
+        elif can_be_victim(process) and not (end and process is root):
             suspects.append((score, size, process))
     suspects.sort(key=lambda each: -each[0])
     # A poll that finds no room can already miss the victim, and leave its count to the next one.
     departed = []
     if before and (last_poll.room(measures, before, pool) or 0) < _NO_ROOM_SHARE * 1000 * scale:
-        for process in filter(is_here, measures.processes.ended(before, before)):
+        for process in filter(can_be_victim, measures.processes.ended(before, before)):
             size = last_poll.sizes(measures, before - 1).get(process.id, (0,))[0]
             if process.id not in taken:
                 departed.append((size + (process.oom_score_adj or 0) * scale, size, process))
     found = []
     # We saw how the job's own process ended. Without its cgroup's count, a stranger fits as well.
-    if root and end and end.signal == signals.SIGKILL and root.id not in taken and is_here(root):
+    if (
+        root
+        and end
+        and end.signal == signals.SIGKILL
+        and root.id not in taken
+        and can_be_victim(root)
+    ):
         strangers = [score for score, _, e in suspects if not e.in_job and e.name not in OURS]
         if not cgroup and strangers and (scope != "global" or strangers[0] > root_score):
             return []

@@ -15,6 +15,7 @@ from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Row, Table
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import shortage
+from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
 
 # Growth is taken to go on at the pace of this many seconds, and to at most double.
@@ -97,7 +98,8 @@ def sizes(measures: Measures, poll: int) -> dict[int, tuple[int, int, int]]:
 def inherited(measures: Measures, process: Known, poll: int) -> int:
     """Return how much a process can share with its parent. One of another name has exec'd."""
     parent = measures.processes.find(process.first_ppid, process.first_poll)
-    if parent is None or parent.name != process.name:
+    # Our helpers are forks that only rename themselves.
+    if parent is None or not (parent.name == process.name or {parent.name, process.name} <= OURS):
         return 0
     born, now = sizes(measures, process.first_poll), sizes(measures, max(poll, process.first_poll))
     return min(
