@@ -33,7 +33,7 @@ Shortcut = Callable[[bytes], _T | None]
 _DECODER: msgspec.json.Decoder[Observation] = msgspec.json.Decoder(Observation)
 # Up to this size, a member that cannot be read is first checked against its checksum.
 _QUICKLY_CHECKED_BYTES = 256 * MIB
-_BLOCK_BYTES = 2 * MIB
+_BLOCK_BYTES = MIB
 
 
 def read_spool(spool: BinaryIO, shortcut: Shortcut[_T] | None = None) -> Iterator[Observation | _T]:
@@ -106,9 +106,10 @@ def _read_ahead(read_block: Callable[[], bytes]) -> Generator[bytes, None, None]
     with ThreadPoolExecutor(1) as thread:
         block = read_block()
         while block:
-            coming = thread.submit(read_block)
+            # A small member starts no thread, since the host may be at its limit on those.
+            coming = thread.submit(read_block).result if len(block) == _BLOCK_BYTES else read_block
             yield block
-            block = coming.result()
+            block = coming()
 
 
 def _lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
