@@ -102,3 +102,13 @@ def test_the_files_of_the_gate():
         [],
     )
     assert state_file.read(str(V1 / "state.json")).precheck.reaped[0].name == "server"
+
+
+def test_the_records_that_a_later_release_added():
+    job, node = api.report(V1 / "sized-job.zip"), api.report(V1 / "node.zip")
+    subjects = {each.subject for each in job.sizing.steps}
+    assert subjects >= {"parser.cc", "lexer.cc", "table.cc", "main.cc"}
+    victim = node.kills[0].victim.workload
+    assert (victim.namespace, victim.container, victim.qos) == ("shop", "app", "Burstable")
+    skipped = [each for each in job.not_measured + node.not_measured if "newer" in each.what]
+    assert skipped == []

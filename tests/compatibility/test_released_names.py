@@ -1,4 +1,4 @@
-"""Every name that a release had is still there. Never edit v1/names.txt: add a folder."""
+"""Every name that a release had is still there. Never edit the lists in v1: add another."""
 
 from pathlib import Path
 
@@ -24,9 +24,8 @@ TODAY = {
 
 @pytest.mark.parametrize("kinds", TODAY, ids=" and ".join)
 def test_no_name_is_gone_or_changed(kinds):
-    released = {
-        each for each in (V1 / "names.txt").read_text().splitlines() if each.startswith(kinds)
-    }
+    listed = (line for path in V1.glob("*names.txt") for line in path.read_text().splitlines())
+    released = {each for each in listed if each.startswith(kinds)}
     assert released
     assert sorted(released - set(TODAY[kinds]())) == []
 
