@@ -37,11 +37,14 @@ def test_a_noisy_neighbour(boot):
     assert_blames_the_neighbour(report, guest.truth, "measured")
     assert report.kills[0].tasks.by_cgroup[0].cgroup == guest.truth["theirs"]
     alone = guest.report("neighbour.log").kills[0]
-    assert (alone.holder.name, alone.holder.cgroup, alone.tasks.by_name) == (
-        "cc1plus",
-        None,
-        report.kills[0].tasks.by_name,
+    assert (alone.holder.name, alone.holder.cgroup) == ("cc1plus", None)
+    logged, recorded = (
+        [(each.name, each.count, each.rss_bytes) for each in kill.tasks.by_name]
+        for kill in (alone, report.kills[0])
     )
+    assert logged == recorded
+    # Only the recording shows which pages our own helpers share, so the estimates differ.
+    assert alone.holder.bytes == pytest.approx(report.kills[0].holder.bytes, rel=0.1)
     assert len(guest.report("neighbour.zip", "neighbour.log").kills) == len(report.kills)
 
 
