@@ -98,6 +98,7 @@ class Fleet:
     def __init__(self) -> None:
         self._hosts: dict[str, tuple[_Rank, HostSummary]] = {}
         self._recurring: dict[tuple[str, str], Recurring] = {}
+        self._incidents_of: dict[tuple[str, str], set[int]] = collections.defaultdict(set)
         self._kills: list[Kill] = []
         self._seen, self._unreadable = Seen(), list[str]()
         self._polls = self._incidents = 0
@@ -142,17 +143,12 @@ class Fleet:
             host.kill_count += 1
             is_first = kill.incident not in incidents
             self._incidents += is_first
-            self._note(label, kill, is_first)
-            self._kills.append(
-                replace(
-                    kill,
-                    host=label,
-                    incident=incidents.setdefault(kill.incident, self._incidents),
-                    tasks=None,
-                    evidence=[],
-                    seconds=None,
-                )
+            incident = incidents.setdefault(kill.incident, self._incidents)
+            own = replace(
+                kill, host=label, incident=incident, tasks=None, evidence=[], seconds=None
             )
+            self._note(label, own, is_first)
+            self._kills.append(own)
         self._kills = sorted(self._kills, key=lambda kill: kill.time or "")[-_MOST_KILLS:]
 
     def _note(self, host: str, kill: Kill, is_first: bool) -> None:
@@ -164,6 +160,7 @@ class Fleet:
             each = self._recurring.setdefault(
                 (role, name), Recurring(role, name, 0, [], kill.time, kill.time)
             )
+            self._incidents_of[role, name].add(kill.incident)
             each.count, each.hosts = each.count + 1, sorted({*each.hosts, host})
             times = sorted(filter(None, (each.first, each.last, kill.time)))
             each.first, each.last = (times[0], times[-1]) if times else (None, None)
@@ -181,7 +178,7 @@ class Fleet:
         )
         hosts = [host for _, host in ranked]
         recurring = sorted(
-            (each for each in self._recurring.values() if each.count > 1),
+            (each for key, each in self._recurring.items() if len(self._incidents_of[key]) > 1),
             key=lambda each: -each.count,
         )[:_MOST_RECURRING]
         kills = sum(each.kill_count for each in hosts)
