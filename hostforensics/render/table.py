@@ -23,6 +23,7 @@ class Cell(NamedTuple):
     detail: str | None = None
     whole: bool = False
     share: float | None = None
+    is_sentence: bool = False
 
     @property
     def has_long_word(self) -> bool:

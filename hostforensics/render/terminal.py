@@ -23,6 +23,8 @@ _WIDTH = 80
 _MOST_ROWS = 20
 _MOST_COLUMNS = 7
 _LONGEST_WORD = 16
+# A sentence that needs more lines than this in its column reads better in a list.
+_MOST_CELL_LINES = 3
 _STYLES = {"critical": "bold red", "warning": "bold yellow", "info": "bold"}
 
 
@@ -88,15 +90,24 @@ class Page:
             row[0].whole and cell_len(line[0]) > widths[0]
             for row, line in zip(rows, texts, strict=True)
         )
-        if would_break or len(table.columns) > _MOST_COLUMNS:
+        is_cramped = any(
+            cell.is_sentence and cell_len(cell.text) > _MOST_CELL_LINES * width
+            for row in rows
+            for cell, width in zip(row, widths, strict=True)
+        )
+        if would_break or is_cramped or len(table.columns) > _MOST_COLUMNS:
             for row in rows:
                 cells = list(zip(table.columns, row, strict=True))
                 if row[0].whole:
                     self._console.print(
                         Text(f"  {printable(cells.pop(0)[1].text)}"), soft_wrap=True
                     )
-                figures = ", ".join(f"{name} {cell.text}" for name, cell in cells if cell.text)
+                short = [(name, cell) for name, cell in cells if not cell.is_sentence]
+                figures = ", ".join(f"{name} {cell.text}" for name, cell in short if cell.text)
                 self.say(figures, lead="    " if row[0].whole else "  - ")
+                for _, cell in cells:
+                    if cell.is_sentence:
+                        self.say(cell.text, lead="    ")
         else:
             grid = RichTable(box=None, pad_edge=False, header_style="underline")
             for name, numeric, width in zip(table.columns, table.numeric, widths, strict=True):

@@ -109,6 +109,22 @@ def test_among_equals_the_host_with_the_least_room_is_the_worst():
     assert report.headline.endswith("The fullest is b-tight, with 3.0 GiB available at the least.")
 
 
+def test_the_victims_of_one_incident_do_not_recur():
+    record("burst.zip", "runner-a", kills=[2, 3])
+    record("quiet.zip", "runner-b")
+    report = api.report("burst.zip", "quiet.zip")
+    assert [kill.incident for kill in report.kills] == [1, 1]
+    assert (report.recurring, report.findings) == ([], [])
+
+
+def test_a_terminal_shows_each_file_name_whole():
+    names = ["a-killed-build-of-the-night.zip", "a-build-that-went-well.zip"]
+    record(names[0], "runner-a", kills=[3])
+    record(names[1], "runner-b")
+    _, _, hosts = api.render(api.report(*names)).partition("\nHosts\n")
+    assert [name for name in names if name in hosts] == names
+
+
 def test_nothing_readable():
     Path("a.zip").write_bytes(b"PK\3\4")
     Path("b.zip").touch()

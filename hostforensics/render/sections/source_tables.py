@@ -1,7 +1,7 @@
 """What a report was made from: one recording, or a fleet."""
 
 from hostforensics.records.report import Report
-from hostforensics.render.table import Table, counted, date_and_time, sized, table
+from hostforensics.render.table import Cell, Table, counted, date_and_time, sized, table
 from hostforensics.util.units import duration, plural, size
 
 
@@ -51,7 +51,7 @@ def fleet(report: Report) -> list[Table]:
                 sized(each.total_bytes),
                 sized(each.least_available_bytes),
                 each.worst_recording,
-                each.headline,
+                Cell(each.headline, is_sentence=True),
             ]
             for each in report.hosts
         ],
