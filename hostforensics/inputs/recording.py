@@ -15,6 +15,7 @@ from hostforensics.records.oom import Log, Stamp
 from hostforensics.records.poll import Compressed, SwapDevice
 from hostforensics.records.session import Host
 
+USUAL_PAGE_SIZE = 4096
 Kind = Literal["bundle", "spool", "log", "meminfo", "sos", "vgpu"]
 _R = TypeVar("_R", bound=Record)
 
@@ -58,6 +59,11 @@ class Recording:
     def is_recorded(self) -> bool:
         """Whether `collect` made it."""
         return self.kind in ("bundle", "spool")
+
+    @property
+    def page_size(self) -> int:
+        """The host's, or else the usual one."""
+        return self.host.page_size if self.host else USUAL_PAGE_SIZE
 
     @functools.cached_property
     def t(self) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":

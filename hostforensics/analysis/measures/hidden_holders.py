@@ -11,7 +11,6 @@ import pandas as pd
 from hostforensics.analysis.measures import cgroup_usage, changes
 from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.kills.memory_at_kill import USUAL_PAGE_SIZE
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.gpu import GpuPoll
 from hostforensics.records.report.memory import HiddenHolder
@@ -66,7 +65,7 @@ class _Search:
         self._meminfo = recording.counters(recording.meminfo, poll)
         self._cgroups = measures.cgroups.at(poll)
         self._settings = recording.host.settings if recording.host else {}
-        self._page_size = recording.host.page_size if recording.host else USUAL_PAGE_SIZE
+        self._page_size = recording.page_size
         self._openers = []
         if scan := changes.nearest(recording, recording.all(DescriptorScan), poll, self._gauge):
             for counts in scan.counts:

@@ -58,10 +58,6 @@ class AtLimit(NamedTuple):
     swapped_out_bytes: int
 
 
-def _page_size(measures: Measures) -> int:
-    return measures.recording.host.page_size if measures.recording.host else 4096
-
-
 def _rise(frame: pd.DataFrame, pattern: str, where: Any, unit: int = 1) -> int | None:
     """Return by how much the counters that match a pattern rose at some rows."""
     rises = []
@@ -76,7 +72,7 @@ def _rise(frame: pd.DataFrame, pattern: str, where: Any, unit: int = 1) -> int |
 
 def host_bytes(measures: Measures, pattern: str) -> int | None:
     """Return by how many bytes some of vmstat's counts of pages rose in the whole recording."""
-    return _rise(measures.recording.vmstat, pattern, slice(None), _page_size(measures))
+    return _rise(measures.recording.vmstat, pattern, slice(None), measures.recording.page_size)
 
 
 def had_direct_reclaim(measures: Measures, first: int, last: int) -> bool | None:
@@ -116,7 +112,7 @@ def _worst(t: Array, polls: Any, microseconds: Any, frame: pd.DataFrame) -> tupl
 @cached
 def of_host(measures: Measures) -> HostStall | None:
     """Return the worst spell in which all running tasks stalled."""
-    recording, page = measures.recording, _page_size(measures)
+    recording, page = measures.recording, measures.recording.page_size
     if len(recording.polls) < 2 or not recording.is_recorded:
         return None
     stalled, spans = _worst(recording.t, True, recording.polls.get("memory_full"), recording.vmstat)
@@ -137,7 +133,7 @@ def of_host(measures: Measures) -> HostStall | None:
 
 def of_cgroup(measures: Measures, path: str, polls: Any = None) -> Stall:
     """Return a cgroup's stalls at some polls, or at all. v1 has none, so the host's stand in."""
-    recording, page = measures.recording, _page_size(measures)
+    recording, page = measures.recording, measures.recording.page_size
     polls = np.ones(len(recording.t), dtype=bool) if polls is None else polls
     rows = measures.cgroups.rows_of(path)
     rows = rows[rows["alive"]]

@@ -2,9 +2,10 @@
 
 import dataclasses
 
-from hostforensics.analysis.measures.kills.memory_at_kill import USUAL_PAGE_SIZE, Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Table, Tally
 from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.inputs.recording import USUAL_PAGE_SIZE
 from hostforensics.records.oom import Dump, LoggedKill
 from hostforensics.records.report.verdict import Certainty
 

@@ -5,6 +5,7 @@ from hostforensics.analysis.measures.kills import inferred, join, last_poll, mem
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Row, Table, tally
+from hostforensics.inputs.recording import USUAL_PAGE_SIZE
 from hostforensics.parsers.log import number_incidents
 from hostforensics.records.oom import Dump, LoggedKill
 from hostforensics.records.session import JobEnd
@@ -117,7 +118,7 @@ def _set_page_sizes(measures: Measures, found: list[Case]) -> None:
     for case in found:
         case.page_size = case.page_size or shown.get(case.logged.stamp.host)
         if case.page_size is None and case.logged.stamp.host in counts_pages:
-            case.page_size, case.page_size_assumed = memory_at_kill.USUAL_PAGE_SIZE, True
+            case.page_size, case.page_size_assumed = USUAL_PAGE_SIZE, True
 
 
 def _table_of_report(measures: Measures, case: Case, dump: Dump) -> Table:

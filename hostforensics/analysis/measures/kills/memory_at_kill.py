@@ -10,7 +10,6 @@ from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_stat
 from hostforensics.records.oom import Counter, Dump, LoggedKill
 
-USUAL_PAGE_SIZE = 4096
 _PAGE_SIZES = (4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10)
 # A list of zones that has less than this share of the free pages is cut.
 _WHOLE_ZONES_SHARE = 0.8
