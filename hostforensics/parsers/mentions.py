@@ -1,4 +1,4 @@
-"""Telling words that a program printed from the same words in source code, a search or a denial.
+"""Telling words that a program printed from the same words in source code, a search or a hint.
 
 People paste the code around an error, and a traceback or a CI log echoes it. A message in quotes
 is not enough to go by: logs quote messages all the time, and so do those who report one.
@@ -30,6 +30,13 @@ _DENIAL = re.compile(
     r"""\b(?:[Nn]o|not an?|(?:not|\w+n't|never) (?:see|get|find)(?: an?y?)?|without(?: an?y?)?)"""
     r""" ["'`]?(?:java\.lang\.)?$"""
 )
+# A manual, a comment or a script's hint speaks of an error that has not happened.
+_SUPPOSITION = re.compile(
+    r"""\b(?:[Ii]f (?:you|it|this) (?:\w+ )?(?:see|get|hit|encounter|run into|fails? with)s?"""
+    r"""|(?:may|might|can|could) (?:throw|raise|cause|fail with|result in|lead to)"""
+    r"""|(?<![Hh]ow )[Tt]o (?:avoid|prevent)|[Aa]voids|[Pp]revents)"""
+    r"""(?: (?:an?|the|errors?|like|such as))*:? ["'`]?(?:[\w.]+[.:] ?)?$"""
+)
 # A choice in an issue's form that the reporter did not make.
 _UNTICKED = ("- [ ] ", "* [ ] ")
 
@@ -46,7 +53,9 @@ def is_mention(text: str, place: int) -> bool:
     line = before + text[place : place + _REACH].partition("\n")[0].rstrip()
     if _CODE.match(line) or _SEARCH.search(before):
         return True
-    if _DENIAL.search(before[-40:]) or before.startswith(_UNTICKED):
+    if _DENIAL.search(before[-40:]) or _SUPPOSITION.search(before[-100:]):
+        return True
+    if before.startswith(_UNTICKED):
         return True
     # A wording may start with the quote that opens its string.
     unclosed = _CLOSED_STRING.sub("", before + text[place : place + 1])
