@@ -396,6 +396,16 @@ EXAMPLES = [
     *said("vercel-limit", 'At least one "Out of Memory" ("OOM") event was detected'),
     *said("shm-full", "NCCL WARN Call to posix_fallocate failed : No space left on device"),
     *said("sigkill", "lerna ERR! npm run a exited 137 in 'b'"),
+    *said("ghc-heap", "pandoc: Heap exhausted;\npandoc: Current maximum heap size is 9437184 bytes (9 MB).", limit_bytes=9 * MIB),
+    *said("libfuzzer-limit", "==7== ERROR: libFuzzer: out-of-memory (used: 310Mb; limit: 300Mb)", used_bytes=310 * MIB, limit_bytes=300 * MIB),
+    *said("libfuzzer-limit", "==7== ERROR: libFuzzer: out-of-memory (malloc(4096))", requested_bytes=4096),
+    *said("sanitizer-rss-limit", "==7==AddressSanitizer: hard rss limit exhausted (50Mb vs 74Mb)", used_bytes=74 * MIB, limit_bytes=50 * MIB),
+    *said(
+        "jupyter-kernel-died", "The kernel appears to have died. It will restart automatically.",
+        "The kernel for a b.ipynb appears to have died.", "nbclient.exceptions.DeadKernelError: Kernel died",
+    ),
+    *said("bazel-server-gone", "Server terminated abruptly (error code: 14, error message: 'Socket closed')"),
+    *said("sigkill", "error: pack-objects died of signal 9"),
     *said("vgpu-oom", "[HAMI-core ERROR (pid:9)]: Device 0 OOM 9500 / 9000", wanted_bytes=9500, limit_bytes=9000),
 ]  # fmt: skip
 

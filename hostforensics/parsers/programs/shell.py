@@ -32,7 +32,7 @@ PRINTOUTS = [
                 r"(?:killed|terminated|exited|died|failed) (?:by|with) (?:signal:? )?[\"']?SIGKILL"
                 r"|[Ss]ignal: SIGKILL",
             ),
-            ("by signal 9", r"(?:terminated|[Kk]illed) by signal 9\b"),
+            ("by signal 9|of signal 9", r"(?:(?:terminated|[Kk]illed) by|died of) signal 9\b"),
             # Python gives a signal as a negative status. The others are MPI's, Jest's and npm's.
             ("return code -9|exit code -9|exit status -9", r"(?:return|exit) \w+ -9\b(?!\.\d)"),
             "exited on signal 9 (Killed)",
