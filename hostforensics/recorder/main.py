@@ -78,6 +78,8 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
         keeper = Keeper(asked, asked.keep, children)
     claimed = keeper.ring if keeper else bundle_path.claim(asked)
     target = claimed.bundle if isinstance(claimed, SpoolFile) else asked.output or "."
+    if keeper and not asked.detach:
+        console.say(f"recording into {target}, where each incident will leave a bundle")
     follower = _follower(asked, children)
     Recorder(asked, claimed, None, children, signals, Marks(asked), follower, watch, keeper).run(
         lambda: on_first_poll(target)

@@ -56,6 +56,7 @@ def test_the_next_start_seals_a_run_that_was_killed():
         $KEEP --count 3
     """)
     assert done.returncode == 0, done.stderr
+    assert done.stderr.count("recording into flight") == 2
     (bundle,) = bundles("abrupt-end")
     report = report_of(bundle)
     assert (report.source.boot_id, "abrupt-end" in ids(report), report.poll_count > 3) == (
