@@ -44,3 +44,9 @@ def test_a_helper_that_cannot_be_killed(boot):
     assert (guest.truth["scanners"], guest.truth["status"]) == ([guest.truth["helper"]], 0)
     assert "stuck in the kernel" in missing(report)
     assert report.timeline.buckets["shmem"][-1] >= 140 * MIB
+
+
+def test_the_analysis_is_left_out_where_it_would_get_the_container_killed(boot):
+    guest = boot("survival.analysis_in_a_group")
+    assert guest.truth == {"tight": [0, False], "roomy": [0, True]}
+    assert guest.report("tight.zip").command.exit_status == 0

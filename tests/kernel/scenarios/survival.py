@@ -117,3 +117,18 @@ def stuck_helper():
     truth = {"helper": helper, "scanners": scanners(), "status": recorder.finish()}
     (freezer / "ice/freezer.state").write_text("THAWED")
     return truth
+
+
+def analysis_in_a_group():
+    """The guest has no pandas. A stand-in for it leaves a sign, and takes as much memory."""
+    sign = Path("/var/tmp/analysed")
+    code = f"from scenarios.plant import *\nPath('{sign}').touch()\nkept = touch(90)\nos._exit(1)"
+    Path("/var/tmp/libraries").mkdir()
+    for name in ("numpy", "pandas"):
+        Path(f"/var/tmp/libraries/{name}.py").write_text(code)
+    os.environ["PYTHONPATH"] += ":/var/tmp/libraries"
+    truth = {}
+    for name, letter, limit in (("tight", "a", 100), ("roomy", "b", 300)):
+        group = container(letter, limit=limit, memory_oom_group="1")
+        truth[name] = Collect(name, command=["true"], group=group).finish(), sign.exists()
+    return truth
