@@ -46,6 +46,18 @@ def test_our_helpers_are_known_to_share_the_recorders_pages():
     assert held == {"cc1": 90 * MIB, "hostforensics": 20 * MIB}
 
 
+@pytest.mark.parametrize(("regrown", "holder"), [(0, "cc1"), (5, "php-fpm")])
+def test_the_next_kill_shows_whether_the_victim_shared_its_pages(regrown, holder):
+    """The table fits either family sharing. The other grows by what a victim really frees."""
+    text = ""
+    for dead in range(2):
+        forks = [(100 + n, "php-fpm", 50) for n in range(dead, 10)]
+        workers = [(200 + n, "cc1", 40 + dead * regrown) for n in range(10)]
+        text += logs.dmesg(logs.report([*forks, *workers], anon=530), 1000 + dead / 10)
+    first, _ = report_of_text(text).kills
+    assert first.holder.name == holder
+
+
 def test_growth_is_carried_on_from_the_last_poll():
     polls = [[process(40, "redis", 70), process(41, "ld", size)] for size in (1, 30, 60)]
     (kill,) = counted(polls, [process(40, "redis", 70)]).report().kills

@@ -1,7 +1,13 @@
 """The evidence for each kill: its own report, or else the last poll before it."""
 
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills import inferred, join, last_poll, memory_at_kill
+from hostforensics.analysis.measures.kills import (
+    freed_by_kills,
+    inferred,
+    join,
+    last_poll,
+    memory_at_kill,
+)
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Row, Table, tally
@@ -24,6 +30,7 @@ def cases(measures: Measures) -> list[Case]:
         kill.incident += last
     found += map(Case, apart)
     _add_evidence(measures, found)
+    freed_by_kills.apply(found)
     return found
 
 

@@ -27,7 +27,7 @@ class Row(NamedTuple):
     rss_bytes: int
     own_bytes: int
     swap_bytes: int = 0
-    # The most that it can still share with the namesake that forked it, if a poll saw its parent.
+    # The most that it can still share with the namesake that forked it, where anything shows that.
     inherited_bytes: int | None = None
     # For a poll's row: its likely growth up to the kill, and whether it ended then.
     gained_bytes: float = 0
