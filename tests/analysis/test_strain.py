@@ -1,6 +1,9 @@
 """A limit that held work up and killed nobody, and whose limit it was."""
 
+import pytest
+
 from hostforensics.records.session import JobEnd, JobSignal, JobStart
+from hostforensics.records.watched_job import JobPeak
 from tests.support import logs
 from tests.support.incidents import (
     OURS,
@@ -11,7 +14,7 @@ from tests.support.incidents import (
     logged,
     strained,
 )
-from tests.support.run import ids, said
+from tests.support.run import MIB, ids, said
 
 
 def test_strain_says_whose_it_is():
@@ -51,6 +54,24 @@ def test_a_job_that_was_throttled_until_its_time_out():
         ("cgroup", "likely", "job-timed-out"),
         True,
     )
+
+
+@pytest.mark.parametrize(("stall", "limit_bytes"), [(0.5, None), (0, 280 * MIB)])
+def test_a_job_that_thrashed_is_not_sized_by_its_peak(stall, limit_bytes):
+    story = strained(stall)
+    story.records[1].processes[0].in_job = True
+    peak = JobPeak(9, 250 * MIB, 250 * MIB, is_final=True)
+    report = story.add(JobStart(0, ["index"], 40), peak, JobEnd(9.5, 0)).report()
+    assert (report.sizing.peak_bytes, report.sizing.limit_bytes) == (250 * MIB, limit_bytes)
+
+
+@pytest.mark.parametrize(
+    ("options", "where"),
+    [({}, "the limit of unit indexer.service"), ({"in_view": False, "reclaim": 100}, "host's RAM")],
+)
+def test_a_brief_stall_does_not_prove_that_nothing_ran_out(options, where):
+    report = strained(0.4, seconds=2, **options).report()
+    assert (said(report), where in report.headline) == (("nothing", "likely", "brief-stall"), True)
 
 
 def test_a_throttle_counts_after_its_limit_is_raised():

@@ -34,6 +34,11 @@ class Stall(NamedTuple):
     # It is the host's, and stands in for that of a cgroup which has no PSI of its own.
     is_hosts: bool = False
 
+    @property
+    def returned_bytes(self) -> int:
+        """All the pages that are known to have come back."""
+        return (self.refaulted_bytes or 0) + (self.swapped_in_bytes or 0)
+
 
 class HostStall(NamedTuple):
     """`reclaimed_bytes` counts reclaim for the host's own need, and none for a cgroup's limit."""

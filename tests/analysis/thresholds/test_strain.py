@@ -36,6 +36,11 @@ def cache_comes_back(refaults, stall):
     return ran_out(strained(stall, refaults=refaults)) == "cgroup"
 
 
+@edge(15, 17)
+def a_brief_stall_is_noted(refaults):
+    return "brief-stall" in ids(strained(0.4, seconds=2, refaults=refaults).report())
+
+
 @edge(55, 65)
 def without_psi_pages_come_back_too_slowly(seconds):
     return ran_out(strained(None, seconds=seconds, refaults=300)) == "nothing"

@@ -4,6 +4,7 @@ from hostforensics.analysis.diagnosis import UNKNOWN, Claim
 from hostforensics.analysis.measures import coverage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.coverage import BlindSpot
+from hostforensics.analysis.rules.shared import strain
 
 # With these, a limit that ran out would still have left a trace. With any other, it might not.
 _MINOR: set[BlindSpot] = {"remainder", "cgroups", "outer-limits", "only-gpus"}
@@ -12,4 +13,6 @@ _MINOR: set[BlindSpot] = {"remainder", "cgroups", "outer-limits", "only-gpus"}
 def claim_of_silence(measures: Measures) -> Claim:
     """Return `nothing` only as far as the input covers everything."""
     blind = set(coverage.blind_spots(measures))
-    return UNKNOWN if blind - _MINOR else Claim("nothing", "likely" if blind else "measured")
+    if blind - _MINOR:
+        return UNKNOWN
+    return Claim("nothing", "likely" if blind or strain.brief_stalls(measures) else "measured")

@@ -5,7 +5,7 @@ from hostforensics.analysis.measures import job_peak, job_steps, process_parts
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.measures.process_parts import Split
-from hostforensics.analysis.rules.shared import kill_verdicts, needed_limit
+from hostforensics.analysis.rules.shared import kill_verdicts, needed_limit, strain
 from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_path
 from hostforensics.records.report.job import AtPeak, Sizing, Step, Workers
@@ -78,6 +78,9 @@ def of(measures: Measures) -> Sized | None:
     elif limit := _limit_at_abrupt_end(measures, peak.bytes):
         sizing.limit_bytes = needed_limit.rounded(shortage.FIRST_TRY * limit)
         found.was_cut_short = True
+    elif any(each.is_of_job for each in strain.strains(measures)):
+        # It lacked memory that no peak counts, such as cache. The strain has a first try.
+        sizing.limit_bytes = None
     else:
         _allow_for_heaps(measures, found, sizing.limit_bytes)
         is_shared = measures.processes.recorder_cgroups.intersection(_cgroups_of_job(measures))

@@ -39,6 +39,27 @@ def strains(measures: Measures) -> list[Strain]:
     return found or list(_out_of_view(measures, host))
 
 
+@cached
+def brief_stalls(measures: Measures) -> list[tuple[str | None, Stall]]:
+    """Return the stalls that were too short for a strain, although pages came back in them.
+
+    Each comes with the cgroup that was at its limit, or with None for the host.
+    """
+    if not measures.recording.is_recorded or len(measures.recording.polls) < 2 or strains(measures):
+        return []
+    host = pressure.of_host(measures)
+    stalls: list[tuple[str | None, Stall]] = [
+        (each.path, each.stall) for each in pressure.at_limits(measures) if each.hits
+    ]
+    if host and 2 * (host.reclaimed_bytes or 0) > host.stall.returned_bytes:
+        stalls.append((None, host.stall))
+    return [
+        (path, stall)
+        for path, stall in stalls
+        if stall.stalled_seconds and stall.returned_bytes >= _LEAST_REFAULT_BYTES
+    ]
+
+
 def _is_a_cgroups(measures: Measures, host: HostStall) -> bool:
     """Say whether a cgroup at its limit had most of the pages that came back on the host."""
     counts = (each.stall.refaulted_bytes or 0 for each in pressure.at_limits(measures))
@@ -58,7 +79,7 @@ def _churn(measures: Measures, stall: Stall, size_bytes: int) -> StrainKind | No
         return None
     if cache is None and swap is None:
         return "thrashing" if _is_stalled(measures, stall) else None
-    if (cache or 0) + (swap or 0) < least:
+    if stall.returned_bytes < least:
         return None
     return "swapping" if (swap or 0) > (cache or 0) else "thrashing"
 
@@ -121,7 +142,7 @@ def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Stra
         is_hosts = is_short
     else:
         # A page that comes back was reclaimed first: for the host's need, or for a cgroup's limit.
-        returned = (stall.refaulted_bytes or 0) + (stall.swapped_in_bytes or 0)
+        returned = stall.returned_bytes
         is_hosts = 2 * host.reclaimed_bytes > returned and (is_short or not has_other_cause)
     if not is_hosts:
         return None
