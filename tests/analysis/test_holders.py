@@ -139,6 +139,30 @@ def test_one_odd_poll_proves_no_hidden_holder():
 
 
 @pytest.mark.parametrize(
+    ("unmapped", "found"),
+    [
+        ([0, 3000, 3100, 0], []),
+        ([0, 3100, 3000, 0], []),
+        ([0, 3000, 3100, 3000, 0], ["hidden-orphaned-pages"]),
+        ([0, 3000, 3100], ["hidden-orphaned-pages"]),
+        ([0, 1000, 2000, 3000, 0], ["hidden-orphaned-pages"]),
+    ],
+)
+def test_two_polls_that_catch_exiting_processes_prove_no_driver_leak(unmapped, found):
+    story = Story()
+    for count in unmapped:
+        story.poll(anon=10 * MIB, hidden=count * MIB, Active=(10 + count) * MIB)
+    assert ids(story.report()) == found
+
+
+def test_a_lasting_remainder_does_not_vouch_for_pages_that_are_being_freed():
+    story = Story()
+    for count in (0, 1000, 0):
+        story.poll(anon=10 * MIB, hidden=(2000 + count) * MIB, Active=(10 + count) * MIB)
+    assert ids(story.report()) == ["unaccounted"]
+
+
+@pytest.mark.parametrize(
     ("sign", "name"),
     [
         ("", "zram_or_zswap"),

@@ -139,9 +139,8 @@ class _Search:
 
     def _orphaned(self) -> HiddenHolder:
         ledger = self._measures.ledger
-        count = min(
-            int(ledger.orphaned[self._poll]), ledger.lasting("unaccounted", self._poll) or 0
-        )
+        lasting = (ledger.at(self._poll)["unaccounted"] or 0) - ledger.being_freed(self._poll)
+        count = min(ledger.lasting_orphaned(self._poll), lasting)
         if count < max(_NOISE_BYTES, _NOISE_SHARE * ledger.total[self._poll]):
             count = 0
         holder = HiddenHolder("orphaned_pages", count, certainty="likely")

@@ -15,6 +15,8 @@ from hostforensics.records.scan import KernelScan
 
 # Where meminfo was cut short, a zero in one of these may only mean that its line is missing.
 _LATE_BUCKETS = ("shmem", "kernel_stack", "vmalloc", "percpu", "hugetlb", "zswap", "gpu", "balloon")
+# Pages count as gone once less than this share of them is left.
+_GONE_SHARE = 0.1
 
 
 class Ledger(NamedTuple):
@@ -46,21 +48,37 @@ class Ledger(NamedTuple):
         poll = self.near(poll)
         return {name: integer(values[poll]) for name, values in self.series.items()}
 
-    def lasting(self, bucket: str, poll: int) -> int | None:
-        """Return as much of a bucket as the poll before or the poll after has too.
+    def being_freed(self, poll: int) -> int:
+        """Return how much of a poll's remainder may only be pages that are being freed.
 
-        Pages that are being freed are in no counter for a moment, which one poll can catch.
+        They are in no counter for a moment, which one poll can catch.
         """
-        column, place = self.buckets[bucket], int(self.total.index.searchsorted(poll))
-        now = integer(column.iloc[place])
-        beside = [
-            integer(column.iloc[at]) for at in (place - 1, place + 1) if 0 <= at < len(column)
-        ]
-        return now and min(now, max((each for each in beside if each is not None), default=now))
+        place = int(self.total.index.searchsorted(poll))
+        passing = _beyond_neighbours(self.series["unaccounted"][self.total.index], place)
+        return max(passing, int(self.orphaned[poll]) - self.lasting_orphaned(poll))
+
+    def lasting_orphaned(self, poll: int) -> int:
+        """Return the pages that nothing maps, less those of processes that are exiting.
+
+        Where processes exit all the time, two polls in a row can catch some.
+        """
+        counts, place = np.asarray(self.orphaned, float), int(self.total.index.searchsorted(poll))
+        for before, after in ((place - 2, place + 1), (place - 1, place + 2)):
+            is_inside = before >= 0 and after < len(counts)
+            if is_inside and counts[[before, after]].max() < _GONE_SHARE * counts[place]:
+                return 0
+        return int(counts[place]) - _beyond_neighbours(counts, place)
 
     def near(self, poll: int) -> int:
         """Return this poll, or the nearest earlier one that has a row."""
         return int(self.total.index[max(int(self.total.index.searchsorted(poll, "right")) - 1, 0)])
+
+
+def _beyond_neighbours(counts: Array, place: int) -> int:
+    """Return how much of a count neither the one before it nor the one after it has."""
+    beside = [counts[at] for at in (place - 1, place + 1) if 0 <= at < len(counts)]
+    known = [each for each in beside if not np.isnan(each)]
+    return int(np.fmax(counts[place] - max(known), 0)) if known else 0
 
 
 def of(recording: Recording) -> Ledger:

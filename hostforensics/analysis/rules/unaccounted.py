@@ -40,11 +40,7 @@ class Unaccounted(Diagnosis):
         if memory is None or poll is None or (rest := memory.buckets["unaccounted"]) is None:
             return
         left, is_paste = memory.unexplained_bytes or 0, recording.kind == "meminfo"
-        passing = (
-            rest - (measures.ledger.lasting("unaccounted", poll) or 0)
-            if recording.is_recorded
-            else 0
-        )
+        passing = measures.ledger.being_freed(poll) if recording.is_recorded else 0
         if notable_sizes.is_notable(memory, left - passing, _NOTABLE_SHARE):
             severity = notable_sizes.severity(memory, left - passing, _WARNING_SHARE)
             yield cls(

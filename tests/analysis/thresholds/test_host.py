@@ -80,6 +80,14 @@ def orphaned_pages(size, total):
     return bool(report.memory.unaccounted_holders)
 
 
+@edge(90, 110)
+def orphaned_pages_stay(left):
+    story = Story()
+    for count in (0, 990, 1000, left):
+        story.poll(total=10_000 * MIB, anon=0, hidden=count * MIB, Active=count * MIB)
+    return "hidden-orphaned-pages" in ids(story.report())
+
+
 @edge(470, 530, "info")
 @edge(1950, 2050, "warning")
 def unused_huge_pages(size, severity):

@@ -41,6 +41,13 @@ def a_brief_stall_is_noted(refaults):
     return "brief-stall" in ids(strained(0.4, seconds=2, refaults=refaults).report())
 
 
+@edge(0.09, 0.11)
+def a_brief_stall_is_long_enough(stalled):
+    story = strained(stalled, seconds=1)
+    story.records[-1].t = story.records[-2].t + 0.2
+    return "brief-stall" in ids(story.report())
+
+
 @edge(55, 65)
 def without_psi_pages_come_back_too_slowly(seconds):
     return ran_out(strained(None, seconds=seconds, refaults=300)) == "nothing"

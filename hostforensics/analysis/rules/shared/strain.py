@@ -17,6 +17,8 @@ from hostforensics.util.units import MIB
 
 # One burst of reclaim is over sooner. Work has to lose as long, or this share of a short recording.
 _LEAST_SECONDS, _LEAST_SHARE = 3, 0.05
+# A stall shorter than this is not worth a note.
+_LEAST_BRIEF_SECONDS = 0.1
 # Any program faults a few of its own pages back in.
 _LEAST_REFAULT_BYTES = 16 * MIB
 # Reclaiming cache that is read once takes under this share of the time. A throttle takes more.
@@ -56,7 +58,8 @@ def brief_stalls(measures: Measures) -> list[tuple[str | None, Stall]]:
     return [
         (path, stall)
         for path, stall in stalls
-        if stall.stalled_seconds and stall.returned_bytes >= _LEAST_REFAULT_BYTES
+        if (stall.stalled_seconds or 0) >= _LEAST_BRIEF_SECONDS
+        and stall.returned_bytes >= _LEAST_REFAULT_BYTES
     ]
 
 
