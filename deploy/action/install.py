@@ -19,7 +19,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 UV = "uv==0.13.15"
-RECORDER_NEEDS = ("click", "hyperscan", "msgspec", "nvidia-ml-py", "psutil")
+RECORDER_NEEDS = ("hyperscan", "msgspec", "nvidia-ml-py", "psutil", "rich", "typer")
 # These would send pip's files elsewhere, or have it refuse a Python that is not a venv's.
 _PIP_PLACES = ("PIP_USER", "PIP_TARGET", "PIP_PREFIX", "PIP_REQUIRE_VIRTUALENV")
 # uv reads none of pip's settings, and must not go round a mirror that the runner was given.

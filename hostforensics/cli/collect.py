@@ -2,159 +2,220 @@
 
 import os
 import sys
-from typing import Any
+from typing import Annotated, Any
 
-from click import BadParameter, IntRange, argument, command, option
+from typer import Argument, BadParameter, Option
 
 from hostforensics.cli import common, shortage_options
+from hostforensics.cli.common import duration as in_seconds
+from hostforensics.cli.common import parsed, pattern, size
 from hostforensics.recorder.options import Options, hand_over
 from hostforensics.util.units import KIB, MIB
 
+EXAMPLES = common.examples(
+    {
+        "collect": "Where is this host's memory? As root it sees more.",
+        "collect --read-output -- make test": "Which limit does this job run into?",
+        "collect --fail-above 2G -- make -j4": "Size a job, and hold it to a budget.",
+        "collect --tests -o new.zip -- pytest -v": "Measure each test, for `compare`.",
+        "collect --keep 24h -o /var/lib/hostforensics": "Leave a bundle for each incident.",
+    }
+)
 _PLAIN_POLLS = 3
 _TERMINATION_LOG = "/dev/termination-log"
 _SHORTEST_INTERVAL = 0.001
 _SMALLEST_BUNDLE_BYTES, _SMALLEST_FOLDER_BYTES = 32 * KIB, MIB
 # No bundle takes more than this part of a flight recorder's folder.
 _BUNDLES_IN_FOLDER = 8
+_OUTPUT, _TIME, _JOB = common.OUTPUT, "When to poll, and for how long", "The job"
+_TESTS, _HOST, _GATE = "The job's output and its tests", "The host", "With precheck and reap"
 
 
-# Whatever follows the command's first word is the command's own, with or without `--`.
-@command(context_settings={"allow_interspersed_args": False})
-@argument("command", nargs=-1, metavar="[-- COMMAND ...]")
-@option(
-    "--output",
-    "-o",
-    metavar="FILE.zip|DIR|-",
-    help="The bundle, a folder for a dated one, or standard output. Default: the current folder.",
-)
-@option("--force", is_flag=True, help="Replace an existing bundle.")
-@option(
-    "--label", metavar="NAME", help="The host's name in reports. Its real name is never recorded."
-)
-@option(
-    "--interval",
-    type=common.duration,
-    default="1s",
-    metavar="DURATION",
-    help="Time between polls, such as 500ms. Default: 1s.",
-)
-@option("--count", type=IntRange(1), metavar="N", help="Stop after exactly N polls.")
-@option(
-    "--duration",
-    type=common.duration,
-    metavar="DURATION",
-    help="Stop after this long, such as 10m.",
-)
-@option("--detach", is_flag=True, help="Record in the background until `finish`.")
-@option(
-    "--keep",
-    type=common.duration,
-    metavar="DURATION",
-    help="Record for ever into the folder -o, keep this much, and seal each incident.",
-)
-@option(
-    "--keep-size",
-    type=common.size,
-    default="200M",
-    metavar="SIZE",
-    help="The most that --keep takes on the disk. Default: 200M.",
-)
-@option("--textfile", metavar="FILE.prom", help="Keep metrics for node_exporter in this file.")
-@common.private_option
-@option(
-    "--max-size",
-    type=common.size,
-    default="10M",
-    metavar="SIZE",
-    help="Thin the quiet stretches to keep a bundle under this. Default: 10M.",
-)
-@option(
-    "--root",
-    default="/",
-    metavar="DIR",
-    help="Where the host's /proc and /sys are mounted. Default: /.",
-)
-@option(
-    "--job-cgroup",
-    "job_cgroups",
-    multiple=True,
-    metavar="GLOB",
-    help="Count the processes in these cgroups as the job. Can be repeated.",
-)
-@option(
-    "--pid",
-    type=IntRange(1),
-    metavar="PID",
-    help="Take this running process and its descendants as the job, until it ends.",
-)
-@option(
-    "--fail-above",
-    type=common.size,
-    metavar="SIZE",
-    help="Exit with status 1 if the job succeeds, but peaks above this.",
-)
-@option("--no-gpu", is_flag=True, help="Leave GPUs alone, and never load NVML.")
-@option(
-    "--warn/--no-warn",
-    default=None,
-    help="Say on standard error when memory is running out, and who holds it. Default: under CI.",
-)
-@option(
-    "--stop-below",
-    metavar="SIZE",
-    help="End the command when the host has less than this left, such as 500M or 10% of RAM.",
-)
-@option(
-    "--vgpu-dir",
-    metavar="DIR",
-    help="HAMi's folder of containers, if it is not in the usual place.",
-)
-@option(
-    "--job",
-    metavar="NAME",
-    help="Give the command a token, by which `precheck` and `reap` find its processes.",
-)
-@option(
-    "--pid-file", metavar="FILE", help="Append the job's processes here, for `precheck` and `reap`."
-)
-@option(
-    "--host-state",
-    metavar="FILE",
-    help="Embed the --state of `precheck`, and measure the load around the job.",
-)
-@option(
-    "--read-output",
-    is_flag=True,
-    help="Watch the command's output for messages about memory, and keep their figures.",
-)
-@option("--tests", is_flag=True, help="Follow the test runner's output, and measure each test.")
-@option(
-    "--tests-log", metavar="FILE", help="Like --tests, but follow this log in place of the output."
-)
-@option(
-    "--test-start",
-    type=common.pattern,
-    metavar="REGEX",
-    help="For any other runner: the line that starts a test. Its first group is the name.",
-)
-@option(
-    "--test-end",
-    type=common.pattern,
-    metavar="REGEX",
-    help="The line that ends one. It may have the groups `name` and `outcome`.",
-)
-@option(
-    "--termination-log",
-    metavar="FILE",
-    help=f"Leave the command's verdict in this file. Default: {_TERMINATION_LOG}, as pid 1 only.",
-)
-def collect(no_gpu: bool, warn: bool | None, stop_below: str | None, **given: Any) -> None:
+def _flag(name: str, group: str, help: str) -> Any:
+    return Option(name, help=help, show_default=False, rich_help_panel=group)
+
+
+def _value(metavar: str, group: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False, rich_help_panel=group)
+
+
+def collect(
+    command: Annotated[
+        list[str] | None, Argument(metavar="[-- COMMAND ...]", help="The job to run and record.")
+    ] = None,
+    *,
+    output: Annotated[
+        str | None,
+        _value(
+            "PATH",
+            _OUTPUT,
+            "FILE.zip, a folder for a dated bundle, or - for standard output. Default: the current"
+            " folder.",
+            "--output",
+            "-o",
+        ),
+    ] = None,
+    force: Annotated[bool, _flag("--force", _OUTPUT, "Replace an existing bundle.")] = False,
+    max_size: Annotated[
+        int,
+        parsed(size, "SIZE", "10M", _OUTPUT, "Thin quiet stretches to keep a bundle under this."),
+    ],
+    textfile: Annotated[
+        str | None, _value("FILE.prom", _OUTPUT, "Keep metrics for node_exporter in this file.")
+    ] = None,
+    termination_log: Annotated[
+        str | None,
+        _value(
+            "FILE",
+            _OUTPUT,
+            f"Leave the command's verdict here. Default: {_TERMINATION_LOG}, as pid 1 only.",
+        ),
+    ] = None,
+    interval: Annotated[
+        float, parsed(in_seconds, "DURATION", "1s", _TIME, "Time between polls, such as 500ms.")
+    ],
+    count: Annotated[
+        int | None, parsed(common.count, "N", None, _TIME, "Stop after exactly N polls.")
+    ],
+    duration: Annotated[
+        float | None,
+        parsed(in_seconds, "DURATION", None, _TIME, "Stop after this long, such as 10m."),
+    ],
+    detach: Annotated[
+        bool, _flag("--detach", _TIME, "Record in the background until `finish`.")
+    ] = False,
+    keep: Annotated[
+        float | None,
+        parsed(
+            in_seconds,
+            "DURATION",
+            None,
+            _TIME,
+            "Record for ever into the folder -o, keep this much, and seal each incident.",
+        ),
+    ],
+    keep_size: Annotated[
+        int, parsed(size, "SIZE", "200M", _TIME, "The most that --keep takes on the disk.")
+    ],
+    pid: Annotated[
+        int | None,
+        parsed(
+            common.count,
+            "PID",
+            None,
+            _JOB,
+            "Take this running process and its descendants as the job, until it ends.",
+        ),
+    ],
+    job_cgroup: Annotated[
+        list[str] | None,
+        _value("GLOB", _JOB, "Count the processes in these cgroups as the job. Can be repeated."),
+    ] = None,
+    fail_above: Annotated[
+        int | None,
+        parsed(
+            size,
+            "SIZE",
+            None,
+            _JOB,
+            "Exit with status 1 if the job succeeds, but peaks above this or cannot be measured.",
+        ),
+    ],
+    stop_below: Annotated[
+        str | None,
+        _value(
+            "SIZE",
+            _JOB,
+            "End the command when the host has less than this left, such as 500M or 10% of RAM.",
+        ),
+    ] = None,
+    read_output: Annotated[
+        bool,
+        _flag(
+            "--read-output",
+            _TESTS,
+            "Watch the command's output for messages about memory, and keep their figures.",
+        ),
+    ] = False,
+    tests: Annotated[
+        bool, _flag("--tests", _TESTS, "Follow the test runner's output, and measure each test.")
+    ] = False,
+    tests_log: Annotated[
+        str | None,
+        _value("FILE", _TESTS, "Like --tests, but follow this log in place of the output."),
+    ] = None,
+    test_start: Annotated[
+        str | None,
+        parsed(
+            pattern,
+            "REGEX",
+            None,
+            _TESTS,
+            "For any other runner: the line that starts a test. Its first group is the name.",
+        ),
+    ],
+    test_end: Annotated[
+        str | None,
+        parsed(
+            pattern,
+            "REGEX",
+            None,
+            _TESTS,
+            "The line that ends one. It may have the groups `name` and `outcome`.",
+        ),
+    ],
+    warn: Annotated[
+        bool | None,
+        _flag(
+            "--warn/--no-warn",
+            _HOST,
+            "Say on standard error when memory runs out, and who holds it. Default: under CI.",
+        ),
+    ] = None,
+    root: Annotated[
+        str, _value("DIR", _HOST, "Where the host's /proc and /sys are mounted. Default: /.")
+    ] = "/",
+    no_gpu: Annotated[
+        bool, _flag("--no-gpu", _HOST, "Leave GPUs alone, and never load NVML.")
+    ] = False,
+    vgpu_dir: Annotated[
+        str | None,
+        _value("DIR", _HOST, "HAMi's folder of containers, if it is not in the usual place."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        _value(
+            "NAME", common.PRIVACY, "The host's name in reports. Its real name is never recorded."
+        ),
+    ] = None,
+    private: common.Private = False,
+    job: Annotated[
+        str | None,
+        _value("NAME", _GATE, "Give the command a token, by which they find its processes."),
+    ] = None,
+    pid_file: Annotated[
+        str | None, _value("FILE", _GATE, "Append the job's processes here.")
+    ] = None,
+    host_state: Annotated[
+        str | None,
+        _value(
+            "FILE", _GATE, "Embed the --state of `precheck`, and measure the load around the job."
+        ),
+    ] = None,
+) -> None:
     """Record this host into a zip that is safe to attach to a public issue.
 
-    Alone, it takes three polls and prints the verdict. With a command, it records until that
-    ends, and exits with the command's status.
+    Alone, it takes three polls and prints the verdict. With a command, it
+    records until that ends, and exits with the command's status.
     """
-    asked = Options(gpu=not no_gpu, **given)
+    asked = Options(
+        command=command or [], output=output, force=force, max_size=max_size, textfile=textfile,
+        termination_log=termination_log, interval=interval, count=count, duration=duration,
+        detach=detach, keep=keep, keep_size=keep_size, pid=pid, job_cgroups=job_cgroup or [],
+        fail_above=fail_above, read_output=read_output, tests=tests, tests_log=tests_log,
+        test_start=test_start, test_end=test_end, root=root, gpu=not no_gpu, vgpu_dir=vgpu_dir,
+        label=label, private=private, job=job, pid_file=pid_file, host_state=host_state,
+    )  # fmt: skip
     _check_combinations(asked)
     _check_values(asked)
     asked.warn = shortage_options.warns(warn, asked)

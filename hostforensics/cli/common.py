@@ -3,37 +3,76 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal
 
-import click
+from typer import BadParameter, Option
 
 from hostforensics.util.escaping import for_log, printable
 from hostforensics.util.units import parse_duration, parse_size
 
 _BY_ENDING = {".md": "md", ".markdown": "md", ".html": "html", ".htm": "html", ".json": "json"}
+OUTPUT, PRIVACY = "Output", "Privacy"
 
-format_option = click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "md", "html", "json"]),
-    help="Default: by the ending of -o, else text.",
-)
-output_option = click.option(
-    "--output", "-o", metavar="FILE", help="Write here, not to standard output."
-)
-full_option = click.option(
-    "--full", is_flag=True, help="Show every table and finding, in text and Markdown too."
-)
-private_option = click.option(
-    "--private",
-    is_flag=True,
-    help="Give pseudonyms to processes, containers, pods, mounts and tests.",
-)
-host_names_option = click.option(
-    "--host-names",
-    is_flag=True,
-    help="Show the host names in a log or an sos report, and not host-1.",
-)
+Format = Annotated[
+    Literal["text", "md", "html", "json"] | None,
+    Option("--format", help="Default: by the ending of -o, else text.", rich_help_panel=OUTPUT),
+]
+Output = Annotated[
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write here, not to standard output.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+Full = Annotated[
+    bool,
+    Option(
+        "--full",
+        help="Show every table and finding, in text and Markdown too.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+Private = Annotated[
+    bool,
+    Option(
+        "--private",
+        help="Give pseudonyms to processes, containers, pods, mounts and tests. They differ from"
+        " run to run, unless HOSTFORENSICS_SALT is set.",
+        rich_help_panel=PRIVACY,
+    ),
+]
+HostNames = Annotated[
+    bool,
+    Option(
+        "--host-names",
+        help="Show the host names in a log or an sos report, and not host-1.",
+        rich_help_panel=PRIVACY,
+    ),
+]
+
+
+def examples(purposes: Mapping[str, str]) -> str:
+    """Return the end of a help text, from command lines and what each is for."""
+    shown = (f"[dim]# {why}[/]\nhostforensics {line}" for line, why in purposes.items())
+    return "\n\n".join(["[bold]Examples[/]", *shown])
+
+
+def parsed(
+    parser: Callable[[str], object], metavar: str, default: str | None, group: str, help: str
+) -> Any:
+    """Return an option whose value, like its default, is written with a unit."""
+    return Option(
+        parser=parser,
+        metavar=metavar,
+        default_factory=lambda: default,
+        show_default=False,
+        help=f"{help} Default: {default}." if default else help,
+        rich_help_panel=group,
+    )
 
 
 def warn(texts: Iterable[str]) -> None:
@@ -52,7 +91,7 @@ def destination(
         and os.path.exists(path)
         and any(os.path.exists(each) and os.path.samefile(each, path) for each in inputs)
     ):
-        raise click.BadParameter(f"{path} is also an input, and would be lost", param_hint="-o")
+        raise BadParameter(f"{path} is also an input, and would be lost", param_hint="-o")
     return form or _BY_ENDING.get(os.path.splitext(path or "")[1].lower(), "text"), path
 
 
@@ -60,8 +99,15 @@ def share(text: str) -> float:
     """Parse `20%` or `0.2`."""
     match = re.fullmatch(r"(\d{1,6}(?:\.\d*)?|\.\d+) ?(%?)", text)
     if not match:
-        raise click.BadParameter(f"{text!r} is not a share, such as 20% or 0.2")
+        raise BadParameter(f"{text!r} is not a share, such as 20% or 0.2")
     return float(match[1]) / (100 if match[2] else 1)
+
+
+def count(text: str) -> int:
+    """Parse a whole number above zero."""
+    if not (text.isdecimal() and len(text) < 19 and int(text)):
+        raise BadParameter(f"{text!r} is not a whole number above zero")
+    return int(text)
 
 
 def pattern(text: str) -> str:
@@ -69,7 +115,7 @@ def pattern(text: str) -> str:
     try:
         return re.compile(text).pattern
     except re.error as error:
-        raise click.BadParameter(f"{text!r} is not a regular expression: {error}") from error
+        raise BadParameter(f"{text!r} is not a regular expression: {error}") from error
 
 
 def duration(text: str) -> float:
@@ -77,7 +123,7 @@ def duration(text: str) -> float:
     try:
         return parse_duration(text)
     except ValueError as error:
-        raise click.BadParameter(str(error)) from error
+        raise BadParameter(str(error)) from error
 
 
 def duration_or_zero(text: str) -> float:
@@ -90,4 +136,4 @@ def size(text: str) -> int:
     try:
         return parse_size(text)
     except ValueError as error:
-        raise click.BadParameter(str(error)) from error
+        raise BadParameter(str(error)) from error

@@ -1,43 +1,46 @@
 """`hostforensics compare`."""
 
-import sys
+from typing import Annotated
 
-from click import BadParameter, argument, command, option
+from typer import Argument, BadParameter, Exit
 
 from hostforensics.cli import common
 from hostforensics.util import lean_analysis
 
+EXAMPLES = common.examples(
+    {
+        "compare old.zip new.zip": "Did the job or one of its tests grow?",
+        "compare main-*.json new.zip -o result.md": "Allow for the spread of several baselines.",
+    }
+)
+_TOLERANCE = "Tolerance"
 
-@command()
-@argument("runs", nargs=-1, required=True, metavar="BASELINE... NEW")
-@common.format_option
-@common.output_option
-@common.full_option
-@option(
-    "--relative-tolerance",
-    type=common.share,
-    default="20%",
-    metavar="SHARE",
-    help="A regression must pass this share of the baseline. Default: 20%.",
-)
-@option(
-    "--absolute-tolerance",
-    type=common.size,
-    default="12M",
-    metavar="SIZE",
-    help="It must also pass this size. Default: 12M.",
-)
+
 def compare(
-    runs: tuple[str, ...],
-    form: str | None,
-    output: str | None,
-    full: bool,
-    relative_tolerance: float,
-    absolute_tolerance: int,
+    runs: Annotated[
+        list[str], Argument(metavar="BASELINE... NEW", help="Bundles, or their JSON reports.")
+    ],
+    *,
+    form: common.Format = None,
+    output: common.Output = None,
+    full: common.Full = False,
+    relative_tolerance: Annotated[
+        float,
+        common.parsed(
+            common.share,
+            "SHARE",
+            "20%",
+            _TOLERANCE,
+            "A regression must pass this share of the baseline.",
+        ),
+    ],
+    absolute_tolerance: Annotated[
+        int, common.parsed(common.size, "SIZE", "12M", _TOLERANCE, "It must also pass this size.")
+    ],
 ) -> None:
-    """Say whether a job or its tests take more memory than before. Status 1 means a regression.
+    """Say whether a job or its tests take more memory than before.
 
-    Each run is a bundle, or its JSON report.
+    Exit status 1 means a regression, and 2 that the runs cannot be compared.
     """
     lean_analysis.prepare()
     from hostforensics.compare import runs as inputs
@@ -52,4 +55,4 @@ def compare(
         baselines, new, verdicts.Tolerance(relative_tolerance, absolute_tolerance)
     )
     formats.write(comparison_tables.digest(found, full or name == "html"), name, path)
-    sys.exit(1 if found.regressed else 0)
+    raise Exit(1 if found.regressed else 0)

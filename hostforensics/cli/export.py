@@ -1,24 +1,40 @@
 """`hostforensics export`."""
 
-from click import Choice, argument, command, option
+from typing import Annotated, Literal
+
+from typer import Argument, Option
 
 from hostforensics.cli import common
 from hostforensics.util import lean_analysis
 
+EXAMPLES = common.examples(
+    {"export bundles/ --format parquet -o tables": "Write the tables of a folder of bundles."}
+)
 
-@command()
-@argument("inputs", nargs=-1, required=True, metavar="INPUT...")
-@option("--output", "-o", required=True, metavar="DIR", help="The folder for the tables.")
-@option("--format", "form", type=Choice(["csv", "parquet"]), default="csv", help="Default: csv.")
-@common.private_option
-@common.host_names_option
+
 def export(
-    inputs: tuple[str, ...], output: str, form: str, private: bool, host_names: bool
+    inputs: Annotated[
+        list[str],
+        Argument(metavar="INPUT...", help="Bundles, folders of them, or whatever `report` reads."),
+    ],
+    output: Annotated[
+        str,
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="The folder for the tables.",
+            rich_help_panel=common.OUTPUT,
+        ),
+    ],
+    form: Annotated[
+        Literal["csv", "parquet"],
+        Option("--format", help="Parquet needs pyarrow.", rich_help_panel=common.OUTPUT),
+    ] = "csv",
+    private: common.Private = False,
+    host_names: common.HostNames = False,
 ) -> None:
-    """Write polls, processes, cgroups, kills, GPUs and tests as tables, for DuckDB or Spark.
-
-    An INPUT is a bundle, a folder of them, or whatever `report` reads.
-    """
+    """Write polls, processes, cgroups, kills, GPUs and tests as tables, for DuckDB or Spark."""
     lean_analysis.prepare(needs_pyarrow=form == "parquet")
     from hostforensics import api
     from hostforensics.inputs import progress

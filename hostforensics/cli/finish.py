@@ -1,27 +1,42 @@
 """`hostforensics finish`."""
 
 import os
+from typing import Annotated
 
-from click import BadParameter, argument, command, option
+from typer import Argument, BadParameter, Option
 
 from hostforensics.cli import common
 from hostforensics.util import lean_analysis
 
-
-@command()
-@argument("target", metavar="FILE.zip|DIR")
-@option(
-    "--last",
-    type=common.duration,
-    metavar="DURATION",
-    help="Cut this much from a --keep recorder, and leave it running.",
+EXAMPLES = common.examples(
+    {
+        "finish run.zip": "End `collect --detach -o run.zip`, or seal what a dead recorder left.",
+        "finish /var/lib/hostforensics --last 30m": "Cut a bundle from a flight recorder.",
+    }
 )
-@option("--output", "-o", metavar="FILE.zip", help="Put a folder's bundle here.")
-def finish(target: str, last: float | None, output: str | None) -> None:
-    """Stop a recorder if it still runs, seal its bundle, and print the verdict.
 
-    Give it the bundle that is being recorded, or the folder of --keep.
-    """
+
+def finish(
+    target: Annotated[
+        str,
+        Argument(
+            metavar="FILE.zip|DIR",
+            help="The bundle that is being recorded, or the folder of --keep.",
+        ),
+    ],
+    last: Annotated[
+        float | None,
+        Option(
+            parser=common.duration,
+            metavar="DURATION",
+            help="Cut this much from a --keep recorder, and leave it running.",
+        ),
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE.zip", help="Put a folder's bundle here.")
+    ] = None,
+) -> None:
+    """Stop a recorder if it still runs, seal its bundle, and print the verdict."""
     from hostforensics.bundle.spool import SUFFIX
     from hostforensics.recorder import sealing
     from hostforensics.recorder.flight import cutting

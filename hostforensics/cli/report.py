@@ -2,37 +2,44 @@
 
 import os
 import sys
+from typing import Annotated
 
-from click import argument, command
+from typer import Argument
 
 from hostforensics.cli import common
 from hostforensics.util import lean_analysis
 
+EXAMPLES = common.examples(
+    {
+        "report build.log": "Name the limit behind a program's error.",
+        "report run.zip kernel.log -o page.html": "Join a log to a bundle, as one offline page.",
+        "report bundles/": "Sum up many hosts.",
+    }
+)
 # Each worker holds one recording in memory.
 _MOST_WORKERS = 4
 
 
-@command()
-@argument("inputs", nargs=-1, required=True, metavar="INPUT...")
-@common.format_option
-@common.output_option
-@common.full_option
-@common.private_option
-@common.host_names_option
 def report(
-    inputs: tuple[str, ...],
-    form: str | None,
-    output: str | None,
-    full: bool,
-    private: bool,
-    host_names: bool,
+    inputs: Annotated[
+        list[str],
+        Argument(
+            metavar="INPUT...",
+            help="A bundle, spool, log, meminfo paste, sos report or vGPU region; - is standard"
+            " input.",
+        ),
+    ],
+    form: common.Format = None,
+    output: common.Output = None,
+    full: common.Full = False,
+    private: common.Private = False,
+    host_names: common.HostNames = False,
 ) -> None:
     """Say who was killed, who held the memory, what is unaccounted and what to do.
 
-    An INPUT is a bundle, spool, log, meminfo paste, sos report or vGPU region; - is standard input.
-
-    Inputs are recognised by their content, plain or compressed. A log given beside a bundle is
-    joined to it where the two agree. Many bundles, or a folder of them, give one overview.
+    Inputs are recognised by their content, plain or compressed. A log given
+    beside a bundle is joined to it where the two agree. Many bundles, or a
+    folder of them, give one overview.
     """
     lean_analysis.prepare()
     from hostforensics import api

@@ -2,7 +2,7 @@
 
 import os
 
-from click import BadParameter
+from typer import BadParameter
 
 from hostforensics.cli import common
 from hostforensics.errors import reason

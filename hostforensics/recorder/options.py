@@ -98,9 +98,8 @@ def hand_over(options: Options) -> NoReturn:
     if os.getpid() == 1:
         # The kernel drops a signal that pid 1 has no handler for, but keeps one that is blocked.
         signal.pthread_sigmask(signal.SIG_BLOCK, EARLY_STOPS)
-    settings = dataclasses.asdict(options)
-    command = settings.pop("command")
-    exec_module("hostforensics.recorder.main", [json.dumps(settings), *command])
+    settings = {name: value for name, value in vars(options).items() if name != "command"}
+    exec_module("hostforensics.recorder.main", [json.dumps(settings), *options.command])
 
 
 def received() -> Options:

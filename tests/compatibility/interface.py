@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import msgspec
+import typer
 import yaml
 
 from hostforensics import api
@@ -19,7 +20,7 @@ DOCUMENTS = {"report": api.Report, "comparison": Comparison, "state": State}
 
 
 def options(app):
-    for name, command in app.commands.items():
+    for name, command in typer.main.get_command(app).commands.items():
         for option in command.params:
             arity = "flag" if getattr(option, "is_flag", False) else "value"
             for word in option.opts:

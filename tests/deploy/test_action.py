@@ -71,7 +71,7 @@ def test_the_manual_has_every_input():
 
 def test_it_installs_itself_apart_and_passes_on_the_status(runner, service):
     Path("job/workspace").mkdir(parents=True)
-    Path("job/workspace/click.py").write_text("raise SystemExit('the job has a file of this name')")
+    Path("job/workspace/typer.py").write_text("raise SystemExit('the job has a file of this name')")
     script = "command -v python3 > seen; env | grep -c '^INPUT_\\|zqtoken' >> seen || true; echo 'TOKEN=zq $(touch no)'; exit 7"
     use = Use(
         "job", service.variables, python="", run=script, label="$(touch no) 'x", upload="failure"

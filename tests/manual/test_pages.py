@@ -5,11 +5,13 @@ import shlex
 import shutil
 
 import pytest
+import typer
 
 from hostforensics.cli.app import app
 from tests.manual.pages import PAGES, fenced, prose
 from tests.support.run import SAMPLES, cli
 
+COMMANDS = typer.main.get_command(app).commands
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -35,10 +37,10 @@ def options(command):
 
 @each_page
 def test_a_command_has_the_options_that_it_is_shown_with(page):
-    pattern = rf"(?:hostforensics|`) ?({'|'.join(app.commands)}) ([^`|#\n]*)"
+    pattern = rf"(?:hostforensics|`) ?({'|'.join(COMMANDS)}) ([^`|#\n]*)"
     for name, rest in re.findall(pattern, page.read_text().replace("\\\n", " ")):
         shown = re.findall(r"(?<!\S)--?[a-z][a-z-]*", f" {rest} ".partition(" -- ")[0])
-        assert set(shown) - {"--help"} <= options(app.commands[name]), rest
+        assert set(shown) - {"--help"} <= options(COMMANDS[name]), rest
 
 
 def test_every_option_is_in_the_manual():
@@ -46,7 +48,7 @@ def test_every_option_is_in_the_manual():
     named = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", manual))
     unnamed = [
         f"{name} {each.opts[0]}"
-        for name, command in app.commands.items()
+        for name, command in COMMANDS.items()
         for each in command.params
         if each.opts[0].startswith("-") and not named & set(each.opts)
     ]
@@ -72,5 +74,19 @@ def test_the_python_example(capsys):
 
 
 def test_the_help_says_in_a_whole_sentence_what_each_command_does():
-    listed = " ".join(cli("--help").stdout.partition("Commands:")[2].split())
-    assert re.fullmatch("".join(rf"{name} [A-Z].*?\w\. ?" for name in app.commands), listed)
+    listed = " ".join(re.sub(r"[╭╰].*|│", "", help_of()).split())
+    assert re.search("".join(rf"{name} [A-Z][^.]*\w\. " for name in COMMANDS), listed)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_help_shows_every_option_whole_and_examples_that_parse(name):
+    shown = help_of(name)
+    assert options(COMMANDS[name]) <= set(shown.split())
+    examples = re.findall(rf"^ hostforensics {name}\b(.*)", shown, re.MULTILINE)
+    assert examples
+    for each in examples:
+        COMMANDS[name].make_context(name, shlex.split(each))
+
+
+def help_of(*command):
+    return re.sub(r"\x1b\[[\d;]*m", "", cli(*command, "--help", env={"COLUMNS": "80"}).stdout)

@@ -14,7 +14,7 @@ from tests.support.run import GIB, assert_refused, cli, finding, ids, missing, r
 
 def test_the_recorder_imports_nothing_heavy():
     code = (
-        "import sys, hostforensics.recorder.main; print({'pandas', 'numpy', 'click', 'rich',"
+        "import sys, hostforensics.recorder.main; print({'pandas', 'numpy', 'typer', 'rich',"
         " 'jinja2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
