@@ -7,6 +7,7 @@ from hostforensics.analysis.measures.kills.tally import Table, Tally
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.inputs.recording import USUAL_PAGE_SIZE
 from hostforensics.records.oom import Dump, LoggedKill
+from hostforensics.records.report.kills import Tasks
 from hostforensics.records.report.verdict import Certainty
 
 
@@ -30,8 +31,9 @@ class Case:
     page_size_assumed: bool = False
     moment: Moment = dataclasses.field(default_factory=Moment)
     tally: Tally | None = None
-    # The kernel's own task table.
+    # The kernel's own task table, and its sums.
     listed: Table | None = None
+    tasks: Tasks | None = None
 
     @property
     def from_poll(self) -> bool:

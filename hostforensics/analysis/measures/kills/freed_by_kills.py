@@ -10,11 +10,12 @@ import statistics
 from collections.abc import Iterator
 
 from hostforensics.analysis.measures.kills.case import Case
-from hostforensics.analysis.measures.kills.tally import Row, Table, tally
+from hostforensics.analysis.measures.kills.tally import Row, Table
 
 
-def apply(cases: list[Case]) -> None:
-    """Tally the tables again, with each victim's namesakes sharing as much as it did."""
+def tables(cases: list[Case]) -> dict[int, Table]:
+    """Return tables in which each victim's namesakes share as much as it did, by `id(case)`."""
+    found = {}
     incidents = collections.defaultdict(list)
     for case in cases:
         if case.listed and case.listed.complete and "anon" in case.moment.buckets:
@@ -29,7 +30,8 @@ def apply(cases: list[Case]) -> None:
         shared = {name: statistics.median_low(counts) for name, counts in seen.items()}
         for case, table in reports if any(count > 0 for count in shared.values()) else ():
             rows = [_sharing(row, shared.get(row.name)) for row in table.rows]
-            case.tally = tally(table._replace(rows=rows), case.moment)
+            found[id(case)] = table._replace(rows=rows)
+    return found
 
 
 def _shared_by_victims(reports: list[tuple[Case, Table]]) -> Iterator[tuple[str, int]]:

@@ -7,6 +7,7 @@ from hostforensics.analysis.measures.kills import (
     join,
     last_poll,
     memory_at_kill,
+    task_sums,
 )
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.kills.memory_at_kill import Moment
@@ -30,7 +31,6 @@ def cases(measures: Measures) -> list[Case]:
         kill.incident += last
     found += map(Case, apart)
     _add_evidence(measures, found)
-    freed_by_kills.apply(found)
     return found
 
 
@@ -50,12 +50,13 @@ def at_poll(measures: Measures, poll: int, limited: str | None) -> Case:
     kill = LoggedKill(inferred.stamp(measures, poll), "kernel", "cgroup" if limited else "global")
     kill.limited_cgroup = limited
     then, table, _ = last_poll.evidence(measures, poll, limited)
-    return Case(kill, poll=poll, moment=then, tally=tally(table, then))
+    return Case(kill, poll=poll, moment=then, tally=tally([table], [then])[0])
 
 
 def _add_evidence(measures: Measures, found: list[Case]) -> None:
     """Fill in each case's page size, moment and tally."""
     _set_page_sizes(measures, found)
+    tables = []
     for case in found:
         kill, table = case.logged, _no_table()
         _add_mark(measures, case)
@@ -72,9 +73,21 @@ def _add_evidence(measures: Measures, found: list[Case]) -> None:
                 row = Row(kill.pid, kill.name, 0, kill.cgroup, case.victim_bytes or own, own)
                 case.listed = table if table.rows else None
                 table = table._replace(rows=[*table.rows, row])
-        case.tally = tally(table, case.moment) if table.rows else None
+        tables.append(table)
         if dump and dump.rows:
             case.listed = case.listed or table
+    _add_tallies(found, tables)
+
+
+def _add_tallies(found: list[Case], tables: list[Table]) -> None:
+    with_sharing = freed_by_kills.tables(found)
+    tables = [with_sharing.get(id(case), each) for case, each in zip(found, tables, strict=True)]
+    for case, each in zip(found, tally(tables, [case.moment for case in found]), strict=True):
+        case.tally = each if each.table.rows else None
+    listed = [(case, case.listed, case.tally) for case in found if case.listed and case.tally]
+    sums = task_sums.tasks([table for _, table, _ in listed], [each for *_, each in listed])
+    for (case, *_), tasks in zip(listed, sums, strict=True):
+        case.tasks = tasks
 
 
 def _no_table() -> Table:

@@ -1,20 +1,24 @@
-"""A table of processes, tallied into families whose shared pages count once."""
+"""Tables of processes, tallied into families whose shared pages count once.
 
-import collections
+pandas groups all the tables of an input at once, since a log can hold thousands.
+"""
+
 import math
-from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from hostforensics.analysis.measures.bounds import Figure
 from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.domain import process_kinds
-from hostforensics.records.report.kills import Tasks, TasksByCgroup, TasksByName, TasksByUser
 
 # Libraries and counters that lag make the rows exceed their pool by up to this share of it.
 _SLACK_SHARE = 0.15
 # Our helpers are forks of the recorder. Together they hold up to this many times the largest.
 _OURS_TOGETHER = 2
-_K = TypeVar("_K", bound=Hashable)
+# A damaged table's figures can overflow an int64. A float64 is exact up to 8 PiB.
+_SIZES = dict.fromkeys(("rss_bytes", "own_bytes", "swap_bytes", "inherited_bytes"), "float64")
 
 
 class Row(NamedTuple):
@@ -44,23 +48,30 @@ class Table(NamedTuple):
 
 
 class Family(NamedTuple):
-    """The rows of one name in one cgroup. `ram` counts a shared page once."""
+    """The rows of one name in one cgroup.
+
+    `ram` and `swap_bytes` count a shared page once, and `summed_bytes` is the rows' plain sum.
+    """
 
     name: str
     cgroup: str | None
     rows: list[Row]
     ram: Figure
+    summed_bytes: int
+    swap_bytes: int
 
-    @property
-    def summed_bytes(self) -> int:
-        """The plain sum of its rows."""
-        return sum(row.own_bytes for row in self.rows)
 
-    @property
-    def swap_bytes(self) -> int:
-        """Its pages in swap. Forked processes share those as they share the rest."""
-        swapped = [row.swap_bytes for row in self.rows]
-        return int(max(sum(swapped) * self.ram.best / (self.summed_bytes or math.inf), *swapped))
+class _Sums(NamedTuple):
+    """A family before its shared pages are fitted."""
+
+    name: str
+    cgroup: str | None
+    rows: list[Row]
+    summed: int
+    largest: int
+    inherited: float
+    swapped: int
+    most_swapped: int
 
 
 class Tally(NamedTuple):
@@ -73,30 +84,73 @@ class Tally(NamedTuple):
     other_split: list[float] | None
 
 
-def tally(table: Table, moment: Moment) -> Tally:
-    """Return a table's families, each within what the ledger of that moment allows."""
+def frame(tables: Sequence[Table]) -> pd.DataFrame:
+    """Return the rows of all tables. `table` is a table's index, and an unknown cgroup is empty."""
+    rows = pd.DataFrame(
+        [(index, *row) for index, table in enumerate(tables) for row in table.rows],
+        columns=["table", *Row._fields],
+        dtype=object,
+    )
+    return rows.astype(_SIZES | {"table": "int64"}).fillna({"cgroup": ""})
+
+
+def tally(tables: Sequence[Table], moments: Sequence[Moment]) -> list[Tally]:
+    """Return each table's families, within what the ledger of its moment allows."""
+    return list(map(_fit, tables, _families(tables), moments))
+
+
+def _families(tables: Sequence[Table]) -> list[list[_Sums]]:
+    found: list[list[_Sums]] = [[] for _ in tables]
+    if not (listed := [row for table in tables for row in table.rows]):
+        return found
+    rows = frame(tables)
+    is_ours, is_homeless = rows["name"].isin(process_kinds.OURS), rows["cgroup"] == ""
+    if is_homeless.any() and not is_homeless.all():
+        # A row that no poll saw goes with its namesakes, if they are all in one cgroup.
+        homes = rows["cgroup"].mask(is_homeless).groupby([rows["table"], rows["name"]])
+        has_one = is_homeless & ~is_ours & (homes.transform("nunique") == 1)
+        rows["cgroup"] = rows["cgroup"].mask(has_one, homes.transform("first"))
+    rows["name"] = rows["name"].mask(is_ours, process_kinds.RECORDER)
+    groups = rows.groupby(["table", "name", "cgroup"], sort=False)
+    own, swap = groups["own_bytes"], groups["swap_bytes"]
+    # The rows that no poll saw are taken to have inherited as much as those that one did.
+    inherited = groups["inherited_bytes"].mean().fillna(0) * groups.size()
+    members: list[list[Row]] = [[] for _ in range(groups.ngroups)]
+    for number, row in zip(groups.ngroup().tolist(), listed, strict=True):
+        members[number].append(row)
+    keys: list[Any] = inherited.index.tolist()
+    for (table, name, cgroup), same, summed, largest, shared, swapped, most in zip(
+        keys, members, own.sum(), own.max(), inherited, swap.sum(), swap.max(), strict=True
+    ):
+        sizes = int(summed), int(largest), shared, int(swapped), int(most)
+        found[table].append(_Sums(name, cgroup or None, same, *sizes))
+    return found
+
+
+def _fit(table: Table, groups: list[_Sums], moment: Moment) -> Tally:
     anon = moment.buckets.get("anon")
     whole = moment.used_bytes or moment.total_bytes
     pool = whole if anon is None else anon
     if anon is not None and not table.has_anon:
         pool = anon + (moment.mapped_bytes or 0)
         pool = min(pool, whole or pool)
-    groups = _families(table.rows)
-    sums = [sum(row.own_bytes for row in rows) for rows in groups.values()]
-    excess = max(sum(sums) - pool, 0) if pool is not None else 0
-    shared, other = _shared_pages(list(groups.values()), excess, pool or 0)
+    sums = [each.summed for each in groups]
+    total = sum(sums)
+    shared, other = _shared_pages(groups, 0 if pool is None else max(total - pool, 0), pool or 0)
     families = []
-    for ((name, cgroup), rows), summed, off in zip(groups.items(), sums, shared, strict=True):
+    for group, off in zip(groups, shared, strict=True):
+        name, cgroup, rows, summed, largest, *_ = group
         most = min(summed, math.inf if pool is None else pool)
-        largest = max(row.own_bytes for row in rows)
         # A process that is larger than the pool has pages that are charged to another cgroup.
         least = min(largest, most) if largest <= (1 + _SLACK_SHARE) * most else 0
         if table.complete and anon is not None:
-            least = max(least, min(summed - max(sum(sums) - anon, 0), most))
+            least = max(least, min(summed - max(total - anon, 0), most))
         best = min(summed - off, most)
         if name == process_kinds.RECORDER:
             best = min(best, max(least, _OURS_TOGETHER * largest))
-        families.append(Family(name, cgroup, rows, Figure(least, best, most)))
+        # Forked processes share their pages in swap as they share the rest.
+        swapped = max(int(group.swapped * best / (summed or math.inf)), group.most_swapped)
+        families.append(Family(name, cgroup, rows, Figure(least, best, most), summed, swapped))
     # Rows that are missing may make up for any pages that those in view share.
     listed = sum(each.ram.best for each in families)
     unlisted = math.inf if pool is None else max((pool if anon is None else anon) - listed, 0)
@@ -104,24 +158,8 @@ def tally(table: Table, moment: Moment) -> Tally:
     return Tally(table, families, unlisted, split)
 
 
-def _families(rows: list[Row]) -> dict[tuple[str, str | None], list[Row]]:
-    homes = {
-        name: {row.cgroup for row in same} - {None}
-        for name, same in _grouped(rows, lambda row: row.name).items()
-    }
-
-    def family(row: Row) -> tuple[str, str | None]:
-        if row.name in process_kinds.OURS:
-            return process_kinds.RECORDER, row.cgroup
-        # A row that no poll saw goes with its namesakes, if they are all in one cgroup.
-        is_homeless = row.cgroup is None and len(homes[row.name]) == 1
-        return row.name, next(iter(homes[row.name])) if is_homeless else row.cgroup
-
-    return _grouped(rows, family)
-
-
 def _shared_pages(
-    families: list[list[Row]], excess: float, pool: int
+    families: list[_Sums], excess: float, pool: int
 ) -> tuple[list[float], list[float] | None]:
     """Return how much of the excess over the pool is each family's, and a second guess if in doubt.
 
@@ -130,8 +168,8 @@ def _shared_pages(
     """
     if not excess:
         return [0] * len(families), None
-    repeats = [sum(own) - max(own) for rows in families for own in [[r.own_bytes for r in rows]]]
-    inherited = [min(_inherited(rows), most) for rows, most in zip(families, repeats, strict=True)]
+    repeats = [each.summed - each.largest for each in families]
+    inherited = [min(each.inherited, most) for each, most in zip(families, repeats, strict=True)]
     shared = _spread(excess, inherited)
     room = [most - off for most, off in zip(repeats, shared, strict=True)]
     excess -= sum(shared)
@@ -146,43 +184,6 @@ def _shared_pages(
     return shared, None if is_clear else evenly
 
 
-def _inherited(rows: list[Row]) -> float:
-    """The rows that no poll saw are taken to be like those that one did."""
-    known = [row.inherited_bytes for row in rows if row.inherited_bytes is not None]
-    return sum(known) * len(rows) / len(known) if known else 0
-
-
 def _spread(count: float, weights: list[float]) -> list[float]:
     share = min(count / (sum(weights) or 1), 1)
     return [each * share for each in weights]
-
-
-def _grouped(rows: list[Row], key: Callable[[Row], _K]) -> dict[_K, list[Row]]:
-    found = collections.defaultdict(list)
-    for row in rows:
-        found[key(row)].append(row)
-    return found
-
-
-def tasks(table: Table, found: Tally) -> Tasks:
-    """Return a table as the report shows it: its plain sums, largest first."""
-
-    def sums(key: Callable[[Row], _K]) -> list[tuple[_K, int, int]]:
-        groups = _grouped(table.rows, key).items()
-        summed = [(name, len(rows), sum(row.rss_bytes for row in rows)) for name, rows in groups]
-        return sorted(summed, key=lambda each: -each[2])
-
-    held: dict[str, float] = collections.defaultdict(float)
-    for family in found.families:
-        held[family.name] += family.ram.best
-    return Tasks(
-        len(table.rows),
-        sum(row.rss_bytes for row in table.rows),
-        table.complete,
-        [
-            TasksByName(*each, int(held[each[0]]) if each[0] in held else None)
-            for each in sums(lambda row: row.name)
-        ],
-        [TasksByUser(*each) for each in sums(lambda row: row.uid)],
-        [TasksByCgroup(*e) for e in sums(lambda row: row.cgroup)] if table.has_cgroups else None,
-    )

@@ -8,7 +8,7 @@ from hostforensics.analysis.diagnosis import UNKNOWN, Claim
 from hostforensics.analysis.facts import JudgedKill, Role
 from hostforensics.analysis.measures import buckets, ledger_at_poll
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.kills import gather, history, tally, victim_choice
+from hostforensics.analysis.measures.kills import gather, history, victim_choice
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.rules.shared import cause as causes
 from hostforensics.analysis.rules.shared import holder as holders
@@ -219,7 +219,7 @@ def _kill(case: Case, cause: Cause, holder: Holder | None) -> Kill:
         victim=victim,
         trigger=trigger,
         holder=holder,
-        tasks=tally.tasks(case.listed, case.tally) if case.listed and case.tally else None,
+        tasks=case.tasks,
         certainty=case.certainty,
         logged_time=logged_time(logged.stamp),
         seconds=case.t,
