@@ -12,7 +12,8 @@ from pathlib import Path
 
 from benchmarks.measure import QUIET, Row, at_most
 from hostforensics.compare import runs
-from hostforensics.compare.verdicts import Tolerance, compare
+from hostforensics.compare.tolerance import Tolerance
+from hostforensics.compare.verdicts import compare
 from tests.kernel import guest
 from tests.support.run import HOSTFORENSICS, MIB, REPOSITORY, report_of
 

@@ -8,7 +8,6 @@ import typer
 
 from hostforensics.cli import collect, common, compare, export, finish, precheck_reap, report
 from hostforensics.errors import HostforensicsError
-from hostforensics.util.escaping import printable
 from hostforensics.util.signal_exit import die_of
 from hostforensics.version import __version__
 
@@ -74,5 +73,5 @@ def main() -> NoReturn:
 
 def _refuse(message: str) -> NoReturn:
     if message:  # There is none after the help that a bare `hostforensics` prints.
-        print(f"hostforensics: error: {printable(message)}", file=sys.stderr)
+        common.print_error(message)
     sys.exit(2)

@@ -81,6 +81,11 @@ def warn(texts: Iterable[str]) -> None:
         print(f"hostforensics: warning: {for_log(printable(text))}", file=sys.stderr)
 
 
+def print_error(text: str) -> None:
+    """Print the one line that goes with exit status 2."""
+    print(f"hostforensics: error: {for_log(printable(text))}", file=sys.stderr)
+
+
 def destination(
     form: str | None, output: str | None, inputs: Iterable[str]
 ) -> tuple[str, str | None]:

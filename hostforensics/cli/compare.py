@@ -45,14 +45,20 @@ def compare(
     lean_analysis.prepare()
     from hostforensics.compare import runs as inputs
     from hostforensics.compare import verdicts
+    from hostforensics.compare.tolerance import Tolerance
     from hostforensics.render import comparison_tables, formats
 
     if len(runs) < 2:
         raise BadParameter("give at least one baseline, and then the new run")
     name, path = common.destination(form, output, runs)
     *baselines, new = map(inputs.load, runs)
-    found = verdicts.compare(
-        baselines, new, verdicts.Tolerance(relative_tolerance, absolute_tolerance)
-    )
-    formats.write(comparison_tables.digest(found, full or name == "html"), name, path)
-    raise Exit(1 if found.regressed else 0)
+    found = verdicts.compare(baselines, new, Tolerance(relative_tolerance, absolute_tolerance))
+    # What could be compared is still shown, such as the tests that ran before a kill.
+    if not found.obstacle or any(
+        each.growth_bytes is not None and each.baseline_growth_bytes is not None
+        for each in found.tests
+    ):
+        formats.write(comparison_tables.digest(found, full or name == "html"), name, path)
+    if found.obstacle:
+        common.print_error(found.headline)
+    raise Exit(verdicts.exit_status(found))

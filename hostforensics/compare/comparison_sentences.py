@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 from hostforensics.analysis.wording import kill_sentences
 from hostforensics.analysis.wording.terms import lines_at_most
-from hostforensics.records.comparison import Change, Run, TestChange
+from hostforensics.compare import obstacles
+from hostforensics.privacy.harmless import MASK
+from hostforensics.privacy.pseudonyms import SALT_VARIABLE
+from hostforensics.records.comparison import Change, Obstacle, Run, TestChange
 from hostforensics.records.report.kills import Kill
 from hostforensics.util.units import MIB, plural, size
 
@@ -15,20 +18,70 @@ _THREADS = re.compile(
     r"|RUST_TEST_THREADS|GOMAXPROCS|OMP_NUM_THREADS)[ =]?(\d+|auto|num-cpus)\b"
 )
 _NOTABLE_BYTES = 64 * MIB
+_SEE = "`hostforensics report` on that run says"
+_PSEUDONYMS = (
+    "their pseudonyms cannot be matched. Record both with --private and the same secret in"
+    f" {SALT_VARIABLE}, or both without --private"
+)
+_OBSTACLES: dict[Obstacle, str] = {
+    "new-run-unfinished": "the new run {new}. Record a run that gets to its end.",
+    "baseline-unfinished": "the baseline {baseline}. Record it again.",
+    "no-tests": (
+        "the baseline has tests, and the new run has none. It needs --tests, and a runner that"
+        " prints each test's name, such as `pytest -v`."
+    ),
+    "other-pseudonyms": f"{_PSEUDONYMS}.",
+    "other-tests": "they have no test in common. Record a baseline of this suite.",
+    "tests-unmeasured": f"none of the new run's tests was measured. {_SEE} why.",
+    "baseline-unmeasured": (
+        "the baseline's peak is not known well enough{went}. Record it again, or give several."
+    ),
+    "job-unmeasured": (
+        "the new run's peak is not known well enough{went}. Record it again. If its work runs in a"
+        " container, name that with --job-cgroup."
+    ),
+    "nothing-in-common": (
+        "no figure was measured in both. Record both in the same way, such as with"
+        " `collect -- COMMAND`."
+    ),
+}
 
 
-def headline(
-    baselines: list[Run], new: Run, tests: list[TestChange], deciding: list[Change]
-) -> str:
-    """Return the answer in a sentence or two."""
+def obstacle(kind: Obstacle, baselines: list[Run], new: Run, job: Change | None) -> str:
+    """Return why the runs cannot be compared, and the way out."""
+    went = f" ({_went(job)})" if job and job.baseline_bytes and job.peak_bytes else ""
+    why = _OBSTACLES[kind].format(
+        new=_ending(new, baselines), baseline=_ending(baselines[0], [new]), went=went
+    )
+    return f"The runs cannot be compared: {why}"
+
+
+def _ending(run: Run, others: list[Run]) -> str:
+    command, expected = run.command, max(len(each.tests) for each in others)
+    ending = "was not recorded to its end"
+    if command and command.killed_by not in ("none", None):
+        ending = (
+            f"was killed (status {command.exit_status})" if command.exit_status else "was ended"
+        )
+    elif command and command.exit_status:
+        ending = f"failed with status {command.exit_status}"
+    if len(run.tests) >= expected:
+        return ending
+    count = f"after {len(run.tests):,} of {plural(expected, 'test')}"
+    return f"{ending} {count if run.tests else 'before any test'}"
+
+
+def headline(new: Run, tests: list[TestChange], deciding: list[Change], why: str | None) -> str:
+    """Return the answer in a sentence or two. `why` says why the runs cannot be compared."""
     kill = next((each for each in new.kills if each.victim.in_job), None)
     cut_off = [each for each in tests if each.peak_is_lower_bound]
     if cut_off:
         more = sum(each.verdict == "regressed" for each in tests if each is not cut_off[0])
-        return _killed(cut_off, kill) + (
-            f" {plural(more, 'other test')} regressed." if more else ""
-        )
+        rest = f"{plural(more, 'other test')} regressed." if more else why
+        return " ".join(filter(None, (_killed(cut_off, kill), rest)))
     lead = f"{kill.summary} " if kill else ""
+    if why:
+        return lead + why
     of_tests = [each for each in deciding if isinstance(each, TestChange)]
     worse = [each for each in of_tests if each.verdict == "regressed"]
     others = [each for each in deciding if not isinstance(each, TestChange)]
@@ -52,11 +105,7 @@ def headline(
         counts = collections.Counter(each.verdict for each in of_tests).most_common()
         tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts)
         return f"{lead}No test regressed: {tally}."
-    if any(each.verdict in ("same", "improved") for each in others):
-        return f"{lead}No regression: {_went(others[0])}."
-    if others and others[0].baseline_bytes and others[0].peak_bytes:
-        return f"{lead}No regression can be shown: {_went(others[0])}."
-    return f"{lead}Nothing could be compared: no figure was measured in both runs."
+    return f"{lead}No regression: {_went(next(filter(obstacles.was_compared, others)))}."
 
 
 def _went(change: Change) -> str:
@@ -123,9 +172,13 @@ _TRAITS: dict[str, Callable[[Run], object]] = {
 
 
 def warnings(
-    baselines: list[Run], new: Run, tests: list[TestChange], job: Change | None
+    baselines: list[Run],
+    new: Run,
+    tests: list[TestChange],
+    job: Change | None,
+    obstacle: Obstacle | None,
 ) -> list[str]:
-    """Return the ways in which the runs are not comparable."""
+    """Return the reasons to distrust a comparison, beside its obstacle."""
     found = []
     for name, trait in _TRAITS.items():
         old, now = [each for each in map(trait, baselines) if each], trait(new)
@@ -134,10 +187,15 @@ def warnings(
                 f"The runs may not be comparable: {name} was {other} in a baseline, and is {now}"
                 " now."
             )
-    if any(run.command and run.command.killed_by not in ("none", None) for run in baselines):
-        found.append("A baseline was itself killed, so its peak is only a lower bound.")
-    elif job and job.baseline_is_lower_bound and job.verdict == "unmeasured":
-        found.append("A baseline may have missed a higher peak. Record it again, or give several.")
+    if not (obstacle or all(map(obstacles.ran_to_its_end, baselines))):
+        found.append("A baseline did not run to its end, so its peak is only a lower bound.")
+    if not obstacle and obstacles.have_other_pseudonyms(baselines, new):
+        found.append(f"Only the job's peak was compared, since {_PSEUDONYMS}.")
+    if any(MASK in each.name and each.verdict == "regressed" for each in tests):
+        found.append(
+            "Tests whose parameters are masked are told apart by their order. Give them plain ids,"
+            " such as `small` and `large`."
+        )
     if (
         job
         and job.verdict == "regressed"
@@ -148,8 +206,8 @@ def warnings(
             "A baseline is from a release that could miss a short peak. If this job has such,"
             " record the baseline again."
         )
-    if bool(new.tests) != any(run.tests for run in baselines):
-        found.append("Only one side has tests. Record both with --tests.")
+    if new.tests and not (obstacle or any(run.tests for run in baselines)):
+        found.append("The baseline has no tests. Record it again with --tests.")
     unseen = [
         each
         for each in tests

@@ -8,9 +8,6 @@ import msgspec
 
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.inputs import byte_streams
-from hostforensics.privacy.command import MASK
-from hostforensics.privacy.identities import Identities
-from hostforensics.privacy.testnames import MaskedNames
 from hostforensics.records.comparison import Run
 from hostforensics.records.report import SCHEMA_VERSION
 from hostforensics.util.input_limits import INNER_BYTES, REPORT_BYTES
@@ -22,15 +19,6 @@ class _Version(msgspec.Struct):
 
 def load(name: str) -> Run:
     """Return the run in a file, or on standard input if the name is `-`."""
-    run, mask = _load(name), MaskedNames(Identities({}, ()))
-    # An earlier release kept parameters that a recorder now masks, and numbers in their order.
-    for test in sorted(run.tests, key=lambda each: each.start_seconds or 0):
-        if MASK not in test.name and MASK in (masked := mask(test.name)):
-            test.name = masked
-    return run
-
-
-def _load(name: str) -> Run:
     piped = _read_pipe(name)
     name = "standard input" if name == "-" else name
     if (raw := _json(name, piped)) is None:

@@ -3,37 +3,20 @@
 import collections
 import statistics
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
-from hostforensics.compare import comparison_sentences
+from hostforensics.compare import comparison_sentences, matching, obstacles
+from hostforensics.compare.tolerance import Tolerance
 from hostforensics.records.comparison import Change, Comparison, Run, TestChange, Verdict
 from hostforensics.records.report import SCHEMA_VERSION
 from hostforensics.records.report.job import Test
-from hostforensics.util.units import GIB, MIB
+from hostforensics.util.units import GIB
 
 _ORDER: tuple[Verdict, ...] = ("regressed", "improved", "new", "missing", "unmeasured", "same")
 _MOST_GROUPS = 10
 # A test that was too quick to measure took under this time, or the time that its runner states. It
 # can have grown by no more than a process can fault in meanwhile.
 _QUICK_SECONDS, _FASTEST_BYTES_PER_SECOND = 0.01, 4 * GIB
-
-
-class Tolerance(NamedTuple):
-    """A change has to pass both. The absolute one covers the sampling error of up to 10 MiB."""
-
-    relative: float = 0.2
-    absolute_bytes: int = 12 * MIB
-
-    def verdict(self, baselines: Sequence[int], new: int) -> Verdict:
-        """Judge a figure. With several baselines it has to pass their spread as well."""
-        middle = statistics.median(baselines)
-        margin = max(
-            self.absolute_bytes, self.relative * abs(middle), max(baselines) - min(baselines)
-        )
-        return (
-            "same" if abs(new - middle) <= margin else "regressed" if new > middle else "improved"
-        )
 
 
 def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
@@ -63,25 +46,37 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
         lambda run: {each.name or "": each.peak_rss_bytes for each in run.processes_by_name}
     )
     groups.sort(key=lambda each: -max(each.peak_bytes or 0, each.baseline_bytes or 0))
-    has_tests = any(each.verdict in ("regressed", "improved", "same") for each in tests)
+    has_tests = any(map(obstacles.was_compared, tests))
     deciding: list[Change] = [*(tests if has_tests else []), *([job] if job else [])]
-    deciding = deciding or groups[:_MOST_GROUPS]
+    if not (deciding or obstacles.have_other_pseudonyms(baselines, new)):
+        deciding = groups[:_MOST_GROUPS]
+    regressed = any(each.verdict == "regressed" for each in deciding)
+    obstacle = None if regressed else obstacles.find(baselines, new, tests, job, deciding)
+    why = obstacle and comparison_sentences.obstacle(obstacle, baselines, new, job)
     return Comparison(
         SCHEMA_VERSION,
-        comparison_sentences.headline(baselines, new, tests, deciding),
-        any(each.verdict == "regressed" for each in deciding),
-        comparison_sentences.warnings(baselines, new, tests, job),
+        comparison_sentences.headline(new, tests, deciding, why),
+        regressed,
+        comparison_sentences.warnings(baselines, new, tests, job, obstacle),
         len(baselines),
         *tolerance,
         tests,
         job,
         [each for each in buckets if each.peak_bytes or each.baseline_bytes],
         groups[:_MOST_GROUPS],
+        obstacle,
     )
+
+
+def exit_status(found: Comparison) -> int:
+    """Return 1 for a regression, 2 for runs that cannot be compared, and 0 for a pass."""
+    return 1 if found.regressed else 2 if found.obstacle else 0
 
 
 def _job(baselines: list[Run], new: Run, tolerance: Tolerance) -> Change | None:
     """A difference counts only if it stands whatever either side may have missed."""
+    # The low peak of a run that crashed would widen the spread, and so excuse a regression.
+    baselines = list(filter(obstacles.ran_to_its_end, baselines)) or baselines
     name, old = "the job's peak", [run.command.peak_bytes for run in baselines if run.command]
     if not (old or new.command):
         return None
@@ -101,13 +96,9 @@ def _job(baselines: list[Run], new: Run, tolerance: Tolerance) -> Change | None:
         ]
         if not highest or tolerance.verdict(highest, least) != "regressed":
             job.verdict = "unmeasured"
-    elif job.verdict == "improved" and (
-        most is None or tolerance.verdict([each for each, _ in bounds], most) != "improved"
-    ):
-        job.verdict = "unmeasured"
-    is_killed = new.command and new.command.killed_by not in ("none", None)
-    if is_killed and job.verdict in ("same", "improved"):
-        job.verdict = "unmeasured"
+    elif job.verdict in ("same", "improved"):
+        at_worst = tolerance.verdict([each for each, _ in bounds], most) if most else "regressed"
+        job.verdict = "unmeasured" if at_worst == "regressed" else at_worst
     return job
 
 
@@ -116,6 +107,8 @@ def _bounds(run: Run) -> tuple[int, int | None] | None:
     peak = run.command.peak_bytes if run.command else None
     if peak is None:
         return None
+    if not obstacles.ran_to_its_end(run):
+        return peak, None
     return peak, run.sizing.most_bytes if run.sizing and run.sizing.at_least else peak
 
 
@@ -138,11 +131,12 @@ def _change(
 
 
 def _tests(baselines: list[Run], new: Run, tolerance: Tolerance) -> list[TestChange]:
+    earlier = [matching.renamed(run.tests, new.tests, tolerance) for run in baselines]
     # The suite is known only where the process was seen, so it is used only to tell twins apart.
     twins = {
         name
-        for run in (*baselines, new)
-        for name, count in collections.Counter(each.name for each in run.tests).items()
+        for tests in (*earlier, new.tests)
+        for name, count in collections.Counter(each.name for each in tests).items()
         if count > 1
     }
 
@@ -150,7 +144,7 @@ def _tests(baselines: list[Run], new: Run, tolerance: Tolerance) -> list[TestCha
         return f"{test.suite} {test.name}" if test.name in twins and test.suite else test.name
 
     old = collections.defaultdict(list)
-    for test in (test for run in baselines for test in run.tests):
+    for test in (test for tests in earlier for test in tests):
         old[key(test)].append(test)
     now = {key(test): test for test in reversed(new.tests)}
     found = [_test(name, old.get(name, []), now.get(name), tolerance) for name in {**now, **old}]

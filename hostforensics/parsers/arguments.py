@@ -1,7 +1,7 @@
 """What a process's arguments say about its work. Whatever is not recognised is left unread.
 
-Arguments can hold secrets, so a subject is taken only from the place where its program expects
-one, and only as a base name.
+A subject is taken only from the place where its program expects one, and only as a base name. That
+place can hold a secret too, so `privacy.command` decides whether it stays.
 """
 
 import itertools
@@ -71,6 +71,8 @@ def _python(arguments: list[str]) -> str | None:
 
 def _java(arguments: list[str]) -> str | None:
     before, first = next(_positional(arguments, _JAVA_VALUES), ("", ""))
+    if first and any(each.startswith("@") for each in arguments[: arguments.index(first)]):
+        return None  # That file may name the class, and all after it is then the program's own.
     if before in ("-m", "--module"):
         return first.partition("/")[0]
     is_named = before == "-jar" or first.endswith(".java") or _JAVA_CLASS.fullmatch(first)
@@ -82,9 +84,14 @@ _PROGRAMS: list[tuple[str, Callable[[list[str]], str | None]]] = [
     (r"java", _java),
     (
         r"node(?:js)?|bun|ruby",
-        _interpreter(("-r", "--require", "--import", "-I"), r"-\w*[ep]$|-e|--eval|--print|-$"),
+        _interpreter(
+            ("-r", "--require", "--import", "-I"), r"-[acdlnpsvwy0-9]*[ep]|--eval|--print|-$"
+        ),
     ),
-    (r"perl|php|Rscript|lua|julia", _interpreter(("-I", "-d"), r"-\w*[eErR]$|-[eE]|--eval|-$")),
+    (
+        r"perl|php|Rscript|lua|julia",
+        _interpreter(("-I", "-d"), r"-[aclnpstwTWX0-9]*[eE]|-n?[rRB]|--eval|--run|-$"),
+    ),
     (r"(?:ba|da|z|k)?sh", _interpreter(("-o", "-eo", "-euo"), r"-\w*[cs]")),
     (r"rustc|clippy-driver|rustdoc", _value_of("--crate-name")),
     (r"compile", _value_of("-p")),
@@ -105,6 +112,14 @@ def subject(arguments: list[str]) -> str | None:
             name = posixpath.basename(find(arguments[1:]) or "")
             return name if _PLAIN_NAME.fullmatch(name.lstrip(".")) else None
     return None
+
+
+def implied_files(arguments: list[str], name: str) -> list[str]:
+    """Return the files of a crate's or a Go package's name, which no argument need spell out."""
+    if "--crate-name" in arguments:
+        tag = next((each[15:] for each in arguments if each.startswith("extra-filename=")), "")
+        return [posixpath.join(_value_of("--out-dir")(arguments) or "", f"{name}{tag}.d")]
+    return [f"../{name}"] if posixpath.basename(arguments[0]) == "compile" else []
 
 
 def threads_asked(arguments: list[str]) -> int | None:

@@ -1,15 +1,18 @@
 """The job's command, with all that is not plainly harmless turned into `***`.
 
-No list of the shapes of secrets can be complete, so this lists what may stay: programs, the names
-of options and variables, well-known words, small numbers and sizes, and files that exist.
+Beside the harmless words, its programs, the names of its options and variables, and the files that
+exist may stay. A step's subject is a word of that step's command, and is judged in the same way.
 """
 
+import dataclasses
+import itertools
 import os
 import re
 import shlex
 import shutil
 from collections.abc import Callable
 
+from hostforensics.privacy.harmless import MASK, is_harmless, is_quantity
 from hostforensics.privacy.vocabulary import (
     COMMAND_WORDS,
     ONE_DASH_OPTIONS,
@@ -17,7 +20,8 @@ from hostforensics.privacy.vocabulary import (
     suggests_secret,
 )
 
-MASK = "***"
+# The job waits while its words are looked up on the disk. One mask stands for all after these.
+_MOST_WORDS = 300
 _MOST_NESTED_SHELLS = 4
 # Names are made of words. A generated secret mixes its cases and its digits more than that.
 _WORD = r"[a-z]{1,20}(?:[A-Z][a-z]{1,20}){0,5}\d{0,2}"
@@ -26,16 +30,13 @@ _LONG_OPTION = re.compile(rf"--{_WORD}(?:[-_.](?:{_WORD}|\d{{1,2}})){{0,7}}")
 _VARIABLE = re.compile(rf"{_CAPITALS}(?:_{_CAPITALS}){{0,7}}|{_WORD}(?:[_.]{_WORD}){{0,5}}")
 _PROGRAM = re.compile(r"[a-z]{1,15}(?:[-_][a-z]{1,15}){0,3}(?:-?\d{1,2}(?:\.\d{1,2})?)?")
 _JVM_OPTION = re.compile(r"-XX:[+-]?(?:[A-Z]\d?[a-z]{0,15}){2,12}|-Xm[xsn]|-Xss")
-# A few digits or a round number, but not a PIN; a short decimal; a size or a duration.
-_QUANTITY = re.compile(
-    r"\d{1,3}|\d\d?0{2,5}|\d{1,3}\.\d{1,3}|\de-?\d"
-    r"|\d{1,5}(?:\.\d\d?)?(?:[kmgtKMGT](?:i?[bB]|i)?|ms|[sh%])"
-)
 # A password or a user often follows these at once, as in `mysql -pPASSWORD`.
 _LETTERS_WITH_SECRETS = "pPuU"
 _SHORT_OPTIONS = re.compile(rf"-(?:(?![{_LETTERS_WITH_SECRETS}])[A-Za-z]){{0,3}}[A-Za-z]|-\d\d?")
 # These are followed by NAME=VALUE, as in `docker run -e` and `pytest -o`.
 _SET_VARIABLES = ("-c", "-e", "-o", "-v")
+_CLASS_PATH_OPTIONS = ("-cp", "-classpath", "--class-path")
+_MODULE = re.compile(r"\w+(?:\.\w+)*")
 # The shell's strict mode, as in `bash -euo pipefail`.
 _SHELL_OPTIONS = re.compile(r"-[celuvx]{1,5}o?")
 # What these print is often piped into a program that asks for a password.
@@ -54,13 +55,37 @@ _TIME_LIMIT = re.compile(
 )
 
 
-def masked(command: list[str], hide_names: Callable[[str], str]) -> list[str]:
-    """Return what may be stored of a command. `hide_names` is applied to the paths that stay."""
-    allowed = list(map(_Words(hide_names).take, command))
-    # The program has to be named even if it is not installed, since that is then the verdict.
-    if command and _PROGRAM.fullmatch(command[0]):
-        allowed[0] = hide_names(command[0])
-    return allowed
+class MaskedCommand:
+    """The rule for the job's command. `hide_names` is applied to the paths that stay."""
+
+    def __init__(self, hide_names: Callable[[str], str]) -> None:
+        self._hide_names = hide_names
+        # The base names of the words that were masked, which no other field may bring back.
+        self.masked_names: set[str] = set()
+
+    def __call__(self, command: list[str]) -> list[str]:
+        whole = _Command(self._hide_names, self.masked_names)
+        words = _Words(whole)
+        allowed = [words.take(word) for word in command if whole.words_left > 0]
+        # The program has to be named even if it is not installed, since that is then the verdict.
+        if command and _PROGRAM.fullmatch(command[0]):
+            allowed[0] = self._hide_names(command[0])
+        return allowed + [MASK] * (len(allowed) < len(command))
+
+
+def keeps_name(command: list[str], name: str, folder: str, root: str = "") -> bool:
+    """Say whether a word that holds a name would stay in a command, which runs in `folder`.
+
+    `root` is where that command's file system is seen from here. A crate's name has underscores
+    where its folder's has dashes.
+    """
+    words, wanted = _Words(_Command(str, set(), root), folder), name.replace("_", "-")
+    for word in command[1:]:
+        if wanted not in word.replace("_", "-"):
+            words.pass_over(word)
+        elif words.take(word) == word:
+            return True
+    return False
 
 
 def time_limits(command: list[str]) -> list[str]:
@@ -68,17 +93,22 @@ def time_limits(command: list[str]) -> list[str]:
     return [word for each in _TIME_LIMIT.findall(" ".join(command)) for word in each.split()]
 
 
-def is_quantity(text: str) -> bool:
-    """Say whether a text is a small or round number, a size or a duration."""
-    is_binary_round = bool(re.fullmatch(r"[0-9]{4,5}", text)) and int(text) % 256 == 0
-    return is_binary_round or bool(text.isascii() and _QUANTITY.fullmatch(text))
+@dataclasses.dataclass
+class _Command:
+    """What a command has in common with the scripts inside it."""
+
+    hide_names: Callable[[str], str]
+    masked_names: set[str]
+    root: str = ""
+    words_left: int = _MOST_WORDS
 
 
 class _Words:
     """Judges the words of a command in their order, since a word can cast doubt on the next."""
 
-    def __init__(self, hide_names: Callable[[str], str], folder: str = "", depth: int = 0) -> None:
-        self._hide_names, self._folder, self._depth = hide_names, folder, depth
+    def __init__(self, whole: _Command, folder: str = "", depth: int = 0) -> None:
+        self._whole, self._hide_names = whole, whole.hide_names
+        self._folder, self._depth = folder, depth
         self.end_command()
 
     def end_command(self) -> None:
@@ -86,11 +116,26 @@ class _Words:
         self._before = ""
         self._is_shell = self._awaits_script = self._handles_secrets = False
         self._is_timeout = False
+        self._class_path = [""]
 
     def take(self, word: str) -> str:
         """Return what may be stored of the next word."""
+        if self._whole.words_left <= 0:
+            return MASK
+        self._whole.words_left -= 1
+        is_script = self._awaits_script
         allowed = self._judge(word)
+        if MASK in allowed and not is_script:
+            value = word[2:] if word.startswith("-") else word
+            self._whole.masked_names.add(os.path.basename(value.rpartition("=")[2]))
+        self.pass_over(word)
+        return allowed
+
+    def pass_over(self, word: str) -> None:
+        """Note what the next word says about those that follow."""
         name = os.path.basename(word)
+        if self._before in _CLASS_PATH_OPTIONS:
+            self._class_path = word.split(":")[:_MOST_WORDS]
         if self._before in ("cd", "pushd"):
             self._folder = os.path.join(self._folder, word)
         if self._is_shell and re.fullmatch(r"-[a-z]{0,4}c[a-z]{0,3}|--command", word):
@@ -102,7 +147,6 @@ class _Words:
             self._is_timeout and bool(re.fullmatch(rf"-.*|[A-Z]+|{_DURATION}", word))
         )
         self._before = word
-        return allowed
 
     def _judge(self, word: str) -> str:
         before = self._before
@@ -161,7 +205,9 @@ class _Words:
     def _value(self, word: str) -> str:
         if not word or word in COMMAND_WORDS or is_quantity(word):
             return word
-        if "/" not in word and "\0" not in word and shutil.which(word):
+        is_program = "/" not in word and "\0" not in word and shutil.which(word)
+        # A word with spaces may be a command for another shell, in which the order matters.
+        if is_program or (" " not in word and is_harmless(word)) or self._is_module(word):
             return self._hide_names(word)
         # Go and Bazel name all the packages below a folder with three dots.
         if word.endswith("/...") and self._file(word[:-3].lstrip("/") or ".") != MASK:
@@ -171,11 +217,20 @@ class _Words:
         return found + colons + MASK if colons and found != MASK else found
 
     def _file(self, path: str) -> str:
-        exists = path and os.path.lexists(os.path.join(self._folder, path))
-        return self._hide_names(path) if exists else MASK
+        return self._hide_names(path) if path and self._exists(path) else MASK
+
+    def _is_module(self, word: str) -> bool:
+        """Say whether a word names a Python module or a Java class whose file exists."""
+        stem = word.replace(".", "/")
+        classes = (os.path.join(each, f"{stem}.class") for each in self._class_path)
+        files = (stem, f"{stem}.py", *classes) if _MODULE.fullmatch(word) else ()
+        return any(map(self._exists, files))
+
+    def _exists(self, path: str) -> bool:
+        return os.path.lexists(self._whole.root + os.path.join(self._folder, path))
 
     def _nested(self) -> "_Words":
-        return _Words(self._hide_names, self._folder, self._depth + 1)
+        return _Words(self._whole, self._folder, self._depth + 1)
 
     def _script(self, script: str) -> str:
         """Judge each word of a shell script, and leave its operators and spaces as they are."""
@@ -195,7 +250,11 @@ class _Words:
                 return part[0]
             return shlex.quote(allowed) if " " in allowed else allowed
 
-        return _SCRIPT_PART.sub(judge, script.replace("\\\n", ""))
+        script, most = script.replace("\\\n", ""), max(self._whole.words_left, 0)
+        beyond = next(itertools.islice(_SCRIPT_PART.finditer(script), most, None), None)
+        if beyond is None:
+            return _SCRIPT_PART.sub(judge, script)
+        return _SCRIPT_PART.sub(judge, script[: beyond.start()]) + MASK
 
 
 def _announces_secret(option: str) -> bool:

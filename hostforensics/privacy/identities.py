@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from hostforensics.parsers.home_folders import ABOVE_HOMES
 from hostforensics.privacy.vocabulary import ORDINARY_NAMES
 
 _FIRST_LOGIN_UID, _NOBODY = 1000, 65534
@@ -18,8 +19,8 @@ _ADDRESS = re.compile(
 _SOCKET_UNIT = re.compile(r"(@\d+)(?:-\d+)?-[0-9a-f.:\[\]]+:\d+-[0-9a-f.:\[\]]+:\d+(?=\.service)")
 # Places that hold a login name, even that of an account which /etc/passwd does not list.
 _LOGIN_PLACE = re.compile(
-    r"(/(?:home|[Uu]sers|run/media)/|/pytest-of-|^/user/(?!\d)|^~)([^/\s*?]+)"
-    r"|(/home-)([^/.-]+)(?=[^/]*\.mount)"
+    rf"({ABOVE_HOMES}|/pytest-of-|^/user/(?!\d)|^~)([^/*?\n]+)"
+    r"|(/home-|\\Users\\+)((?<=-)[^/-]+?(?=(?:-[^/]*)?\.mount)|(?<=\\)[^/\\\n]+)"
 )
 # Places that hold one only if it is an account's name.
 _POSSIBLE_LOGIN_PLACE = re.compile(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hostforensics.parsers import registry
-from hostforensics.privacy import command, testnames
+from hostforensics.privacy import command, harmless, testnames
 from hostforensics.privacy.identities import Identities, Numbering
 from hostforensics.privacy.pseudonyms import Pseudonyms
 from hostforensics.privacy.walker import RecordRule, Rule, drop, keep
@@ -47,11 +47,15 @@ def _swap_areas() -> Rule:
 
 def default(identities: Identities, host: Rule, job_pids: Callable[[], set[int]]) -> Table:
     """Return the rules for what was read from a host, or from its logs."""
-    path = _cached(identities.hide)
+    path, job_command = _cached(identities.hide), command.MaskedCommand(identities.hide)
+
+    def subject(name: str) -> str:
+        # Only the watcher sees a step's folder, so it has asked `command.keeps_name` already.
+        return "" if name in job_command.masked_names else identities.hide(name)
 
     def job_file(name: str, record: Any) -> str:
         is_jobs = getattr(record, "pid", None) in job_pids()
-        return identities.hide(testnames.without_secrets(name)) if is_jobs else ""
+        return identities.hide(harmless.harmless_part(name)) if is_jobs else ""
 
     return {
         TextKind.WORD: keep,
@@ -69,9 +73,9 @@ def default(identities: Identities, host: Rule, job_pids: Callable[[], set[int]]
         TextKind.MOUNT: path,
         TextKind.SWAP_AREA: _swap_areas(),
         TextKind.JOB_FILE: RecordRule(job_file),
-        TextKind.COMMAND: lambda arguments: command.masked(arguments, identities.hide),
-        TextKind.SUBJECT: lambda name: identities.hide(testnames.without_secrets(name)),
-        TextKind.TEST: testnames.MaskedNames(identities),
+        TextKind.COMMAND: job_command,
+        TextKind.SUBJECT: subject,
+        TextKind.TEST: RecordRule(testnames.MaskedNames(identities)),
         TextKind.SUITE: path,
         TextKind.FREE: drop,
     }

@@ -1,4 +1,4 @@
-"""Stable pseudonyms that keep a name's shape, so that the verdict stays the same."""
+"""Pseudonyms that keep a name's shape, so that the verdict stays the same."""
 
 import hashlib
 import os
@@ -28,13 +28,23 @@ _SHAPE = re.compile(
 )
 _RUNTIMES = re.compile(r"docker|libpod|nerdctl|kubepods|burstable|besteffort|slurmstepd|slurm")
 _PSEUDONYM = re.compile(r"(.+)-[0-9a-f]{8}")
+_OF_A_PROCESS_OR_TEST = re.compile(r"proc-[0-9a-f]{8}|test-[0-9a-f]{12}")
+# With a known salt, anybody could confirm a guessed name. This one is never written down, and is
+# drawn at import so that the workers that a command forks share it.
+_RANDOM_SALT = os.urandom(32)
+
+
+def is_pseudonym(name: str) -> bool:
+    """Say whether the name of a process or a test is one that `--private` gave it."""
+    return bool(_OF_A_PROCESS_OR_TEST.fullmatch(name))
 
 
 class Pseudonyms:
-    """Equal names get equal pseudonyms, on every host that has the same salt."""
+    """Equal names get equal pseudonyms within one command, and wherever the salt is the same."""
 
     def __init__(self) -> None:
-        self._key = hashlib.sha256(os.fsencode(os.environ.get(SALT_VARIABLE, ""))).digest()
+        salt = os.fsencode(os.environ.get(SALT_VARIABLE, "")) or _RANDOM_SALT
+        self._key = hashlib.sha256(salt).digest()
         self._known_programs = {UNNAMED, "job", *registry.sources()}
 
     def _digits(self, text: str, count: int = 8) -> str:
@@ -51,8 +61,8 @@ class Pseudonyms:
         prefix = process_kinds.PRIVATE_COMPILER if process_kinds.is_compiler(name) else "proc-"
         if daemon := process_kinds.gpu_daemon_prefix(name):
             prefix = f"{daemon}-"
-        is_pseudonym = (match := _PSEUDONYM.fullmatch(name)) and f"{match[1]}-" == prefix
-        return name if is_pseudonym else (prefix + self._digits(name))[:15]
+        has_one = (match := _PSEUDONYM.fullmatch(name)) and f"{match[1]}-" == prefix
+        return name if has_one else (prefix + self._digits(name))[:15]
 
     def command(self, command: list[str]) -> list[str]:
         """Return the program, under the pseudonym that its process has, and any time limit."""

@@ -9,10 +9,11 @@ from hostforensics.parsers import registry
 from hostforensics.parsers.log.dump import Place, ReportLine
 from hostforensics.privacy import policy
 from hostforensics.privacy.identities import Identities
-from hostforensics.privacy.walker import Walker, drop
+from hostforensics.privacy.walker import Walker, drop, keep
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.session import Host, KernelLine
 from hostforensics.records.stream import Observation
+from hostforensics.records.text_kinds import TextKind
 
 # A report may stop before its task table. Even a serial console prints the next line by then.
 _REPORT_SECONDS = 10
@@ -25,7 +26,10 @@ class Privacy:
         self, identities: Identities, job_pids: Callable[[], set[int]], private: bool = False
     ) -> None:
         tables = [policy.default(identities, drop, job_pids)]
-        self._walker = Walker(policy.combined(*tables, *([policy.private()] if private else [])))
+        if private:
+            # A pseudonym of the whole name is the same in every run, as a masked name's is not.
+            tables = [tables[0] | {TextKind.TEST: keep}, policy.private()]
+        self._walker = Walker(policy.combined(*tables))
         self._private, self._report_open_until = private, -math.inf
 
     def filter(self, record: Observation) -> Observation | None:

@@ -38,6 +38,66 @@ _SUBCOMMANDS = """
 # What may stand in the job's command, wherever it stands.
 COMMAND_WORDS = SHELLS | frozenset((_PROGRAMS + _SUBCOMMANDS).split())
 
+_ENGLISH = """
+    about above after again against already also an and another any are as at be before below
+    between both but by can cannot different do does each every few first fourth from has have
+    into is it its last least less many more most much must my new next non not nothing of old once
+    only or other out over own per same second should single some than that the their there third
+    this to too twice under unless upper lower when where which with within without
+    zero one two three four five six seven eight nine ten half double triple
+    absent active async bad basic big blank boundary brief broken busy cached closed cold complete
+    complex compressed concurrent constant custom deep dense dirty disabled duplicate dynamic eager
+    early easy empty enabled equal exact existing expected expired explicit extra fast final fixed
+    flat fresh full good hard heavy high hot huge idle implicit infinite initial inner invalid large
+    larger largest late lazy left light limited low malformed max maximum medium mid min minimal
+    minimum missing mixed multi multiple named narrow native negative nested normal ok optional
+    ordered outer partial plain positive present private public quick random raw recursive regular
+    remote required reverse reversed right safe sequential serial shallow simple slow small smaller
+    smallest soft sorted sparse special standard static steady strict tiny top trailing leading
+    unique unknown unsafe unsorted unsupported valid warm wide wrong
+"""
+_ACTIONS = """
+    accept accepts add adds alloc allocate allocates allow allows append backward call calls cancel
+    close compare compress connect convert copy creates decode delete deletes drop emptied encode
+    fail failed failing fails failure fill filter flush fork forward free grow grows growth handle
+    handles hold holds ignore import insert join keep keeps leak leaks leaky load loads lock lookup
+    map match matches merge move open parse parses pass passed passes print query reads reduce
+    reject rejects remove rename render replace reset resize retry returns rotated save scan search
+    select send setup skip skipped spawn split store succeeds success swap throws use uses validate
+    works write writes
+"""
+_THINGS = """
+    address algorithm app application arg args argument array attention batch bit bits block body
+    bootstrap buffer burst byte bytes cache case cases channel char chunk class cli client column
+    columns config content context count daemon data database dataset date db depth device dict
+    dim dir directory disk distributed dtype edge element encoding engine entry error errors event
+    example exception field file files fixture flag folder frame function gpu graph group hash
+    header heap height host id image index input inputs integer interval item items job kind kwargs
+    label launcher layer length level lib limit line lines link log loop main matrix memory message
+    method mode model module name network number numbers obj object offset op option options order
+    output page param parameter params parser path pattern payload peak pool process queue range
+    record request response result row rows runner sample schema scope shape size sizes socket
+    spike state step stream string struct sub subtest suite table task temp tensor text thread
+    threads tmp tree tuple type value values variant vector version width window worker workers
+    auth code credentials key keys password secret token
+"""
+_TECHNICAL = """
+    bool int uint float str none null nil nan inf bf bfloat fp ascii latin utf le be iso unicode
+    binary hex base csv tsv yaml yml toml html txt md parquet arrow avro png jpg jpeg gif pdf sql
+    gz bz bzip lz lzma snappy brotli zlib deflate crc sha aes rsa ecdsa tcp udp ip ipv http https
+    grpc tls ssl dns url uri utc post put patch linux darwin macos windows unix amd arm aarch riscv
+    rocm mps py js ts cpp rs hpp so dev shm memfd sqlite postgres postgresql redis kafka spark
+    hadoop elasticsearch numpy pandas polars scipy torch jax tensorflow triton asyncio trio django
+    flask chromium firefox webkit resnet bert gpt org com io net apache maven surefire junit
+    1080 1280 1440 1920 2160 3840 44100 8080 65535
+"""
+# These may stay in any of the usual cases, and as parts of a compound. Words that people make
+# passwords from, such as names, colours and animals, do not belong here.
+PLAIN_WORDS = frozenset(
+    (_ENGLISH + _ACTIONS + _THINGS + _TECHNICAL).split()
+    + [word for word in COMMAND_WORDS if word.isalnum()]
+)
+
 # Options that are a word after a single dash, as Java's, Go's and find's are.
 _ONE_DASH_OPTIONS = """
     jar cp classpath server version verbose help race run bench benchmem benchtime count cover

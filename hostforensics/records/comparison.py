@@ -10,6 +10,10 @@ from hostforensics.records.report.processes import ProcessGroup
 from hostforensics.records.report.source import Source
 
 Verdict = Literal["regressed", "improved", "same", "new", "missing", "unmeasured"]
+Obstacle = Literal[
+    "new-run-unfinished", "baseline-unfinished", "no-tests", "other-pseudonyms", "other-tests",
+    "tests-unmeasured", "baseline-unmeasured", "job-unmeasured", "nothing-in-common",
+]  # fmt: skip
 
 
 class Ledger(Struct):
@@ -57,7 +61,7 @@ class TestChange(Change):
 
 
 class Comparison(Struct):
-    """`regressed` decides the exit status."""
+    """It is a pass unless `regressed`, or unless an `obstacle` kept it from being made."""
 
     schema_version: int
     headline: str
@@ -70,3 +74,4 @@ class Comparison(Struct):
     job: Change | None
     buckets: list[Change]
     process_groups: list[Change]
+    obstacle: Obstacle | None = None

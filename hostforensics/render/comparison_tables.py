@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from hostforensics.analysis.wording.terms import BUCKETS
+from hostforensics.compare.verdicts import exit_status
 from hostforensics.records.comparison import Change, Comparison
 from hostforensics.render.charts import bars
 from hostforensics.render.digest import Digest
@@ -58,8 +59,9 @@ def digest(found: Comparison, full: bool = True) -> Digest:
             lambda name: BUCKETS[name].label if name in BUCKETS else name,
         ),
     ]
+    is_bad = bool(exit_status(found))
     whole = Digest(
-        "Comparison", found.headline, found.regressed, found.warnings, tables, found, _FULL_ROWS
+        "Comparison", found.headline, is_bad, found.warnings, tables, found, _FULL_ROWS
     )._replace(chart=bars.of_comparison(found))
     if full:
         return whole

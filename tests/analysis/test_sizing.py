@@ -8,7 +8,8 @@ from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.collectors import platform
 from hostforensics.collectors.source import Source
-from hostforensics.compare.verdicts import Tolerance, compare
+from hostforensics.compare.tolerance import Tolerance
+from hostforensics.compare.verdicts import compare
 from hostforensics.records import measured_tests
 from hostforensics.records.comparison import Run
 from hostforensics.records.composition import Heap, Inside, InsideScan

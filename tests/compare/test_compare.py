@@ -8,7 +8,8 @@ import pytest
 
 from hostforensics import api
 from hostforensics.compare import runs
-from hostforensics.compare.verdicts import Tolerance, compare
+from hostforensics.compare.tolerance import Tolerance
+from hostforensics.compare.verdicts import compare
 from hostforensics.records import measured_tests
 from hostforensics.records.comparison import Run
 from hostforensics.records.report import job

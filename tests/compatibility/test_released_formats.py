@@ -11,6 +11,7 @@ from hostforensics import api
 from hostforensics.bundle import archive, manifest, reading, spool_format, state_file
 from hostforensics.bundle.segments import Folder
 from hostforensics.compare import runs, verdicts
+from hostforensics.compare.tolerance import Tolerance
 from hostforensics.parsers import run_identity
 from hostforensics.recorder.flight import cutting
 from hostforensics.records.base import FORMAT_VERSION
@@ -90,7 +91,7 @@ def test_the_json_report_keeps_its_keys_and_serves_as_a_baseline():
     found = verdicts.compare(
         [runs.load(str(V1 / "report.json"))],
         runs.load(str(V1 / "bundle.zip")),
-        verdicts.Tolerance(0.2, MIB),
+        Tolerance(0.2, MIB),
     )
     assert [(each.name, each.verdict) for each in found.tests] == [("test_big", "same")]
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import string
 from pathlib import Path
 
@@ -10,10 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hostforensics import api
-from hostforensics.privacy.command import masked
+from hostforensics.privacy.command import MaskedCommand
 from hostforensics.privacy.identities import Identities
 from hostforensics.privacy.record_filter import Privacy
-from hostforensics.privacy.testnames import without_secrets
 from hostforensics.records.session import JobStart
 from tests.support.hosts import Story
 
@@ -163,7 +163,7 @@ def test_what_an_older_bundle_stored_opens_whole():
 
 
 def test_a_password_with_an_equals_sign_is_no_variable():
-    assert masked(["make", "-a", "swordfish=1", "-e", "debug=1"], str) == [
+    assert MaskedCommand(str)(["make", "-a", "swordfish=1", "-e", "debug=1"]) == [
         "make",
         "-a",
         "***",
@@ -179,12 +179,21 @@ def test_strict_shells_and_package_patterns_stay_readable():
         ["go", "test", "./pkg/..."],
         ["bazel", "test", "//..."],
     ):
-        assert masked(command, str) == command
+        assert MaskedCommand(str)(command) == command
 
 
-@pytest.mark.parametrize(
-    "parameters", ["[password-hunter2]", "/password_hunter2", "/token/hunter2"]
-)
-def test_a_test_names_parameter_after_a_telling_word(parameters):
-    assert "hunter2" not in without_secrets(parameters)
-    assert without_secrets("token-expired") == "token-expired"
+def test_a_module_or_a_class_whose_file_exists():
+    for name in ("shop/cart.py", "out/org/shop/Zq.class"):
+        Path(name).parent.mkdir(parents=True)
+        Path(name).touch()
+    for command in ("python -m shop.cart", "java -cp out org.shop.Zq"):
+        assert stored(command.split()) == command.split()
+    assert stored(["java", "org.shop.Zq"]) == ["java", "***"]
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS[::2])
+def test_of_a_very_long_command_only_the_start_is_looked_up(wrap, monkeypatch):
+    looked_up = []
+    monkeypatch.setattr(shutil, "which", looked_up.append)
+    kept = " ".join(stored(wrap(["rm", *(f"zq{n}" for n in range(60_000))])))
+    assert len(looked_up) <= 300 and "zq" not in kept and len(kept) < 2000

@@ -34,7 +34,7 @@ K = TextKind
 # What the documentation promises, written down apart from the policy's own tables.
 KEPT_WHEN_PRIVATE = {K.WORD, K.SENTENCE, K.LABEL}
 KEPT_BY_DEFAULT = KEPT_WHEN_PRIVATE | {
-    K.PROCESS, K.CGROUP, K.CGROUP_GLOB, K.WORKLOAD, K.MOUNT, K.JOB_FILE, K.TEST, K.SUITE,
+    K.PROCESS, K.CGROUP, K.CGROUP_GLOB, K.WORKLOAD, K.MOUNT, K.TEST, K.SUITE,
     K.SUBJECT, K.NAMESPACE, K.POD,
 }  # fmt: skip
 IN_PATH = "/home/zqLOGINzq/zqHOSTzq/198.51.100.7"
@@ -42,7 +42,7 @@ SHAPES = {
     **dict.fromkeys(
         (K.CGROUP, K.CGROUP_GLOB, K.MOUNT, K.SUITE, K.SWAP_AREA), "/{0}, {0}" + IN_PATH
     ),
-    **dict.fromkeys((K.TEST, K.JOB_FILE, K.SUBJECT), "{0}[token=zqSECRETzq]"),
+    **dict.fromkeys((K.TEST, K.JOB_FILE), "{0}[token=zqSECRETzq]"),
     K.SENTENCE: "{0}: /zqCGROUPzq x" + IN_PATH,
     K.LOG_LINE: "NVRM: Xid (PCI:0000:01:00): 31, pid=600, name=zqPROCESSzq, {0}",
 }

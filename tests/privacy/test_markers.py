@@ -1,6 +1,7 @@
 """A marker is planted wherever something private can be. None may reach the disk or a report."""
 
 import io
+import json
 import re
 import zipfile
 from pathlib import Path
@@ -118,7 +119,8 @@ def test_log_lines_and_cgroups():
 
 
 @pytest.mark.slow
-def test_private_hides_names_in_the_same_way_when_collecting_and_when_reporting():
+def test_private_hides_names_in_the_same_way_when_collecting_and_when_reporting(monkeypatch):
+    monkeypatch.setenv("HOSTFORENSICS_SALT", "a secret of ours")
     tree = made_up_host("zqvictimzq", "zqholderzq", "/system.slice/zqunitzq.service")
     for name, options in (("plain.zip", []), ("private.zip", ["--private"])):
         assert (
@@ -150,3 +152,14 @@ def test_the_private_verdict_is_the_same_but_for_names(name):
 
     assert figures(private) == figures(plain)
     assert leaks({"json": api.render(private, "json")}, r"cc1plus|unit-tests|a{12}|b{12}") == {}
+
+
+def test_without_a_salt_a_guessed_name_cannot_be_confirmed():
+    def pseudonym(salt):
+        arguments = "report", SAMPLES / "neighbour.log", "--private", "--format", "json"
+        report = json.loads(cli(*arguments, env={"HOSTFORENSICS_SALT": salt}).stdout)
+        return report["kills"][0]["victim"]["name"]
+
+    assert pseudonym("") != pseudonym("")
+    # A baseline that an earlier release made with this salt has this very pseudonym.
+    assert pseudonym("ours") == "proc-7a9e4557"

@@ -8,6 +8,7 @@ import pytest
 
 from hostforensics import api
 from hostforensics.parsers.cgroup_path import owner, platform
+from hostforensics.parsers.programs import nvidia_smi
 from hostforensics.privacy.identities import Identities
 from hostforensics.privacy.record_filter import Privacy
 from hostforensics.records import measured_tests
@@ -15,15 +16,11 @@ from hostforensics.records.poll import Poll
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from tests.support import everything, logs
 from tests.support.hosts import Story, docker, meminfo, meminfo_text
-from tests.support.run import MIB, ids
+from tests.support.run import MIB, finding, ids
 
 
 def privacy(login="zqlogin", host="zqhost.example", private=False):
     return Privacy(Identities({login: "user1001"}, [host]), lambda: {500, 600}, private)
-
-
-def stored_name(name, rules=None):
-    return (rules or privacy()).filter(measured_tests.TestRun(0, 0, name, "any", "passed")).name
 
 
 @pytest.mark.parametrize(
@@ -57,57 +54,16 @@ def test_a_login_or_a_host_with_a_common_name_changes_nothing(name):
         ("zqann", "ci-7", "/home/in.ldap/a/home/other", "/home/USER/a/home/USER2"),
         ("zqann", "ci-7", "/a@10.0.0.1.service/10.0.0.2", "/a@ADDRESS.service/ADDRESS2"),
         ("zqann", "ci-7", "/a@2001:db8::7.service/v1.300.2.4", "/a@ADDRESS.service/v1.300.2.4"),
+        ("zqann", "ci-7", "/home/Bob Smith/my cache", "/home/USER/my cache"),
+        ("zqann", "ci-7", "/mnt/c/Users/Bob van Smith", "/mnt/c/Users/USER"),
+        ("zqann", "ci-7", r"/mnt/C:\Users\Bob Smith\a", r"/mnt/C:\Users\USER\a"),
+        ("zqann", "ci-7", "/a/home-bob.smith-cache.mount", "/a/home-USER-cache.mount"),
+        ("zqann", "ci-7", r"/a/home-Bob\x20Smith.mount", "/a/home-USER.mount"),
     ],
 )
 def test_paths(login, host, path, expected):
     assert privacy(login, host).filter(Poll(0, 0, removed_cgroups=[path])).removed_cgroups == [
         expected
-    ]
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "TestLogin/password=zqx",
-        "TestLogin/GH_PAT=a/zqx",
-        "TestGet/Authorization:_Bearer_zqx",
-        "TestGet/with_--token_zqx",
-        'TestGet/{"apiKey":_"zqx"}',
-        "tests/a.py::TestB::test_c[secret: a b] zqx]",
-        "a.py::test_c[postgres://bob:a/zqx@db/x]",
-        "a.py::test_c[bob:zqx@db]",
-        "a.py::test_c[https://hooks.example.org/T0/zqx]",
-        "a.py::test_c[1-Q7zqxK2mP9aa]",
-        "a.py::test_c[ghp_aaaaaaaazqxaaaaaaaaa]",
-        "Suite/Case.Name/zqx4Tb8Wq1Lp",
-        "password=zqx",
-        "signs in with token: zqx",
-        "a.py::test_c[/home/zqx/data-zqlogin@zqhost]",
-    ],
-)
-def test_a_secret_in_a_tests_name(name):
-    assert "zq" not in stored_name(name)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "auth::login::checks_password",
-        "tests/zqlogin/test_token.py::TestKey::test_x25519_sha256",
-        "a.py::test_c[Float32Array-1920x1080-resnet50v2-size=4096]",
-        "TestSort/algorithm=quick/with_a_wrong_password",
-        "Sizes/Alloc.Grows/2",
-        "a.py::test_c[code=404-token=None]",
-    ],
-)
-def test_an_ordinary_test_keeps_its_name(name):
-    assert stored_name(name) == name
-
-
-def test_tests_that_differ_only_in_a_secret_stay_apart():
-    rules = privacy()
-    assert [stored_name(f"TestLogin/password={each}", rules) for each in "aba"] == [
-        *("TestLogin/password=***", "TestLogin/password=***#2", "TestLogin/password=***")
     ]
 
 
@@ -192,6 +148,29 @@ def test_a_paste_shows_no_host_login_or_address():
     assert report.kills[0].victim.cgroup == "/user.slice/home-USER.mount/sshd@3.service/HOST-job"
     assert not any(each in text for each in ("zq", "198.51"))
     assert api.report("log", host_names=True).kills[1].host == "zqhost2"
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("/home/Zq Smith/app/run --now", "run"),
+        ("/mnt/c/Users/Zq van Smith/run", "run"),
+        ("/home/zqlo+", "?"),
+        ("/usr/bin/java /home/Zq Smith/a.jar", "java"),
+    ],
+)
+def test_a_listed_process_is_not_named_after_its_home_folder(command, name):
+    Path("ps").write_text(
+        "USER PID %CPU %MEM    VSZ   RSS TTY STAT START TIME COMMAND\n"
+        f"root  42  1.0 60.0 999999 99999 ?   Sl   10:00 0:01 {command}\n"
+    )
+    report, text = outputs("ps")
+    assert "zq" not in text.lower() and name in finding(report, "process-list").title
+
+
+def test_nor_is_one_whose_path_nvidia_smi_has_cut():
+    row = "|    0   N/A  N/A      4242      C   ...qlogin Smith/env/bin/python      20000MiB |"
+    assert [each.name for each in nvidia_smi.TABLES[0].read(" ".join(row.split()))] == ["python"]
 
 
 def test_nor_does_an_sos_report_or_an_overview_of_them():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hostforensics import api
 from hostforensics.compare import runs, verdicts
+from hostforensics.compare.tolerance import Tolerance
 from hostforensics.records.composition import Heap, Inside, InsideScan
 from hostforensics.records.gpu import Gpu, GpuPoll, GpuProcess
 from hostforensics.records.measured_tests import TestRun
@@ -140,7 +141,7 @@ def _comparison(folder):
     old, new = (
         runs.load(_test_run(mib).bundle(folder / f"{mib}.zip").as_posix()) for mib in (0, 200)
     )
-    return comparison_tables.digest(verdicts.compare([old], new, verdicts.Tolerance(0.2, 12 * MIB)))
+    return comparison_tables.digest(verdicts.compare([old], new, Tolerance(0.2, 12 * MIB)))
 
 
 def _overview():

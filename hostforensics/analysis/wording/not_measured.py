@@ -43,6 +43,10 @@ _FOR_NAMES = {
     "cargo": "Run cargo test without -q, and with `-- --test-threads 1`.",
     "go": "Run go test with -json or -v, and with -count=1.",
 }
+_SAME_SALT = (
+    " The names in a private bundle match only with --private and the HOSTFORENSICS_SALT that it"
+    " was recorded with."
+)
 _FOR_SERIAL = {
     "libtest": "Add `-- --test-threads 1`, or use cargo nextest.",
     "pytest": "Run pytest without -n.",
@@ -241,7 +245,8 @@ def _kills(measures: Measures, kills: list[JudgedKill]) -> Iterator[NotMeasured]
             "how the other log relates to the recording",
             f"{plural(len(apart), 'kill')} in the other log could not be joined: the time or the"
             " task rows do not agree with the recording",
-            "Give a log of the same host and boot, with its times.",
+            "Give a log of the same host and boot, with its times."
+            + _SAME_SALT * bool(measures.recording.host and measures.recording.host.is_private),
         )
     if any(inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)):
         yield NotMeasured(

@@ -1,5 +1,6 @@
 """The tables of `nvidia-smi`."""
 
+import re
 from collections.abc import Iterator
 
 from hostforensics.parsers.printout import Table, regex
@@ -26,7 +27,9 @@ def _tables(text: str) -> Iterator[GpuMemory | GpuUser]:
         if total := int(row["total"]) << 20:
             yield GpuMemory(int(row["index"] or count), int(row["used"]) << 20, total, busy)
     for device, pid, command, mib, cut in regex(_PROCESS).findall(text):
-        yield GpuUser(int(device), int(pid), program_name(command), int(mib or cut + "0") << 20)
+        # A long path is cut at its start, which may be in the middle of a login name.
+        name = program_name(re.sub(r"^\.\.\.[^/]*/", "/", command))
+        yield GpuUser(int(device), int(pid), name, int(mib or cut + "0") << 20)
 
 
 TABLES = [Table(["MiB |"], _tables)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from hostforensics.parsers.home_folders import ABOVE_HOMES
 from hostforensics.parsers.message import NAME_BYTES
 from hostforensics.parsers.printout import Table, regex, size_in
 from hostforensics.records.statements import HostMemory, ListedProcess
@@ -92,7 +93,11 @@ def _top(text: str) -> Iterator[HostMemory]:
 
 def program_name(command: str) -> str:
     """Return the name of a command's program. Its arguments go no further."""
-    words = re.sub(r"^[\s|`\\_├└│─-]+", "", command).split() or ["?"]
+    command = re.sub(r"^[\s|`\\_├└│─-]+", "", command)
+    # No program is a home folder itself, so a path that seems to end in one goes on, or was cut.
+    if home := re.match(rf"\S*?{ABOVE_HOMES}[^/]*/?", command):
+        command = command[home.end() :]
+    words = command.split() or ["?"]
     return (words[0].rpartition("/")[2].strip("-:") or "?")[:NAME_BYTES]
 
 

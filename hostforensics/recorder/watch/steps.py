@@ -3,12 +3,14 @@
 import heapq
 import itertools
 import os
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import arguments as parse
 from hostforensics.parsers.decoding import decode
+from hostforensics.privacy import command
 from hostforensics.recorder.watch.members import Member, Members
 from hostforensics.records.watched_job import JobStep
 from hostforensics.util.units import MIB
@@ -20,6 +22,15 @@ _NAMED_FROM_BYTES = 6 * MIB
 _NOTABLE_GROWTH = 1.2
 
 
+class _Subject(NamedTuple):
+    """A subject that is not yet known to be harmless, with its command and that one's folder."""
+
+    name: str
+    words: list[str]
+    folder: str
+    judged_at_bytes: int
+
+
 class Steps:
     """A process that runs another program becomes another step."""
 
@@ -29,6 +40,7 @@ class Steps:
         # The program of each open step whose arguments were read, and its limit if it is Node.
         self._programs: dict[Member, str | None] = {}
         self.node_heaps: dict[Member, int | None] = {}
+        self._doubtful: dict[Member, _Subject] = {}
         self._written: dict[int, int] = {}
         self._largest: list[tuple[int, int, JobStep]] = []
         self._due: list[JobStep] = []
@@ -60,14 +72,28 @@ class Steps:
         if member not in self._programs and step.peak_bytes >= _NAMED_FROM_BYTES:
             raw = self._source.read(f"/proc/{member.pid}/cmdline") or b""
             arguments = decode(raw).rstrip("\0").split("\0")
-            step.subject, step.threads_asked = (
-                parse.subject(arguments),
-                parse.threads_asked(arguments),
-            )
+            step.threads_asked = parse.threads_asked(arguments)
+            if name := parse.subject(arguments):
+                folder = self._source.link(f"/proc/{member.pid}/cwd")
+                words = [*arguments, *parse.implied_files(arguments, name)]
+                self._doubtful[member] = _Subject(name, words, folder or "", 0)
             options = [os.environ.get("NODE_OPTIONS", ""), *arguments]
             self.node_heaps[member] = parse.node_heap_bytes(options)
             if raw:  # There are none in the middle of an exec.
                 self._programs[member] = self._program(member)
+        subject = self._doubtful.get(member)
+        if subject and step.peak_bytes > _NOTABLE_GROWTH * subject.judged_at_bytes:
+            self._judge(step, member, subject)
+
+    def _judge(self, step: JobStep, member: Member, subject: _Subject) -> None:
+        """Give a step its subject if that may stay. A linker's output exists only later."""
+        places = [(subject.folder, f"/proc/{member.pid}/root"), (subject.folder, ""), ("", "")]
+        # The last is the job's first folder, for a script that has left the one that it is in.
+        if any(command.keeps_name(subject.words, subject.name, *each) for each in places):
+            step.subject = subject.name
+            del self._doubtful[member]
+        else:
+            self._doubtful[member] = subject._replace(judged_at_bytes=step.peak_bytes)
 
     def _program(self, member: Member) -> str | None:
         return self._source.link(f"/proc/{member.pid}/exe")
@@ -80,6 +106,9 @@ class Steps:
         self._programs.pop(member, None)
         self.node_heaps.pop(member, None)
         if step := self._open.pop(member, None):
+            if subject := self._doubtful.get(member):
+                self._judge(step, member, subject)
+                self._doubtful.pop(member, None)
             step.has_ended = True
             heapq.heappush(self._largest, (step.peak_bytes, step.id, step))
             dropped = heapq.heappop(self._largest)[2] if len(self._largest) > _MOST_STEPS else None

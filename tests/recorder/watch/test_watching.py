@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from hostforensics.compare.verdicts import Tolerance, compare
+from hostforensics.compare.tolerance import Tolerance
+from hostforensics.compare.verdicts import compare
 from hostforensics.records.comparison import Run
 from tests.support.run import (
     MIB,
