@@ -2,12 +2,13 @@
 
 import copy
 import os
+from pathlib import PurePosixPath
 
 from hostforensics.collectors.cgroup_tree import Tree
 from hostforensics.collectors.processes import SWEEP_POLLS
 from hostforensics.collectors.source import Source
 from hostforensics.domain import shortage
-from hostforensics.parsers import counters
+from hostforensics.parsers import counters, process
 from hostforensics.parsers.decoding import decode
 from hostforensics.records.poll import Cgroup, Poll
 
@@ -32,6 +33,34 @@ def _is_at_limit(cgroup: Cgroup) -> bool:
     return any(cgroup.usage_bytes >= shortage.AT_LIMIT_SHARE * each for each in limits)
 
 
+def _fill_swap(source: Source, tree: Tree, folder: str, now: Cgroup) -> None:
+    """On v1, the cgroup's use and its limit have to be filled in already."""
+    if tree.unified:
+        now.swap_bytes = source.number(f"{folder}/memory.swap.current")
+        now.swap_limit_bytes = source.number(f"{folder}/memory.swap.max")
+        return
+    # memsw counts memory and swap together.
+    both = source.number(f"{folder}/memory.memsw.usage_in_bytes")
+    both_limit = source.number(f"{folder}/memory.memsw.limit_in_bytes")
+    now.swap_bytes = None if both is None else max(both - now.usage_bytes, 0)
+    if both_limit is not None and now.limit_bytes is not None:
+        now.swap_limit_bytes = max(both_limit - now.limit_bytes, 0)
+
+
+def swap_above(source: Source, tree: Tree, process_folder: str) -> list[Cgroup]:
+    """Return a process's cgroup and those above it, with their swap and their limits on it."""
+    own = process.memory_cgroup(source.read(f"{process_folder}/cgroup") or b"")
+    path, found = PurePosixPath(tree.locate(own or "/")), []
+    for each in (path, *path.parents):
+        if each.is_relative_to(tree.top):
+            folder = f"{tree.folder}/{each.relative_to(tree.top)}"
+            now = Cgroup(str(each), source.number(f"{folder}/memory.usage_in_bytes") or 0)
+            now.limit_bytes = source.number(f"{folder}/memory.limit_in_bytes")
+            _fill_swap(source, tree, folder, now)
+            found.append(now)
+    return found
+
+
 class Cgroups:
     """Tracks the cgroups of one hierarchy from poll to poll."""
 
@@ -50,10 +79,10 @@ class Cgroups:
 
     def read(self, poll: Poll, thorough: bool) -> None:
         """Add what changed to a poll whose processes are already there."""
-        named = {process.cgroup for process in poll.processes} - self._heard_of
+        named = {each.cgroup for each in poll.processes} - self._heard_of
         thorough = thorough or not self._source.is_live
         if poll.full:
-            self._heard_of = {None, *(process.cgroup for process in poll.processes)}
+            self._heard_of = {None, *(each.cgroup for each in poll.processes)}
         self._heard_of |= named
         if thorough or named or poll.n % _WALK_POLLS == 0:
             self._walk()
@@ -138,6 +167,7 @@ class Cgroups:
             return  # It was removed a moment ago, and its limit would read as none.
         now.stat = counters.pairs(stat)
         (self._fill_v2 if self._tree.unified else self._fill_v1)(tracked, now)
+        _fill_swap(self._source, self._tree, tracked.folder, now)
         last, tracked.last = tracked.last, now
         if now == last:
             return
@@ -151,19 +181,11 @@ class Cgroups:
     def _fill_v2(self, tracked: _Tracked, now: Cgroup) -> None:
         now.limit_bytes = self._number(tracked, "max")
         now.high_bytes = self._number(tracked, "high")
-        now.swap_bytes = self._number(tracked, "swap.current")
-        now.swap_limit_bytes = self._number(tracked, "swap.max")
         now.events = counters.pairs(self._file(tracked, "events"))
         now.pressure = counters.pressure(self._file(tracked, "pressure"))
 
     def _fill_v1(self, tracked: _Tracked, now: Cgroup) -> None:
         now.limit_bytes = self._number(tracked, "limit_in_bytes")
-        # memsw counts memory and swap together.
-        both = self._number(tracked, "memsw.usage_in_bytes")
-        both_limit = self._number(tracked, "memsw.limit_in_bytes")
-        now.swap_bytes = None if both is None else max(both - now.usage_bytes, 0)
-        if both_limit is not None and now.limit_bytes is not None:
-            now.swap_limit_bytes = max(both_limit - now.limit_bytes, 0)
         now.events = counters.pairs(self._file(tracked, "oom_control"))
         for target, key, name in (
             (now.events, "failcnt", "failcnt"),

@@ -102,3 +102,10 @@ def cgroup(raw: bytes, controller: bytes) -> str | None:
         if colon and not controllers:
             unified = decode(path.removesuffix(b" (deleted)"))
     return unified
+
+
+def signal_set(raw: bytes, key: bytes) -> set[int]:
+    """Return the signals in one of the masks of a `status` file, such as `SigIgn`."""
+    found = re.search(rb"\n%b:\t([0-9a-f]{1,32})\n" % key, raw)
+    mask = int(found[1], 16) if found else 0
+    return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}

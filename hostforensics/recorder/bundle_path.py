@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import time
 
 from hostforensics.bundle import locks, spool
@@ -19,11 +20,23 @@ class _Taken(HostforensicsError):
     pass
 
 
+def _is_folder(wanted: str) -> bool:
+    return os.path.isdir(wanted) or wanted.endswith("/")
+
+
+def names(options: Options) -> tuple[str, str]:
+    """Return the folder of the bundles that `claim` can make, and a pattern of their names."""
+    wanted, number = options.output or ".", r"(?:-[1-9]\d*)?"
+    if _is_folder(wanted):
+        return wanted, rf"hostforensics-\d{{8}}-\d{{6}}Z{number}\.zip"
+    folder, name = os.path.split(wanted)
+    return folder, number.join(map(re.escape, os.path.splitext(name)))
+
+
 def claim(options: Options) -> SpoolFile:
     """Create and lock the spool. Nothing that exists is lost unless `--force` says so."""
     wanted = options.output or "."
-    dated = os.path.isdir(wanted) or wanted.endswith("/")
-    if dated:
+    if dated := _is_folder(wanted):
         name = time.strftime("hostforensics-%Y%m%d-%H%M%SZ.zip", time.gmtime())
         wanted = os.path.normpath(os.path.join(wanted, name))
     stem, ending = os.path.splitext(wanted)

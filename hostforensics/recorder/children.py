@@ -11,6 +11,8 @@ from collections.abc import Callable
 
 from hostforensics.util import syscalls
 
+JOB_CONTROL = frozenset({signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
+
 
 @dataclasses.dataclass
 class Child:
@@ -30,6 +32,20 @@ class Child:
         """End it at once."""
         self.send(signal.SIGKILL)
 
+    def has_ended(self) -> bool:
+        """Say whether it has ended, reaped or not."""
+        return self.status is not None or self._is_in_state(os.WEXITED) is not False
+
+    def is_stopped(self) -> bool:
+        """Say whether a signal has stopped it."""
+        return bool(self._is_in_state(os.WSTOPPED))
+
+    def _is_in_state(self, state: int) -> bool | None:
+        try:
+            return os.waitid(os.P_PID, self.pid, state | os.WNOHANG | os.WNOWAIT) is not None
+        except ChildProcessError:
+            return None
+
 
 class Children:
     """Starts children, and collects their ends."""
@@ -45,8 +61,8 @@ class Children:
         with self._forking:
             return pid in self._living
 
-    def fork(self, body: Callable[[set[int | signal.Signals]], object]) -> Child:
-        """Run `body` in a child, with all signals blocked. It is given the mask to restore."""
+    def fork(self, body: Callable[[], object]) -> Child:
+        """Run `body` in a child, with all signals blocked."""
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         self._forking.acquire()
         try:
@@ -56,7 +72,7 @@ class Children:
                 pid = os.fork()
             if pid == 0:
                 try:
-                    body(mask)
+                    body()
                     os._exit(0)
                 finally:
                     os._exit(1)
@@ -70,9 +86,8 @@ class Children:
         """Like `fork`, for a process of ours: it dies with us, and holds only what is kept."""
         parent = os.getpid()
 
-        def prepare(_: object) -> None:
+        def prepare() -> None:
             syscalls.die_with_parent(parent)
-            signal.set_wakeup_fd(-1)
             close_all_but(keep)
             body()
 
@@ -83,7 +98,9 @@ class Children:
         with contextlib.suppress(ChildProcessError):
             while (ended := os.wait4(-1, 0 if block else os.WNOHANG))[0]:
                 block = False
-                if child := self._living.pop(ended[0], None):
+                with self._forking:  # Another thread may not have noted its new child yet.
+                    child = self._living.pop(ended[0], None)
+                if child:
                     child.status, child.max_rss_bytes = ended[1], ended[2].ru_maxrss << 10
                 elif self.on_orphan:
                     self.on_orphan(ended[0], ended[2].ru_maxrss << 10)
@@ -99,11 +116,18 @@ class Children:
         return child.status is not None
 
 
+def let_go_of(fd: int) -> None:
+    """Put /dev/null in the place of a descriptor, so that no new file gets its number."""
+    null = os.open(os.devnull, os.O_RDWR)
+    if null != fd:
+        os.dup2(null, fd)
+        os.close(null)
+
+
 def close_all_but(keep: tuple[int, ...]) -> None:
     """Close every other descriptor, and put /dev/null on the standard ones."""
-    null = os.open(os.devnull, os.O_RDWR)
     for fd in {0, 1, 2} - set(keep):
-        os.dup2(null, fd)
+        let_go_of(fd)
     try:
         highest = max(map(int, os.listdir("/proc/self/fd")))
     except OSError:
@@ -116,8 +140,8 @@ def close_all_but(keep: tuple[int, ...]) -> None:
 
 
 def reset_signals() -> None:
-    """In a child: drop our handlers, and let signals in."""
+    """In a child: drop our handlers, and let in all signals but those that would stop it."""
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    signal.pthread_sigmask(signal.SIG_SETMASK, JOB_CONTROL)

@@ -1,16 +1,21 @@
 """What `collect -- COMMAND` does as a container's first process, beyond recording the command."""
 
 import contextlib
-import glob
 import os
+import re
 import signal
+import zipfile
 
 from hostforensics.bundle import locks
+from hostforensics.bundle.manifest import MANIFEST, OBSERVATIONS
 from hostforensics.bundle.spool import SUFFIX
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.recorder import console, sealing, spool_file
+from hostforensics.recorder import bundle_path, console, sealing, spool_file
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.options import EARLY_STOPS
+from hostforensics.recorder.options import EARLY_STOPS, Options
+
+# This counts the run that is about to begin.
+_MOST_BUNDLES = 10
 
 
 def exit_on_early_stop() -> None:
@@ -24,21 +29,46 @@ def exit_on_early_stop() -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
 
 
-def seal_earlier_runs(output: str, children: Children) -> None:
-    """Seal each recording that was killed with its container, and print its verdict.
+def clear_up_earlier_runs(options: Options, children: Children) -> None:
+    """Seal each recording that was killed with its container, and remove the oldest ones.
 
     This comes before the command starts, while the container's memory is free for the analysis.
     """
-    if os.path.isdir(output):
-        pattern = os.path.join(glob.escape(output), "hostforensics-*.zip")
-    else:
-        stem, ending = map(glob.escape, os.path.splitext(output))
-        pattern = f"{stem}*{ending}"
-    for path in sorted(glob.glob(pattern + SUFFIX)):
+    for path in _earlier_runs(options):
         try:
-            _seal_if_abandoned(path.removesuffix(SUFFIX), children)
+            if path.endswith(SUFFIX):
+                _seal_if_abandoned(path.removesuffix(SUFFIX), children)
         except (HostforensicsError, OSError) as error:
             console.warn(reason(error))
+    # A crash loop would otherwise fill the volume.
+    ended = [path for path in _earlier_runs(options) if _is_ours_and_ended(path)]
+    for path in ended[: -(_MOST_BUNDLES - 1)]:
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+            console.say(f"removed {path}, since only the newest {_MOST_BUNDLES} runs are kept")
+
+
+def _earlier_runs(options: Options) -> list[str]:
+    """Return the bundles and spools that have a name which this run could get, oldest first."""
+    folder, pattern = bundle_path.names(options)
+    times = {}
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(folder or "."):
+            if re.fullmatch(pattern, entry.name.removesuffix(SUFFIX)):
+                with contextlib.suppress(OSError):  # Another replica may have removed it.
+                    times[os.path.join(folder, entry.name)] = entry.stat().st_mtime_ns
+    return sorted(times, key=lambda path: (times[path], len(path), path))
+
+
+def _is_ours_and_ended(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            if path.endswith(SUFFIX):
+                return not locks.is_owned(file.fileno())
+            with zipfile.ZipFile(file) as bundle:
+                return {MANIFEST, *OBSERVATIONS} <= set(bundle.namelist())
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def _seal_if_abandoned(bundle: str, children: Children) -> None:

@@ -1,8 +1,8 @@
 """The recorder's process. Around a command, nothing that goes wrong here fails or stops it."""
 
 import contextlib
-import math
 import os
+import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
@@ -18,16 +18,22 @@ from hostforensics.recorder import (
     wrapped_command,
 )
 from hostforensics.recorder.children import Children, close_all_but
+from hostforensics.recorder.inherited_signals import InheritedSignals
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.poll_loop import Recorder
 from hostforensics.recorder.run_tagging import Marks
-from hostforensics.recorder.signals import Signals
+from hostforensics.recorder.signals import Signals, hold_back
 from hostforensics.recorder.spool_file import SpoolFile
+from hostforensics.recorder.watch.budget_check import BudgetCheck
 from hostforensics.recorder.watch.job_watch import Watch
 from hostforensics.util import syscalls
+from hostforensics.util.signal_exit import die_of
 
 if TYPE_CHECKING:
     from hostforensics.recorder.job_output.follower import Follower
+
+# A job that was killed ends at once, even if nobody reads its output.
+_KILLED_DRAIN_SECONDS = 1.0
 
 
 def main() -> NoReturn:
@@ -38,7 +44,7 @@ def main() -> NoReturn:
     if os.getpid() == 1:
         entry_point.exit_on_early_stop()
     if asked.command:
-        os._exit(_around_command(asked))
+        _around_command(asked)
     try:
         if asked.detach:
             _detached(asked)
@@ -65,10 +71,14 @@ def _follower(asked: Options, children: Children) -> "Follower | None":
     return Follower(asked, children)
 
 
+def _budget(asked: Options) -> BudgetCheck | None:
+    return None if asked.fail_above is None else BudgetCheck(asked.fail_above, asked)
+
+
 def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     children = Children()
     watch = Watch(children, None, asked)
-    signals = Signals(None, children)
+    signals, budget = Signals(None, children, InheritedSignals().ignored), _budget(asked)
     if is_piped := asked.output == standard_output.PATH:
         asked.output = standard_output.temporary_bundle()
     keeper = None
@@ -81,15 +91,16 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     if keeper and not asked.detach:
         console.say(f"recording into {target}, where each incident will leave a bundle")
     follower = _follower(asked, children)
-    Recorder(asked, claimed, None, children, signals, Marks(asked), follower, watch, keeper).run(
-        lambda: on_first_poll(target)
+    recorder = Recorder(
+        asked, claimed, None, children, signals, Marks(asked), follower, watch, budget, keeper
     )
+    recorder.run(lambda: on_first_poll(target))
     console.progress("")
     if isinstance(claimed, SpoolFile) and is_piped:
         standard_output.send(sealing.seal(claimed, children, verdict_fd=2, says_where=False))
     elif isinstance(claimed, SpoolFile):
         sealing.seal(claimed, children, verdict_fd=None if asked.detach else 1)
-    return watch.check_budget()
+    return budget.exit_status() if budget else 0
 
 
 def _detached(asked: Options) -> None:
@@ -118,56 +129,81 @@ def _detached(asked: Options) -> None:
     _alone(asked, let_go)
 
 
-def _around_command(asked: Options) -> int:
-    children, marks = Children(), Marks(asked)
+def _around_command(asked: Options) -> NoReturn:
+    children, marks, inherited = Children(), Marks(asked), InheritedSignals()
+    claimed = _claim(asked, children)
+    hold_back()
     try:
-        if os.getpid() == 1:
-            entry_point.seal_earlier_runs(asked.output or ".", children)
-        claimed = bundle_path.claim(asked)
-        follower = _follower(asked, children)
-        wrapped = wrapped_command.Job(
-            asked.command, marks.environment(), follower.job_fds if follower else {}, children
-        )
-    except (HostforensicsError, OSError) as error:
+        if not (claimed or asked.stop_below or asked.fail_above is not None):
+            _become_command(asked, marks, inherited)
+        follower = _follower(asked, children) if claimed else None
+        outputs = follower.job_fds if follower else {}
+        job = wrapped_command.Job(asked.command, marks.environment(), outputs, children, inherited)
+    except OSError as error:
+        if asked.fail_above is not None:
+            console.say(f"error: cannot start the command and measure it: {reason(error)}")
+            os._exit(1)
         unguarded = ", and --stop-below does not watch it" if asked.stop_below else ""
         console.warn(f"{reason(error)}; the command runs unrecorded{unguarded}")
-        marks.note_root(os.getpid())
-        wrapped_command.become(
-            asked.command, marks.environment(), wrapped_command.caller_ignores_sigpipe()
-        )
-    marks.note_root(wrapped.child.pid)
+        _become_command(asked, marks, inherited)
+    marks.note_root(job.child.pid)
     if follower:
         follower.let_go()
-    signals, stopper, watch = None, None, Watch(children, wrapped, asked)
+    signals, stopper, budget = None, None, _budget(asked)
     try:
-        signals = Signals(wrapped, children)
+        signals = Signals(job.child, children, inherited.ignored)
         syscalls.adopt_orphans()
         if asked.stop_below:
             from hostforensics.recorder.shortage.stop_below import StopBelow
 
-            stopper = StopBelow(asked.stop_below, asked.root, wrapped.child.pid, children)
-        Recorder(
-            asked, claimed, wrapped, children, signals, marks, follower, watch, stopper=stopper
-        ).run(lambda: None)
+            stopper = StopBelow(asked.stop_below, asked.root, job.child.pid, children)
+        if claimed:
+            watch = Watch(children, job, asked)
+            parts = claimed, job, children, signals, marks, follower, watch, budget
+            Recorder(asked, *parts, stopper=stopper).run(lambda: None)
     except Exception as error:
+        if not signals:
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())  # No thread is there to take them.
         console.warn(
             f"recording failed ({type(error).__name__}: {reason(error)}); the command goes on"
         )
-    wrapped.start()
+    job.start()
     if stopper:
         stopper.start()
-    bundle = _seal_and_wait(claimed, wrapped, children)
+    bundle = _seal_and_wait(claimed, job, children) if claimed else None
+    children.wait(job.child)
+    ending = job.ending(0)
+    assert ending
     # A job that we stopped has not done its work, even if it exits with 0.
     was_stopped = bool(stopper and stopper.finish())
     if follower:
-        follower.finish(lambda _: None, 0, math.inf)
+        follower.drain(_KILLED_DRAIN_SECONDS if ending.signal else None)
+    status = ending.exit_status or int(was_stopped) or (budget.exit_status() if budget else 0)
+    if asked.termination_log and bundle:
+        termination_message.write_verdict(asked.termination_log, bundle, status)
     if signals:
         signals.close()
-    ending = wrapped.ending(0)
-    status = (ending.exit_status or int(was_stopped) or watch.check_budget()) if ending else 1
-    if asked.termination_log:
-        termination_message.write_verdict(asked.termination_log, bundle, status)
-    return status
+    if number := signal.SIGINT if signals and signals.was_interrupted_late else ending.signal:
+        syscalls.forbid_core_dump()  # Ours would replace the job's.
+        die_of(number)
+    os._exit(status)
+
+
+def _claim(asked: Options, children: Children) -> SpoolFile | None:
+    """Return the spool, or None after a warning."""
+    try:
+        if os.getpid() == 1:
+            entry_point.clear_up_earlier_runs(asked, children)
+        return bundle_path.claim(asked)
+    except (HostforensicsError, OSError) as error:
+        console.warn(f"{reason(error)}; the command runs unrecorded")
+        return None
+
+
+def _become_command(asked: Options, marks: Marks, inherited: InheritedSignals) -> NoReturn:
+    marks.note_root(os.getpid())
+    inherited.restore()
+    wrapped_command.become(asked.command, marks.environment())
 
 
 def _seal_and_wait(spool: SpoolFile, wrapped: wrapped_command.Job, children: Children) -> str:
@@ -186,5 +222,4 @@ def _seal_and_wait(spool: SpoolFile, wrapped: wrapped_command.Job, children: Chi
         return sealed.path
     except Exception as error:
         console.warn(reason(error))
-    children.wait(wrapped.child)
     return spool.path

@@ -29,6 +29,7 @@ from hostforensics.recorder.run_tagging import Marks
 from hostforensics.recorder.shortage.verdict_so_far import VerdictSoFar
 from hostforensics.recorder.signals import STOPPING, Signals
 from hostforensics.recorder.termination_message import LastPoll
+from hostforensics.recorder.watch.budget_check import BudgetCheck
 from hostforensics.recorder.watch.job_watch import Watch
 from hostforensics.recorder.wrapped_command import Job
 from hostforensics.records.base import Missing
@@ -66,6 +67,7 @@ class Recorder:
         marks: Marks,
         follower: "Follower | None",
         watch: Watch,
+        budget: BudgetCheck | None,
         keeper: "Keeper | None" = None,
         stopper: "StopBelow | None" = None,
     ) -> None:
@@ -102,7 +104,8 @@ class Recorder:
         self._limits = JobLimits(source, children, self._now, self._write)
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(storage, self._request_stop)
-        self._listeners: list[Keeper | Textfile | LastPoll] = [keeper] if keeper else []
+        self._listeners: list[Keeper | BudgetCheck | Textfile | LastPoll] = []
+        self._listeners += filter(None, (keeper, budget))
         if options.termination_log:
             self._listeners.append(LastPoll(options.termination_log, storage.path))
         if options.textfile:
@@ -200,14 +203,14 @@ class Recorder:
             )
             console.wait_for_background()
             self._write(Missing(0, "polls during a severe shortage", text, _PRIVILEGE))
+        budget = self._options.fail_above
         if self._job:
             if self._follower:
                 self._follower.wait_until_ready()
             self._limits.prepare()
             self._watch.prepare(self._source, self._now, self._inherited)
-            self._write(
-                JobStart(self._now(), list(map(_text, self._job.command)), self._job.child.pid)
-            )
+            command = list(map(_text, self._job.command))
+            self._write(JobStart(self._now(), command, self._job.child.pid, budget_bytes=budget))
             self._job.start()
             if self._stopper:
                 self._stopper.start(self._signals.wake)
@@ -216,7 +219,7 @@ class Recorder:
             self._pace.hurry()
         elif self._options.pid:
             self._watch.prepare(self._source, self._now, self._inherited)
-            self._write(JobStart(self._now(), [], self._options.pid, is_attached=True))
+            self._write(JobStart(self._now(), [], self._options.pid, True, budget))
             self._watch.begin(sorted(self._watch.attached | self._poller.processes.job_pids()))
         safe = self._spool.sync()
         if self._options.detach:

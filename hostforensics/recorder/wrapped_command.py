@@ -8,28 +8,21 @@ the gate opens by itself.
 import contextlib
 import errno
 import os
-import re
 import resource
 import shutil
-import signal
+import stat
 from typing import NoReturn
 
-from hostforensics.collectors.source import Source
 from hostforensics.errors import reason
 from hostforensics.recorder import console
-from hostforensics.recorder.children import Children
+from hostforensics.recorder.children import Children, let_go_of
 from hostforensics.recorder.helper_process import wait_for_any
+from hostforensics.recorder.inherited_signals import InheritedSignals
 from hostforensics.records.session import JobEnd
 
-_SHELLS = rb"Name:\t(?:ba|da|a|z|k|mk)?sh\n"
 
-
-def become(
-    command: list[str], environment: dict[bytes, bytes], ignore_sigpipe: bool, failure_fd: int = -1
-) -> NoReturn:
+def become(command: list[str], environment: dict[bytes, bytes], failure_fd: int = -1) -> NoReturn:
     """Replace this process by the command, or write to `failure_fd` and exit as a shell would."""
-    signal.signal(signal.SIGPIPE, signal.SIG_IGN if ignore_sigpipe else signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     try:
         try:
             if not command[0]:
@@ -51,12 +44,16 @@ def become(
         os._exit(127 if missing else 126)
 
 
-def caller_ignores_sigpipe() -> bool:
-    """Python ignores SIGPIPE before our code can look. A shell passes on what it ignores itself."""
-    status = Source().read(f"/proc/{os.getppid()}/status") or b""
-    ignored = re.search(rb"\nSigIgn:\t(\w+)", status)
-    is_shell = re.match(_SHELLS, status)
-    return bool(is_shell and ignored and int(ignored[1], 16) >> (signal.SIGPIPE - 1) & 1)
+def _inherited_pipes() -> list[int]:
+    """Return the pipes and sockets that our caller gave us. Our own close on exec."""
+    found = []
+    with contextlib.suppress(OSError):
+        for fd in map(int, os.listdir("/proc/self/fd")):
+            with contextlib.suppress(OSError):  # That of the listing is closed by now.
+                kind = stat.S_IFMT(os.fstat(fd).st_mode)
+                if os.get_inheritable(fd) and kind in (stat.S_IFIFO, stat.S_IFSOCK):
+                    found.append(fd)
+    return found
 
 
 class Job:
@@ -68,22 +65,21 @@ class Job:
         environment: dict[bytes, bytes],
         outputs: dict[int, int],
         children: Children,
+        signals: InheritedSignals,
     ) -> None:
         self.command = command
         self.started = self._did_not_start = False
         gate, self._gate = os.pipe()
         self._execed, execed = os.pipe()
-        ignore_sigpipe = caller_ignores_sigpipe()
+        self._inherited = _inherited_pipes()
 
-        def wait_at_gate(mask: set[int | signal.Signals]) -> None:
+        def wait_at_gate() -> None:
             os.close(self._gate)
             for number, fd in outputs.items():
                 os.dup2(fd, number)
-            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-                signal.signal(signal.SIGINT, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            signals.restore()
             os.read(gate, 1)
-            become(command, environment, ignore_sigpipe, execed)
+            become(command, environment, execed)
 
         self.child = children.fork(wait_at_gate)
         # The kernel's mark for the child includes its time as a copy of us.
@@ -95,6 +91,9 @@ class Job:
         """Open the gate, and give the command a moment to replace our copy."""
         if not self.started:
             self.started = True
+            # When the job closes a pipe, the other side has to see that.
+            for fd in set(self._inherited) - {2}:
+                let_go_of(fd)
             os.close(self._gate)
             wait_for_any([self._execed], 1.0)
 

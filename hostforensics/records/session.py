@@ -48,6 +48,8 @@ class JobStart(Record, tag="job_start"):
     command: Command
     pid: Count
     is_attached: bool = False
+    # What `--fail-above` allows.
+    budget_bytes: Count | None = None
 
 
 class JobSignal(Record, tag="job_signal"):

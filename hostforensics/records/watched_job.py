@@ -38,6 +38,7 @@ class JobPeak(Record, tag="job_peak"):
     tmpfs_bytes: Count = 0
     # The watch lasted until the job, or the recording, ended.
     is_final: bool = False
+    # Release 0.1.0 wrote the budget here, and not in `JobStart`.
     budget_bytes: Count | None = None
 
 

@@ -6,13 +6,13 @@ import os
 import signal
 
 _libc = ctypes.CDLL(None, use_errno=True)
-_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 15, 36
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 4, 15, 36
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = (
     (0x2000, 0x4000, 0x8000) if os.uname().machine.startswith(("ppc", "sparc")) else (1, 2, 4)
 )
 # Calls this new have one number on x86, Arm, POWER, s390 and RISC-V alike.
 _PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434
-_MFD_CLOEXEC = 1
+_MFD_CLOEXEC, _IN_MODIFY = 1, 2
 
 
 def _checked(result: int) -> int:
@@ -36,6 +36,22 @@ def die_with_parent(parent: int) -> None:
 def adopt_orphans() -> None:
     """Become the parent of any descendant whose own parent ends."""
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
+
+
+def forbid_core_dump() -> None:
+    """Leave no core, whatever signal ends this process."""
+    _libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0), 0, 0, 0)
+
+
+def watch_writes(path: str) -> int:
+    """Return an inotify descriptor, which becomes readable when a file is written to."""
+    fd = _checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+    try:
+        _checked(_libc.inotify_add_watch(fd, os.fsencode(path), _IN_MODIFY))
+    except OSError:
+        os.close(fd)
+        raise
+    return fd
 
 
 def lock_pages() -> None:

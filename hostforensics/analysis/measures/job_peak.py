@@ -8,15 +8,13 @@ import numpy as np
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather, kernel_figures
 from hostforensics.analysis.measures.largest_processes import Known
-from hostforensics.domain import process_kinds
-from hostforensics.parsers.cgroup_path import owner
+from hostforensics.domain import process_kinds, work_elsewhere
 from hostforensics.records.session import JobEnd, JobStart
-from hostforensics.records.watched_job import JobPeak
+from hostforensics.records.watched_job import JobPeak, JobStep
 from hostforensics.util.units import MIB
 
-_LARGEST_CLIENT_BYTES = 256 * MIB
-# A container that ends this close to the end of the recording may have been the job's.
-_SAME_END_SECONDS = 5
+# A step of this size that is no client is work of the job's own, and worth its figure.
+_OWN_WORK_BYTES = 64 * MIB
 # A peak counts as measured if the truth is within a tenth of it. The few MiB are for tiny jobs,
 # where one short-lived shell more or less is a tenth.
 _CLOSE_ENOUGH, _CLOSE_ENOUGH_BYTES = 1.1, 4 * MIB
@@ -43,11 +41,20 @@ def of(measures: Measures) -> Peak:
     found = _measured(measures)
     if globs:
         return found if measures.processes.job_cgroups else Peak(None)
-    is_small = (found.bytes or 0) < _LARGEST_CLIENT_BYTES
-    elsewhere = _runs_elsewhere(measures, found.bytes if is_small else None)
-    if is_small and any(elsewhere):
+    elsewhere = _runs_elsewhere(measures, found.bytes)
+    has_own_work = (found.bytes or 0) >= work_elsewhere.LARGEST_CLIENT_BYTES or any(
+        each.peak_bytes >= _OWN_WORK_BYTES and each.name not in process_kinds.CLIENTS
+        for each in recording.all(JobStep)
+    )
+    if elsewhere.container or (elsewhere.client and not has_own_work):
         return elsewhere
     return found._replace(client=elsewhere.client)
+
+
+def is_unfinished(measures: Measures) -> bool:
+    """Say whether the recording ends before its command did."""
+    start = measures.recording.last(JobStart)
+    return bool(start and not start.is_attached and not measures.recording.last(JobEnd))
 
 
 def _measured(measures: Measures) -> Peak:
@@ -61,6 +68,8 @@ def _measured(measures: Measures) -> Peak:
         at_least = bool(watched) or not _polls_suffice(measures, most)
     if victims := [case.victim_bytes or 0 for case in gather.cases(measures) if case.in_job]:
         most = kernel_figures.peak_with(most, max(victims))
+        at_least, bound = True, None
+    elif is_unfinished(measures):
         at_least, bound = True, None
     return Peak(most, None, None, at_least, bound if at_least else None) if most else Peak(None)
 
@@ -76,26 +85,24 @@ def _polls_suffice(measures: Measures, peak: int) -> bool:
     return bool((near[1:] & near[:-1]).any())
 
 
-def _runs_elsewhere(measures: Measures, small_peak: int | None) -> Peak:
+def _runs_elsewhere(measures: Measures, job_bytes: int | None) -> Peak:
     """Return the sign that the work ran outside the command's own descendants."""
     recording, processes = measures.recording, measures.processes
     start = recording.last(JobStart)
-    names = {each.name for each in processes.of_job}
+    names = {each.name for each in processes.of_job} | {e.name for e in recording.all(JobStep)}
     names.update(map(os.path.basename, start.command[:1] if start else []))
-    # Podman's containers are the job's own descendants, through their monitor.
-    if clients := names & (process_kinds.CLIENTS - ({"podman"} if "conmon" in names else set())):
-        return Peak(None, client=min(clients))
-    if small_peak is None or recording.polls.empty:
+    if client := work_elsewhere.client(names):
+        return Peak(None, client=client)
+    if job_bytes is None or recording.polls.empty:
         return Peak(None)
     old = {each.cgroup for each in processes.alive_at(0)} | {
         each.cgroup for each in processes.of_job
     }
-    ending = recording.poll_at(recording.t[-1] - _SAME_END_SECONDS)
+    ending = recording.poll_at(recording.t[-1] - work_elsewhere.SAME_END_SECONDS)
     for each in processes.ended(ending, len(recording.polls)):
-        is_new_container = (
-            each.cgroup and each.cgroup not in old and owner(each.cgroup).kind == "container"
-        )
-        if is_new_container and processes.peaks["peak_bytes"].get(each.id, 0) > 2 * small_peak:
+        held = processes.peaks["peak_bytes"].get(each.id, 0)
+        is_new = each.cgroup and each.cgroup not in old
+        if is_new and work_elsewhere.may_be_its_container(each.cgroup or "", held, job_bytes):
             return Peak(None, container=each)
     return Peak(None)
 

@@ -93,10 +93,10 @@ def gpus(devices: list[Gpu]) -> Iterator[str]:
 
 
 def _vgpu_labels(region: VgpuRegion, names: Directory) -> dict[str, object]:
-    """`pod` has always been the UID here, so the pod's name has a label of its own."""
-    pod = names.by_id.get(region.pod or "")
-    named = {"namespace": pod.namespace, "pod_name": pod.pod} if pod else {}
-    return {"pod": region.pod or "", "container": region.container or "", **named}
+    """`pod` is the name, as on every other metric. It is empty until the node's files give one."""
+    pod, labels = names.by_id.get(region.pod or ""), {"pod": "", "pod_uid": region.pod or ""}
+    named = {"namespace": pod.namespace, "pod": pod.pod, "pod_name": pod.pod} if pod else {}
+    return {**labels, "container": region.container or "", **named}
 
 
 def vgpus(regions: list[VgpuRegion], names: Directory) -> Iterator[str]:

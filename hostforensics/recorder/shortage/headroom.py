@@ -1,7 +1,7 @@
 """How much more the host, or a cgroup, can take before it thrashes or the kernel kills."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from hostforensics.collectors.source import Source
 from hostforensics.domain import accounting
@@ -54,26 +54,29 @@ class Gauge:
         self._source = source
         self._stalled, self._returning = _Rate(), _Rate()
 
-    def of_host(self, poll: Poll) -> Headroom:
-        """Return the host's headroom at a poll that has MemTotal."""
+    def of_host(self, poll: Poll, above_job: Iterable[Cgroup]) -> Headroom:
+        """Return the host's headroom for a job in these cgroups, at a poll that has MemTotal."""
         # Pages on the per-CPU lists are left out: the kernel can kill before it has drained them.
         available = ledger_of(poll).available - (poll.per_cpu_free_bytes or 0)
         # The kernel takes ZFS's cache and a GPU's idle pool back, though MemAvailable omits them.
         arc = self._source.read("/proc/spl/kstat/zfs/arcstats") or b""
         available += kernel_tables.shrinkable_arc(arc) + poll.meminfo.get("GPUReclaim", 0)
-        room = Headroom(max(available, 0), poll.meminfo["MemTotal"], None, _free_swap(poll))
+        swap = _usable_swap(poll, above_job)
+        room = Headroom(max(available, 0), poll.meminfo["MemTotal"], None, swap)
         returned = poll.vmstat.get("pswpin", 0) + poll.vmstat.get("zswpin", 0)
         return self._with_strain(room, poll.t, poll.pressure.get("memory_some"), returned)
 
     def of_cgroup(
-        self, poll: Poll, cgroup: Cgroup, stat: Mapping[str, int], limit: int
+        self,
+        poll: Poll,
+        cgroup: Cgroup,
+        stat: Mapping[str, int],
+        limit: int,
+        above_job: Iterable[Cgroup],
     ) -> Headroom:
         """Return a cgroup's headroom. `stat` is all of its memory.stat."""
-        swap = _free_swap(poll)
-        if cgroup.swap_limit_bytes is not None:
-            swap = min(swap, max(cgroup.swap_limit_bytes - (cgroup.swap_bytes or 0), 0))
         available = max(limit - held_by(cgroup, stat), 0)
-        room = Headroom(available, limit, cgroup.path, swap)
+        room = Headroom(available, limit, cgroup.path, _usable_swap(poll, [cgroup, *above_job]))
         returned = stat.get("workingset_refault_anon", 0)
         return self._with_strain(room, poll.t, cgroup.pressure.get("some"), returned)
 
@@ -90,6 +93,16 @@ class Gauge:
         if room.is_swap_thrashing:
             room.swap_bytes = 0
         return room
+
+
+def _usable_swap(poll: Poll, cgroups: Iterable[Cgroup]) -> int:
+    """Return the free swap, as far as each of these cgroups may still use it."""
+    allowed = (
+        max(each.swap_limit_bytes - (each.swap_bytes or 0), 0)
+        for each in cgroups
+        if each.swap_limit_bytes is not None
+    )
+    return min([_free_swap(poll), *allowed])
 
 
 def _free_swap(poll: Poll) -> int:

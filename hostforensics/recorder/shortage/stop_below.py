@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from hostforensics.collectors import host_counters, swap
+from hostforensics.collectors import cgroup_tree, cgroups, host_counters, swap
 from hostforensics.collectors.source import Source
 from hostforensics.recorder import console
 from hostforensics.recorder.children import Children
@@ -35,6 +35,9 @@ class StopBelow:
     def __init__(self, threshold_bytes: int, root: str, job_pid: int, children: Children) -> None:
         self._threshold, self._source = threshold_bytes, Source(root)
         self._tree, self._gauge = JobTree(job_pid, children), Gauge(self._source)
+        self._cgroup_tree = cgroup_tree.find(self._source)
+        # Where the root's /proc does not have our pids, the job is taken to be in our cgroup.
+        self._job_folder = f"/proc/{job_pid if self._source.is_native else 'self'}"
         self._thread = threading.Thread(target=self._guard, daemon=True)
         self._started, self._ended, self._recorded = (threading.Event() for _ in range(3))
         self._room: Headroom | None = None
@@ -89,7 +92,10 @@ class StopBelow:
         host_counters.read(self._source, poll)
         swap.read(self._source, poll)
         is_whole = {"MemTotal", "MemFree", "Cached"} <= poll.meminfo.keys()
-        return self._gauge.of_host(poll) if is_whole else None
+        above_job = []
+        if self._cgroup_tree and poll.meminfo.get("SwapFree"):
+            above_job = cgroups.swap_above(self._source, self._cgroup_tree, self._job_folder)
+        return self._gauge.of_host(poll, above_job) if is_whole else None
 
     def _stop(self, room: Headroom) -> None:
         tree, floor = self._tree, room.available_bytes // 2

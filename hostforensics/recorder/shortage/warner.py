@@ -106,14 +106,21 @@ class Warner:
         for path in self._watched.keys() - {None, *limits}:
             del self._watched[path]
             self._warned.pop(path, None)
+        homes = self._homes if self._has_job else set()
+        above = [
+            cgroup
+            for path, cgroup in state.cgroups.items()
+            if cgroup.swap_limit_bytes is not None and any(is_within(e, path) for e in homes)
+        ]
         for path in (None, *limits):
             if path not in self._watched:
                 self._watched[path] = Gauge(self._source), Trend()
             gauge, trend = self._watched[path]
             if path is None:
-                trend.add(poll.t, gauge.of_host(poll), state.largest_on_host(poll))
+                trend.add(poll.t, gauge.of_host(poll, above), state.largest_on_host(poll))
             else:
-                room = gauge.of_cgroup(poll, state.cgroups[path], state.stats[path], limits[path])
+                cgroup, stat = state.cgroups[path], state.stats[path]
+                room = gauge.of_cgroup(poll, cgroup, stat, limits[path], above)
                 trend.add(poll.t, room, state.largest_in(poll, path))
         self._count_kills(poll)
         self._last_poll_t = poll.t

@@ -7,14 +7,12 @@ import psutil
 
 from hostforensics.collectors.source import Source
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.recorder import console
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.watch.loop import Message
 from hostforensics.recorder.watch.watcher import Watcher
 from hostforensics.recorder.wrapped_command import Job
 from hostforensics.records.poll import Poll
-from hostforensics.util.units import size
 
 
 def _running_family(pid: int) -> set[int]:
@@ -36,7 +34,7 @@ class Watch:
     """Without a watcher, which may fail to start, the polls still measure the job."""
 
     def __init__(self, children: Children, job: Job | None, options: Options) -> None:
-        self._children, self._job, self._budget = children, job, options.fail_above
+        self._children, self._job = children, job
         self.attached = _running_family(options.pid) if options.pid else set()
         self._watcher: Watcher | None = None
         self._takes_polls, self._orphans_mark = False, 0
@@ -60,7 +58,7 @@ class Watch:
             return
         self._children.on_orphan, self._takes_polls = note_orphan, source.is_native
         try:
-            self._watcher = Watcher(self._children, clock, bool(self._job), self._budget)
+            self._watcher = Watcher(self._children, clock, bool(self._job))
         except OSError as error:
             source.miss(what, f"its watcher could not be started: {reason(error)}")
 
@@ -88,18 +86,3 @@ class Watch:
             bound = max(self._job.child.max_rss_bytes, self._orphans_mark)
             mark = bound if bound > self._job.floor_bytes else 0
         return self._watcher.finish(mark, bound) if self._watcher else []
-
-    def check_budget(self) -> int:
-        """Return the exit status that `--fail-above` gives a job that succeeded, and say why."""
-        peak = self._watcher.peak if self._watcher else None
-        if self._budget is None:
-            return 0
-        if peak and peak.peak_bytes > self._budget:
-            console.say(
-                f"the job peaked at {size(peak.peak_bytes)}, above the {size(self._budget)} of"
-                " --fail-above"
-            )
-            return 1
-        if not (peak and peak.is_final):
-            console.warn("the job was not measured to its end, so --fail-above proves nothing")
-        return 0

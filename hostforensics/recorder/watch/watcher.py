@@ -25,11 +25,9 @@ _PIDS_IN_A_LINE = 400
 class Watcher:
     """It is told the job's pids a line at a time, and at the end the kernel's marks."""
 
-    def __init__(
-        self, children: Children, clock: Callable[[], float], adopts: bool, budget: int | None
-    ) -> None:
+    def __init__(self, children: Children, clock: Callable[[], float], adopts: bool) -> None:
         """Start it before the job. `adopts` says that the job's orphans become our children."""
-        self._children, self._clock, self._budget = children, clock, budget
+        self._children, self._clock = children, clock
         loop = Loop(clock, os.getpid() if adopts else None)
         orders, self._orders = os.pipe()
         self.fd, answers = os.pipe()
@@ -43,7 +41,7 @@ class Watcher:
         for fd in (self._orders, self.fd):
             os.set_blocking(fd, False)
         self._buffer = b""
-        self.peak: JobPeak | None = None
+        self._peak: JobPeak | None = None
 
     def add(self, pids: list[int]) -> None:
         """Name processes of the job. The first call starts the watch."""
@@ -66,7 +64,7 @@ class Watcher:
         found = list(map(_DECODER.decode, lines))
         for each in found:
             if isinstance(each, JobPeak):
-                self.peak, each.budget_bytes = each, self._budget
+                self._peak = each
         return found
 
     def finish(self, mark: int, bound: int) -> list[Message]:
@@ -78,9 +76,9 @@ class Watcher:
             found += self.collect()
         self._child.kill()
         self._children.wait(self._child, 1.0)
-        if mark > (self.peak.peak_bytes if self.peak else 0):
-            self.peak = JobPeak(self._clock(), mark, budget_bytes=self._budget)
-            found.append(self.peak)
+        if mark > (self._peak.peak_bytes if self._peak else 0):
+            self._peak = JobPeak(self._clock(), mark)
+            found.append(self._peak)
         return found
 
 

@@ -60,6 +60,7 @@ class Sizing(Struct):
     most_bytes: int | None = None
     peak_seconds: float | None = None
     budget_bytes: int | None = None
+    budget: Literal["within", "over", "unchecked"] | None = None
     workers: list[Workers] = []
     worker_name: str | None = None
     worker_count: int | None = None

@@ -1,7 +1,7 @@
 """How much does the job need? The limit to set, and a table of workers against memory."""
 
 from hostforensics.analysis.facts import Sized
-from hostforensics.analysis.measures import job_peak, job_steps, process_parts
+from hostforensics.analysis.measures import job_budget, job_peak, job_steps, process_parts
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.measures.process_parts import Split
@@ -37,7 +37,8 @@ def of(measures: Measures) -> Sized | None:
         return None
     peak = job_peak.of(measures)
     sizing = Sizing(peak.bytes, peak.at_least, None, [], [], peak.most_bytes)
-    sizing.budget_bytes = watched.budget_bytes if watched else None
+    if budget := job_budget.of(measures):
+        sizing.budget_bytes, sizing.budget = budget.bytes, budget.outcome.answer
     found = Sized(sizing, _platform(measures, start))
     workloads = {each.workload for each in measures.processes.of_job}
     found.workload = workloads.pop() if len(workloads) == 1 else None
@@ -78,6 +79,8 @@ def of(measures: Measures) -> Sized | None:
     elif limit := _limit_at_abrupt_end(measures, peak.bytes):
         sizing.limit_bytes = needed_limit.rounded(shortage.FIRST_TRY * limit)
         found.was_cut_short = True
+    elif job_peak.is_unfinished(measures):
+        sizing.limit_bytes, sizing.workers = None, []  # Its peak may have come later.
     elif any(each.is_of_job for each in strain.strains(measures)):
         # It lacked memory that no peak counts, such as cache. The strain has a first try.
         sizing.limit_bytes = None
