@@ -40,9 +40,12 @@ inputs:
   tests-log:
     description: Measure each test in this log.
   baseline:
-    description: Bundles or JSON reports to compare with, one a line. A regression fails the step.
+    description: Bundles or JSON reports to compare with, one a line. A regression fails the step, and so do runs that cannot be compared.
+  allow-missing-baseline:
+    description: With `true`, only warn if no baseline exists, as in the run that makes the first.
+    default: "false"
   fail-above:
-    description: A size such as `2G`. If `run` succeeds but peaks above it, the step fails.
+    description: A size such as `2G`. If `run` succeeds but peaks above it or cannot be measured, the step fails.
   stop-below:
     description: A size such as `500M`, or `10%` of RAM. With less left, `run` is ended, so that the runner lives.
   job-status:

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 
 export const env = process.env;
 export const input = (name) => (env[`INPUT_${name.toUpperCase()}`] ?? "").trim();
-export const isOn = (name) => input(name) === "true";
+export const isOn = (name) => input(name).toLowerCase() === "true";
 export const script = (name) => path.join(path.dirname(fileURLToPath(import.meta.url)), name);
 export const readIfThere = (file) => (fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "");
 

@@ -1,5 +1,6 @@
 // The action's main and post steps. Inputs are passed on as arguments, and never read as shell code.
-// Only wrong usage, the command, a gate, a budget and a comparison may fail; all else warns.
+// Only wrong usage, the command, a gate, a budget and a comparison may fail; all else warns. A check
+// that was asked for and could not be made fails too.
 import fs from "node:fs";
 import path from "node:path";
 import { randomName, upload } from "./artifacts.mjs";
@@ -13,6 +14,7 @@ const job = `${env.GITHUB_REPOSITORY ?? ""}/${env.GITHUB_JOB ?? ""}`;
 const whose = ["--job", job, "--job-dir", input("job-dir") || env.GITHUB_WORKSPACE];
 const bash = ["bash", "--noprofile", "--norc", "-eo", "pipefail"];
 const needRun = ["fail-above", "stop-below"];
+const switches = ["private", "precheck", "reap", "tests", "allow-missing-baseline"];
 const hasChecks = isOn("reap") || input("baseline") !== "";
 
 /** One recording. Its progress is on the disk, so that a later step can go on from any point. */
@@ -35,6 +37,10 @@ function checkInputs() {
   }
   if (!["always", "failure", "never"].includes(input("upload"))) {
     throw new Refusal("upload must be always, failure or never.", 2);
+  }
+  // Taken for false, a `yes` would skip a gate, or publish names.
+  for (const name of switches.filter((each) => !/^(true|false|)$/i.test(input(each)))) {
+    throw new Refusal(`${name} must be true or false.`, 2);
   }
   for (const name of mode ? needRun.filter(input) : []) throw new Refusal(`${name} needs run.`, 2);
 }
@@ -77,9 +83,7 @@ async function record(python, recording) {
   // From a file, so that the script, which may hold secrets, is no argument that gets recorded.
   const file = recording.file("run.sh");
   fs.writeFileSync(file, `${env.INPUT_RUN}\n`);
-  for (const name of python ? [] : needRun.filter(input)) {
-    warn(`Nothing is recorded, so ${name} is not checked.`);
-  }
+  if (!python && input("stop-below")) warn("Nothing is recorded, so stop-below does not watch the job.");
   const wrapper = python ? [...collect(python, recording), "--read-output", "--job", job, "--"] : [];
   const status = await runUntilStopped([...wrapper, ...bash, file], { cwd });
   if (status !== 0) error(`Process completed with exit code ${status}.`);
@@ -87,14 +91,22 @@ async function record(python, recording) {
 }
 
 async function compare(python, bundle) {
-  const baselines = input("baseline").split(/\r?\n/).filter((each) => fs.existsSync(each));
-  if (baselines.length === 0) {
-    warn("No baseline exists yet, so nothing was compared.");
-    return 0;
+  const named = input("baseline").split("\n").map((each) => each.trim()).filter(Boolean);
+  const baselines = named.filter((each) => fs.existsSync(each));
+  const absent = `The baseline ${named.filter((each) => !baselines.includes(each)).join(", ")} does not exist`;
+  if (baselines.length === 0 && !isOn("allow-missing-baseline")) {
+    error(
+      `${absent}, so nothing was compared. Keep this step's report as the baseline, or set` +
+        " allow-missing-baseline: true for a run that is to make the first one.",
+    );
+    return 1;
   }
+  if (baselines.length < named.length) warn(`${absent}${baselines.length ? "" : ", so nothing was compared"}.`);
+  if (baselines.length === 0) return 0;
   const command = hostforensics(python, "compare", "--format", "md", "--", ...baselines, bundle);
   const status = await runIntoSummary("", command);
   if (status === 1) error("Memory regressed. The job summary says where.");
+  else if (status !== 0) error("The run could not be compared with its baseline. The line above says why.");
   return status;
 }
 
@@ -154,8 +166,9 @@ export async function main() {
   if (python) saveState("folder", recording.folder);
   if (mode !== "finish") status = await record(python, recording);
   if (mode === "start") return status;
-  if (!python && hasChecks) {
-    throw new Refusal("reap or a baseline was asked for, but hostforensics is not installed.");
+  if (!python && (hasChecks || input("fail-above"))) {
+    const cause = "reap, baseline or fail-above was asked for, but hostforensics is not installed.";
+    throw new Refusal(`${cause} Name a Python that has it in the input python.`, status || 1);
   }
   const checked = python ? await complete(recording, status !== 0).catch(onlyWarn) : 0;
   return status || checked;

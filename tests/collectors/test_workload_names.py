@@ -180,4 +180,4 @@ def test_from_a_node_to_its_bundle_and_its_metrics():
     figures = {"working_set_bytes": 50, "unreclaimable_bytes": 30, "limit_bytes": 200}
     for name, mib in (figures | {"oom_kills_total": 0}).items():
         assert f"hostforensics_container_{name}{labels} {mib * MIB}\n" in metrics
-    assert f'{{pod="{pod.uid}",container="app",namespace="shop",pod_name="web",gpu="0"}}' in metrics
+    assert f'{{pod="web",pod_uid="{pod.uid}",container="app",namespace="shop",' in metrics

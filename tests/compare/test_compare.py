@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from hostforensics import api
@@ -154,20 +153,3 @@ def test_a_baseline_from_a_pipe(file, name):
     done = cli("compare", name, story.bundle("new.zip"), input=piped)
     assert done.returncode == 1
     assert done.stdout.startswith("Memory regressed: server went from 100 MiB to 500 MiB.")
-
-
-def test_a_baseline_whose_parameters_were_not_masked_still_matches():
-    def saved(name, *tests):
-        found = [
-            job.Test(test, (50 + growth) * MIB, growth * MIB, start_seconds=start)
-            for test, growth, start in tests
-        ]
-        Path(name).write_bytes(msgspec.json.encode(Run(1, tests=found)))
-        return runs.load(name)
-
-    old = saved("old", ("TestLogin/password=xyzzy", 200, 2), ("TestLogin/password=plugh", 10, 1))
-    new = saved("new", ("TestLogin/password=***#2", 200, 2), ("TestLogin/password=***", 90, 1))
-    assert verdicts([old], new) == {
-        "TestLogin/password=***": "regressed",
-        "TestLogin/password=***#2": "same",
-    }

@@ -125,11 +125,25 @@ def test_a_baseline(runner, service):
         script = f"python3 -c 'import time; held = b\"x\" * ({mib} << 20); time.sleep(1.5)'"
         return Use("job", service.variables, run=script, upload="failure", **inputs).play(runner)
 
-    first = job(50, baseline="not-yet.json")
+    first = job(50, baseline="not-yet.json", allow_missing_baseline="true")
     assert (first.status, service.bundles) == (0, {}), log()
     assert json.loads(Path(first.outputs["report"]).read_text())["command"]["exit_status"] == 0
     assert job(300, baseline=first.outputs["report"]).status == 1
     assert service.bundles and "Memory regressed" in log()
+
+
+def test_a_check_that_cannot_be_made_fails_the_step(runner):
+    mistyped = Use("job", run="true", baseline="mistyped.json").play(runner)
+    assert (mistyped.status, "mistyped.json does not exist" in log()) == (1, True)
+    assert Path(mistyped.outputs["report"]).exists()
+    Path("job/workspace/suite.json").write_text(
+        '{"schema_version": 1, "tests": [{"name": "a", "peak_bytes": 9, "growth_bytes": 1}]}'
+    )
+    assert Use("job", run="true", baseline="suite.json").play(runner).status == 1
+    assert "the new run has none" in log()
+    offline = {"PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": "/dev/null", "PIP_FIND_LINKS": ""}
+    unrecorded = Use("other", offline, python="", run="touch ran", fail_above="1G").play(runner)
+    assert (unrecorded.status, Path("other/workspace/ran").exists()) == (1, True)
 
 
 def test_a_budget(runner):
@@ -139,7 +153,7 @@ def test_a_budget(runner):
 
 @pytest.mark.parametrize(
     "inputs",
-    [{"mode": "strat"}, {}, {"mode": "start", "fail_above": "1G"}, {"mode": "start", "stop_below": "1G"}],
+    [{"mode": "strat"}, {}, {"mode": "start", "fail_above": "1G"}, {"mode": "start", "stop_below": "1G"}, {"run": "true", "private": "yes"}],
 )  # fmt: skip
 def test_wrong_inputs(runner, inputs):
     assert (Use("job", **inputs).play(runner).status, "::error" in log()) == (2, True)

@@ -74,6 +74,7 @@ def test_stop_below_counts_swap_until_it_thrashes(boot_runner):
     assert (guest.truth["idle"], guest.truth["kills"], was_warned(guest, "idle")) == (0, 0, False)
     headline = guest.report("thrashing.zip").headline
     assert "swap was thrashing" in headline and "solver" in headline
+    assert guest.report("forbidden.zip").command.killed_by == "stop-below"
 
 
 @pytest.mark.long

@@ -152,7 +152,7 @@ def test_both_endings_of_the_ticket(boot):
         cli("compare", guest.work / "baseline.zip", guest.work / name, "--format", "json")
         for name in ("bystander.zip", "culprit.zip")
     )
-    assert (bystander.returncode, culprit.returncode) == (0, 1)
+    assert (bystander.returncode, culprit.returncode) == (2, 1)
     assert "index::rebuild was within its baseline" in bystander.stdout
     assert "a neighbour took the memory" in bystander.stdout
     assert "index::rebuild itself grew" in culprit.stdout

@@ -1,12 +1,14 @@
 """`collect -- COMMAND` as pid 1, with a /dev of the test's own."""
 
+import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
 from tests.support.hosts import Tree
-from tests.support.run import ids, report_of, shell
+from tests.support.run import SAMPLES, ids, report_of, shell
 
 # `$first` is the recorder as this shell numbers it.
 PREPARE = """
@@ -83,3 +85,22 @@ def test_another_replicas_recording_is_left_alone():
 def test_any_other_process_leaves_the_containers_message_alone():
     done, message = run("$HF collect --root root --no-gpu -o volume -- true")
     assert (done.returncode, message) == (0, "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("output", "name"),
+    [("volume", "hostforensics-20200101-0000{:02}Z.zip"), ("volume/app.zip", "app-{}.zip")],
+)
+def test_a_crash_loop_keeps_its_newest_ten_bundles_and_all_other_files(output, name):
+    Path("volume").mkdir()
+    earlier = [Path("volume", name.format(number)) for number in range(2, 15)]
+    others = [Path("volume", each) for each in ("app-kept.zip", name.format(40), name.format(41))]
+    for age, path in enumerate([*others, *earlier]):
+        os.utime(shutil.copy(SAMPLES / "build.zip", path), (age, age))
+    others[1].write_text("not a bundle")
+    others.pop().rename(f"volume/{name.format(41)}.partial")  # A spool that cannot be sealed.
+    done, _ = run(f"start -o {output} -- false; wait $outer")
+    (new,) = set(Path("volume").iterdir()) - {*earlier[-9:], *others}
+    assert len(os.listdir("volume")) == 10 + len(others)
+    assert (done.returncode, report_of(new).command.exit_status) == (1, 1)

@@ -23,6 +23,7 @@ from scenarios.plant import (
     killed,
     meminfo,
     sh,
+    shell_status,
     touch,
     wait_for,
 )
@@ -55,11 +56,9 @@ def serve():
             )  # fmt: skip
             for line in step.stdout:
                 _log(log, line.decode())
-            _log(
-                log,
-                f"##[error]Process completed with exit code {step.wait()}.\n" * bool(step.wait()),
-            )
-            order.with_suffix(".status").write_text(str(step.wait()))
+            status = shell_status(step)
+            _log(log, f"##[error]Process completed with exit code {status}.\n" * bool(status))
+            order.with_suffix(".status").write_text(str(status))
         time.sleep(0.1)
     _log(log, "##[error]The runner has received a shutdown signal.\n")
 
@@ -190,7 +189,7 @@ def stop_below():
 
 
 def swap():
-    """One job puts idle pages in swap, and the next keeps needing them back."""
+    """One job puts idle pages in swap, the next keeps needing them back, and a third may not swap."""
     _start_runner()
     sh("dd if=/dev/zero of=/var/tmp/swap bs=1M count=900 status=none; chmod 600 /var/tmp/swap")
     sh("busybox mkswap /var/tmp/swap; busybox swapon /var/tmp/swap")
@@ -200,6 +199,8 @@ def swap():
         name: _step(name, job("solver", take + then, 500), "--stop-below", "10%")
         for name, then in (("idle", "time.sleep(3)"), ("thrashing", reuse))
     }
+    sh(f"systemctl set-property --runtime {UNIT} MemorySwapMax=0")
+    statuses["forbidden"] = _step("forbidden", _growing("linker", 40), "--stop-below", "10%")
     return statuses | {"kills": _oom_kills()}
 
 

@@ -106,6 +106,11 @@ def job(name, code, adj=0):
     ]
 
 
+def shell_status(process):
+    """Wait for a process, and return its status as a shell shows it."""
+    return 128 - process.wait() if process.wait() < 0 else process.wait()
+
+
 class Collect:
     """`hostforensics collect` in the background, as a user would start it. Its bundle ends in /exchange."""
 
@@ -127,7 +132,7 @@ class Collect:
         """Wait for the command, or stop the recording. Returns the exit status."""
         if not self.command:
             self.process.terminate()
-        status = self.process.wait()
+        status = shell_status(self.process)
         shutil.copy(self.bundle, "/exchange")
         return status
 

@@ -8,7 +8,7 @@ import pytest
 from hostforensics.parsers import find_statements
 from hostforensics.recorder.job_output.messages import Literals, Reader
 from tests.support.printouts import EXAMPLES
-from tests.support.run import MIB, assert_refused, cli, report_of, shell
+from tests.support.run import MIB, assert_refused, cli, missing, report_of, shell
 
 NOISE = b"2026-01-02 03:04:05 INFO handled a request, with memory to spare\n"
 TOO_LARGE = b"numpy._core._exceptions._ArrayMemoryError: Unable to allocate 512. MiB for an array\n"
@@ -137,3 +137,17 @@ def test_a_reader_that_cannot_start_costs_neither_output_nor_status():
 
 def test_it_needs_a_command():
     assert_refused(cli("collect", "--read-output"), "--read-output needs a command")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("redirect", "is_read"), [(">> log", True), ("> /dev/null", True), ("> /dev/full", False)]
+)
+def test_wherever_the_output_goes(redirect, is_read):
+    Path("log").write_bytes(HEAP)  # An earlier job's.
+    shell(
+        f"$HF collect --no-gpu --read-output -o run.zip -- sh -c 'echo MemoryError; exit 1' {redirect}"
+    )
+    report = report_of("run.zip")
+    assert [each.reporter for each in report.failures] == ["python"] * is_read
+    assert ("it went to a device" in missing(report)) != is_read

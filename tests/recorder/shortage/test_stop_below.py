@@ -56,10 +56,17 @@ def test_it_spares_what_the_shell_that_became_the_recorder_had_started():
 
 
 @pytest.mark.slow
-def test_free_swap_keeps_the_job_going():
-    hosts(SwapTotal=4 * GIB, SwapFree=4 * GIB)
-    done = shell(f"{COLLECT} --stop-below 1G -- sh -c '{RUN_SHORT}; sleep 1'")
-    assert (done.returncode, report_of("run.zip").command.killed_by) == (0, "none")
+@pytest.mark.parametrize(
+    ("allowed", "used", "killed_by"),
+    [("max", 0, "none"), (3 * GIB, 0, "none"), (0, 0, "stop-below"), (3 * GIB, 3 * GIB, "stop-below")],
+)  # fmt: skip
+def test_free_swap_keeps_the_job_going_if_its_cgroups_may_use_it(allowed, used, killed_by):
+    hosts(SwapTotal=8 * GIB, SwapFree=4 * GIB)
+    tree = Tree(SwapTotal=8 * GIB, SwapFree=4 * GIB).write("proc/self/cgroup", "0::/ci/job\n")
+    for name, value in {"current": MIB, "swap.max": allowed, "swap.current": used}.items():
+        tree.write(f"sys/fs/cgroup/ci/memory.{name}", value)
+    shell(f"{COLLECT} --stop-below 1G -- sh -c '{RUN_SHORT}; sleep 2'")
+    assert report_of("run.zip").command.killed_by == killed_by
 
 
 @pytest.mark.slow

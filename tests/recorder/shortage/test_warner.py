@@ -199,3 +199,15 @@ def test_a_neighbours_own_limit_is_not_laid_on_a_job_that_is_well_filled(told, i
             [job, *other], [cgroup(docker("a"), 6500 * MIB, 7500 * MIB), theirs], oom_kill=kills
         )
     assert told(story) == []
+
+
+@pytest.mark.parametrize(("allowed", "warns"), [(None, False), (0, True)])
+def test_swap_that_the_job_may_not_use_is_not_left(told, allowed, warns):
+    story, home = Story(), docker("a")
+    for percent in range(30, 0, -2):
+        held = ROOM - 8 * GIB * percent // 100
+        group = cgroup(home, held)
+        group.swap_limit_bytes = allowed
+        hog = 10, "hog", held, JOB | {"cgroup": home}
+        story.poll([hog], [group], cache=0, SwapTotal=8 * GIB, SwapFree=8 * GIB)
+    assert ("running-out" in events(told(story))) == warns

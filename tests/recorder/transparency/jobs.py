@@ -293,6 +293,7 @@ def paging_with_less_and_ctrl_z():
     terminal.read_to(r"line 22\.")
     terminal.type(" ")
     terminal.read_to(r"line 45\.")
+    time.sleep(1)  # less overlooks a Ctrl-Z that comes just before it waits for a key.
     terminal.type("\x1a")
     stopped = terminal.status()
     terminal.read_to("PROMPT ")

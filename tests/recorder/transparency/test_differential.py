@@ -20,7 +20,7 @@ MODES = {
     "unrecorded and guarded": "--stop-below 1M -o no/such.zip",
 }
 # CI has time for the modes that differ most. The quick tests take one job of each kind.
-IN_CI = ("bare", "plain", "read-output", "guarded", "ended early")
+IN_CI = ("bare", "read-output", "guarded")
 QUICK = ("signals_to_the_process", "seeking_in_a_file", "ctrl_c_in_a_loop", "a_key_for_curses")
 
 

@@ -127,3 +127,22 @@ def test_a_detached_descendant_is_the_jobs_and_does_not_hold_us_up():
         True,
         True,
     ]
+
+
+@pytest.mark.slow
+def test_a_ctrl_c_after_the_jobs_end_still_stops_the_loop():
+    Path("loop").write_text('"$@" collect --no-gpu -o out.zip -- true; touch went-on')
+    done = shell("""
+        set -m; bash loop $HF &
+        await '[ -e out.zip ]'; kill -INT -- -$!; wait $!""")
+    assert (done.returncode, Path("went-on").exists()) == (130, False)
+    assert report_of("out.zip").command.exit_status == 0
+
+
+@pytest.mark.slow
+def test_the_recorder_leaves_no_core_of_its_own():
+    code = "import os, sys; print(os.waitpid(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[1])"
+    done = shell(f"""
+        ulimit -c unlimited
+        $PY -c '{code}' $HF collect --no-gpu -o out.zip -- sh -c 'ulimit -c 0; kill -ABRT $$'""")
+    assert int(done.stdout) == 6  # With a core, it would be 134.
