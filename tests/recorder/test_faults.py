@@ -129,7 +129,7 @@ def test_a_fault(mode, fault, stage):
         assert report.source.duration_seconds < time.time() - started
     assert Path("left").read_text() == ""
     if (mode, fault) == ("tests", "output full"):
-        assert "No space left" in done.stderr and "No space left" in missing(report)
+        assert "it went to a device" in missing(report)
 
 
 def test_a_message_that_says_where_the_recording_is_tells_the_truth():

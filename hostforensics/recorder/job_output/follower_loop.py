@@ -166,7 +166,8 @@ class Loop:
                 if isinstance(source, Relay):
                     source.write(data)
                 self._note_messages(source, data)
-                self._is_late |= _now() - start > _HELD_UP_SECONDS
+                behind = source.seconds_behind if isinstance(source, Tail) else 0
+                self._is_late |= max(_now() - start, behind) > _HELD_UP_SECONDS
         if was_late and any_data:
             self._guarded(Tracker.distrust)
         return any_data

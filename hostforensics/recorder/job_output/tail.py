@@ -1,8 +1,10 @@
 """Following a file as it grows: a runner's log, or the file that the job's output goes to."""
 
 import contextlib
+import math
 import os
 import stat
+import time
 
 from hostforensics.util import syscalls
 
@@ -18,6 +20,7 @@ class Tail:
         self.fd = fd
         # This becomes readable when the file is written to. Without one, the file is polled.
         self.wake_fd = -1
+        self._behind_since = math.inf
         if fd >= 0:
             os.lseek(fd, 0, os.SEEK_END)
 
@@ -26,12 +29,20 @@ class Tail:
         if self.wake_fd >= 0:
             with contextlib.suppress(BlockingIOError):
                 os.read(self.wake_fd, 4096)
-        if data := os.read(self.fd, _CHUNK_BYTES):
+        data = os.read(self.fd, _CHUNK_BYTES)
+        has_more = len(data) == _CHUNK_BYTES
+        self._behind_since = min(self._behind_since, time.monotonic()) if has_more else math.inf
+        if data:
             return data
         if os.fstat(self.fd).st_size < os.lseek(self.fd, 0, os.SEEK_CUR):
             os.lseek(self.fd, 0, os.SEEK_SET)
             return b"\n"
         return b""
+
+    @property
+    def seconds_behind(self) -> float:
+        """For how long there has been more to read. Unlike a pipe, a file holds no writer back."""
+        return max(time.monotonic() - self._behind_since, 0)
 
     def skip_backlog(self) -> bool:
         """Go on near the file's end, and say whether that left anything out."""

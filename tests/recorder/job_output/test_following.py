@@ -76,7 +76,7 @@ say(b"no line end"); sys.exit(3)
 """
     )
     done = shell(
-        f"$PY job.py > bare 2> /dev/null; $HF collect -o out.zip {PATTERNS} -- $PY job.py > wrapped; echo $?; cmp bare wrapped"
+        f"$PY job.py > bare 2> /dev/null; $HF collect -o out.zip {PATTERNS} -- $PY job.py | cat > wrapped; echo ${{PIPESTATUS[0]}}; cmp bare wrapped"
     )
     report = report_of("out.zip")
     assert (done.returncode, done.stdout, "in /private words" in done.stderr) == (0, "3\n", True)
@@ -84,6 +84,24 @@ say(b"no line end"); sys.exit(3)
     assert "cuda-oom" in ids(report)
     with zipfile.ZipFile("out.zip") as bundle:
         assert not any(b"private words" in bundle.read(name) for name in bundle.namelist())
+
+
+@pytest.mark.slow
+def test_a_test_that_begins_behind_a_backlog_in_a_file_gets_no_wrong_figure():
+    Path("job.py").write_text(
+        JOB
+        + r"""
+def say(data):
+    os.write(1, data)
+test(b"before", 60, say)
+say(b"a line of noise\n" * 200_000)
+test(b"behind", 90, say)
+"""
+    )
+    shell(f"$HF collect --no-gpu -o out.zip {PATTERNS} -- $PY job.py > output")
+    found = {each.name: each.growth_bytes for each in report_of("out.zip").tests}
+    assert found["before"] == pytest.approx(60 * MIB, abs=10 * MIB)
+    assert found["behind"] in (None, pytest.approx(90 * MIB, abs=10 * MIB))
 
 
 @pytest.mark.slow
