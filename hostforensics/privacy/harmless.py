@@ -15,7 +15,10 @@ _QUANTITY = re.compile(
     r"\d{1,3}|\d\d?0{2,5}|\d{1,3}\.\d{1,3}|\de-?\d"
     r"|\d{1,5}(?:\.\d\d?)?(?:[kmgtKMGT](?:i?[bB]|i)?|ms|[sh%])"
 )
-_SEPARATOR = re.compile(r"([-_/ .,:=()]|(?<=\d)x(?=\d)|(?<=[a-z\d])(?=[A-Z][a-z]{2}))")
+_SEPARATOR = re.compile(r"([-_/ .,:=()])")
+# A word may be a compound too, as `1024x768` and `ByteArray` are. It stays or goes as a whole.
+_JOINT = re.compile(r"(?<=\d)x(?=\d)|(?<=[a-z\d])(?=[A-Z][a-z]{2})")
+_IP_ADDRESS = re.compile(r"(?<!\d)\d{1,3}(?:\.\d{1,3}){3}")
 # Such as `float32`, `sha256`, and pytest's `value0`.
 _NUMBERED_WORD = re.compile(r"([A-Za-z]+)(\d{0,2}|128|256|384|512)")
 # Short numbers and single letters could spell a secret between them, as in the code `123-456`. So
@@ -33,7 +36,7 @@ def is_harmless(text: str) -> bool:
     """Say whether all of a text may stay."""
     if not text or text in COMMAND_WORDS or is_quantity(text):
         return True
-    words = _SEPARATOR.split(text)[::2]
+    words = _split(text)[::2]
     if len(words) == 1 and suggests_secret(text):
         return False  # Many a password is `password`.
     return _harmless_start(words, _MOST_FREE_CHARACTERS) == len(words)
@@ -43,13 +46,18 @@ def harmless_part(text: str) -> str:
     """Return a text with `***` from its first doubtful word to its last."""
     if is_harmless(text):
         return text
-    parts = _SEPARATOR.split(text)
+    parts = _split(text)
     words = parts[::2]
     head = min(_harmless_start(words, _MOST_BESIDE_A_MASK), len(words) - 1)
     room = _MOST_BESIDE_A_MASK - sum(map(_free_characters, words[:head]))
     # Nothing says where the value after such a name ends.
     tail = 0 if suggests_secret(text) else _harmless_start(words[:head:-1], room)
     return "".join([*parts[: 2 * head], MASK, *parts[len(parts) - 2 * tail :]])
+
+
+def _split(text: str) -> list[str]:
+    """Return a text's words, with the separators between them."""
+    return _SEPARATOR.split(_IP_ADDRESS.sub(MASK, text))
 
 
 def _harmless_start(words: list[str], room: float) -> int:
@@ -67,6 +75,8 @@ def _free_characters(word: str) -> float:
     """Return how many characters of a word could be a secret's. For a doubtful word, infinity."""
     if word in PLAIN_WORDS:
         return 0
+    if len(pieces := _JOINT.split(word)) > 1:
+        return sum(map(_free_characters, pieces))
     if is_quantity(word):
         digits = re.sub(r"\D", "", word)
         is_binary_round = int(digits) % 32 == 0

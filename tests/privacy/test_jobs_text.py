@@ -127,6 +127,7 @@ def test_no_generated_secret_reaches_any_output():
         ("pytest", r"a.py::test_c[C:\\Users\\zqx\\x]"),
         ("pytest", "a.py::test_c[password-123]"),
         ("pytest", "a.py::test_c[123-456]"),
+        ("pytest", "a.py::test_c[192.168.1.20]"),
         ("pytest", "a.py::test_c[/home/zqx/data-zqlogin@zqhost]"),
         ("gtest", "Suite/Case.Name/zqx"),
         ("nextest", "cases::with-zqx"),
@@ -135,7 +136,7 @@ def test_no_generated_secret_reaches_any_output():
     ],
 )
 def test_a_secret_in_a_tests_name(runner, name):
-    assert not re.search(r"zq|token/123|password-123|-456|\*/123", stored_name(name, runner))
+    assert not re.search(r"zq|token/123|password-123|-456|192|20|\*/123", stored_name(name, runner))
 
 
 @pytest.mark.parametrize(
