@@ -6,16 +6,17 @@ import re
 import signal
 import zipfile
 
-from hostforensics.bundle import locks
-from hostforensics.bundle.manifest import MANIFEST, OBSERVATIONS
+from hostforensics.bundle import locks, reading
 from hostforensics.bundle.spool import SUFFIX
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import bundle_path, console, sealing, spool_file
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.options import EARLY_STOPS, Options
+from hostforensics.records.session import Host
 
 # This counts the run that is about to begin.
 _MOST_BUNDLES = 10
+_LONGEST_LINE_BYTES = 1 << 20
 
 
 def exit_on_early_stop() -> None:
@@ -41,7 +42,7 @@ def clear_up_earlier_runs(options: Options, children: Children) -> None:
         except (HostforensicsError, OSError) as error:
             console.warn(reason(error))
     # A crash loop would otherwise fill the volume.
-    ended = [path for path in _earlier_runs(options) if _is_ours_and_ended(path)]
+    ended = [path for path in _earlier_runs(options) if _may_be_removed(path)]
     for path in ended[: -(_MOST_BUNDLES - 1)]:
         with contextlib.suppress(OSError):
             os.unlink(path)
@@ -60,15 +61,17 @@ def _earlier_runs(options: Options) -> list[str]:
     return sorted(times, key=lambda path: (times[path], len(path), path))
 
 
-def _is_ours_and_ended(path: str) -> bool:
+def _may_be_removed(path: str) -> bool:
+    """A bundle that somebody named, or that anything but an entry point wrote, may not."""
     try:
         with open(path, "rb") as file:
             if path.endswith(SUFFIX):
-                return not locks.is_owned(file.fileno())
-            with zipfile.ZipFile(file) as bundle:
-                return {MANIFEST, *OBSERVATIONS} <= set(bundle.namelist())
-    except (OSError, zipfile.BadZipFile):
+                return not locks.is_owned(file.fileno())  # It is beyond sealing.
+            with zipfile.ZipFile(file) as bundle, bundle.open("events.jsonl") as events:
+                first = reading.decode(events.readline(_LONGEST_LINE_BYTES), path)
+    except Exception:  # A stranger's zip can fail in many ways, and none may stop the job.
         return False
+    return isinstance(first, Host) and first.is_rotated
 
 
 def _seal_if_abandoned(bundle: str, children: Children) -> None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from hostforensics.bundle.spool import SpoolWriter, Storage
+from hostforensics.bundle.spool import SUFFIX, SpoolWriter, Storage
 from hostforensics.collectors import host as host_facts
 from hostforensics.collectors import host_counters
 from hostforensics.collectors.kmsg import Kmsg
@@ -86,6 +86,8 @@ class Recorder:
         host.label = options.label and _text(options.label)
         host.job_cgroups = list(map(_text, options.job_cgroups))
         host.follows_tests = options.tests
+        has_own_name = storage.path != f"{options.output}{SUFFIX}"
+        host.is_rotated = has_own_name and job is not None and os.getpid() == 1
         host.cgroup_version = tree.version if tree else None
         host.max_bundle_bytes, host.keep_bytes = (
             options.max_size,

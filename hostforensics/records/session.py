@@ -38,6 +38,8 @@ class Host(Record, tag="host"):
     max_bundle_bytes: Count | None = None
     # The bound on a flight recorder's folder.
     keep_bytes: Count | None = None
+    # A container's entry point chose this bundle's name, so a later run may remove the bundle.
+    is_rotated: bool = False
     # What the recorder itself, and so a command that it wraps, runs under.
     platform: Platform | None = None
 

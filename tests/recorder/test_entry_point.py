@@ -93,14 +93,22 @@ def test_any_other_process_leaves_the_containers_message_alone():
     [("volume", "hostforensics-20200101-0000{:02}Z.zip"), ("volume/app.zip", "app-{}.zip")],
 )
 def test_a_crash_loop_keeps_its_newest_ten_bundles_and_all_other_files(output, name):
-    Path("volume").mkdir()
+    run(f"for n in 1 2; do start -o {output} -- false; wait $outer; done")
+    first, second = sorted(Path("volume").iterdir(), key=os.path.getmtime)
+    second.rename("rotated.zip")
+    if output == "volume":
+        first.rename("volume/renamed.zip")
+    # With a rotated one's name: another command's bundle, and a file that is none.
+    shutil.copy(SAMPLES / "build.zip", f"volume/{name.format(40)}")
+    Path("volume", name.format(41)).write_text("not a bundle")
+    others = set(Path("volume").iterdir())
     earlier = [Path("volume", name.format(number)) for number in range(2, 15)]
-    others = [Path("volume", each) for each in ("app-kept.zip", name.format(40), name.format(41))]
+    earlier[0] = earlier[0].with_suffix(".zip.partial")  # A spool that cannot be sealed.
+    for path in earlier:
+        shutil.copy("rotated.zip", path)
     for age, path in enumerate([*others, *earlier]):
-        os.utime(shutil.copy(SAMPLES / "build.zip", path), (age, age))
-    others[1].write_text("not a bundle")
-    others.pop().rename(f"volume/{name.format(41)}.partial")  # A spool that cannot be sealed.
+        os.utime(path, (age, age))
     done, _ = run(f"start -o {output} -- false; wait $outer")
     (new,) = set(Path("volume").iterdir()) - {*earlier[-9:], *others}
-    assert len(os.listdir("volume")) == 10 + len(others)
+    assert len(os.listdir("volume")) == 10 + len(others) == 13
     assert (done.returncode, report_of(new).command.exit_status) == (1, 1)
