@@ -15,7 +15,9 @@ from hostforensics.compare.tolerance import Tolerance
 from hostforensics.parsers import run_identity
 from hostforensics.recorder.flight import cutting
 from hostforensics.records.base import FORMAT_VERSION
-from tests.support.run import MIB
+from hostforensics.records.watched_job import JobPeak
+from tests.support import jobs
+from tests.support.run import MIB, ids
 
 V1 = Path(__file__).parent / "v1"
 
@@ -113,3 +115,8 @@ def test_the_records_that_a_later_release_added():
     assert (victim.namespace, victim.container, victim.qos) == ("shop", "app", "Burstable")
     skipped = [each for each in job.not_measured + node.not_measured if "newer" in each.what]
     assert skipped == []
+
+
+def test_a_budget_that_the_watcher_recorded():
+    story = jobs.job(100).add(JobPeak(1, 100 * MIB, 100 * MIB, is_final=True, budget_bytes=MIB))
+    assert (story.report().sizing.budget, "over-budget" in ids(story.report())) == ("over", True)

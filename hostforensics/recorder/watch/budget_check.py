@@ -18,7 +18,8 @@ class BudgetCheck:
     def __init__(self, budget_bytes: int, options: Options) -> None:
         self._budget, self._has_glob = budget_bytes, bool(options.job_cgroups)
         self._seen = budget.Seen(is_recorded=False, has_unmatched_glob=self._has_glob)
-        self._names: set[str] = set()
+        # The last name of each of the job's processes, by the type and the id of its record.
+        self._names: dict[tuple[type, int], str] = {}
         # The cgroups from before the job, and its own.
         self._old: set[str | None] = {None}
         # The cgroup and the peak of each process in any other, and the end of those that just went.
@@ -30,18 +31,19 @@ class BudgetCheck:
         if isinstance(record, Poll):
             self._see_poll(record)
         elif isinstance(record, JobStep):
-            self._names.add(record.name)
+            self._names[JobStep, record.id] = record.name
         elif isinstance(record, JobPeak):
             self._seen = self._seen._replace(peak=record)
         elif isinstance(record, JobStart):
-            self._names.update(map(os.path.basename, record.command[:1]))
+            self._names[JobStart, 0] = os.path.basename("".join(record.command[:1]))
             self._seen = self._seen._replace(is_recorded=True, is_whole=record.is_attached)
         elif isinstance(record, JobEnd):
             self._seen = self._seen._replace(is_whole=True)
 
     def _see_poll(self, poll: Poll) -> None:
         for each in poll.processes:
-            self._names.update([each.name] * each.in_job)
+            if each.in_job:
+                self._names[Poll, each.id] = each.name
             if each.in_job_cgroup:
                 self._seen = self._seen._replace(has_unmatched_glob=False)
             if each.in_job or poll.n == 0:
@@ -68,7 +70,7 @@ class BudgetCheck:
                 for _, cgroup, held in self._ended
                 if cgroup not in self._old
             )
-            client = work_elsewhere.client(self._names)
+            client = work_elsewhere.client(set(self._names.values()))
             seen = seen._replace(client=client, has_container=has_container)
         outcome, limit = budget.check(self._budget, seen), f"{size(self._budget)} of --fail-above"
         if outcome.gap:
