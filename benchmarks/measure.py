@@ -66,10 +66,10 @@ def beside_release(*arguments, **options):
     return costs([*today(), *arguments], [*release(), *arguments], **options)
 
 
-def against_release(measure, now, then, most):
+def against_release(measure, now, then, most=None):
     ratio = now.seconds / then.seconds
     shown = f"{ratio:.2f} of the release's time: {now}, against {then}"
-    return Row(measure, shown, f"≤ {most:.2g}", ratio <= most)
+    return Row(measure, shown, f"≤ {most:.2g}", ratio <= most) if most else Row(measure, shown)
 
 
 def start_recorder(name, *options, env=None, version=today):

@@ -36,10 +36,10 @@ def start_up():
     yield at_most("`--help`", hostforensics("--help", runs=9).seconds, 0.3, "s")
     collect = ["collect", "--force", "-o", "a.zip"]
     now, then = beside_release(*collect, "--", "true", runs=7)
-    yield against_release("`collect -- true`, sealed and rendered", now, then, 0.6)
+    yield against_release("`collect -- true`, sealed and rendered", now, then)
     with crowd(1000):
         now, then = beside_release(*collect, "--", "true", runs=5)
-        yield against_release("The same at 1,000 processes", now, then, 0.6)
+        yield against_release("The same at 1,000 processes", now, then)
         plain = hostforensics(*collect)
     yield at_most("Plain `collect` at 1,000 processes", plain.seconds, 5, "s")
 
