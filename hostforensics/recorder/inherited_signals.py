@@ -18,13 +18,17 @@ _PASSING_ON = re.compile(
 )
 
 
+def ignored_now() -> set[signal.Signals]:
+    """Return the signals that this process ignores."""
+    return {n for n in signal.valid_signals() if signal.getsignal(n) == signal.SIG_IGN}
+
+
 class InheritedSignals:
     """Make it before the recorder changes its own."""
 
     def __init__(self) -> None:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-        ignored = {n for n in signal.valid_signals() if signal.getsignal(n) == signal.SIG_IGN}
-        self.ignored = (ignored - _IGNORED_BY_PYTHON) | _left_ignored_by_parent()
+        self.ignored = (ignored_now() - _IGNORED_BY_PYTHON) | _left_ignored_by_parent()
 
     def restore(self) -> None:
         """Put them back, in the process that is about to become the job."""
@@ -43,8 +47,24 @@ def _left_ignored_by_parent() -> frozenset[int]:
     # A script's process is named after the script.
     program = os.path.basename(source.link(f"{folder}/exe") or status.name).split(" ")[0]
     if program == "systemd":
-        # A service starts with SIGPIPE ignored. systemd also adopts orphans, which are none.
+        # systemd also adopts orphans, which it did not start.
         started = os.environ.get("SYSTEMD_EXEC_PID", str(os.getpid())) == str(os.getpid())
-        return ignored if started and "INVOCATION_ID" in os.environ else frozenset()
+        is_service = started and "INVOCATION_ID" in os.environ
+        return ignored if is_service and _unit_ignores_sigpipe(source) else frozenset()
     is_passed_on = _PASSING_ON.fullmatch(program) or signal.SIGXFSZ in ignored
     return ignored if is_passed_on and not _RESTORING.fullmatch(program) else frozenset()
+
+
+def _unit_ignores_sigpipe(source: Source) -> bool:
+    """Return our unit's IgnoreSIGPIPE, or its default where systemd does not tell."""
+    import subprocess
+
+    path = process.cgroup(source.read("/proc/self/cgroup") or b"", b"name=systemd") or ""
+    units = re.findall(r"[^/]+\.service", path)
+    manager = "--user" if len(units) > 1 else "--system"
+    ask = ["systemctl", manager, "show", "--property=IgnoreSIGPIPE", "--", *units[-1:]]
+    try:
+        told = subprocess.run(ask, stdin=subprocess.DEVNULL, capture_output=True, timeout=2)
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+    return told.stdout != b"IgnoreSIGPIPE=no\n"

@@ -18,7 +18,7 @@ from hostforensics.recorder import (
     wrapped_command,
 )
 from hostforensics.recorder.children import Children, close_all_but
-from hostforensics.recorder.inherited_signals import InheritedSignals
+from hostforensics.recorder.inherited_signals import InheritedSignals, ignored_now
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.poll_loop import Recorder
 from hostforensics.recorder.run_tagging import Marks
@@ -78,7 +78,7 @@ def _budget(asked: Options) -> BudgetCheck | None:
 def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     children = Children()
     watch = Watch(children, None, asked)
-    signals, budget = Signals(None, children, InheritedSignals().ignored), _budget(asked)
+    signals, budget = Signals(None, children, ignored_now()), _budget(asked)
     if is_piped := asked.output == standard_output.PATH:
         asked.output = standard_output.temporary_bundle()
     keeper = None

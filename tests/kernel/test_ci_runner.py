@@ -88,3 +88,13 @@ def test_a_limit_on_the_unit_and_the_advised_policy(boot_runner):
         False,
     )
     assert "MemoryMax=" in report.findings[0].advice and "runner-oom-policy" not in ids(report)
+
+
+@pytest.mark.long
+def test_a_services_job_ignores_sigpipe_as_its_unit_says(boot_runner):
+    guest = boot_runner("signals_of_a_service", seconds=600)
+    bare, wrapped = (
+        [(guest.work / f"{name}-{setting}.txt").read_text() for setting in ("yes", "no")]
+        for name in ("bare", "wrapped")
+    )
+    assert wrapped == bare and bare[0] != bare[1]

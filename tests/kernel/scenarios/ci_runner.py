@@ -215,3 +215,16 @@ def cgroup_limit():
     )
     status = _step("limited", _growing("linker", 40))
     return {"healthy": healthy, "status": status, "state": _show("ActiveState")}
+
+
+def signals_of_a_service():
+    """The masks that a service's command starts with, bare and wrapped."""
+    show = "grep -E 'SigIgn|SigBlk' /proc/self/status"
+    commands = {"bare": show, "wrapped": f"hostforensics collect --no-gpu -o /var/tmp -- {show}"}
+    sh("systemctl stop hostforensics")
+    for setting in ("yes", "no"):
+        for name, command in commands.items():
+            output = f"StandardOutput=file:/exchange/{name}-{setting}.txt"
+            sh(f"systemd-run --service-type=oneshot -p IgnoreSIGPIPE={setting} -p {output}"
+               f" -p StandardError=null {command}")  # fmt: skip
+    return {}
