@@ -27,7 +27,7 @@ PROGRAMS = {
     "dmesg": f"cat {SAMPLES}/neighbour.log",
     "kubectl": "cat pod.yaml",
     "gh": "cat issue.json",
-    "pytest": "echo 't.py::test_a PASSED'",
+    "pytest": "printf 't.py::test_a '; sleep 0.3; echo PASSED",
     "gradlew": "sleep 0.2",
     "bench": "sleep 0.2",
     "app": "sleep 0.2",
@@ -60,7 +60,7 @@ def _a_users_folder():
     shutil.copy(SAMPLES / "hidden.meminfo", "meminfo.txt")
     shutil.copytree(SAMPLES, "samples")
     shutil.copytree(SAMPLES, "bundles", ignore=shutil.ignore_patterns("*[!p]"))
-    for name in ("their.zip", "old.zip", "FILE"):
+    for name in ("their.zip", "FILE"):
         shutil.copy(SAMPLES / "neighbour.zip", name)
     with tarfile.open("sosreport-host.tar.xz", "w:xz") as archive:
         archive.add("meminfo.txt", "sosreport-host/proc/meminfo")
@@ -80,6 +80,8 @@ def step(command):
             {"" if "-o DIR" in command else f"kill $!; wait $! || {failed}"}"""
     if " report run.zip" in command:
         command = f"cp -n their.zip run.zip; {command}"
+    if "old.zip" in command:
+        command = f"cp new.zip old.zip; {command}"
     if "baseline.json" in command:
         command = f"hostforensics report new.zip -o baseline.json; {command}"
     return f"\n{{ {command}; }} || {failed}"

@@ -71,7 +71,9 @@ def _measured(measures: Measures) -> Peak:
         at_least, bound = True, None
     elif is_unfinished(measures):
         at_least, bound = True, None
-    return Peak(most, None, None, at_least, bound if at_least else None) if most else Peak(None)
+    if not most:
+        return Peak(None, at_least=is_unfinished(measures))
+    return Peak(most, None, None, at_least, bound if at_least else None)
 
 
 def _polls_suffice(measures: Measures, peak: int) -> bool:

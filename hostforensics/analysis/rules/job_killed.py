@@ -80,7 +80,7 @@ class JobKilled(Diagnosis):
                 " time-out or a cancellation does;"
             )
             evidence = f"The recorder got that signal too, at {self.asked.t:.1f} s."
-            advice = "Look at the time limit of whatever started the job."
+            advice = "Unless somebody cancelled it, look at the time limit of whatever started it."
         else:
             ending = "exited with status 137, as it does when a child is killed by SIGKILL;"
             if command.signal:

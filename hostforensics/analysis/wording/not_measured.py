@@ -175,6 +175,8 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
         )
     elif peak.bytes is None:
         why = "the command ended before a poll saw it, and stayed smaller than the recorder"
+        if job_peak.is_unfinished(measures):
+            why = "the recording ended before a poll saw the command"
         yield NotMeasured(what, why)
 
 

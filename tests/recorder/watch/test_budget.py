@@ -8,7 +8,7 @@ import pytest
 from hostforensics.domain import budget
 from hostforensics.records.watched_job import JobPeak
 from tests.support.hosts import Tree, docker
-from tests.support.run import GIB, MIB, ids, report_of, shell
+from tests.support.run import GIB, MIB, ids, missing, report_of, shell
 
 COLLECT = "$HF collect --no-gpu -o run.zip --fail-above 1G"
 slow = pytest.mark.slow
@@ -51,6 +51,7 @@ def test_a_job_that_was_not_measured_does_not_pass(script, cause):
     assert cause in said.rpartition("could not be held to the 1.0 GiB of --fail-above")[2]
     if report.command.exit_status is None:
         assert (report.sizing.limit_bytes, report.sizing.at_least) == (None, True)
+        assert "the command ended before" not in missing(report)
 
 
 @slow
