@@ -10,7 +10,8 @@ from hostforensics.privacy.harmless import MASK, harmless_part
 from hostforensics.privacy.identities import Identities, Numbering
 from hostforensics.records.measured_tests import TestRun
 
-_RUST = r"\S+\.rs - .*\(line \d+\)$|\w+(?:::\w+)*"
+# A doctest, a thread's name that the kernel cut short, or a path.
+_RUST = r"\S+\.rs - .*\(line \d+\)$|[\w:]+…$|(?:r#)?\w+(?:::(?:r#)?\w+)*"
 _FROM_SOURCE = {
     "pytest": r"[^\[]*",
     "go": r"[^/]*",

@@ -149,6 +149,8 @@ def test_a_secret_in_a_tests_name(runner, name):
         ("pytest", "tests/zqlogin/test_token.py::TestKey::test_x25519_sha256"),
         ("pytest", "shop/cart.py::shop.cart.total"),
         ("libtest", "auth::login::checks_password"),
+        ("libtest", "zq::r#type::parses"),
+        ("libtest", "zq::cut_short_b…"),
         ("libtest", "src/lib.rs - Cart::total (line 1234)"),
         ("go", "TestSort/algorithm=quick/with_a_wrong_password"),
         ("gtest", "Sizes/Alloc.Grows/2"),
