@@ -5,7 +5,16 @@ from typing import Literal, NamedTuple
 from hostforensics.records.watched_job import JobPeak
 from hostforensics.util.units import size
 
-Gap = Literal["unrecorded", "unfinished", "client", "container", "job-cgroup", "unwatched", "bound"]
+Gap = Literal[
+    "unrecorded",
+    "unfinished",
+    "launched",
+    "client",
+    "container",
+    "job-cgroup",
+    "unwatched",
+    "bound",
+]
 
 _NAME_THE_CGROUP = "Name the container's cgroup with `--job-cgroup GLOB`, such as '*docker-*'."
 # Why the job was not measured, and the way out.
@@ -14,6 +23,10 @@ _GAPS: dict[Gap, tuple[str, str]] = {
     "unfinished": (
         "the recording ended before the command did",
         "Record it to its end: give no `--duration` or `--count`, and do not `finish` it.",
+    ),
+    "launched": (
+        "the command ended when {launched} had only just begun, and left it running",
+        "Run that in the foreground, or end the script with `wait`.",
     ),
     "client": ("{client} only asks a daemon to run the work", _NAME_THE_CGROUP),
     "container": ("it stayed small, while a container came and went with it", _NAME_THE_CGROUP),
@@ -59,6 +72,7 @@ def check(budget_bytes: int, seen: Seen) -> Outcome:
     gaps: dict[Gap, object] = {
         "unrecorded": not seen.is_recorded,
         "unfinished": not seen.is_whole,
+        "launched": peak.left_running,
         "client": seen.client,
         "container": seen.has_container,
         "job-cgroup": seen.has_unmatched_glob,
@@ -73,4 +87,4 @@ def explain(gap: Gap, seen: Seen) -> tuple[str, str]:
     """Return why a job could not be held to its budget, and a sentence on the way out."""
     peak, (why, way_out) = seen.peak or JobPeak(0, 0), _GAPS[gap]
     figures = {"peak": size(peak.peak_bytes), "most": size(peak.most_bytes)}
-    return why.format(client=seen.client, **figures), way_out
+    return why.format(client=seen.client, launched=peak.left_running, **figures), way_out

@@ -38,6 +38,8 @@ class JobPeak(Record, tag="job_peak"):
     tmpfs_bytes: Count = 0
     # The watch lasted until the job, or the recording, ended.
     is_final: bool = False
+    # The command only launched its work: this process had just begun, and went on after it.
+    left_running: ProcessName | None = None
     # Release 0.1.0 wrote the budget here, and not in `JobStart`.
     budget_bytes: Count | None = None
 

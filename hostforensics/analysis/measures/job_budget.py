@@ -28,7 +28,7 @@ def of(measures: Measures) -> Budget | None:
     peak, has_glob = job_peak.of(measures), bool(recording.host and recording.host.job_cgroups)
     seen = budget.Seen(
         watched,
-        is_whole=not job_peak.is_unfinished(measures),
+        is_whole=not job_peak.outlasts_recording(measures),
         client=peak.client,
         has_container=peak.container is not None,
         has_unmatched_glob=has_glob and not measures.processes.job_cgroups,

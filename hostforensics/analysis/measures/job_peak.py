@@ -51,10 +51,16 @@ def of(measures: Measures) -> Peak:
     return found._replace(client=elsewhere.client)
 
 
-def is_unfinished(measures: Measures) -> bool:
+def outlasts_recording(measures: Measures) -> bool:
     """Say whether the recording ends before its command did."""
     start = measures.recording.last(JobStart)
     return bool(start and not start.is_attached and not measures.recording.last(JobEnd))
+
+
+def is_unfinished(measures: Measures) -> bool:
+    """Say whether the command went on after the recording, or the work that it launched did."""
+    watched = measures.recording.last(JobPeak)
+    return outlasts_recording(measures) or bool(watched and watched.left_running)
 
 
 def _measured(measures: Measures) -> Peak:

@@ -12,10 +12,12 @@ from hostforensics.analysis.measures.gpu import devices, presence, vgpu_quotas
 from hostforensics.analysis.measures.kills import gather, inferred, join
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import listing, vgpu_container, where
+from hostforensics.domain import budget
 from hostforensics.records.base import Missing
 from hostforensics.records.report.verdict import NotMeasured
 from hostforensics.records.scan import DescriptorScan
 from hostforensics.records.session import Damage, JobEnd, JobStart, Thinned
+from hostforensics.records.watched_job import JobPeak
 from hostforensics.util.units import plural, size
 
 BLIND_SPOTS: dict[BlindSpot, str] = {
@@ -152,6 +154,8 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
         )
     elif start and not recording.last(JobEnd):
         yield NotMeasured("how the command ended", "the recording stops before the command does")
+    if (watched := recording.last(JobPeak)) and watched.left_running:
+        yield NotMeasured("the rest of the job", *budget.explain("launched", budget.Seen(watched)))
     peak = job_peak.of(measures)
     other = peak.container
     if recording.host and recording.host.job_cgroups:
@@ -175,7 +179,7 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
         )
     elif peak.bytes is None:
         why = "the command ended before a poll saw it, and stayed smaller than the recorder"
-        if job_peak.is_unfinished(measures):
+        if job_peak.outlasts_recording(measures):
             why = "the recording ended before a poll saw the command"
         yield NotMeasured(what, why)
 

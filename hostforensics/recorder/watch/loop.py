@@ -32,6 +32,9 @@ _NOTABLE_SHARE = 0.03
 # Mapped files are mostly libraries that all share, so a doubt about them weighs less.
 _FILE_WEIGHT = 0.2
 _SEND_SECONDS = 0.5
+# What outlives the command is its work if it is this young, and holds half of the peak, apart from
+# a shell's worth. An older one is a daemon that has done its part. A helper ends within the grace.
+_LAUNCHED_SECONDS, _SHELL_BYTES, _GRACE_SECONDS = 3, 4 * MIB, 0.3
 
 
 class _Allowance:
@@ -146,6 +149,7 @@ class Loop:
     def last(self, mark: int, bound: int) -> Iterator[Message]:
         """Yield the closing records. `Peak.final` says what the figures are."""
         self.look([])
+        launched = self._launched_work(mark) if bound else None
         if self._is_attached:
             yield from self._look_inside(self._clock())
         step = self._steps.largest()
@@ -155,4 +159,23 @@ class Loop:
             step.own_bytes, step.peak_bytes = step.own_bytes + mark - seen, mark
             step.t, step.seconds = round(step.t, 3), round(step.seconds, 3)
             yield step
-        yield self._peak.final(round(self._clock(), 3), seen, mark, bound)
+        record = self._peak.final(round(self._clock(), 3), seen, mark, bound)
+        record.left_running = launched
+        yield record
+
+    def _launched_work(self, mark: int) -> str | None:
+        """Return the name of what a command that has ended only started, as `job &` does."""
+        ended = self._clock()
+        while True:
+            young = [
+                each
+                for each in self._members.living.values()
+                if not each.is_adopted and each.started > ended - _LAUNCHED_SECONDS
+            ]
+            peak = max(self._peak.record.peak_bytes, mark)
+            if not young or 2 * sum(each.rss for each in young) < peak - _SHELL_BYTES:
+                return None
+            if self._clock() > ended + _GRACE_SECONDS:
+                return max(young, key=lambda each: each.rss).name
+            time.sleep(_LOOK_SECONDS)
+            self.look([])

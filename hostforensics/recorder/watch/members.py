@@ -30,6 +30,8 @@ class Member:
         # At the look before, and whether the kernel's high-water mark has risen since.
         self.last_rss, self.last_anon, self.mark_rose = 0, 0, False
         self.bytes_per_second = 0.0
+        # It was named to us, and may be much older than `started`.
+        self.is_adopted = False
         # A fork shares pages with its parent until it runs a program of its own.
         self.is_fork, self.faults, self.is_parent = True, 0, False
         # All that the children for which it has waited faulted in, when that was last read.
@@ -202,6 +204,8 @@ class Members:
             if pid not in self.living:
                 family = _FAMILY.search(self._source.read(f"/proc/{pid}/status") or b"")
                 self._add(pid, int(family[2]) if family else 0, now)
+        for each in self.new[known:]:
+            each.is_adopted = True
         return self.new[known:]
 
     def _add(self, pid: int, ppid: int, now: float) -> bool:

@@ -54,6 +54,32 @@ def test_a_job_that_was_not_measured_does_not_pass(script, cause):
         assert "the command ended before" not in missing(report)
 
 
+@pytest.mark.parametrize(
+    "launch", ["sh -c 'sleep 60 &'", pytest.param("setsid -f sleep 60", marks=slow)]
+)
+def test_nor_does_one_that_only_launched_its_work(launch):
+    status, said = run(f"{COLLECT} -- {launch} > /dev/null 2> said; s=$?; cat said >&2; exit $s")
+    report = report_of("run.zip")
+    assert (status, report.sizing.budget, report.sizing.limit_bytes) == (1, "unchecked", None)
+    assert "sleep had only just begun" in said and "`wait`" in missing(report)
+
+
+@slow
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sleep 1 & wait",
+        "sleep 60 & sleep 3.5",
+        "(while kill -0 $$; do sleep 0.01; done) & sleep 0.2",
+        '$0 -c "held = bytes(1) * (80 << 20); import time; time.sleep(0.3)"; sleep 60 &',
+    ],
+    ids=["waited for", "daemon", "helper that ends with it", "small leftover"],
+)
+def test_what_a_job_leaves_beside_its_work_does_not_count_against_it(script):
+    assert run(f"{COLLECT} -- sh -c '{script}' $PY > /dev/null 2>&1")[0] == 0
+    assert report_of("run.zip").sizing.limit_bytes
+
+
 @slow
 def test_nor_does_one_whose_work_came_and_went_in_a_container():
     Tree()
