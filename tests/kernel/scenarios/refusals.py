@@ -34,12 +34,14 @@ def record(name, job, group=None, options=("--read-output",), ours=None):
     """Leave the bundle, and the job's output alone. `ours` is the recorder's own cgroup."""
     join = f"echo 0 > {TOP}{group}/cgroup.procs;" if group else ""
     command = ["bash", "-c", f"exec 2>&1; {join} {job}; exit $?"]
-    with open(f"/exchange/{name}.log", "w") as output:
+    # On the shared folder, Go's many small writes of a traceback would take seconds.
+    with open(f"/var/tmp/{name}.log", "w") as output:
         subprocess.run(
             [*HOSTFORENSICS, "collect", "--no-gpu", "-o", f"/var/tmp/{name}.zip", *options, "--", *command],
             stdout=output, preexec_fn=lambda: become(group=ours), check=False,
         )  # fmt: skip
-    shutil.copy(f"/var/tmp/{name}.zip", "/exchange")
+    for ending in ("zip", "log"):
+        shutil.copy(f"/var/tmp/{name}.{ending}", "/exchange")
 
 
 def tasks_and_mappings():
