@@ -150,6 +150,16 @@ def test_a_spool_that_stops_short_of_its_containers_limit(sizes, has_met_it, was
         assert report.sizing.limit_bytes == (None if was_told else 390 * MIB)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "ran_out"), [((226, 242, 246), "cgroup"), ((242, 242, 246), "unknown")]
+)
+def test_a_spool_that_ends_with_an_extra_poll(sizes, ran_out):
+    story = Story(view="container", platform="kubernetes").add(JobStart(0, ["app"], 7))
+    for mib, after in zip(sizes, (1, 0.8, 0.2), strict=True):
+        story.poll([(7, "app", mib * MIB, {"in_job": True})], [group("/", mib, 256)], after=after)
+    assert report_of(story.spool("left.partial", ended=False)).verdict.ran_out == ran_out
+
+
 def test_a_kill_seen_from_inside_gets_its_platforms_advice():
     story = Story(view="container", platform="kubernetes")
     story.poll([(7, "app", 250 * MIB)], [cgroup("/", 250 * MIB, 256 * MIB)])

@@ -52,7 +52,11 @@ class ContainerKilled(Diagnosis):
         path, limit = limited
         series = np.nan_to_num(measures.cgroups.series(path, "held_bytes"))
         held, grew = int(series[last]), max(int(series[last] - series[max(last - 1, 0)]), 0)
-        is_due = grew > 0 and held + _POLLS_AHEAD * grew >= limit
+        # An extra poll's growth covers only a part of the time until the next regular one.
+        gaps = np.diff(recording.t[-3:])
+        is_extra = len(gaps) == 2 and 2 * gaps[1] < gaps[0]
+        step = max(grew, held - series[last - 2]) if is_extra else grew
+        is_due = grew > 0 and held + _POLLS_AHEAD * step >= limit
         if not is_due and held < shortage.AT_LIMIT_SHARE * limit:
             return
         # The kubelet follows its order to stop with a SIGKILL, which leaves the same spool.
