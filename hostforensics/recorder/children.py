@@ -56,6 +56,8 @@ class Children:
         self._forking = threading.RLock()
         # Is told the pid and the kernel's high-water mark of each child that we did not start.
         self.on_orphan: Callable[[int, int], None] | None = None
+        # Is called in each new process of ours, before that runs another program.
+        self.announce_own: Callable[[], None] = lambda: None
 
     def __contains__(self, pid: int) -> bool:
         with self._forking:
@@ -88,6 +90,7 @@ class Children:
 
         def prepare() -> None:
             syscalls.die_with_parent(parent)
+            self.announce_own()
             close_all_but(keep)
             body()
 

@@ -95,6 +95,10 @@ class Loop:
         self._is_climbing = self._is_worth_more(now, total + rise, max(peak, total))
         return _CLIMBING_SECONDS if self._is_climbing else max(_LOOK_SECONDS, cost / _MOST_DUTY)
 
+    def disown(self, pid: int) -> None:
+        """Note a new process of our own."""
+        self._members.disown(pid)
+
     def _is_worth_more(self, now: float, possible_bytes: float, known_bytes: int) -> bool:
         return possible_bytes > (1 + _NOTABLE_SHARE) * known_bytes and self._allowance.has(now)
 

@@ -152,6 +152,8 @@ class Members:
         self._absent: list[int] = []
         # A child can still name a parent that has just gone.
         self._former: collections.deque[int] = collections.deque(maxlen=64)
+        # The recorder's latest children, which have the same parent as the job's orphans.
+        self._ours: collections.deque[int] = collections.deque(maxlen=16)
         self.living: dict[int, Member] = {}
         # Since the look before: who came, who went, and how many pids were gone before we tried.
         self.new: list[Member] = []
@@ -186,13 +188,21 @@ class Members:
         self._absent = [pid for pid in fresh if not self._try(pid, now)]
         self.unseen = len(self._absent) if isinstance(fresh, range) else _MOST_TRIED
 
+    def disown(self, pid: int) -> None:
+        """Keep a process of ours out of the job. If it is in already, the next look drops it."""
+        self._ours.append(pid)
+        if member := self.living.get(pid):
+            member.threads = 0
+            member.close()
+
     def _try(self, pid: int, now: float) -> bool:
         """Take in a process if it is the job's. Return False if there is none to be read."""
         raw = self._source.read(f"/proc/{pid}/status") or b""
         if not (family := _FAMILY.search(raw)):
             return False
         ppid, name = int(family[2]), decode(raw[6 : raw.find(b"\n")])
-        is_orphan = ppid == self._adopter and name not in process_kinds.OURS
+        is_ours = name in process_kinds.OURS or pid in self._ours
+        is_orphan = ppid == self._adopter and not is_ours
         if int(family[1]) == pid and (ppid in self.living or ppid in self._former or is_orphan):
             return self._add(pid, ppid, now)
         return True

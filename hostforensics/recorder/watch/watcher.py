@@ -23,12 +23,13 @@ _PIDS_IN_A_LINE = 400
 
 
 class Watcher:
-    """It is told the job's pids a line at a time, and at the end the kernel's marks."""
+    """It is told the job's pids and ours a line at a time, and at the end the kernel's marks."""
 
     def __init__(self, children: Children, clock: Callable[[], float], adopts: bool) -> None:
         """Start it before the job. `adopts` says that the job's orphans become our children."""
         self._children, self._clock = children, clock
         loop = Loop(clock, os.getpid() if adopts else None)
+        # The reading end stays open here too, so that no order raises SIGPIPE.
         orders, self._orders = os.pipe()
         self.fd, answers = os.pipe()
         try:
@@ -36,10 +37,11 @@ class Watcher:
                 lambda: _serve(loop, orders, answers), (orders, answers, *loop.fds)
             )
         finally:
-            for fd in (orders, answers, *loop.fds):
+            for fd in (answers, *loop.fds):
                 os.close(fd)
         for fd in (self._orders, self.fd):
             os.set_blocking(fd, False)
+        children.announce_own = lambda: self._tell("ours", [os.getpid()])
         self._buffer = b""
         self._peak: JobPeak | None = None
 
@@ -102,6 +104,10 @@ def _serve(loop: Loop, orders: int, answers_fd: int) -> None:
                     if word == b"end":
                         send(loop.last(*map(int, numbers)))
                         return
-                    pids += map(int, numbers)
-            seconds = loop.look(pids)
-            send(loop.news())
+                    if word == b"ours":
+                        loop.disown(int(numbers[0]))
+                    else:
+                        pids += map(int, numbers)
+            if pids or seconds is not None:
+                seconds = loop.look(pids)
+                send(loop.news())

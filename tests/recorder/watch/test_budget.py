@@ -81,6 +81,16 @@ def test_what_a_job_leaves_beside_its_work_does_not_count_against_it(script):
 
 
 @slow
+def test_the_programs_that_we_start_meanwhile_are_not_the_jobs():
+    """A signal to the group starts a new witness, and this one the analyst too."""
+    job = 'trap "" HUP; for n in $(seq 20); do kill -HUP 0; sleep 0.1; done'
+    status, _ = run(f"setsid --wait {COLLECT} --warn --textfile m.prom -- sh -c '{job}'")
+    sizing = report_of("run.zip").sizing
+    assert (status, sizing.peak_bytes < 10 * MIB) == (0, True)
+    assert {each.name for each in sizing.steps} <= {"sh", "seq", "sleep"}
+
+
+@slow
 def test_nor_does_one_whose_work_came_and_went_in_a_container():
     Tree()
     Tree("later").process(700, "worker", 2 * GIB, cgroup=docker("a"))
