@@ -6,7 +6,6 @@ function drawCharts() {
   const { axis, charts } = JSON.parse(document.getElementById("chart-data").textContent);
   const { seconds, kinds } = axis;
   const SOURCES = {
-    poll: "",
     reported: ", by the kernel's report",
     estimated: ", which has no full report and rests on the poll before",
   };
@@ -39,6 +38,7 @@ function drawCharts() {
     const isStepped = shape !== "area" && shape !== "line";
     let before = null;
     const found = (own ?? seconds).flatMap((t, index) => {
+      if (!own && kinds[index] === "sample") return [];
       const isDrop = !own && kinds[index] !== "poll";
       const [last, value] = [before, isDrop ? values[index] ?? before : values[index]];
       before = value;
@@ -135,7 +135,7 @@ function drawCharts() {
   function valueAt({ values, shape, seconds: own }, index) {
     const t = seconds[index];
     if (!own) return values[index];
-    if (shape === "limit" || shape === "spans") return values[own.findLastIndex((each) => each <= t)];
+    if (shape === "limit" || shape === "spans" || shape === "area") return values[own.findLastIndex((each) => each <= t)];
     // A reading counts for the moment that is nearest to it, and for the later ones.
     const [from, to] = [(t + (seconds[index - 1] ?? -Infinity)) / 2, (t + (seconds[index + 1] ?? Infinity)) / 2];
     return shape === "line" && own.at(-1) < from ? null : values[own.findLastIndex((each) => each <= to)];
@@ -156,10 +156,10 @@ function drawCharts() {
   function show(index) {
     const [happening, poll] = [events(index), Math.max(kinds.lastIndexOf("poll", index), 0)];
     for (const chart of charts) {
-      const hasFigures = chart.lines.some((line) => line.shape !== "limit" && !line.seconds && line.values[index] !== null);
+      const hasFigures = chart.lines.some((line) => (line.seconds ? line.shape === "area" : line.shape !== "limit" && line.values[index] !== null));
       const at = hasFigures ? index : poll;
       const when = formats.moment(axis, seconds[at]);
-      const start = at === index ? `${axis.timed ? "At" : "In"} ${when}${SOURCES[kinds[index]]}` : `At the poll before, ${when}`;
+      const start = at === index ? `${axis.timed ? "At" : "In"} ${when}${SOURCES[kinds[index]] ?? ""}` : `At the poll before, ${when}`;
       chart.moment.textContent = formats.visible([start, ...(at === index ? happening : [])].join(" · "));
       chart.cursor.style.left = `${across(seconds[index])}%`;
       for (const line of chart.lines) {

@@ -145,6 +145,8 @@ class Sized:
     # The limit is higher only because a runtime takes a share of it for its heap. These are the
     # runtime, the heap that it needs, and the limit that is enough once that heap is set.
     own_heap: tuple[str, int, int] | None = None
+    # It mapped more of files than the limit leaves room for.
+    maps_data: bool = False
     # What to add for the recorder, which shared the job's cgroup.
     recorder_bytes: int | None = None
     # The container that the job ran in, if it ran in one that has a name.

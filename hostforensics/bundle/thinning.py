@@ -17,6 +17,7 @@ from hostforensics.records.refusals import LimitUse, Printed
 from hostforensics.records.scan import TmpfsScan
 from hostforensics.records.session import Host, JobEnd, JobStopped, KernelLine, Thinned
 from hostforensics.records.stream import Observation, ScanRecord
+from hostforensics.records.watched_job import JobSample
 
 # Past this stride, the detail around kills and peaks shrinks too.
 _ROOMY_STRIDE = 64
@@ -175,6 +176,9 @@ class Thinner:
                     yield record
                 else:
                     waiting[kind] = record
+            elif kind is JobSample:
+                # The job's peak has a record of its own.
+                yield from [record] * (number % stride == 0 or number == self._counts[kind] - 1)
             elif kind in most:
                 yield from (
                     [record]

@@ -41,10 +41,10 @@ def threshold(text: str, asked: Options) -> int:
 
 def _bytes_in(text: str, root: str) -> int:
     from hostforensics.collectors.source import Source
-    from hostforensics.parsers import counters
+    from hostforensics.parsers.procfs import meminfo
 
     source = Source(root)
-    total = counters.meminfo(source.read("/proc/meminfo") or b"").get("MemTotal")
+    total = meminfo.parse(source.read("/proc/meminfo")).get("MemTotal")
     if not total:
         raise BadParameter(f"{source.path('/proc/meminfo')} does not show the host's memory")
     if not text.endswith("%"):

@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterable
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import hsperfdata, smaps
+from hostforensics.parsers import hsperfdata
+from hostforensics.parsers.procfs import smaps
 from hostforensics.records.composition import Heap, Inside, InsideScan
 from hostforensics.util.units import MIB
 

@@ -4,8 +4,8 @@ import os
 from typing import Literal, NamedTuple
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import mountinfo, process
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.procfs import mountinfo, pid_cgroup
 
 
 class Tree(NamedTuple):
@@ -52,7 +52,7 @@ def find(source: Source) -> Tree | None:
 
 def _from_above(source: Source, tree: Tree) -> Tree:
     """A container with the host's /sys mounted: find its own cgroup by looking for our pid."""
-    own = (process.memory_cgroup(source.read("/proc/self/cgroup") or b"") or "/").rstrip("/")
+    own = (pid_cgroup.path(source.read("/proc/self/cgroup")) or "/").rstrip("/")
     depth = tree.top.count("/..") + own.count("/")
     for name in source.glob(f"{tree.folder}{'/*' * depth}/cgroup.procs"):
         if str(os.getpid()).encode() in (source.read(name) or b"").split():

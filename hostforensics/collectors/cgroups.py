@@ -8,8 +8,9 @@ from hostforensics.collectors.cgroup_tree import Tree
 from hostforensics.collectors.processes import SWEEP_POLLS
 from hostforensics.collectors.source import Source
 from hostforensics.domain import shortage
-from hostforensics.parsers import counters, process
+from hostforensics.parsers import counters
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.procfs import pid_cgroup
 from hostforensics.records.poll import Cgroup, Poll
 
 # The kernel charges in batches of 64 pages, so a smaller change is noise.
@@ -49,7 +50,7 @@ def _fill_swap(source: Source, tree: Tree, folder: str, now: Cgroup) -> None:
 
 def swap_above(source: Source, tree: Tree, process_folder: str) -> list[Cgroup]:
     """Return a process's cgroup and those above it, with their swap and their limits on it."""
-    own = process.memory_cgroup(source.read(f"{process_folder}/cgroup") or b"")
+    own = pid_cgroup.path(source.read(f"{process_folder}/cgroup"))
     path, found = PurePosixPath(tree.locate(own or "/")), []
     for each in (path, *path.parents):
         if each.is_relative_to(tree.top):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hostforensics.collectors import address_space, descriptors, kernel_holders, process_details
 from hostforensics.collectors.source import Source
 from hostforensics.collectors.tmpfs import Tmpfs
-from hostforensics.parsers.process import Status
+from hostforensics.parsers.procfs.pid_status import Status
 from hostforensics.records.stream import Observation
 
 # The scan stops by itself after this long, and reports what it covered.

@@ -12,7 +12,7 @@ from hostforensics.collectors.source import RUN_AS_ROOT, Source
 from hostforensics.collectors.tmpfs import Tmpfs
 from hostforensics.parsers import kernel_tables
 from hostforensics.parsers.decoding import decode
-from hostforensics.parsers.process import Status
+from hostforensics.parsers.procfs.pid_status import Status
 from hostforensics.records.scan import DescriptorScan, OpenCounts, SharedObject
 from hostforensics.util import syscalls
 

@@ -7,8 +7,8 @@ import zlib
 
 from hostforensics.collectors import platform
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import counters, mountinfo, process
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.procfs import mountinfo, stat
 from hostforensics.records.session import Emulation, Host, View
 
 _SETTINGS = (
@@ -22,7 +22,7 @@ def describe(source: Source, host: Host) -> None:
     """Fill in what the host says of itself. Its name is never read."""
     host.kernel = _text(source, "/proc/sys/kernel/osrelease")
     host.boot_id = _text(source, "/proc/sys/kernel/random/boot_id")
-    host.cpus = counters.cpus(source.read("/proc/stat") or b"")
+    host.cpus = stat.cpus(source.read("/proc/stat"))
     for name in _SETTINGS:
         if value := _text(source, f"/proc/sys/{name}"):
             host.settings[name.replace("/", ".")] = value
@@ -40,7 +40,7 @@ def _text(source: Source, name: str) -> str | None:
 
 def _view(source: Source, mounts: list[mountinfo.Mount]) -> View | None:
     """Kernel threads belong to the first pid namespace, so seeing them means seeing everything."""
-    second = process.status(source.read("/proc/2/status") or b"")
+    second = source.status(2)
     if second and second.name == "kthreadd" and second.ppid == 0:
         return "host"
     proc = [mount for mount in mounts if mount.point == source.path("/proc")]

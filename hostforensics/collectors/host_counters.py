@@ -4,6 +4,7 @@ import re
 
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import counters
+from hostforensics.parsers.procfs import loadavg, meminfo
 from hostforensics.records.poll import Poll
 
 # The rest of vmstat repeats meminfo, or says nothing about a shortage.
@@ -12,16 +13,15 @@ _VMSTAT = re.compile(
     rb"|pg(?:scan|steal)_(?:direct|kswapd)\w*|compact_(?:stall|fail)|balloon_(?:in|de)flate"
     rb"|nr_zspages|nr_foll_pin_\w+) (\d{1,18})"
 )
-_AVAILABLE = re.compile(rb"MemAvailable: *(\d+)")
 
 
 def read(source: Source, poll: Poll) -> int | None:
     """Fill in a poll's host counters, and return the newest pid."""
     # Pages move between MemFree and the per-CPU lists, so the two are read together.
-    meminfo = source.need("/proc/meminfo", "host memory")
+    raw = source.need("/proc/meminfo", "host memory")
     zoneinfo = source.need("/proc/zoneinfo", "per-CPU free pages")
-    poll.meminfo = counters.meminfo(meminfo or b"")
-    if meminfo is not None and "MemTotal" not in poll.meminfo:
+    poll.meminfo = meminfo.parse(raw)
+    if raw is not None and "MemTotal" not in poll.meminfo:
         source.miss("host memory", "/proc/meminfo has no MemTotal line")
     if zoneinfo is not None:
         poll.per_cpu_free_bytes = counters.per_cpu_free_pages(zoneinfo) * source.page_size
@@ -33,12 +33,11 @@ def read(source: Source, poll: Poll) -> int | None:
         )
         for kind, total in counters.pressure(raw or b"").items():
             poll.pressure[f"{resource}_{kind}"] = total
-    load = counters.loadavg(source.need("/proc/loadavg", "runnable count") or b"")
-    poll.runnable, newest_pid = load or (None, None)
-    return newest_pid
+    load = loadavg.parse(source.need("/proc/loadavg", "runnable count"))
+    poll.runnable = load.runnable if load else None
+    return load.newest_pid if load else None
 
 
 def available_bytes(source: Source) -> int | None:
     """Return MemAvailable alone, cheaply enough to be read between polls."""
-    match = _AVAILABLE.search(source.read("/proc/meminfo") or b"")
-    return int(match[1]) << 10 if match else None
+    return meminfo.one(source.read("/proc/meminfo"), "MemAvailable")

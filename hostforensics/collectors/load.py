@@ -7,8 +7,8 @@ import time
 from hostforensics.collectors import host_counters
 from hostforensics.collectors.source import Source
 from hostforensics.domain import process_kinds
-from hostforensics.parsers import counters, process
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.procfs import loadavg, pid_cgroup, stat
 from hostforensics.records.gate import Named, Snapshot
 
 _MOST_COMPILERS = 50
@@ -16,16 +16,14 @@ _MOST_COMPILERS = 50
 
 def runnable(source: Source) -> int | None:
     """Return the host's runnable tasks, less the one that asks."""
-    found = counters.loadavg(source.read("/proc/loadavg") or b"")
-    return max(found[0] - 1, 0) if found else None
+    found = loadavg.parse(source.read("/proc/loadavg"))
+    return max(found.runnable - 1, 0) if found else None
 
 
 def busy_seconds(source: Source) -> float | None:
     """Return the CPU time that the whole host has used since boot."""
-    match = re.match(
-        rb"cpu +(\d+) (\d+) (\d+) \d+ \d+ (\d+) (\d+)", source.read("/proc/stat") or b""
-    )
-    return sum(map(int, match.groups())) / os.sysconf("SC_CLK_TCK") if match else None
+    ticks = stat.busy_ticks(source.read("/proc/stat"))
+    return None if ticks is None else ticks / os.sysconf("SC_CLK_TCK")
 
 
 def snapshot(source: Source, samples: int = 1) -> Snapshot:
@@ -38,13 +36,13 @@ def snapshot(source: Source, samples: int = 1) -> Snapshot:
     names = (
         (pid, decode(source.read(f"/proc/{pid}/comm") or b"").strip()) for pid in source.pids()
     )
-    own = process.memory_cgroup(source.read("/proc/self/cgroup") or b"") or ""
+    own = pid_cgroup.path(source.read("/proc/self/cgroup")) or ""
     quota = re.match(rb"\w+ \d+", source.read(f"/sys/fs/cgroup{own}/cpu.max") or b"")
     return Snapshot(
         round(time.time(), 3),
-        [float(each) for each in re.findall(rb"\d+\.\d+", source.read("/proc/loadavg") or b"")],
+        load.averages if (load := loadavg.parse(source.read("/proc/loadavg"))) else [],
         sum(counts) / len(counts) if counts else None,
-        counters.cpus(source.read("/proc/stat") or b"") or os.cpu_count() or 1,
+        stat.cpus(source.read("/proc/stat")) or os.cpu_count() or 1,
         [Named(pid, name) for pid, name in names if process_kinds.is_compiler(name)][
             :_MOST_COMPILERS
         ],

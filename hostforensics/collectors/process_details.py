@@ -8,25 +8,25 @@ import time
 import psutil
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
-from hostforensics.parsers import process
+from hostforensics.parsers.procfs import pid_status
 from hostforensics.records.scan import ProcessDetail, ProcessScan
 
 _MOST_BY_RSS = 40
 _MOST_BY_OTHER = 20
 
 
-def statuses(source: Source) -> dict[int, process.Status]:
+def statuses(source: Source) -> dict[int, pid_status.Status]:
     """Return the status of each process but the kernel's threads, largest first."""
     found = []
     for pid in source.pids():
-        status = process.status(source.read(f"/proc/{pid}/status") or b"")
+        status = source.status(pid)
         if status and (status.rss_bytes is not None or status.state == "Z"):
             found.append((pid, status))
     return dict(sorted(found, key=lambda each: -(each[1].rss_bytes or 0)))
 
 
 def read(
-    source: Source, t: float, known: dict[int, process.Status], deadline: float
+    source: Source, t: float, known: dict[int, pid_status.Status], deadline: float
 ) -> ProcessScan:
     """Return the details. PSS is read, largest process first, until the deadline."""
     details = [

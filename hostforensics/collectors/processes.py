@@ -15,9 +15,10 @@ from collections.abc import Callable
 
 import msgspec
 
-from hostforensics.collectors.source import RUN_AS_ROOT, Source
+from hostforensics.collectors.job.tracker import JobTracker
+from hostforensics.collectors.source import RUN_AS_ROOT
 from hostforensics.collectors.unseen_change import UnseenChange
-from hostforensics.parsers import process as parse
+from hostforensics.parsers.procfs import pid_cgroup, pid_stat, pid_statm, pid_status
 from hostforensics.records.poll import Poll, Process, Usage
 
 SWEEP_POLLS = 60
@@ -80,24 +81,19 @@ class Processes:
 
     def __init__(
         self,
-        source: Source,
+        tracker: JobTracker,
         most_held: int,
-        locate_cgroup: Callable[[str], str],
-        is_job_cgroup: Callable[[str], bool],
-        role_of_child: Callable[[int], str],
+        locate_cgroup: Callable[[str], str] = str,
     ) -> None:
-        """`role_of_child` says of a child of ours whether it is `job`, `hidden` or `other`."""
-        self._source = source
-        self._spare_descriptors = most_held if source.is_live else 0
-        self._locate_cgroup, self._is_job_cgroup = locate_cgroup, is_job_cgroup
-        self._role_of_child = role_of_child
+        self._tracker, self._source, self._locate_cgroup = tracker, tracker.source, locate_cgroup
+        self._spare_descriptors = most_held if self._source.is_live else 0
         self._tracked: dict[int, _Tracked] = {}
         self._ignored: set[int] = set()
         self._newest_pid: int | None = None
         self._next_id = 0
         self._unseen, self._anon_bytes = UnseenChange(), 0
-        # With `--pid`: that process and its descendants, when the recording began.
-        self.attached: set[int] = set()
+        # The command's pid, for as long as it is a copy of us that waits for its start.
+        self.hidden_pid: int | None = None
 
     def job_pids(self) -> set[int]:
         """Return the pids of the job's living processes."""
@@ -174,7 +170,7 @@ class Processes:
         statm = _read(tracked.folder + "statm") or b""
         known = tracked.process.start_ticks
         may_differ = known is not None and (statm != tracked.statm or not self._source.is_live)
-        if may_differ and parse.start_ticks(_read(tracked.folder + "stat") or b"") != known:
+        if may_differ and pid_stat.start_ticks(_read(tracked.folder + "stat")) != known:
             raise ProcessLookupError
         return statm
 
@@ -183,7 +179,7 @@ class Processes:
             tracked = self._tracked.pop(pid)
             poll.exited.append(tracked.process.id)
             self._anon_bytes -= tracked.usage.anon_bytes if tracked.usage else 0
-            self.attached.discard(pid)
+            self._tracker.pids.discard(pid)
             self._release(tracked.fd)
             self._release(tracked.status_fd)
         self._newest_pid = None  # One of the pids may be in use again already.
@@ -200,7 +196,7 @@ class Processes:
     def _admit(self, poll: Poll) -> None:
         listed = set(self._source.pids())
         self._ignored = {pid for pid in self._ignored & listed if (pid - poll.n) % SWEEP_POLLS}
-        self.attached &= listed - self._ignored
+        self._tracker.pids &= listed - self._ignored
         deadline = time.monotonic() + _ADMISSION_SECONDS
         for pid in sorted(listed - self._ignored - self._tracked.keys()):
             if poll.n and time.monotonic() > deadline:
@@ -214,7 +210,7 @@ class Processes:
                 self._next_id += 1
             else:
                 self._release(fd)
-                self.attached.discard(pid)
+                self._tracker.pids.discard(pid)
 
     def _open(self, folder: str) -> tuple[int, bytes]:
         fd = -1
@@ -243,11 +239,13 @@ class Processes:
             raw = os.pread(tracked.status_fd, 16384, 0)
         except OSError:
             return False
-        sizes = parse.sizes(raw)
+        sizes = pid_status.sizes(raw)
         if (
             sizes is None
             or sizes[0] + sizes[1] + sizes[2] - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
-            or not (raw.startswith(tracked.identity) or parse.identity(raw) == tracked.identity)
+            or not (
+                raw.startswith(tracked.identity) or pid_status.identity(raw) == tracked.identity
+            )
         ):
             return False
         tracked.is_moving = self._use(tracked, Usage(tracked.process.id, *sizes), poll)
@@ -258,9 +256,9 @@ class Processes:
         process, raw = tracked.process, _read(tracked.folder + "status") or b""
         parent = self._tracked.get(process.ppid or 0)
         if (
-            (sizes := parse.sizes(raw)) is None
+            (sizes := pid_status.sizes(raw)) is None
             or Usage(process.id, *sizes) != tracked.usage
-            or parse.identity(raw) != tracked.identity
+            or pid_status.identity(raw) != tracked.identity
             or hash(_details(tracked.folder)) != tracked.details
             or process.start_ticks is None
             or (parent and parent.process.in_job > process.in_job)
@@ -273,72 +271,62 @@ class Processes:
         """Read a process's status into the poll. Return False if it is not there to be tracked."""
         old = tracked.process
         raw = _read(tracked.folder + "status") or b""
-        status = parse.status(raw)
+        status = pid_status.parse(raw)
         if status is None:
             return False
         memory = status if status.rss_bytes is not None else self._living_thread(tracked, status)
         if memory is None or memory.rss_bytes is None:
             self._ignored.add(old.pid)
             return False
-        role = "other"
-        if status.ppid == self._source.own_pid and not old.in_job:
-            role = self._role_of_child(parse.innermost_pid(raw) or old.pid)
-            if role == "hidden":
-                self._newest_pid = None
-                return False
-        parent = self._tracked.get(status.ppid or 0)
-        # The process that `--pid` names may be the shell that started us.
-        is_descendant = parent and parent.process.in_job and old.pid != self._source.own_pid
-        in_job = old.in_job or role == "job" or bool(is_descendant) or old.pid in self.attached
+        is_child = status.ppid == self._source.own_pid is not None
+        if is_child and (status.innermost_pid or old.pid) == self.hidden_pid:
+            self._newest_pid = None
+            return False
         # Running and sleeping alternate all the time, and the difference tells us nothing.
         state = (
             old.state if status.state in ("R", "S") and old.state in ("R", "S") else status.state
         )
         new = Process(
             old.id, old.pid, status.name, status.ppid, status.uid, old.start_ticks, state,
-            old.cgroup, old.oom_score_adj, in_job, old.in_job_cgroup,
+            old.cgroup, old.oom_score_adj, old.in_job, old.in_job_cgroup,
         )  # fmt: skip
         grown = memory.rss_bytes - tracked.settled_bytes > _NOTABLE_GROWTH_BYTES
         if full or grown or new.name != old.name:
             tracked.settled_bytes = memory.rss_bytes
             new = self._with_details(new, tracked)
+        new.in_job = self._tracker.admit(old.pid, status, new.cgroup)
+        new.in_job_cgroup |= self._tracker.is_in_job_cgroup(old.pid, status, new.cgroup)
         if new != old:
             tracked.process = new
             poll.processes.append(new)
-        tracked.identity = parse.identity(raw)
-        self._use(tracked, self._usage(tracked, memory, memory.rss_bytes), poll)
+        tracked.identity = pid_status.identity(raw)
+        self._use(tracked, self._usage(tracked, memory), poll)
         return True
 
     def _with_details(self, process: Process, tracked: _Tracked) -> Process:
         start_ticks = process.start_ticks
         # Reading `stat` waits for a process that is stuck in exec, and such a one is in state D.
         if start_ticks is None and process.state != "D":
-            start_ticks = parse.start_ticks(_read(tracked.folder + "stat") or b"")
+            start_ticks = pid_stat.start_ticks(_read(tracked.folder + "stat"))
         cgroups, score = details = _details(tracked.folder)
         tracked.details = hash(details)
-        path = parse.memory_cgroup(cgroups)
+        path = pid_cgroup.path(cgroups)
         cgroup = self._locate_cgroup(path) if path else process.cgroup
-        is_named = bool(cgroup and self._is_job_cgroup(cgroup))
         return msgspec.structs.replace(
             process,
             start_ticks=start_ticks,
             cgroup=cgroup,
             oom_score_adj=int(score) if score.lstrip(b"-").isdigit() else process.oom_score_adj,
-            in_job=process.in_job or is_named,
-            in_job_cgroup=process.in_job_cgroup or is_named,
         )
 
-    def _usage(self, tracked: _Tracked, memory: parse.Status, rss_bytes: int) -> Usage:
-        anon, file = memory.anon_bytes, memory.file_bytes
-        if anon is None or file is None:
-            file = min((parse.shared_pages(tracked.statm) or 0) * self._source.page_size, rss_bytes)
-            anon = rss_bytes - file
+    def _usage(self, tracked: _Tracked, memory: pid_status.Status) -> Usage:
+        anon, file = pid_statm.anon_and_file(memory, tracked.statm, self._source.page_size)
         return Usage(
             tracked.process.id, anon, file, memory.shmem_bytes, memory.swap_bytes, memory.hwm_bytes
         )
 
     @staticmethod
-    def _living_thread(tracked: _Tracked, leader: parse.Status) -> parse.Status | None:
+    def _living_thread(tracked: _Tracked, leader: pid_status.Status) -> pid_status.Status | None:
         """A process whose first thread has ended looks like a zombie, but holds its memory."""
         if leader.state != "Z" or (leader.threads or 0) < 2:
             return None
@@ -347,7 +335,7 @@ class Processes:
         except OSError:
             return None
         for thread in threads:
-            status = parse.status(_read(f"{tracked.folder}task/{thread}/status") or b"")
+            status = pid_status.parse(_read(f"{tracked.folder}task/{thread}/status"))
             if status and status.rss_bytes is not None:
                 tracked.statm = b""  # Its `statm` stays at zero, so look again on every poll.
                 return status

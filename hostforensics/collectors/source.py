@@ -5,6 +5,7 @@ import os
 
 from hostforensics.errors import reason
 from hostforensics.parsers import counters
+from hostforensics.parsers.procfs import pid_status
 from hostforensics.records.base import Missing
 
 RUN_AS_ROOT = "Run collect as root."
@@ -67,6 +68,10 @@ class Source:
     def number(self, name: str) -> int | None:
         """Return a file's single number."""
         return counters.number(self.read(name))
+
+    def status(self, pid: int) -> pid_status.Status | None:
+        """Return a process's status, or None if it is gone."""
+        return pid_status.parse(self.read(f"/proc/{pid}/status"))
 
     def link(self, name: str) -> str | None:
         """Return a link's target."""

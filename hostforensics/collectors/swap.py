@@ -1,7 +1,7 @@
 """Swap areas, zram devices and the zswap pool."""
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import swaps
+from hostforensics.parsers.procfs import swaps
 from hostforensics.records.poll import Compressed, Poll
 
 

@@ -3,8 +3,8 @@
 import os
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
-from hostforensics.parsers import counters, mountinfo
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.procfs import meminfo, mountinfo
 from hostforensics.records.scan import TmpfsMount, TmpfsScan
 
 _MEMORY_TYPES = ("tmpfs", "devtmpfs", "rootfs")
@@ -51,9 +51,8 @@ class Tmpfs:
             self._source.miss("some tmpfs mounts", "permission denied", RUN_AS_ROOT)
         self.devices = {mount.device for _, mount in home + self._foreign}
         self.mount_ids = {mount.id for _, mount in home + self._foreign}
-        meminfo = counters.meminfo(self._source.read("/proc/meminfo") or b"")
         used = [mount for mount in found.values() if mount.used_bytes]
-        return TmpfsScan(t, used, meminfo.get("Shmem"))
+        return TmpfsScan(t, used, meminfo.one(self._source.read("/proc/meminfo"), "Shmem"))
 
     def _home_pids(self) -> tuple[str, ...]:
         """Under another root, the host's own names for its mounts are those of its pid 1."""

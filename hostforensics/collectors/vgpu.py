@@ -4,7 +4,6 @@ A region is only ever read: never mapped, locked or written. No link below the t
 """
 
 import os
-import re
 import stat
 import time
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
 from hostforensics.errors import reason
-from hostforensics.parsers import hami_region, process
+from hostforensics.parsers import hami_region
 from hostforensics.parsers.decoding import decode
 from hostforensics.records.gpu import VgpuPoll, VgpuRegion, VgpuSlot
 
@@ -99,10 +98,10 @@ class Regions:
         """HAMi guesses the host pid, so a living process must also be the one that it meant."""
         if not self._sees_host_pids or slot.host_pid <= 0:
             return None
-        raw = self._source.read(f"/proc/{slot.host_pid}/status")
-        if raw is None or re.search(rb"\nState:\tZ.*\nThreads:\t1\n", raw, re.DOTALL):
+        status = self._source.status(slot.host_pid)
+        if status is None or status.has_exited:
             return False
-        if process.innermost_pid(raw) not in (None, slot.pid):
+        if status.innermost_pid not in (None, slot.pid):
             return None
         cgroup = decode(self._source.read(f"/proc/{slot.host_pid}/cgroup") or b"")
         in_other_pod = "kubepods" in cgroup and (pod or "") not in cgroup.replace("_", "-")

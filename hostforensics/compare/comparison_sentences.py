@@ -206,6 +206,11 @@ def warnings(
             "A baseline is from a release that could miss a short peak. If this job has such,"
             " record the baseline again."
         )
+    if obstacles.count_differently([*baselines, new]):
+        found.append(
+            "One run's peak is from RSS, so the jobs' peaks are compared with their mapped files"
+            " and without kernel memory. Record the baseline again."
+        )
     if new.tests and not (obstacle or any(run.tests for run in baselines)):
         found.append("The baseline has no tests. Record it again with --tests.")
     unseen = [

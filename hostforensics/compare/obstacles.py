@@ -68,3 +68,9 @@ def find(
     if not any(map(was_compared, deciding)):
         return "job-unmeasured" if is_job_unmeasured else "nothing-in-common"
     return None
+
+
+def count_differently(runs: list[Run]) -> bool:
+    """Say whether some of the jobs' peaks are from RSS, as release 0.1.0's are, and some not."""
+    peaked = (run for run in runs if run.command and run.command.peak_bytes)
+    return len({run.sizing is None or run.sizing.kernel_bytes is None for run in peaked}) > 1

@@ -4,6 +4,8 @@ import collections
 import statistics
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.compare import comparison_sentences, matching, obstacles
 from hostforensics.compare.tolerance import Tolerance
@@ -77,6 +79,8 @@ def _job(baselines: list[Run], new: Run, tolerance: Tolerance) -> Change | None:
     """A difference counts only if it stands whatever either side may have missed."""
     # The low peak of a run that crashed would widen the spread, and so excuse a regression.
     baselines = list(filter(obstacles.ran_to_its_end, baselines)) or baselines
+    if obstacles.count_differently([*baselines, new]):
+        baselines, new = list(map(_counted_as_rss, baselines)), _counted_as_rss(new)
     name, old = "the job's peak", [run.command.peak_bytes for run in baselines if run.command]
     if not (old or new.command):
         return None
@@ -100,6 +104,19 @@ def _job(baselines: list[Run], new: Run, tolerance: Tolerance) -> Change | None:
         at_worst = tolerance.verdict([each for each, _ in bounds], most) if most else "regressed"
         job.verdict = "unmeasured" if at_worst == "regressed" else at_worst
     return job
+
+
+def _counted_as_rss(run: Run) -> Run:
+    """Return a run whose peak has its mapped files and not its kernel memory."""
+    command, sizing = run.command, run.sizing
+    if not (command and command.peak_bytes and sizing and sizing.kernel_bytes is not None):
+        return run
+    more = (sizing.mapped_bytes or 0) - sizing.kernel_bytes
+    return replace(
+        run,
+        command=replace(command, peak_bytes=command.peak_bytes + more),
+        sizing=replace(sizing, most_bytes=sizing.most_bytes and sizing.most_bytes + more),
+    )
 
 
 def _bounds(run: Run) -> tuple[int, int | None] | None:

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 from hostforensics.parsers.cgroup_path import owner
 
-RECORDER = "hostforensics"
+RECORDER, ANALYST = "hostforensics", "hf-analyst"
+# For a recording or a log, which may be an older release's. A live recorder knows its own pids.
 OURS = frozenset(
     {
         RECORDER,
+        ANALYST,
         "hf-scan",
         "hf-log",
         "hf-names",

@@ -10,6 +10,8 @@ from hostforensics.util.units import MIB
 LARGEST_CLIENT_BYTES = 256 * MIB
 # A container that ends this close to the end of the recording may have been the job's.
 SAME_END_SECONDS = 5
+# The names that `client` goes by.
+TELLING_NAMES = CLIENTS | {"conmon"}
 
 
 def client(names: Set[str]) -> str | None:

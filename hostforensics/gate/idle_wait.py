@@ -6,6 +6,7 @@ import time
 from hostforensics.collectors import host_counters, load
 from hostforensics.collectors.source import Source
 from hostforensics.gate.sweep import Sweep
+from hostforensics.parsers.procfs import pid_statm
 from hostforensics.recorder import console
 from hostforensics.records.gate import Named, Precheck, Refusal
 from hostforensics.util.units import duration, size
@@ -95,7 +96,7 @@ def _refusal_for_load(text: str, sweep: Sweep) -> Refusal:
 def _refusal_for_memory(text: str, sweep: Sweep, source: Source) -> Refusal:
     processes = sweep.look().processes
     pages = {
-        pid: int(raw.split()[1]) for pid in processes if (raw := source.read(f"/proc/{pid}/statm"))
+        pid: pid_statm.parse(source.read(f"/proc/{pid}/statm")).resident_pages for pid in processes
     }
     largest = [processes[pid] for pid in sorted(pages, key=lambda pid: -pages[pid])[:_MOST_NAMED]]
     names = ", ".join(

@@ -9,15 +9,13 @@ from hostforensics.collectors.source import Source
 from hostforensics.domain import process_kinds
 from hostforensics.gate import blocking_reads
 from hostforensics.gate.folders import Folders
-from hostforensics.parsers import process, run_identity
-from hostforensics.parsers.decoding import decode
+from hostforensics.parsers import run_identity
+from hostforensics.parsers.procfs import pid_cgroup, pid_stat
 from hostforensics.recorder.signals import HELPER_VARIABLE
 from hostforensics.records.gate import Token
 
 _PATIENCE_SECONDS = 2.0
 _MOST_STALLS, _MOST_LISTINGS = 10, 50
-_KERNEL_THREAD = 0x200000
-_UIDS = re.compile(rb"\nUid:\t(\d+)\t(\d+)")
 _VARIABLES = re.compile(
     rb"\0(HOME|%s|%s)=([^\0]*)" % (run_identity.VARIABLE.encode(), HELPER_VARIABLE.encode())
 )
@@ -59,27 +57,21 @@ class Survey(NamedTuple):
 
 def look(source: Source, pid: int) -> Seen | None:
     """Return what is public about a process, or None if it has ended or is the kernel's."""
-    raw, status = source.read(f"/proc/{pid}/stat"), source.read(f"/proc/{pid}/status")
-    head, _, tail = (raw or b"").rpartition(b")")
-    fields, uids = tail.split(), _UIDS.search(status or b"")
-    if len(fields) < 20 or not (status and uids) or int(fields[6]) & _KERNEL_THREAD:
+    stat, status = pid_stat.parse(source.read(f"/proc/{pid}/stat")), source.status(pid)
+    if not (stat and status) or stat.is_kernel_thread or status.has_exited:
         return None
-    # A zombie with threads still runs, and still holds what it has open.
-    if fields[0] in (b"Z", b"X") and int(fields[17]) <= 1:
-        return None
-    ppid, group, session, terminal = map(int, fields[1:5])
     return Seen(
         pid,
-        decode(head.partition(b"(")[2]),
-        fields[0].decode(),
-        ppid,
-        group,
-        session,
-        terminal != 0,
-        int(fields[19]),
-        int(fields[11]) + int(fields[12]),
-        (int(uids[1]), int(uids[2])),
-        process.innermost_pid(status),
+        status.name,
+        status.state or "",
+        status.ppid or 0,
+        stat.group,
+        stat.session,
+        stat.has_terminal,
+        stat.start_ticks,
+        stat.cpu_ticks,
+        tuple(uid for uid in (status.uid, status.effective_uid) if uid is not None),
+        status.innermost_pid,
     )
 
 
@@ -145,7 +137,7 @@ def _with_restricted(source: Source, seen: Seen, folders: Folders, outputs: set[
         for kind, path in paths.items()
         if path and (top := folders.top_of(path)) and _is_same_folder(source, folder, top)
     )
-    cgroup = process.memory_cgroup(source.read(f"{folder}/cgroup") or b"")
+    cgroup = pid_cgroup.path(source.read(f"{folder}/cgroup"))
     is_ours = (
         seen.name in process_kinds.OURS
         or HELPER_VARIABLE in variables

@@ -4,16 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 
-from hostforensics.parsers import (
-    counters,
-    kernel_tables,
-    meminfo_paste,
-    mountinfo,
-    process,
-    sos_commands,
-    swaps,
-)
+from hostforensics.parsers import counters, kernel_tables, meminfo_paste, sos_commands
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.procfs import meminfo, mountinfo, pid_status, stat, swaps
 from hostforensics.records.base import Missing
 from hostforensics.records.poll import Cgroup, Poll, Process, Usage
 from hostforensics.records.scan import KernelScan, TmpfsMount, TmpfsScan
@@ -34,10 +27,10 @@ _SLAB_ROWS = 12
 def records(files: dict[str, bytes]) -> tuple[Host, list[Observation]]:
     """Return the host, and what else the files show."""
     date = meminfo_paste.date(decode(files.get("sos_commands/date/date_--utc", b"")).strip())
-    poll = Poll(0, 0, True, counters.meminfo(files.get("proc/meminfo", b"")))
+    poll = Poll(0, 0, True, meminfo.parse(files.get("proc/meminfo", b"")))
     host = Host(0, (date and date.wall) or 0, 0, _page_size(files, poll))
     host.kernel = decode(files.get("proc/sys/kernel/osrelease", b"")).strip() or None
-    host.cpus = counters.cpus(files.get("proc/stat", b""))
+    host.cpus = stat.cpus(files.get("proc/stat", b""))
     if not poll.meminfo:
         return host, [
             Missing(
@@ -144,7 +137,7 @@ def _add_processes(files: dict[str, bytes], poll: Poll) -> None:
     }
     for pid in sorted(listed.keys() | with_status):
         key, cgroup = len(poll.processes), homes.get(b"%d" % pid)
-        status = process.status(files.get(f"proc/{pid}/status", b""))
+        status = pid_status.parse(files.get(f"proc/{pid}/status", b""))
         if status and status.anon_bytes is not None and status.file_bytes is not None:
             poll.processes.append(
                 Process(key, pid, status.name, status.ppid, status.uid, cgroup=cgroup)

@@ -42,7 +42,7 @@ _PYTEST_END = re.compile(
     rf"|^(SKIPPED|XFAIL|XPASS) \(|^(?!SUB)[A-Z]{{3,}} +{_PYTEST_PROGRESS} *$"
 )
 _PYTEST_TOTAL = re.compile(r"={3,} .* in [\d.]+s(?: \(.*\))? ={3,}$")
-_XDIST_END = re.compile(rf"\[gw\d+\] +(?:{_PYTEST_PROGRESS} )?{_PYTEST_VERDICT} (.*?) *$")
+_XDIST_END = re.compile(rf"\[gw(\d{{1,6}})\] +(?:{_PYTEST_PROGRESS} )?{_PYTEST_VERDICT} (.*?) *$")
 _LIBTEST_START = re.compile(r"test (\S.*?)(?: - should panic| - compile(?: fail)?)? \.\.\. ")
 _LIBTEST_END = re.compile(r"(ok|FAILED|ignored)(?:, .*| <[\d.]+s>| \(.*\))?$")
 _NEXTEST_END = re.compile(
@@ -71,6 +71,8 @@ class Event(NamedTuple):
     outcome: Outcome = "unknown"
     seconds: float | None = None
     suite: str | None = None
+    # The number of the pytest-xdist worker that ran it.
+    worker: int | None = None
 
 
 class Patterns(NamedTuple):
@@ -174,7 +176,7 @@ class Reader:
             self._awaits = None
             return Event("summary", "pytest" if text[0] == "=" else "libtest")
         if match := _XDIST_END.match(text):
-            return Event("end", "pytest", match[2], _outcome(match[1]))
+            return Event("end", "pytest", match[3], _outcome(match[2]), worker=int(match[1]))
         if self._awaits == "pytest" and (match := _PYTEST_END.search(text)):
             word = match[1] or match[2]
             return Event("end", "pytest", None, _outcome(word) if word else "unknown")

@@ -9,7 +9,7 @@ import time
 from hostforensics.bundle import locks, spool
 from hostforensics.collectors.source import Source
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.parsers import mountinfo
+from hostforensics.parsers.procfs import mountinfo
 from hostforensics.recorder import console, spool_file
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.spool_file import SpoolFile

@@ -9,9 +9,11 @@ import time
 import warnings
 from collections.abc import Callable
 
+from hostforensics.collectors.job.own_pids import OwnPids
 from hostforensics.util import syscalls
 
 JOB_CONTROL = frozenset({signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
+_DYING_SECONDS = 1.0
 
 
 @dataclasses.dataclass
@@ -52,36 +54,30 @@ class Children:
 
     def __init__(self) -> None:
         self._living: dict[int, Child] = {}
+        self.own = OwnPids()
         # Another thread must not take a child that is just being started for a stranger.
         self._forking = threading.RLock()
-        # Is told the pid and the kernel's high-water mark of each child that we did not start.
-        self.on_orphan: Callable[[int, int], None] | None = None
-        # Is called in each new process of ours, before that runs another program.
-        self.announce_own: Callable[[], None] = lambda: None
+        # The highest RSS of any orphan of the job that has been reaped.
+        self.orphans_rss_bytes = 0
 
-    def __contains__(self, pid: int) -> bool:
-        with self._forking:
-            return pid in self._living
-
-    def fork(self, body: Callable[[], object]) -> Child:
+    def fork(self, body: Callable[[], object], is_job: bool = False) -> Child:
         """Run `body` in a child, with all signals blocked."""
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        self._forking.acquire()
         try:
-            with warnings.catch_warnings():
+            with self._forking, self.own.forking(), warnings.catch_warnings():
                 # The spool's threads hold no lock that a child uses.
                 warnings.simplefilter("ignore", DeprecationWarning)
-                pid = os.fork()
-            if pid == 0:
-                try:
-                    body()
-                    os._exit(0)
-                finally:
-                    os._exit(1)
-            child = self._living[pid] = Child(pid)
-            return child
+                if (pid := os.fork()) == 0:
+                    try:
+                        body()
+                        os._exit(0)
+                    finally:
+                        os._exit(1)
+                if not is_job:
+                    self.own.add(pid)
+                child = self._living[pid] = Child(pid)
+                return child
         finally:
-            self._forking.release()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def fork_own(self, body: Callable[[], object], keep: tuple[int, ...] = ()) -> Child:
@@ -90,7 +86,6 @@ class Children:
 
         def prepare() -> None:
             syscalls.die_with_parent(parent)
-            self.announce_own()
             close_all_but(keep)
             body()
 
@@ -103,10 +98,11 @@ class Children:
                 block = False
                 with self._forking:  # Another thread may not have noted its new child yet.
                     child = self._living.pop(ended[0], None)
+                    self.own.discard(ended[0])
                 if child:
                     child.status, child.max_rss_bytes = ended[1], ended[2].ru_maxrss << 10
-                elif self.on_orphan:
-                    self.on_orphan(ended[0], ended[2].ru_maxrss << 10)
+                elif ended[0] not in self.own.older:
+                    self.orphans_rss_bytes = max(self.orphans_rss_bytes, ended[2].ru_maxrss << 10)
 
     def wait(self, child: Child, seconds: float | None = None) -> bool:
         """Wait for one child, and say whether it ended."""
@@ -117,6 +113,13 @@ class Children:
                 time.sleep(0.005)
             self.reap(block=deadline is None)
         return child.status is not None
+
+    def wait_or_kill(self, child: Child, seconds: float) -> bool:
+        """Give a child this long to end, and say whether it ended well."""
+        if not self.wait(child, seconds):
+            child.kill()
+            self.wait(child, _DYING_SECONDS)
+        return child.status == 0
 
 
 def let_go_of(fd: int) -> None:

@@ -2,25 +2,23 @@
 
 import contextlib
 import os
-import select
 import signal
 import time
 from collections.abc import Callable, Iterable
-
-import msgspec
+from typing import Literal
 
 from hostforensics.collectors.source import Retire, Source
 from hostforensics.errors import reason
-from hostforensics.recorder.children import Child, Children, reset_signals
+from hostforensics.recorder import channel
+from hostforensics.recorder.children import Child, Children
 from hostforensics.records.base import Missing
 from hostforensics.records.stream import Observation
-from hostforensics.util import syscalls
 
 Collector = Callable[[str, float], Iterable[Observation]]
 
-# Each answer is one record a line, and then one of these.
-_DONE, _RETIRED = b".", b"!"
-_DECODER: msgspec.json.Decoder[Observation] = msgspec.json.Decoder(Observation)
+# An order is a request and its time. Its records are followed by one of the two words.
+_Order = tuple[str, float]
+_Answer = Observation | Literal["done", "retired"]
 _RETRY_SECONDS = 30.0
 _DYING_SECONDS = 1.0
 
@@ -45,23 +43,17 @@ class Helper:
         self._collector, self._source, self._children = collector, source, children
         self._on_failure = on_failure
         self._child: Child | None = None
-        self._requests = -1
-        self._buffer = b""
+        self._channel: channel.Channel[_Answer] | None = None
         self._asked_at = self._deadline = 0.0
         self._failed_at: float | None = None
         self._retired = False
-        # The descriptor on which answers arrive, while a request is open.
-        self.answers = -1
         self.busy = False
         self.last_seconds = 0.0
 
-    def start(self) -> None:
-        """Start the process ahead of its first request. If that fails, `ask` tries again."""
-        try:
-            self._start()
-        except OSError:
-            self._kill()
-            self._failed_at = None
+    @property
+    def answers(self) -> int:
+        """The descriptor on which answers arrive, or a negative number."""
+        return self._channel.fd if self._channel else -1
 
     def ask(self, request: str, t: float, seconds: float) -> bool:
         """Send a request, unless the helper is busy, stuck or resting. Say whether it was sent."""
@@ -73,9 +65,11 @@ class Helper:
                 return False
             self._child = self._failed_at = None
         try:
-            if self._child is None:
-                self._start()
-            os.write(self._requests, f"{request} {t}\n".encode())
+            if self._channel is None:
+                self._child, self._channel = channel.start(
+                    self._children, self._name, self._serve, _Order, _Answer
+                )
+            self._channel.send([(request, t)])
         except OSError as error:
             self._source.miss(self.what, f"its helper could not be started: {reason(error)}")
             self._kill()
@@ -86,24 +80,18 @@ class Helper:
     def collect(self, t: float) -> list[Observation]:
         """Return what has arrived, and deal with a missed deadline. Never waits."""
         records: list[Observation] = []
-        while self.busy:
-            try:
-                data = os.read(self.answers, 1 << 16)
-            except BlockingIOError:
-                break
-            if not data:
-                return records + self._fail(t, False, "its helper process crashed or was killed")
-            *lines, self._buffer = (self._buffer + data).split(b"\n")
-            for line in lines:
-                if line in (_DONE, _RETIRED):
+        if self.busy and (link := self._channel):
+            for answer in link.receive():
+                if isinstance(answer, str):
                     self.busy, self.last_seconds = False, time.monotonic() - self._asked_at
-                    if line == _RETIRED:
+                    if answer == "retired":
                         self.retire()
-                    continue
-                try:
-                    records.append(_DECODER.decode(line))
-                except msgspec.DecodeError as error:
-                    records.append(Missing(t, self.what, f"an impossible figure: {error}"))
+                else:
+                    records.append(answer)
+            records += [Missing(t, self.what, f"an impossible figure: {e}") for e in link.errors]
+            link.errors.clear()
+            if self.busy and link.fd < 0:
+                return records + self._fail(t, False, "its helper process crashed or was killed")
         if self.busy and time.monotonic() >= self._deadline:
             allowed = self._deadline - self._asked_at
             records += self._fail(
@@ -151,55 +139,20 @@ class Helper:
             self._child.kill()
             with contextlib.suppress(OSError):
                 os.killpg(self._child.pid, signal.SIGKILL)  # Its own children, such as journalctl.
-        for fd in (self._requests, self.answers):
-            if fd >= 0:
-                os.close(fd)
-        self._requests = self.answers = -1
-        self.busy, self._buffer = False, b""
+        if self._channel:
+            self._channel.close()
+        self._channel, self.busy = None, False
         self._failed_at = self._failed_at or time.monotonic()
 
-    def _start(self) -> None:
-        requests, self._requests = os.pipe()
-        self.answers, answers = os.pipe()
-        os.set_blocking(self.answers, False)
-        try:
-            # A fork shares our pages and has nothing to import, which counts on a starved host.
-            self._child = self._children.fork_own(
-                lambda: self._serve(requests, answers), (requests, answers)
-            )
-        finally:
-            os.close(requests)
-            os.close(answers)
-
-    def _serve(self, requests_fd: int, answers_fd: int) -> None:
-        os.setsid()  # Ctrl-C is for the job and the recorder.
-        reset_signals()
-        syscalls.set_name(self._name)
+    def _serve(self, link: channel.Channel[_Order]) -> None:
         self._source.take_missing()  # The recorder writes those that it noted before the fork.
-        with open(requests_fd, "rb") as requests, open(answers_fd, "wb") as answers:
-
-            def send(line: bytes) -> None:
-                answers.write(line + b"\n")
-                answers.flush()
-
-            for line in requests:
-                request, t = line.decode().split()
-                ending = _DONE
+        while link.fd >= 0:
+            for order in link.receive(None):
+                ending = "done"
                 try:
-                    for record in self._collector(request, float(t)):
-                        send(msgspec.json.encode(record))
+                    link.send(self._collector(*order), wait=True)
                 except Retire:
-                    ending = _RETIRED
+                    ending = "retired"
                 except Exception as error:
                     self._source.miss(self.what, f"{type(error).__name__} in its collector")
-                for missing in self._source.take_missing():
-                    send(msgspec.json.encode(missing))
-                send(ending)
-
-
-def wait_for_any(fds: Iterable[int], seconds: float) -> set[int]:
-    """Return the descriptors that can be read within the time. `select` fails on high numbers."""
-    poller = select.poll()
-    for fd in fds:
-        poller.register(fd, select.POLLIN)
-    return {fd for fd, _ in poller.poll(min(max(seconds, 0), 3600) * 1000)}
+                link.send([*self._source.take_missing(), ending], wait=True)

@@ -11,8 +11,9 @@ from hostforensics.collectors.nvml import Nvml
 from hostforensics.collectors.source import Source
 from hostforensics.collectors.system_log import SystemLog
 from hostforensics.collectors.workload_names import NameFiles
+from hostforensics.recorder.channel import wait_for_any
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.helper_process import Collector, Helper, wait_for_any
+from hostforensics.recorder.helper_process import Collector, Helper
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.scan_schedule import ScanSchedule
 from hostforensics.records.gpu import GpuFault, GpuPoll

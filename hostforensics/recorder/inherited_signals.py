@@ -5,7 +5,7 @@ import re
 import signal
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import process
+from hostforensics.parsers.procfs import pid_cgroup, pid_status
 
 # Python ignores these before any code of ours runs, and does not keep what they were.
 _IGNORED_BY_PYTHON = frozenset({signal.SIGPIPE, signal.SIGXFSZ})
@@ -41,9 +41,9 @@ def _left_ignored_by_parent() -> frozenset[int]:
     """Return which of the two were ignored at our start, as far as our parent shows."""
     source, folder = Source(), f"/proc/{os.getppid()}"
     raw = source.read(f"{folder}/status") or b""
-    if not (source.is_native and (status := process.status(raw))):
+    if not (source.is_native and (status := pid_status.parse(raw))):
         return frozenset()
-    ignored = frozenset(process.signal_set(raw, b"SigIgn") & _IGNORED_BY_PYTHON)
+    ignored = frozenset(pid_status.signals(raw, b"SigIgn") & _IGNORED_BY_PYTHON)
     # A script's process is named after the script.
     program = os.path.basename(source.link(f"{folder}/exe") or status.name).split(" ")[0]
     if program == "systemd":
@@ -59,7 +59,7 @@ def _unit_ignores_sigpipe(source: Source) -> bool:
     """Return our unit's IgnoreSIGPIPE, or its default where systemd does not tell."""
     import subprocess
 
-    path = process.cgroup(source.read("/proc/self/cgroup") or b"", b"name=systemd") or ""
+    path = pid_cgroup.path(source.read("/proc/self/cgroup"), b"name=systemd") or ""
     units = re.findall(r"[^/]+\.service", path)
     manager = "--user" if len(units) > 1 else "--system"
     ask = ["systemctl", manager, "show", "--property=IgnoreSIGPIPE", "--", *units[-1:]]

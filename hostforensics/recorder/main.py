@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
+from hostforensics.collectors.job.tracker import running_family
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import (
     bundle_path,
@@ -25,7 +26,6 @@ from hostforensics.recorder.run_tagging import Marks
 from hostforensics.recorder.signals import Signals, hold_back
 from hostforensics.recorder.spool_file import SpoolFile
 from hostforensics.recorder.watch.budget_check import BudgetCheck
-from hostforensics.recorder.watch.job_watch import Watch
 from hostforensics.util import syscalls
 from hostforensics.util.signal_exit import die_of
 
@@ -77,7 +77,7 @@ def _budget(asked: Options) -> BudgetCheck | None:
 
 def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     children = Children()
-    watch = Watch(children, None, asked)
+    attached = running_family(asked.pid, children.own) if asked.pid else []
     signals, budget = Signals(None, children, ignored_now()), _budget(asked)
     if is_piped := asked.output == standard_output.PATH:
         asked.output = standard_output.temporary_bundle()
@@ -92,7 +92,7 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
         console.say(f"recording into {target}, where each incident will leave a bundle")
     follower = _follower(asked, children)
     recorder = Recorder(
-        asked, claimed, None, children, signals, Marks(asked), follower, watch, budget, keeper
+        asked, claimed, None, children, signals, Marks(asked), follower, budget, attached, keeper
     )
     recorder.run(lambda: on_first_poll(target))
     console.progress("")
@@ -158,8 +158,7 @@ def _around_command(asked: Options) -> NoReturn:
 
             stopper = StopBelow(asked.stop_below, asked.root, job.child.pid, children)
         if claimed:
-            watch = Watch(children, job, asked)
-            parts = claimed, job, children, signals, marks, follower, watch, budget
+            parts = claimed, job, children, signals, marks, follower, budget
             Recorder(asked, *parts, stopper=stopper).run(lambda: None)
     except Exception as error:
         if not signals:

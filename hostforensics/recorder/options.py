@@ -7,6 +7,7 @@ import signal
 import sys
 from typing import NoReturn
 
+from hostforensics.domain.process_kinds import ANALYST
 from hostforensics.util.units import MIB
 
 EARLY_STOPS = (signal.SIGTERM, signal.SIGINT)
@@ -67,7 +68,10 @@ def exec_module(
     is_analyst: bool = False,
 ) -> NoReturn:
     """Replace this process by a fresh Python that runs a module's `main`, with our import path."""
-    prepare = "from hostforensics.util.lean_analysis import prepare; prepare();" * is_analyst
+    prepare = is_analyst * (
+        "from hostforensics.util import lean_analysis, syscalls; lean_analysis.prepare();"
+        f" syscalls.set_name({ANALYST!r});"
+    )
     # Imports make no garbage, and looking for it would take a sixth of their time.
     program = (
         f"import gc, sys; gc.disable(); sys.path[:] = {import_path()!a}; {prepare}"

@@ -3,6 +3,7 @@
 import math
 
 from hostforensics.records.poll import Poll
+from hostforensics.util.token_bucket import TokenBucket
 from hostforensics.util.units import MIB
 
 _FAST_SECONDS = 0.2
@@ -22,7 +23,7 @@ class Pace:
         self._adaptive = adaptive and interval > _FAST_SECONDS
         self._last: Poll | None = None
         self._stalled = 0.0
-        self._earliest = 0.0
+        self._cpu, self._earliest = TokenBucket(_DUTY), 0.0
         self.next_poll = 0.0
         # When to read MemAvailable alone, to see whether the next poll can wait.
         self.next_glance = math.inf
@@ -33,7 +34,8 @@ class Pace:
         rising = stalled > max(_STALL_SHARE, 1.2 * self._stalled)
         self._last, self._stalled = poll, stalled
         self.next_poll = (math.floor(now / self._interval) + 1) * self._interval
-        self._earliest = poll.t + max(_FAST_SECONDS, (now - poll.t) / _DUTY)
+        self._cpu.spend(poll.t, now - poll.t)
+        self._earliest = max(poll.t + _FAST_SECONDS, self._cpu.ready_at)
         if self._adaptive:
             self.next_glance = self._earliest
         if rising or closing_in_on_limit:

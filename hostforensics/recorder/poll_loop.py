@@ -4,12 +4,13 @@ import gc
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from hostforensics.bundle.spool import SUFFIX, SpoolWriter, Storage
 from hostforensics.collectors import host as host_facts
 from hostforensics.collectors import host_counters
+from hostforensics.collectors.job.tracker import JobTracker
 from hostforensics.collectors.kmsg import Kmsg
 from hostforensics.collectors.source import Source
 from hostforensics.collectors.system_log import SystemLog
@@ -17,10 +18,9 @@ from hostforensics.errors import reason
 from hostforensics.parsers import registry, xid
 from hostforensics.parsers.decoding import decode
 from hostforensics.recorder import console, host_load, protect
+from hostforensics.recorder.channel import wait_for_any
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.helper_process import wait_for_any
 from hostforensics.recorder.helper_schedule import Helpers
-from hostforensics.recorder.job_limits import JobLimits
 from hostforensics.recorder.names_to_hide import privacy_of
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.pace import Pace
@@ -30,9 +30,10 @@ from hostforensics.recorder.shortage.verdict_so_far import VerdictSoFar
 from hostforensics.recorder.signals import STOPPING, Signals
 from hostforensics.recorder.termination_message import LastPoll
 from hostforensics.recorder.watch.budget_check import BudgetCheck
-from hostforensics.recorder.watch.job_watch import Watch
+from hostforensics.recorder.watch.watcher import Watcher
 from hostforensics.recorder.wrapped_command import Job
 from hostforensics.records.base import Missing
+from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
 from hostforensics.records.stream import Observation
@@ -66,20 +67,20 @@ class Recorder:
         signals: Signals,
         marks: Marks,
         follower: "Follower | None",
-        watch: Watch,
         budget: BudgetCheck | None,
+        attached: Sequence[int] = (),
         keeper: "Keeper | None" = None,
         stopper: "StopBelow | None" = None,
     ) -> None:
         self._options, self._storage, self._job = options, storage, job
         self._children, self._signals, self._marks = children, signals, marks
-        self._follower, self._watch, self._keeper = follower, watch, keeper
+        self._follower, self._attached, self._keeper = follower, attached, keeper
         self._stop_requested = self._warned_of_disk = False
         self._source = source = Source(options.root)
-        self._poller = Poller(
-            source, protect.descriptors_to_hold(), options.job_cgroups, self._role
-        )
-        self._poller.processes.attached = set(watch.attached)
+        self._tracker = JobTracker(source, children.own, bool(job), options.job_cgroups)
+        self._tracker.pids.update(attached)
+        self._poller = Poller(self._tracker, protect.descriptors_to_hold())
+        self._poller.processes.hidden_pid = job.child.pid if job else None
         tree = self._poller.tree
         host = Host(0, 0, options.interval, source.page_size, recorder_version=__version__)
         host_facts.describe(source, host)
@@ -103,7 +104,7 @@ class Recorder:
         self._helpers = Helpers(
             options, source, host, children, log, tree and tree.folder, self._now
         )
-        self._limits = JobLimits(source, children, self._now, self._write)
+        self._watcher = Watcher(options, source, children, job, self._now, self._write)
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(storage, self._request_stop)
         self._listeners: list[Keeper | BudgetCheck | Textfile | LastPoll] = []
@@ -121,7 +122,6 @@ class Recorder:
             from hostforensics.recorder.shortage.warner import Warner
 
             self._warner = Warner(source, options.warn)
-        self._inherited: set[int] = set()
         self._meter = host_load.Meter(source)
 
     def run(self, on_first_poll: Callable[[], None]) -> None:
@@ -131,13 +131,12 @@ class Recorder:
             self._begin(on_first_poll)
             while (found := self._step()) is None:
                 pass
-            for record in self._watch.finish():
-                self._write(record)
+            self._watcher.finish()
             if found.reason != "done" or self._options.count is None:
                 self._poll(last=True)
             if self._follower:
                 self._follower.finish(self._write, self._origin, _FOLLOWER_SECONDS)
-            self._limits.finish()
+                self._watcher.after_tests()
             self._helpers.finish(self._write, self._last_poll_t)
             if self._options.host_state:
                 self._write(
@@ -163,19 +162,13 @@ class Recorder:
     def _now(self) -> float:
         return round(time.clock_gettime(time.CLOCK_BOOTTIME) - self._origin, 3)
 
-    def _role(self, pid: int) -> str:
-        """Say what a child of ours is. One that we did not start is an orphan of the job."""
-        if self._job and pid == self._job.child.pid:
-            return "job" if self._job.started else "hidden"
-        if not (self._job and self._job.started):
-            self._inherited.add(pid)  # A shell's, from before it became us.
-        return "other" if pid in self._children or pid in self._inherited else "job"
-
     def _request_stop(self) -> None:
         self._stop_requested = True
         self._signals.wake()
 
     def _write(self, record: Observation) -> None:
+        if isinstance(record, TestRun):
+            self._watcher.note_test(record)
         if allowed := self._privacy.filter(record):
             self._spool.append(allowed)
             for listener in self._listeners:
@@ -209,20 +202,19 @@ class Recorder:
         if self._job:
             if self._follower:
                 self._follower.wait_until_ready()
-            self._limits.prepare()
-            self._watch.prepare(self._source, self._now, self._inherited)
+            self._watcher.prepare()
             command = list(map(_text, self._job.command))
             self._write(JobStart(self._now(), command, self._job.child.pid, budget_bytes=budget))
             self._job.start()
+            self._poller.processes.hidden_pid = None
             if self._stopper:
                 self._stopper.start(self._signals.wake)
-            self._watch.begin([self._job.child.pid])
-            self._limits.watch_command(self._job.child.pid)
+            self._watcher.begin([self._job.child.pid])
             self._pace.hurry()
         elif self._options.pid:
-            self._watch.prepare(self._source, self._now, self._inherited)
+            self._watcher.prepare()
             self._write(JobStart(self._now(), [], self._options.pid, True, budget))
-            self._watch.begin(sorted(self._watch.attached | self._poller.processes.job_pids()))
+            self._watcher.begin(sorted({*self._attached, *self._poller.processes.job_pids()}))
         safe = self._spool.sync()
         if self._options.detach:
             safe.wait()
@@ -235,24 +227,22 @@ class Recorder:
         options, pace = self._options, self._pace
         if options.count is not None and self._poller.count >= options.count:
             return End(0, "done")
-        if options.pid and options.pid not in self._poller.processes.attached:
+        if options.pid and options.pid not in self._tracker.pids:
             return End(0, "job")
-        waiting = [*self._helpers.waiting(), *self._limits.waiting()]
-        fds = [self._signals.wake_fd, *(helper.answers for helper in waiting)]
+        waiting = self._helpers.waiting()
+        fds = [self._signals.wake_fd, self._watcher.fd, *(helper.answers for helper in waiting)]
         if self._kmsg.can_wake and self._kmsg.fd is not None:
             fds.append(self._kmsg.fd)
-        if self._follower and self._follower.fd >= 0:
+        if self._follower:
             fds.append(self._follower.fd)
-        if self._watch.fd >= 0:
-            fds.append(self._watch.fd)
         due = pace.next_poll, pace.next_glance, self._so_far.due, options.duration or math.inf
         seconds = min(due) - self._now()
         ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
         if self._kmsg.fd in ready:
             self._read_kernel_log()
-        self._limits.collect()
         followed = self._follower.collect(self._origin) if self._follower else []
-        for record in (*followed, *self._watch.collect(), *self._helpers.collect()):
+        self._watcher.collect()
+        for record in (*followed, *self._helpers.collect()):
             self._write(record)
             if isinstance(record, KernelLine):
                 self._react_to(record)
@@ -278,7 +268,7 @@ class Recorder:
         if self._stopper and self._stopper.is_waiting_for_poll:
             self._poll()
             self._write(self._stopper.record(self._now()))
-        self._limits.before_reaping()
+        self._watcher.before_reaping()
         self._children.reap()
         if self._job:
             for number in received:
@@ -302,7 +292,6 @@ class Recorder:
         self._write(poll)
         self._write_missing()
         self._marks.note(poll.processes)
-        self._watch.after_poll(poll)
         self._last_poll_t = poll.t
         if poller.saw_kill:
             self._spool.sync()
@@ -313,7 +302,7 @@ class Recorder:
         self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
         self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
         if self._job or self._options.job_cgroups or self._options.pid:
-            self._limits.watch(poller.processes.job_pids())
+            self._watcher.after_poll(poller.processes.job_pids())
         self._warn_of_disk()
         if not self._job:
             available = size(poll.meminfo.get("MemAvailable"))

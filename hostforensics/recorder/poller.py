@@ -1,13 +1,11 @@
 """One poll: every collector that cannot block, in order."""
 
-import functools
 from collections.abc import Callable
 
 from hostforensics.collectors import cgroup_tree, host_counters, swap
 from hostforensics.collectors.cgroups import Cgroups
+from hostforensics.collectors.job.tracker import JobTracker
 from hostforensics.collectors.processes import Processes
-from hostforensics.collectors.source import Source
-from hostforensics.parsers.cgroup_path import matches_glob
 from hostforensics.records.poll import Poll
 
 # A full poll every so often bounds what one damaged record can cost.
@@ -17,23 +15,12 @@ FULL_EVERY = 60
 class Poller:
     """Numbers the polls. A collector that fails costs its own figures, and never the poll."""
 
-    def __init__(
-        self,
-        source: Source,
-        descriptors: int,
-        job_cgroups: list[str],
-        role_of_child: Callable[[int], str],
-    ) -> None:
-        self._source = source
+    def __init__(self, tracker: JobTracker, descriptors: int) -> None:
+        self._source = source = tracker.source
         self.tree = cgroup_tree.find(source)
         self._cgroups = Cgroups(source, self.tree, descriptors // 3) if self.tree else None
-        self.processes = Processes(
-            source,
-            descriptors * 2 // 3,
-            self.tree.locate if self.tree else str,
-            functools.lru_cache(maxsize=1024)(functools.partial(matches_glob, job_cgroups)),
-            role_of_child,
-        )
+        locate = self.tree.locate if self.tree else str
+        self.processes = Processes(tracker, descriptors * 2 // 3, locate)
         self.anon_bytes: dict[int, int] = {}
         self._oom_kills: int | None = None
         self.count = 0

@@ -1,10 +1,10 @@
 """Keeping the recorder alive and awake on a host that is short of memory."""
 
 import contextlib
-import re
 import resource
 
 from hostforensics.collectors.source import Source
+from hostforensics.parsers.procfs import pid_status
 from hostforensics.util import syscalls
 
 _CAP_IPC_LOCK = 14
@@ -32,8 +32,7 @@ def protect() -> list[str]:
 
 def _lock_pages() -> None:
     limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
-    found = re.search(rb"CapEff:\s*(\w+)", Source().read("/proc/self/status") or b"")
-    privileged = bool(found and int(found[1], 16) >> _CAP_IPC_LOCK & 1)
+    privileged = _CAP_IPC_LOCK in pid_status.bits(Source().read("/proc/self/status"), b"CapEff")
     if not privileged and 0 <= limit < _ENOUGH_LOCKABLE_BYTES:
         raise PermissionError
     syscalls.lock_pages()

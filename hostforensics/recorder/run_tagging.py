@@ -8,8 +8,9 @@ from collections.abc import Iterable
 
 from hostforensics.collectors.source import Source
 from hostforensics.errors import reason
-from hostforensics.parsers import process, run_identity
+from hostforensics.parsers import run_identity
 from hostforensics.parsers.decoding import decode
+from hostforensics.parsers.procfs import pid_stat
 from hostforensics.recorder import console
 from hostforensics.recorder.options import Options, original_environment
 from hostforensics.records.gate import Entry, Identity, Owner, Token
@@ -43,7 +44,7 @@ class Marks:
         self._has_warned = False
 
     def _identity(self, pid: int, folder: int | str) -> Identity | None:
-        ticks = process.start_ticks(self._source.read(f"/proc/{folder}/stat") or b"")
+        ticks = pid_stat.start_ticks(self._source.read(f"/proc/{folder}/stat"))
         return None if ticks is None else Identity(pid, ticks, self._boot_id)
 
     def environment(self) -> dict[bytes, bytes]:

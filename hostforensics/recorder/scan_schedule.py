@@ -1,6 +1,7 @@
 """When a costly scan is worth its price: when the memory that only a scan explains has moved."""
 
 from hostforensics.records.poll import Poll
+from hostforensics.util.token_bucket import TokenBucket
 from hostforensics.util.units import MIB
 
 _SMALL_MOVE_BYTES = 2 * MIB
@@ -23,7 +24,7 @@ class ScanSchedule:
         self._anon: dict[int, int] = {}
         self._anon_at_scan: dict[int, int] = {}
         self._outgrown: dict[int, int] = {}
-        self._credit, self._t = _CREDIT_SECONDS, 0.0
+        self._cpu, self._t = TokenBucket(_SHARE, _CREDIT_SECONDS), 0.0
         self._moving = False
         self.scanned_at = 0.0
 
@@ -41,8 +42,7 @@ class ScanSchedule:
             "shared": max(sum(anon_bytes.values()) - get("AnonPages", 0), 0),
             "gpu": gpu_unlisted_bytes,
         }  # fmt: skip
-        self._credit = min(self._credit + (poll.t - self._t) * _SHARE, _CREDIT_SECONDS)
-        self._t = poll.t
+        credit, self._t = self._cpu.balance(poll.t), poll.t
         self._anon = anon_bytes
         has_new_peak = self._has_new_peak(poll)
         if self._at_scan is None:
@@ -52,17 +52,13 @@ class ScanSchedule:
         moved = _distance(self._now, self._at_scan)
         # One more scan when a movement stops, so that its last stretch is not missed.
         settled = self._moving and _distance(self._now, before) < _SMALL_MOVE_BYTES <= moved
-        if (
-            self._credit > 0
-            and poll.t - self.scanned_at >= _REST_SECONDS
-            and (moved >= large or settled)
-        ):
+        if credit > 0 and poll.t - self.scanned_at >= _REST_SECONDS and (moved >= large or settled):
             self._moving = moved >= large
             return "all"
         shmem_moved = abs(self._now["shmem"] - self._shmem_at_tmpfs) >= MIB
-        if shmem_moved and self._credit > -_CREDIT_SECONDS:
+        if shmem_moved and credit > -_CREDIT_SECONDS:
             return "tmpfs"
-        return "processes" if has_new_peak and self._credit > _CREDIT_SECONDS / 2 else None
+        return "processes" if has_new_peak and credit > _CREDIT_SECONDS / 2 else None
 
     def _has_new_peak(self, poll: Poll) -> bool:
         """PSS is wanted at a process's peak: once it has outgrown the last scan, and stopped."""
@@ -90,7 +86,7 @@ class ScanSchedule:
 
     def spent(self, seconds: float) -> None:
         """Charge the time that a scan took."""
-        self._credit -= seconds
+        self._cpu.spend(self._t, seconds)
 
 
 def _distance(one: dict[str, int], other: dict[str, int]) -> int:

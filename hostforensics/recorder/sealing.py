@@ -12,7 +12,7 @@ from hostforensics.bundle import archive, locks
 from hostforensics.bundle.segments import Folder
 from hostforensics.bundle.spool import SUFFIX
 from hostforensics.errors import HostforensicsError, reason
-from hostforensics.recorder import console, expendable, spool_file
+from hostforensics.recorder import analyst, console, spool_file
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.spool_file import SpoolFile, is_at
 from hostforensics.util.atomic_files import atomic_write, discard_draft
@@ -122,21 +122,12 @@ def describe(bundle: str, in_full: bool) -> None:
 
 
 def _render(sealed: Sealed, children: Children, verdict_fd: int | None, in_fork: bool) -> bool:
-    def render() -> None:
-        os.dup2(sealed.fd, 0)
-        if verdict_fd == 2:
-            os.dup2(2, 1)
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        start = expendable.go_on_as if in_fork else expendable.become
-        start("hostforensics.render.embed", [sealed.path])
-
+    module = "hostforensics.render.embed"
     try:
-        child = children.fork_own(render, (sealed.fd, *filter(None, [verdict_fd])))
+        child = analyst.start(children, module, [sealed.path], sealed.fd, verdict_fd, in_fork)
     except OSError:
         return False
-    if not children.wait(child, _RENDER_SECONDS):
-        child.kill()
-        children.wait(child, 1.0)
+    children.wait_or_kill(child, _RENDER_SECONDS)
     with contextlib.suppress(OSError):  # The current folder may be gone.
         discard_draft(sealed.path, child.pid)
     return child.status == 0

@@ -19,7 +19,7 @@ import time
 from collections.abc import Iterator, Set
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import process
+from hostforensics.parsers.procfs import pid_status
 from hostforensics.recorder.children import JOB_CONTROL, Child, Children
 
 # Marks the witness, the standby of `--tests` and the renderer, so that `reap` knows them for ours.
@@ -172,4 +172,4 @@ def _pending_in(witness: Child | None) -> set[int]:
     own = Source()
     if not (witness and own.is_native):
         return set()
-    return process.signal_set(own.read(f"/proc/{witness.pid}/status") or b"", b"ShdPnd")
+    return pid_status.signals(own.read(f"/proc/{witness.pid}/status"), b"ShdPnd")

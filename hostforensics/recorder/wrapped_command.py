@@ -15,8 +15,8 @@ from typing import NoReturn
 
 from hostforensics.errors import reason
 from hostforensics.recorder import console
+from hostforensics.recorder.channel import wait_for_any
 from hostforensics.recorder.children import Children, let_go_of
-from hostforensics.recorder.helper_process import wait_for_any
 from hostforensics.recorder.inherited_signals import InheritedSignals
 from hostforensics.records.session import JobEnd
 
@@ -81,7 +81,7 @@ class Job:
             os.read(gate, 1)
             become(command, environment, execed)
 
-        self.child = children.fork(wait_at_gate)
+        self.child = children.fork(wait_at_gate, is_job=True)
         # The kernel's mark for the child includes its time as a copy of us.
         self.floor_bytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10) + (2 << 20)
         os.close(gate)

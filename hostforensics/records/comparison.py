@@ -27,6 +27,8 @@ class Peak(Struct):
 
     at_least: bool = False
     most_bytes: int | None = None
+    kernel_bytes: int | None = None
+    mapped_bytes: int | None = None
 
 
 class Run(Struct):

@@ -20,7 +20,7 @@ class TestRun(Record, tag="test"):
     # The binary or the package.
     suite: SuiteName | None = None
     pid: Count | None = None
-    # The RSS of the test process and its children: at the start, at most, and afterwards.
+    # The size of the test's process and its children: at the start, at most, and afterwards.
     start_bytes: Count | None = None
     peak_bytes: Count | None = None
     end_bytes: Count | None = None

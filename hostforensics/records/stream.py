@@ -22,7 +22,7 @@ from hostforensics.records.session import (
     Thinned,
     Warned,
 )
-from hostforensics.records.watched_job import JobPeak, JobStep
+from hostforensics.records.watched_job import JobPeak, JobSample, JobStep
 from hostforensics.records.workload import WorkloadNames
 
 EventRecord = (
@@ -34,6 +34,7 @@ EventRecord = (
     | Warned
     | JobEnd
     | JobPeak
+    | JobSample
     | JobStep
     | ClockStep
     | Damage

@@ -24,7 +24,7 @@ def digest(found: Comparison, full: bool = True) -> Digest:
     tests = table(
         "tests",
         "Tests",
-        f"Growth is a test's peak less the RSS at its start. {rule}",
+        f"Growth is a test's peak less its size at its start. {rule}",
         "Test|Verdict|Growth before|Growth now|Peak before|Peak now",
         [
             [

@@ -1,4 +1,4 @@
-"""The process that prints the verdict of a recording that is still going on, on standard error."""
+"""The process that prints the verdict of a recording that is still going on."""
 
 import contextlib
 import os
@@ -13,7 +13,6 @@ from hostforensics.render import formats, terminal
 
 def main() -> NoReturn:
     """Take the spool's path. If that has gone, the final verdict is on its way."""
-    os.dup2(2, 1)
     with contextlib.suppress(HostforensicsError):
         formats.show(terminal.verdict(analyse(open_input(os.path.abspath(sys.argv[1])))))
     os._exit(0)

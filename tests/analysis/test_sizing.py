@@ -214,7 +214,7 @@ def test_test_names_are_never_broken(name):
 
 
 def test_a_bundle_that_claims_countless_workers_takes_no_longer():
-    parallel = Parallel("cc1", 2**60, False, [300 * MIB, 100 * MIB], 0, 0)
+    parallel = Parallel("cc1", 2**60, False, [300 * MIB, 100 * MIB], 0, None)
     # Three take 500 MiB and need a limit of 560; four need 670.
     assert needed_limit.workers_under(parallel, 600 * MIB) == 3
 

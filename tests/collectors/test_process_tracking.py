@@ -9,13 +9,15 @@ from tests.support.run import MIB, shell
 # A child runs each statement that it is sent. After each, the collector takes some polls.
 DRIVER = """
 import itertools, json, subprocess, sys
+from hostforensics.collectors.job.own_pids import OwnPids
+from hostforensics.collectors.job.tracker import JobTracker
 from hostforensics.collectors.processes import Processes
 from hostforensics.collectors.source import Source
 from hostforensics.records.poll import Poll
 
 obey = "import mmap, sys\\nfor line in sys.stdin: exec(line); print(flush=True)"
 child = subprocess.Popen([sys.executable, "-Sc", obey], stdin=-1, stdout=-1, text=True, bufsize=1)
-processes, numbers = Processes(Source(), 100, str, lambda path: False, lambda pid: "other"), itertools.count()
+processes, numbers = Processes(JobTracker(Source(), OwnPids()), 100), itertools.count()
 known, sizes = {}, {}
 for statement, polls in json.load(open("steps")):
     print(statement, file=child.stdin)

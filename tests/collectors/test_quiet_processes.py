@@ -11,17 +11,21 @@ from tests.support.run import MIB, shell
 # moves at that moment. It prints for how many of the children each later poll has a new size.
 DRIVER = """
 import json, subprocess, sys
+from hostforensics.collectors.job.own_pids import OwnPids
+from hostforensics.collectors.job.tracker import JobTracker
 from hostforensics.collectors.processes import Processes
 from hostforensics.collectors.source import Source
 from hostforensics.records.poll import Poll
 
 crowd, moved, in_job = json.loads(sys.argv[1])
+tracker = JobTracker(Source(), OwnPids())
 grow = "import mmap; print(flush=True); input(); held = mmap.mmap(-1, 4 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE); print(flush=True); input()"
 children = [subprocess.Popen([sys.executable, "-Sc", grow], stdin=-1, stdout=-1, bufsize=0) for _ in range(4)]
 for each in children:
     each.stdout.readline()
 subprocess.run(f"for n in $(seq {crowd}); do sleep 100 & done; sleep 0.2", shell=True)
-processes = Processes(Source(), 1000, str, lambda path: False, lambda pid: "job" if in_job else "other")
+tracker.pids.update(each.pid for each in children if in_job)
+processes = Processes(tracker, 1000)
 ids, seen = {}, []
 for number in range(12):
     counters = dict.fromkeys(("AnonPages", "Mapped", "SwapFree", "oom_kill"), 0)

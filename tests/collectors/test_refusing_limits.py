@@ -2,7 +2,10 @@
 
 import pytest
 
-from hostforensics.collectors.refusing_limits.limit_watch import LimitWatch, request_for
+from hostforensics.collectors.job.own_pids import OwnPids
+from hostforensics.collectors.job.sampler import JobSampler
+from hostforensics.collectors.job.tracker import JobTracker
+from hostforensics.collectors.refusing_limits.limit_watch import LimitWatch
 from hostforensics.collectors.source import Source
 from tests.support.hosts import Tree
 from tests.support.run import MIB
@@ -37,15 +40,15 @@ class Host(Tree):
             self.write(f"cg{path}/pids.{name}", f"{value}\n")
 
     def start(self):
-        self.watch = LimitWatch(Source(self.root), lambda: self.t)
+        self.sampler = JobSampler(JobTracker(Source(self.root), OwnPids()))
+        self.sampler.tracker.pids.add(500)
+        self.watch = LimitWatch(self.sampler)
         return self
 
     def look(self, limit):
-        """A request that is as old as this gets one look."""
         self.t += 1
-        return [
-            each for each in self.watch(request_for([500]), self.t - 100) if each.limit == limit
-        ]
+        self.sampler.sample(self.t, self.sampler.tracker.scan())
+        return [each for each in self.watch.follow(self.t) if each.limit == limit]
 
 
 def test_the_process_nearest_to_each_limit_is_recorded():

@@ -7,7 +7,8 @@ import pytest
 
 from hostforensics.collectors import address_space
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import arguments, hsperfdata, smaps
+from hostforensics.parsers import arguments, hsperfdata
+from hostforensics.parsers.procfs import smaps
 from hostforensics.records.composition import Heap
 from tests.support.hosts import Tree
 from tests.support.run import MIB

@@ -7,14 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostforensics.parsers import (
-    cgroup_path,
-    counters,
-    drm_fdinfo,
-    kernel_tables,
+from hostforensics.parsers import cgroup_path, counters, drm_fdinfo, kernel_tables, sos_commands
+from hostforensics.parsers.procfs import (
+    loadavg,
+    meminfo,
     mountinfo,
-    process,
-    sos_commands,
+    pid_cgroup,
+    pid_io,
+    pid_limits,
+    pid_stat,
+    pid_statm,
+    pid_status,
+    stat,
     swaps,
 )
 from hostforensics.util import units
@@ -29,21 +33,19 @@ ID = "0123456789ab" + "f" * 52
 def test_meminfo_keeps_every_key_beside_a_bad_line(values, noise):
     lines = [f"{key}:{value:>9} kB".encode() for key, value in values.items()]
     lines.insert(len(lines) // 2, b"?" + noise.replace(b"\n", b""))
-    assert counters.meminfo(b"\n".join(lines)) == {
-        key: value * 1024 for key, value in values.items()
-    }
+    assert meminfo.parse(b"\n".join(lines)) == {key: value * 1024 for key, value in values.items()}
 
 
 @given(NAMES, COUNTS, COUNTS)
 def test_any_name_leaves_status_and_stat_right(name, kib, ticks):
     escaped = name.replace(b"\\", b"\\\\").replace(b"\n", b"\\n")
-    status = process.status(
+    status = pid_status.parse(
         b"Name:\t%s\nState:\tS (sleeping)\nPPid:\t7\nUid:\t5\t6\t6\t6\nVmRSS:\t%d kB\n"
         % (escaped, kib)
     )
     assert (status.name, status.ppid, status.uid) == (name.decode(errors="backslashreplace"), 7, 5)
     assert (status.rss_bytes, status.swap_bytes) == (kib * 1024, None)
-    assert process.start_ticks(b"9 (%s) S %s%d 0 0\n" % (name, b"1 " * 18, ticks)) == ticks
+    assert pid_stat.start_ticks(b"9 (%s) S %s%d 0 0\n" % (name, b"1 " * 18, ticks)) == ticks
 
 
 @given(st.binary(min_size=1, max_size=40).filter(lambda path: b"\0" not in path))
@@ -71,8 +73,9 @@ def test_swap_and_zram(size, used):
 
 
 PARSERS = [
-    counters.meminfo, counters.pairs, counters.number, counters.pressure, counters.loadavg,
-    counters.per_cpu_free_pages, process.status, process.start_ticks, process.memory_cgroup,
+    meminfo.parse, counters.pairs, counters.number, counters.pressure, loadavg.parse,
+    counters.per_cpu_free_pages, pid_status.parse, pid_stat.parse, pid_cgroup.path,
+    pid_statm.parse, pid_limits.parse, pid_io.written_bytes, stat.cpus, stat.busy_ticks,
     mountinfo.mounts, swaps.swaps, drm_fdinfo.client, kernel_tables.sysv_segments, sos_commands.df,
     sos_commands.processes, sos_commands.names,
 ]  # fmt: skip
@@ -95,7 +98,7 @@ def test_no_limit_is_none(text):
 
 
 def test_the_memory_hierarchy_wins_on_a_hybrid_host():
-    assert process.memory_cgroup(b"0::/unified\n4:cpu,memory:/a:b\n1:name=systemd:/x\n") == "/a:b"
+    assert pid_cgroup.path(b"0::/unified\n4:cpu,memory:/a:b\n1:name=systemd:/x\n") == "/a:b"
 
 
 @pytest.mark.parametrize(
@@ -136,17 +139,21 @@ def test_a_forged_path_of_megabytes_names_only_a_cgroup():
 
 def test_the_quick_reading_of_a_status_agrees_with_the_full_one():
     raw = Path("/proc/self/status").read_bytes()
-    full = process.status(raw)
-    assert process.sizes(raw) == (
+    full = pid_status.parse(raw)
+    assert pid_status.sizes(raw) == (
         full.anon_bytes,
         full.file_bytes,
         full.shmem_bytes,
         full.swap_bytes,
         full.hwm_bytes,
     )
-    assert process.identity(raw) == process.identity(raw.replace(b"R (running)", b"S (sleeping)"))
+    assert pid_status.identity(raw) == pid_status.identity(
+        raw.replace(b"R (running)", b"S (sleeping)")
+    )
     for key in (b"Name", b"State", b"PPid", b"Uid"):
-        assert process.identity(raw) != process.identity(raw.replace(key + b":\t", key + b":\t9"))
+        assert pid_status.identity(raw) != pid_status.identity(
+            raw.replace(key + b":\t", key + b":\t9")
+        )
 
 
 def test_ttm_pool_sums_its_nodes():

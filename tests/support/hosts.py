@@ -6,6 +6,8 @@ from pathlib import Path
 from hostforensics import api
 from hostforensics.bundle import archive, spool_format
 from hostforensics.collectors.costly_scan import Scanner
+from hostforensics.collectors.job.own_pids import OwnPids
+from hostforensics.collectors.job.tracker import JobTracker
 from hostforensics.collectors.source import Source
 from hostforensics.inputs import dataframes
 from hostforensics.recorder.poller import Poller
@@ -99,7 +101,7 @@ class Tree:
         from hostforensics.collectors import host as facts
 
         source = Source(self.root)
-        poller, host = Poller(source, 0, [], lambda _: "other"), Host(0, STARTED, 1, 4096)
+        poller, host = Poller(JobTracker(source, OwnPids()), 0), Host(0, STARTED, 1, 4096)
         facts.describe(source, host)
         records = [
             host,

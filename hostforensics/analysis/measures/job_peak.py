@@ -70,7 +70,9 @@ def _measured(measures: Measures) -> Peak:
         most, bound = watched.peak_bytes, watched.most_bytes
         at_least = bound is None or bound > _CLOSE_ENOUGH * most + _CLOSE_ENOUGH_BYTES
     else:
-        most = max(_polled_peak(measures) or 0, mark, watched.peak_bytes if watched else 0)
+        # These are from RSS, so the mapped files that the watcher saw are taken off.
+        most = max(_polled_peak(measures) or 0, mark) - (watched.mapped_bytes if watched else 0)
+        most = max(most, watched.peak_bytes if watched else 0)
         at_least = bool(watched) or not _polls_suffice(measures, most)
     if victims := [case.victim_bytes or 0 for case in gather.cases(measures) if case.in_job]:
         most = kernel_figures.peak_with(most, max(victims))

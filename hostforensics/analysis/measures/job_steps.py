@@ -29,9 +29,9 @@ class Parallel(NamedTuple):
     workers: int
     are_threads: bool
     needs: list[int]
-    # What the job held beside its workers, and the part of that in mapped files.
+    # What the job held beside its workers.
     base_bytes: int
-    file_bytes: int
+    peak: JobPeak
 
     def peak_with(self, workers: int) -> int:
         """Return the job's peak if its largest steps all reach theirs together."""
@@ -55,11 +55,11 @@ def largest(measures: Measures) -> list[JobStep]:
                     JobStep(start, each.id, each.pid, each.name, peak, round(end - start, 3))
                 )
     died = {case.logged.pid: case.victim_bytes for case in gather.cases(measures) if case.in_job}
-    steps = [
-        replace(each, peak_bytes=kernel_figures.peak_with(each.peak_bytes, died.get(each.pid)))
-        for each in steps
-    ]
-    return sorted(steps, key=lambda each: -each.peak_bytes)
+    for place, step in enumerate(steps):
+        rss = kernel_figures.peak_with(step.peak_bytes, died.get(step.pid))
+        size = kernel_figures.peak_with(step.size_bytes or rss, died.get(step.pid))
+        steps[place] = replace(step, peak_bytes=rss, size_bytes=size)
+    return sorted(steps, key=lambda each: -(each.size_bytes or 0))
 
 
 def peaks_between_polls(measures: Measures) -> dict[int, int]:
@@ -111,14 +111,14 @@ def parallel(measures: Measures) -> Parallel | None:
         base = max(watched.peak_bytes - group.worker_bytes, 0)
         if (count := max(group.workers, _most_at_once(steps))) > 1:
             needs = _needs(steps, kills, watched.file_bytes)
-            return Parallel(group.name, count, False, needs, base, watched.file_bytes)
+            return Parallel(group.name, count, False, needs, base, watched)
         step = steps[0]
         # Threads are often started as the work arrives, so fewer may have run than were asked for.
         if step.threads_asked is not None and step.threads > 1:
             count = min(step.threads_asked or step.threads, step.threads)
             needs = [_needs([step], kills, watched.file_bytes)[0] // count]
             if count > 1:
-                return Parallel(group.name, count, True, needs, base, watched.file_bytes)
+                return Parallel(group.name, count, True, needs, base, watched)
     return None
 
 
@@ -150,5 +150,5 @@ def _needs(steps: list[JobStep], kills: list[Case], file_bytes: int) -> list[int
 
 def _asked_for(step: JobStep, file_bytes: int) -> int:
     """Return the memory that a step had asked for, less what it had inherited as a fork."""
-    inherited = max(step.peak_bytes - step.own_bytes - file_bytes, 0)
+    inherited = max((step.size_bytes or 0) - step.own_bytes - file_bytes, 0)
     return min(step.reserved_bytes - inherited, _MOST_UNTOUCHED * step.own_bytes)

@@ -3,6 +3,7 @@
 import bisect
 import collections
 
+from hostforensics.analysis.measures import job_peak
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.measures.gpu.devices import History
@@ -10,6 +11,7 @@ from hostforensics.analysis.measures.kills import gather
 from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.report.job import Test
 from hostforensics.records.report.timeline import Span
+from hostforensics.records.session import JobStart
 
 _MOST_SPANS = 1500
 _SERIOUSNESS = ("skipped", "unknown", "passed", "failed", "running", "killed")
@@ -25,6 +27,8 @@ def table(measures: Measures) -> list[Test]:
     """Return the tests, those that grew the most first. One that ran twice counts once."""
     times, on_gpus = _job_on_gpus(measures, devices.histories(measures))
     victims = {case.logged.pid: case.victim_bytes for case in gather.cases(measures) if case.in_job}
+    start, peak = measures.recording.last(JobStart), job_peak.of(measures)
+    job_bytes = peak.bytes if start and not (start.is_attached or peak.at_least) else None
     found: dict[tuple[str | None, str], Test] = {}
     for run in runs(measures):
         test = Test(
@@ -47,6 +51,10 @@ def table(measures: Measures) -> list[Test]:
                 else run.peak_bytes
             )
             test.growth_bytes = test.peak_bytes - run.start_bytes
+            if job_bytes and test.peak_bytes > job_bytes:
+                # Release 0.1.0 counted a page for each of the test's processes that mapped it.
+                test.peak_bytes, test.start_bytes = job_bytes, min(run.start_bytes, job_bytes)
+                test.growth_bytes = job_bytes - test.start_bytes
             test.left_bytes = (
                 None
                 if run.end_bytes is None or run.runner == "nextest"

@@ -8,6 +8,7 @@ import numpy as np
 from hostforensics.analysis.measures import (
     coverage,
     focus_series,
+    job_series,
     process_parts,
     refusing_limits,
     timeline_lines,
@@ -45,7 +46,6 @@ def of(measures: Measures, marks: list[Mark], subject: Subject | None) -> Timeli
         "processes": timeline_lines.processes(measures, kills),
         "process_names": timeline_lines.process_names(measures, kills),
         "cgroups": timeline_lines.cgroups(measures, kills),
-        "job": timeline_lines.job(measures),
     }
     lines["gpus"], lines["gpu_processes"] = timeline_lines.gpus(measures)
     marks, gaps = _thinned_marks(measures, marks), coverage.gaps(recording)
@@ -92,6 +92,9 @@ def of(measures: Measures, marks: list[Mark], subject: Subject | None) -> Timeli
         job_start_seconds=start.t if (start := recording.last(JobStart)) else None,
         readings=[*_heaps(measures), *_refusing_limits(measures)],
     )
+    if size := job_series.of(measures):
+        found.job_size = size
+        found.job = [Series(e.name, list(e.bytes)) for e in job_series.at_polls(size, seconds)]
     for key, group in lines.items():
         setattr(found, key, list(map(shown, group)))
     return found

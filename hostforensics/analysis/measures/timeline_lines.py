@@ -1,11 +1,10 @@
-"""The lines of the timeline, before thinning: processes, cgroups, the job and GPUs."""
+"""The lines of the timeline, before thinning: processes, cgroups and GPUs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hostforensics.analysis.measures import job_peak
 from hostforensics.analysis.measures.changes import Array
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.gpu import devices
@@ -13,7 +12,7 @@ from hostforensics.analysis.measures.kills import kernel_figures
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.parsers.cgroup_path import is_within
 
-_MOST_LINES, _MOST_JOB_LINES = 8, 5
+_MOST_LINES = 8
 
 
 class Line(NamedTuple):
@@ -68,25 +67,6 @@ def cgroups(measures: Measures, kills: list[Case]) -> list[Line]:
         )
         for path in measures.cgroups.owners(_MOST_LINES)
     ]
-
-
-def job(measures: Measures) -> list[Line]:
-    """Return the anonymous memory of the job's processes by name, and then the files they map."""
-    known, table = measures.processes, measures.processes.table
-    ours = table[table["in_job"]]
-    if ours.empty:
-        return []
-    peaks = known.peaks.reindex(ours.index).fillna(0)
-    names = peaks["peak_bytes"].groupby(ours["name"]).max().nlargest(_MOST_JOB_LINES).index
-    groups = {str(name): ours.index[ours["name"] == name] for name in names}
-    if len(rest := ours.index[~ours["name"].isin(names)]):
-        groups["its other processes"] = rest
-    lines = [Line(name, held(measures, list(ids), None)) for name, ids in groups.items()]
-    # Processes map the same libraries and segments, so only the largest user's are sure to count.
-    mappers = (peaks["rss_bytes"] - peaks["anon_bytes"]).nlargest(_MOST_JOB_LINES).index
-    mapped = [known.summed([key]) - known.summed([key], "anon_bytes") for key in mappers]
-    room = (job_peak.of(measures).bytes or 0) - sum(each.values for each in lines)
-    return [*lines, Line("mapped files", np.minimum(np.max(mapped, axis=0), room).clip(0))]
 
 
 def held(measures: Measures, ids: list[int], cgroup: str | None) -> Array:

@@ -6,7 +6,7 @@ A plateau, a sawtooth, one step and a warming cache are not growth of this kind.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import growth_rates
+from hostforensics.analysis.measures import growth_rates, job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import gather
@@ -52,6 +52,11 @@ class SteadyGrowth(Diagnosis):
             elif seconds < _TREND_SECONDS or has_kill:
                 continue  # The kill's own finding says who grew.
             found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None
+            if measures.processes.of_job:
+                is_other_cgroup = each.kind == "cgroup" and not job_ending.includes(
+                    measures, each.name
+                )
+                found.is_next_door = is_other_cgroup or bool(process and not process.in_job)
             yield found
 
     def subject(self) -> Subject | None:

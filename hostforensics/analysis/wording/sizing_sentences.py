@@ -11,6 +11,8 @@ from hostforensics.util.units import MIB, duration, size
 _HEAP_OPTIONS = {"jvm": ("The JVM", "-Xmx{}m"), "node": ("Node", "--max-old-space-size={}")}
 # What held less of the peak than this share is not named.
 _NAMED_SHARE = 0.1
+# Any small process has a large share in the kernel, which is no news.
+_NAMED_KERNEL_BYTES = 4 * MIB
 
 
 def with_sentences(sized: Sized) -> Sizing:
@@ -31,6 +33,11 @@ def with_sentences(sized: Sized) -> Sizing:
             f" {name} takes only a share of that for its heap; with"
             f" `{option.format(heap_bytes // MIB)}`, {size(limit_bytes)} is enough."
         )
+    if sized.maps_data:
+        advice += (
+            f" It also mapped {size(sizing.mapped_bytes)} of files, which the kernel can drop. Add"
+            " that if it reads them again and again."
+        )
     if sized.recorder_bytes:
         advice += f" Add {size(sized.recorder_bytes)} if hostforensics runs under it too."
     snippet = pod_sentences.snippet(
@@ -49,7 +56,10 @@ def moment(sizing: Sizing) -> str | None:
         if each.bytes >= _NAMED_SHARE * sizing.peak_bytes
     ]
     held = f", with {listing(at_most(holders, 3))}" if holders else ""
-    return f"The peak came after {duration(sizing.peak_seconds)}{held}."
+    said = f"The peak came after {duration(sizing.peak_seconds)}{held}."
+    if (sizing.kernel_bytes or 0) >= max(_NAMED_SHARE * sizing.peak_bytes, _NAMED_KERNEL_BYTES):
+        said += f" Kernel stacks and page tables took {size(sizing.kernel_bytes)} of it."
+    return said
 
 
 def largest_step(sizing: Sizing) -> str | None:

@@ -1,14 +1,13 @@
 """The limits that the job shares with its host: strict overcommit, and the size of each tmpfs."""
 
-import re
 from collections.abc import Iterator
 
 from hostforensics.collectors.source import Source
 from hostforensics.collectors.tmpfs import Tmpfs
+from hostforensics.parsers.procfs import meminfo
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.scan import TmpfsMount
 
-_COUNTERS = re.compile(rb"\n(Shmem|CommitLimit|Committed_AS): *(\d{1,15})")
 _STRICT_OVERCOMMIT = 2
 # Finding and measuring the mounts is the costly part, so it waits for Shmem to move this far.
 _SHMEM_MOVE_BYTES = 256 << 10
@@ -20,15 +19,14 @@ class HostLimits:
     def __init__(self, source: Source) -> None:
         self._source, self._tmpfs = source, Tmpfs(source)
         self._is_strict = source.number("/proc/sys/vm/overcommit_memory") == _STRICT_OVERCOMMIT
-        self._counters: dict[bytes, int] = {}
+        self._meminfo: bytes | None = None
         self._shmem_bytes: int | None = None
         self._mounts: list[TmpfsMount] = []
 
-    def look(self, t: float, job_pids: list[int]) -> bool:
+    def read(self, t: float, job_pids: list[int]) -> bool:
         """Read the counters and the mounts that the job sees, and say whether Shmem has moved."""
-        meminfo = self._source.read("/proc/meminfo") or b""
-        self._counters = {key: int(kib) << 10 for key, kib in _COUNTERS.findall(meminfo)}
-        shmem = self._counters.get(b"Shmem", 0)
+        self._meminfo = self._source.read("/proc/meminfo")
+        shmem = meminfo.one(self._meminfo, "Shmem") or 0
         if self._shmem_bytes is not None and abs(shmem - self._shmem_bytes) < _SHMEM_MOVE_BYTES:
             return False
         self._shmem_bytes = shmem
@@ -37,9 +35,9 @@ class HostLimits:
         return True
 
     def uses(self, t: float) -> Iterator[LimitUse]:
-        """Yield what was in use at the last look."""
-        if self._is_strict and (allowed := self._counters.get(b"CommitLimit")):
-            yield LimitUse(t, "commit", allowed, self._counters.get(b"Committed_AS"))
+        """Yield what was in use at the last reading."""
+        if self._is_strict and (allowed := meminfo.one(self._meminfo, "CommitLimit")):
+            yield LimitUse(t, "commit", allowed, meminfo.one(self._meminfo, "Committed_AS"))
         for mount in self._mounts:
             if mount.size_bytes:
                 yield LimitUse(t, "tmpfs", mount.size_bytes, mount.used_bytes, mount=mount.path)

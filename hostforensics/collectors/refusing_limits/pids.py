@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import counters, mountinfo, process
+from hostforensics.parsers import counters
+from hostforensics.parsers.procfs import mountinfo, pid_cgroup
 from hostforensics.records.refusals import LimitUse
 
 
@@ -30,7 +31,7 @@ class PidsController:
 
     def cgroup_of(self, pid: int) -> str | None:
         """Return a process's cgroup in the hierarchy that has this controller."""
-        return process.cgroup(self._source.read(f"/proc/{pid}/cgroup") or b"", b"pids")
+        return pid_cgroup.path(self._source.read(f"/proc/{pid}/cgroup"), b"pids")
 
     def read(self, t: float, cgroups: Iterable[str]) -> Iterator[LimitUse]:
         """Yield, for each cgroup, the limit on or above it that has the least room."""

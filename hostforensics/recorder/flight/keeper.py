@@ -80,8 +80,8 @@ class Keeper:
             self._wait()
 
     def _wait(self) -> None:
-        if self._sealer and not self._children.wait(self._sealer[0], _PARTING_SECONDS):
-            self._sealer[0].kill()
+        if self._sealer:
+            self._children.wait_or_kill(self._sealer[0], _PARTING_SECONDS)
         self._sealer = None
 
     def _seal_what_is_due(self) -> None:

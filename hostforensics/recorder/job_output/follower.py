@@ -4,26 +4,25 @@ The job writes to it, so unlike a helper it does not die with the recorder: it g
 as long as anything holds the job's output open.
 """
 
-import contextlib
+import math
 import os
-import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-import msgspec
-
+from hostforensics.collectors.job.sampler import JobSampler
+from hostforensics.collectors.job.tracker import JobTracker
+from hostforensics.collectors.source import Source
+from hostforensics.recorder import channel
 from hostforensics.recorder.children import Children, close_all_but
-from hostforensics.recorder.helper_process import wait_for_any
 from hostforensics.recorder.job_output import output_sources
-from hostforensics.recorder.job_output.follower_loop import Loop, Message, Pipes
+from hostforensics.recorder.job_output.follower_loop import Answer, Loop, Message, Order, Stage
 from hostforensics.recorder.job_output.tail import LogTail
 from hostforensics.recorder.options import Options
-from hostforensics.recorder.per_test.runner_processes import Family
-from hostforensics.recorder.per_test.tracker import Tracker
+from hostforensics.recorder.per_test.boundaries import TestMeter
+from hostforensics.recorder.per_test.runner_processes import RunnerProcesses
 
 # The job waits for the follower to be ready, but no longer than this.
 _READY_SECONDS = 5.0
-_DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
 
 class Follower:
@@ -33,34 +32,37 @@ class Follower:
         log = LogTail(options.tests_log) if options.tests_log else None
         outputs = output_sources.of_job() if options.read_output else output_sources.Outputs()
         self.job_fds = outputs.job_fds
-        self.fd, answers = os.pipe()
-        control, self._control = os.pipe()
-        self._drained, drained = os.pipe()
-        pipes = Pipes(control, answers, drained)
-        self._buffer, recorder = b"", os.getpid()
+        self._channel: channel.Channel[Answer]
+        self._channel, theirs = channel.pair(Order, Answer)
+        self._stages, self._early = set[Stage](), list[Message]()
         for relay in outputs.relays:
             relay.start_standby(children)
-        own = [*pipes, *(fd for each in outputs.relays for fd in (each.fd, each.standby_fd))]
+        own = [fd for each in outputs.relays for fd in (each.fd, each.standby_fd)]
         for file in (*outputs.files, *filter(None, [log])):
             own += [fd for fd in (file.fd, file.wake_fd) if fd >= 0]
+        has_command = bool(options.command)
+        sampler = JobSampler(JobTracker(Source(), children.own, has_command, options.job_cgroups))
+        processes = RunnerProcesses(sampler, has_command, log.path if log else None)
 
         def follow() -> None:
-            close_all_but((*own, *(each.target for each in outputs.relays)))
-            family = Family(
-                recorder if options.command else None,
-                options.job_cgroups,
-                log.path if log else None,
-            )
-            Loop(options, outputs, log, Tracker(family) if options.tests else None, pipes).run()
+            close_all_but((*own, *theirs.fds, *(each.target for each in outputs.relays)))
+            Loop(
+                options, outputs, log, TestMeter(processes) if options.tests else None, theirs
+            ).run()
 
         children.fork(follow)
+        theirs.close()
         for fd in own:
             os.close(fd)
-        os.set_blocking(self.fd, False)
+
+    @property
+    def fd(self) -> int:
+        """The descriptor on which records arrive, or a negative number."""
+        return self._channel.fd
 
     def wait_until_ready(self) -> None:
         """A test's first lines would be read late while the follower prepares its search."""
-        wait_for_any([self.fd], _READY_SECONDS)
+        self._early = list(self._until("ready", _READY_SECONDS))
 
     def let_go(self) -> None:
         """Close our copies of the job's ends, once the job has them."""
@@ -69,35 +71,32 @@ class Follower:
         self.job_fds = {}
 
     def collect(self, origin: float) -> list[Message]:
-        """Return what has arrived, dated from `origin`. `fd` is negative once all has."""
-        while self.fd >= 0:
-            try:
-                data = os.read(self.fd, 1 << 16)
-            except BlockingIOError:
-                break
-            self._buffer += data
-            if not data:
-                os.close(self.fd)
-                self.fd = -1
-        *lines, self._buffer = self._buffer.split(b"\n")
-        found = list(map(_DECODER.decode, filter(None, lines)))
-        for each in found:
-            each.t = round(max(each.t - origin, 0), 4)
-        return found
+        """Return what has arrived, dated from `origin`."""
+        found, self._early = [*self._early, *self._receive(0)], []
+        return [_dated(each, origin) for each in found]
 
     def finish(self, write: Callable[[Message], object], origin: float, seconds: float) -> None:
         """End the reading, and take its last records. The output is still passed on."""
-        with contextlib.suppress(OSError):
-            os.write(self._control, b".")
-        deadline = time.monotonic() + seconds
-        while self.fd >= 0 and time.monotonic() < deadline:
-            wait_for_any([self.fd], deadline - time.monotonic())
-            for record in self.collect(origin):
-                write(record)
+        self._channel.send(["stop-recording"])
+        for record in self._until("recorded", seconds):
+            write(_dated(record, origin))
 
     def drain(self, seconds: float | None) -> None:
         """Once the job has ended, wait until all that it wrote has been passed on."""
-        os.close(self._control)
-        if self.fd >= 0:
-            os.close(self.fd)  # The follower must not wait for us to take more records.
-        select.select([self._drained], [], [], seconds)
+        self._channel.send(["job-ended"])
+        list(self._until("drained", math.inf if seconds is None else seconds))
+
+    def _until(self, stage: Stage, seconds: float) -> Iterator[Message]:
+        deadline = time.monotonic() + seconds
+        while self.fd >= 0 and stage not in self._stages and time.monotonic() < deadline:
+            yield from self._receive(deadline - time.monotonic())
+
+    def _receive(self, seconds: float) -> list[Message]:
+        answers = self._channel.receive(seconds)
+        self._stages.update(each for each in answers if isinstance(each, str))
+        return [each for each in answers if not isinstance(each, str)]
+
+
+def _dated(record: Message, origin: float) -> Message:
+    record.t = round(max(record.t - origin, 0), 4)
+    return record

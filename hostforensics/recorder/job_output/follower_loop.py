@@ -6,18 +6,17 @@ import re
 import select
 import time
 from collections.abc import Callable
-from typing import NamedTuple
-
-import msgspec
+from typing import Literal
 
 from hostforensics.parsers import runners
 from hostforensics.recorder import protect
+from hostforensics.recorder.channel import Channel
 from hostforensics.recorder.job_output import messages
 from hostforensics.recorder.job_output.output_sources import Outputs
 from hostforensics.recorder.job_output.relay import Relay, is_readable
 from hostforensics.recorder.job_output.tail import Tail
 from hostforensics.recorder.options import Options
-from hostforensics.recorder.per_test.tracker import Tracker
+from hostforensics.recorder.per_test.boundaries import TestMeter
 from hostforensics.records.base import Missing
 from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.refusals import OutputRead, Printed
@@ -25,6 +24,10 @@ from hostforensics.records.session import KernelLine
 from hostforensics.util import syscalls
 
 Message = TestRun | KernelLine | Missing | Printed | OutputRead
+# It is ready for the job; it has sent its last record; it has passed on all that the job wrote.
+Stage = Literal["ready", "recorded", "drained"]
+Answer = Message | Stage
+Order = Literal["stop-recording", "job-ended"]
 
 _BUSY_SECONDS, _IDLE_SECONDS = 0.002, 0.01
 _SEND_SECONDS = 0.1
@@ -34,18 +37,6 @@ _HELD_UP_SECONDS = 0.05
 _MOST_GPU_LINES = 100
 # At the end, a relay holds no more than this many reads, and a file's backlog gets this long.
 _LAST_READS, _BACKLOG_SECONDS = 32, 3.0
-
-
-class Pipes(NamedTuple):
-    """The follower's ends of its pipes to the recorder.
-
-    `control` has a byte when the recording ends, and closes when the job has. The follower then
-    closes `drained`, once it has passed on all that the job wrote.
-    """
-
-    control: int
-    answers: int
-    drained: int
 
 
 def _now() -> float:
@@ -60,14 +51,14 @@ class Loop:
         options: Options,
         outputs: Outputs,
         log: Tail | None,
-        tracker: Tracker | None,
-        pipes: Pipes,
+        meter: TestMeter | None,
+        channel: Channel[Order],
     ) -> None:
         self._relays, self._files = outputs.relays, [*outputs.files, *filter(None, [log])]
-        self._pipes, self._unread = pipes, outputs.unread
+        self._channel, self._unread = channel, outputs.unread
         # A log alone need not hold all that the job printed.
         self._reads_output = bool(outputs.relays or outputs.files)
-        self._tracker = tracker
+        self._meter = meter
         patterns = None
         if options.test_start and options.test_end:
             patterns = runners.Patterns(
@@ -77,36 +68,36 @@ class Loop:
         self._test_readers = {source: runners.Reader(patterns) for source in with_tests}
         self._message_readers: dict[Relay | Tail, messages.Reader] = {}
         self._printed_at = _now()
-        self._unsent = bytearray()
+        self._unsent: list[Answer] = []
         self._gpu_lines, self._is_late = 0, False
 
     def run(self) -> None:
         """Follow the output for as long as anything holds it open."""
         syscalls.set_name("hf-tests")
         protect.protect()
+        protect.descriptors_to_hold()
         with contextlib.suppress(OSError):
             os.nice(-10)  # A boundary has to be seen before the next test has done much.
         self._record()
-        self._tracker, self._files, self._message_readers = None, [], {}
-        control = self._pipes.control
-        while not self._wait(control) or os.read(control, 1):
+        self._meter, self._files, self._message_readers = None, [], {}
+        channel = self._channel
+        while channel.fd >= 0 and not (self._wait(channel.fd) and "job-ended" in channel.receive()):
             self._copy()
         self._drain()
-        os.close(self._pipes.drained)
+        channel.send(["drained"], wait=True)
+        channel.close()
         while any(each.is_open for each in self._relays):
             self._wait(None)
             self._copy()
 
     def _record(self) -> None:
-        answers = self._pipes.answers
-        os.set_blocking(answers, False)
         self._guarded_reading(self._start_reading)
-        self._unsent += b"\n"  # An empty line says that we are ready.
+        self._unsent.append("ready")
         self._send()
         sent_at, flushed_at, has_more = 0.0, 0.0, False
-        while not self._wait(self._pipes.control, at_once=has_more):
+        while not self._wait(self._channel.fd, at_once=has_more):
             has_more = self._copy() and bool(self._files)
-            self._guarded(lambda tracker: tracker.sample(_now()))
+            self._guarded(lambda meter: meter.sample(_now()))
             if _now() - flushed_at >= _FLUSH_SECONDS:
                 flushed_at = _now()
                 self._guarded_reading(self._flush_messages)
@@ -114,11 +105,10 @@ class Loop:
                 sent_at = _now()
                 self._send()
         self._drain()
-        self._guarded(lambda tracker: tracker.finish(_now()))
+        self._guarded(lambda meter: meter.finish(_now()))
         self._guarded_reading(self._finish_reading)
-        os.set_blocking(answers, True)
         self._send()
-        os.close(answers)
+        self._channel.send(["recorded"], wait=True)
 
     def _drain(self) -> None:
         """Take in what is waiting. A leftover of the job may write for ever, so this has bounds."""
@@ -142,8 +132,8 @@ class Loop:
         is_polled = any(each.wake_fd < 0 for each in self._files)
         limits = [each.poll_seconds for each in relays]
         limits += [_FLUSH_SECONDS if self._message_readers else None, is_polled * _IDLE_SECONDS]
-        if self._tracker:
-            limits.append(_BUSY_SECONDS if self._tracker.is_busy or is_polled else _IDLE_SECONDS)
+        if self._meter:
+            limits.append(_BUSY_SECONDS if self._meter.is_busy or is_polled else _IDLE_SECONDS)
         seconds = 0 if at_once else min(filter(None, limits), default=-1)
         ready = dict(events.poll(1000 * seconds))
         for relay in relays:
@@ -169,7 +159,7 @@ class Loop:
                 behind = source.seconds_behind if isinstance(source, Tail) else 0
                 self._is_late |= max(_now() - start, behind) > _HELD_UP_SECONDS
         if was_late and any_data:
-            self._guarded(Tracker.distrust)
+            self._guarded(TestMeter.distrust)
         return any_data
 
     def _start_reading(self) -> None:
@@ -185,16 +175,16 @@ class Loop:
         for reader in self._message_readers.values():
             reader.flush(is_last)
             for record in reader.records:
-                self._queue(record)
+                self._unsent.append(record)
             reader.records.clear()
 
     def _finish_reading(self) -> None:
         self._flush_messages(is_last=True)
         if self._unread:
-            self._queue(Missing(0, "part of the job's output", self._unread))
+            self._unsent.append(Missing(0, "part of the job's output", self._unread))
         elif self._message_readers and self._reads_output:
             count = sum(reader.bytes for reader in self._message_readers.values())
-            self._queue(OutputRead(_now(), count, round(_now() - self._printed_at, 3)))
+            self._unsent.append(OutputRead(_now(), count, round(_now() - self._printed_at, 3)))
 
     def _guarded_reading(self, work: Callable[[], object]) -> None:
         """A fault of ours ends the reading of messages, and never the copying."""
@@ -202,43 +192,38 @@ class Loop:
             work()
         except Exception as error:
             why = f"{type(error).__name__} while reading them"
-            self._queue(Missing(0, "messages in the job's output", why))
+            self._unsent.append(Missing(0, "messages in the job's output", why))
             self._message_readers = {}
 
     def _note_tests(self, source: Relay | Tail, data: bytes) -> None:
-        def note(tracker: Tracker) -> None:
+        def note(meter: TestMeter) -> None:
             now = self._printed_at
             for event in self._test_readers[source].feed(data):
                 if event.kind != "gpu-oom":
-                    tracker.handle(event, now)
+                    meter.handle(event, now)
                 elif self._gpu_lines < _MOST_GPU_LINES:
                     self._gpu_lines += 1
-                    self._queue(KernelLine(now, event.name or "", "job"))
-            tracker.family.expect_tests()
+                    self._unsent.append(KernelLine(now, event.name or "", "job"))
+            meter.processes.expect_tests()
 
         if source in self._test_readers:
             self._guarded(note)
 
-    def _guarded(self, work: Callable[[Tracker], object]) -> None:
+    def _guarded(self, work: Callable[[TestMeter], object]) -> None:
         """A fault of ours ends the measuring, and never the copying."""
-        if self._tracker:
+        if self._meter:
             try:
-                work(self._tracker)
+                work(self._meter)
             except Exception as error:
-                self._queue(
+                self._unsent.append(
                     Missing(0, "later tests", f"{type(error).__name__} while following them")
                 )
                 self._send()
-                self._tracker = None
-
-    def _queue(self, record: Message) -> None:
-        self._unsent += msgspec.json.encode(record) + b"\n"
+                self._meter = None
 
     def _send(self) -> None:
-        if self._tracker:
-            for record in self._tracker.records:
-                self._queue(record)
-            self._tracker.records.clear()
-        with contextlib.suppress(OSError):
-            while self._unsent:
-                del self._unsent[: os.write(self._pipes.answers, self._unsent)]
+        if self._meter:
+            self._unsent += self._meter.records
+            self._meter.records.clear()
+        self._channel.send(self._unsent)
+        self._unsent.clear()

@@ -10,7 +10,7 @@ import re
 from typing import NamedTuple
 
 from hostforensics.domain import process_kinds
-from hostforensics.parsers import find_statements, registry, runners
+from hostforensics.parsers import find_statements, registry, runners, scanner
 from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import prefixes, unwrap
 from hostforensics.parsers.printout import regex
@@ -28,8 +28,6 @@ _FIRST_FEW = 10
 # The job waits for us. So where a batch is full of hits, only this many at each end are judged with
 # their neighbours and without their prefixes, and the others as they stand.
 _CAREFUL_HITS = 20
-# Ordinary output repeats a few harmless sentences with other times and ids.
-_VARYING = re.compile(rb"\d\d:\d\d:\d\d|[0-9a-f]{8,}|\d{4,}")
 _MOST_REMEMBERED = 10_000
 # The part of a pattern by which it passes over whole lines.
 _ANY_LINES = re.compile(r"\[\\s\\S\]|(?<!\[\^)\\n")
@@ -48,8 +46,6 @@ class Literals:
     """The search for every literal at once. Only the process that reads the output makes one."""
 
     def __init__(self) -> None:
-        import hyperscan
-
         # The kind and the pattern of each literal's wordings.
         self.wordings: dict[bytes, list[tuple[str, str]]] = {}
         self.of_several_lines: dict[bytes, list[tuple[str, str]]] = {}
@@ -59,17 +55,7 @@ class Literals:
                 self.wordings.setdefault(literal.encode(), []).append(wording)
                 if _ANY_LINES.search(pattern):
                     self.of_several_lines.setdefault(literal.encode(), []).append(wording)
-        self._literals = list(self.wordings)
-        self._database = hyperscan.Database()
-        self._database.compile(self._literals, ids=list(range(len(self._literals))), literal=True)
-
-    def find(self, text: bytes) -> list[tuple[bytes, int]]:
-        """Return each literal in a text, with the place where it ends."""
-        found: list[tuple[bytes, int]] = []
-        self._database.scan(
-            text, lambda number, start, end, *_: found.append((self._literals[number], end))
-        )
-        return found
+        self.find = scanner.Scanner(self.wordings).find
 
 
 class Reader:
@@ -84,7 +70,7 @@ class Reader:
         self._start = self._done = self._flushed = 0
         # Where each of those chunks ends, and when it came.
         self._arrivals: list[tuple[int, float]] = []
-        self._judged: dict[bytes, list[str]] = {}
+        self._judged = scanner.Judgements[list[str]](_MOST_REMEMBERED)
         self._counts = collections.Counter[str]()
         self._latest: dict[str, _Hit] = {}
         self._recorded: dict[tuple[str, int], Printed] = {}
@@ -142,26 +128,23 @@ class Reader:
         # Where the literal ends its line, the next line may be the rest of the message.
         stop = text.find(b"\n", end + 2, high)
         line = text[start : stop if stop >= 0 else high]
-        sentence = literal + _VARYING.sub(b"0", line)
+        sentence = literal + line
         wordings = self._literals.wordings[literal]
         if (found := self._judged.get(sentence)) is None:
             if is_hurried:
                 return _matching(wordings, decode(line).strip())
             found = _matching(wordings, _plain(line))
-            if not found and (wrapped := _matching(wordings, _plain(_lines_around(text, end)))):
+            # A message may have been wrapped.
+            around = b"" if found else scanner.lines_around(text, end, 3, 2, _REACH_BYTES)
+            if around and (wrapped := _matching(wordings, _plain(around))):
                 return wrapped
             # At the end of the text, the rest of the message may be still to come.
             if found or high <= len(text):
-                self._remember(sentence, found)
+                self._judged.keep(sentence, found)
         # Other lines decide for these, so a line may be harmless once and not the next time.
         if not is_hurried and (long := self._literals.of_several_lines.get(literal)):
             return sorted({*found, *_matching(long, decode(text[low:high]))})
         return found
-
-    def _remember(self, sentence: bytes, found: list[str]) -> None:
-        if len(self._judged) >= _MOST_REMEMBERED:
-            self._judged.clear()
-        self._judged[sentence] = found
 
     def _read(self, kind: str, hit: _Hit) -> None:
         text = _plain(hit.before + hit.after)
@@ -190,13 +173,6 @@ def _is_in_passed_test(hit: _Hit) -> bool:
 
 def _matching(wordings: list[tuple[str, str]], text: str) -> list[str]:
     return [kind for kind, pattern in wordings if regex(pattern).search(text)]
-
-
-def _lines_around(text: bytes, place: int) -> bytes:
-    """Return the line at a place with its neighbours, since a message may have been wrapped."""
-    *above, head = text[max(place - _REACH_BYTES, 0) : place].rsplit(b"\n", 4)[-4:]
-    tail, *below = text[place : place + _REACH_BYTES].split(b"\n", 3)[:3]
-    return b"\n".join([*above, head + tail, *below])
 
 
 def _plain(raw: bytes) -> str:

@@ -8,7 +8,7 @@ import os
 import msgspec
 
 from hostforensics.bundle import lasting_records
-from hostforensics.recorder import expendable
+from hostforensics.recorder import analyst
 from hostforensics.recorder.children import Child, Children
 from hostforensics.recorder.kills_and_faults import Trouble
 from hostforensics.records.metric_figures import Conclusions
@@ -78,9 +78,7 @@ class Analyst:
 
     def _wait(self, seconds: float) -> None:
         if self._running:
-            if not self._children.wait(self._running[0], seconds):
-                self._running[0].kill()
-                self._children.wait(self._running[0], 1)
+            self._children.wait_or_kill(self._running[0], seconds)
             self._collect()
 
     def _ask_if_due(self) -> None:
@@ -94,21 +92,14 @@ class Analyst:
     def _ask(self, until: float) -> None:
         if self._running or not self._host:
             return
-        self._asked_at, self._has_new_scan, host = self._t, False, self._host
-
-        def analyse() -> None:
-            with open(syscalls.memfd("records"), "w+b", closefd=False) as records:
-                records.writelines([_line(host), *self._stretches])
-                records.seek(0)
-                os.dup2(records.fileno(), 0)
-            os.dup2(answer, 1)
-            times = [str(self._counted_until), str(until)]
-            expendable.become("hostforensics.analysis.metrics", times)
-
-        answer = -1
+        self._asked_at, self._has_new_scan = self._t, False
+        answer, times = -1, [str(self._counted_until), str(until)]
         try:
             answer = syscalls.memfd("conclusions")
-            self._running = self._children.fork_own(analyse, (answer,)), answer, until
+            records: list[bytes | bytearray] = [_line(self._host), *self._stretches]
+            module = "hostforensics.analysis.metrics"
+            child = analyst.start(self._children, module, times, records, answer)
+            self._running = child, answer, until
         except OSError:
             self.failures += 1
             with contextlib.suppress(OSError):

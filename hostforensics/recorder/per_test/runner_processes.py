@@ -1,24 +1,27 @@
-"""Which process runs a test, and how much do it and its children hold? Compilers never count."""
+"""Which of the job's processes runs a test, and what do it and its children hold?"""
 
-import contextlib
-import dataclasses
+import collections
 import os
 import re
 import time
+from collections.abc import Container, Iterable
 
-from hostforensics.collectors.source import Source
+from hostforensics.collectors.job import size
+from hostforensics.collectors.job.process import JobProcess
+from hostforensics.collectors.job.sampler import JobSampler, living_ancestor
 from hostforensics.domain import process_kinds
-from hostforensics.parsers import counters, process
-from hostforensics.parsers.cgroup_path import matches_glob
 from hostforensics.parsers.decoding import decode
+from hostforensics.util.token_bucket import TokenBucket
+from hostforensics.util.units import MIB
 
-_LOOK_SECONDS = 0.01
-# Looking for new processes takes no more than this share of the time.
-_LOOK_SHARE = 0.03
-_FORKED_WITHOUT_EXEC = 0x40
+# The shares of a CPU for the samples, for the exact shares of forks, and for searching /proc.
+# A short test needs its shares at once, so those may take so many seconds in a row.
+_SAMPLE_CPU, _SHARES_CPU, _SEARCH_CPU = 0.1, (0.03, 0.25), 0.03
+# The exact shares are read if they could add this share of the job's size, and a MiB.
+_NOTABLE_SHARE = 0.03
 _LAUNCHERS = re.compile(
     r"(?:ba|da|z|a)?sh|g?make|ninja|c(?:make|test)|meson|bazel|cargo.*|rustup|go|test2json|vet|tee|cat"
-    r"|timeout|env|nice|time|sudo|xargs|stdbuf|docker.*|podman|kubectl|sleep|hf-.*|hostforensics"
+    r"|timeout|env|nice|time|sudo|xargs|stdbuf|docker.*|podman|kubectl|sleep"
 )
 _COMMANDS = {
     "pytest": re.compile(r"(?:^|[/\0])py\.?test(?:-3)?(?:/__main__\.py)?\0|\0-mpytest\0"),
@@ -26,248 +29,162 @@ _COMMANDS = {
     "go": re.compile(r"^[^\0]*\.test\0"),
 }
 _EXACT = re.compile(r"\0--exact\0([^\0]+)")
+# How execnet starts a worker of pytest-xdist, and the title that the worker may then take.
+_XDIST_WORKER = re.compile(
+    r"\0import sys;exec\(eval\(sys\.stdin\.readline\(\)\)\)\0|^\[pytest-xdist"
+)
 
 
-@dataclasses.dataclass(eq=False)
-class Member:
-    """A process that may be a test's."""
+class RunnerProcesses:
+    """Without a command, any process that writes to the log stands for the job."""
 
-    pid: int
-    parent: "Member | None"
-    fd: int
-    name: str = ""
-    command: str = ""
-    # A fork starts with its parent's pages, which are not its own.
-    inherited_bytes: int | None = None
-    is_alive: bool = True
-    has_test: bool = False
-    children: "list[Member]" = dataclasses.field(default_factory=list)
+    def __init__(self, sampler: JobSampler, has_command: bool, log: str | None) -> None:
+        self._sampler, self._source, self.living = sampler, sampler.source, sampler.living
+        self._has_command, self._log, self._meter = has_command, log, size.SizeMeter(sampler)
+        self._cpu, self._search_cpu = TokenBucket(_SAMPLE_CPU), TokenBucket(_SEARCH_CPU)
+        self._shares_cpu = TokenBucket(*_SHARES_CPU)
+        # Each one's command line, with the name and the state that it had when that was read.
+        self._commands: dict[JobProcess, tuple[str, bool, str]] = {}
+        self._children: dict[JobProcess | None, list[JobProcess]] = {}
+        # The workers of each pytest, in the order of their ids. One that crashed keeps its place.
+        self._xdist: dict[JobProcess | None, list[JobProcess]] = {}
 
-    @property
-    def suite(self) -> str:
-        """The name of its binary, without the hash that cargo adds."""
-        return re.sub(
-            r"-[0-9a-f]{16}$|\.test$", "", os.path.basename(self.command.partition("\0")[0])
-        )
+    def is_due(self) -> bool:
+        """Say whether another sample can be afforded."""
+        return time.monotonic() >= self._cpu.ready_at
 
-    @property
-    def nextest_name(self) -> str | None:
-        """The one test that nextest started it for."""
-        match = (
-            _EXACT.search(self.command) if self.parent and "nextest" in self.parent.name else None
-        )
+    def sample(self, roots: Container[JobProcess] = (), named: Iterable[int] = ()) -> None:
+        """Read the job's processes, and the `roots` in full."""
+        now, began, sampler = time.monotonic(), time.thread_time(), self._sampler
+        sampler.sample(now, named, roots)
+        self._meter.follow()
+        for each in sampler.gone:
+            self._commands.pop(each, None)
+            self._xdist.pop(each, None)
+        if sampler.new or sampler.gone:
+            self._children = collections.defaultdict(list)
+            for each in self.living.values():
+                self._children[living_ancestor(each)].append(each)
+        for each in self.living.values():
+            if each.has_changed and not each.is_fork:
+                self.command(each)
+        self._cpu.spend(now, time.thread_time() - began)
+
+    def read_shares(self) -> None:
+        """Read what forks share, if that matters and can be afforded."""
+        now, began, held = time.monotonic(), time.thread_time(), size.size_of(self.living.values())
+        is_notable = self._meter.doubt_bytes(held) > _NOTABLE_SHARE * sum(held) + MIB
+        if is_notable and now >= self._shares_cpu.ready_at:
+            self._meter.read_shares()
+            self._shares_cpu.spend(now, time.thread_time() - began)
+
+    def size_bytes(self, root: JobProcess) -> int | None:
+        """Return the size of a process and its descendants, or None once it has ended.
+
+        Compilers never count.
+        """
+        family = [root]
+        for each in family:
+            children = self._children.get(each, ())
+            family += [child for child in children if not process_kinds.is_compiler(child.name)]
+        return sum(size.size_of(family)) if root.is_alive else None
+
+    def command(self, process: JobProcess) -> str:
+        """Return a process's arguments, each followed by a NUL."""
+        name, was_fork, command = self._commands.get(process, ("", True, ""))
+        if process.is_alive and not (
+            command and (name, was_fork) == (process.name, process.is_fork)
+        ):
+            command = decode(process.read("cmdline") or b"")
+            self._commands[process] = process.name, process.is_fork, command
+            if not process.is_fork and _XDIST_WORKER.search(command):
+                known = self._xdist.setdefault(process.parent, [])
+                known += [process] * (process not in known)
+        return command
+
+    def xdist_workers(self, pytest: JobProcess | None) -> list[JobProcess]:
+        """Return the workers gw0, gw1 and so on, which pytest-xdist starts one after another."""
+        return self._xdist.get(pytest, []) if pytest else []
+
+    def suite(self, process: JobProcess) -> str:
+        """Return the name of its binary, without the hash that cargo adds."""
+        program = os.path.basename(self.command(process).partition("\0")[0])
+        return re.sub(r"-[0-9a-f]{16}$|\.test$", "", program)
+
+    def nextest_name(self, process: JobProcess) -> str | None:
+        """Return the one test that nextest started a process for."""
+        is_of_nextest = process.parent and "nextest" in process.parent.name and not process.is_fork
+        match = _EXACT.search(self.command(process)) if is_of_nextest else None
         return match[1] if match else None
 
-
-class Family:
-    """The job's processes. Without a job, any process that writes to the log stands for it."""
-
-    def __init__(self, recorder: int | None, job_cgroups: list[str], log: str | None) -> None:
-        self._recorder, self._job_cgroups, self._log = recorder, job_cgroups, log
-        self._source = Source()
-        self.members: dict[int, Member] = {}
-        self._others: set[int] = set()
-        self._newest: int | None = None
-        self._due = self._adoption_due = self._unsettled_until = 0.0
-
-    def look(self, at_once: bool = False) -> None:
-        """Take in new processes, and the new names of those that may have called exec."""
-        start = time.monotonic()
-        if start < self._due and not at_once:
-            return
-        newest = (counters.loadavg(self._source.read("/proc/loadavg") or b"") or (0, None))[1]
-        if newest != self._newest or newest is None:
-            self._newest, self._unsettled_until = newest, start + 0.2
-            listed = set(self._source.pids())
-            self._others &= listed
-            for pid in sorted(listed - self._others - self.members.keys()):
-                self._admit(pid)
-        if at_once or start < self._unsettled_until:
-            for member in list(self.members.values()):
-                self._refresh(member)
-        self._due = start + max(_LOOK_SECONDS, (time.monotonic() - start) / _LOOK_SHARE)
-
-    def _stat(self, pid: int) -> tuple[str, list[bytes]]:
-        head, _, tail = (self._source.read(f"/proc/{pid}/stat") or b"").rpartition(b")")
-        return decode(head.partition(b"(")[2]), tail.split()
-
-    def _admit(self, pid: int, is_adopted: bool = False) -> None:
-        fields = self._stat(pid)[1]
-        ppid = int(fields[1]) if fields else 0
-        parent = self.members.get(ppid)
-        cgroup = self._job_cgroups and process.memory_cgroup(
-            self._source.read(f"/proc/{pid}/cgroup") or b""
-        )
-        self._others.add(pid)
-        if (
-            is_adopted
-            or parent
-            or ppid == self._recorder
-            or (cgroup and matches_glob(self._job_cgroups, cgroup))
-        ):
-            with contextlib.suppress(OSError):
-                member = Member(pid, parent, os.open(f"/proc/{pid}/statm", os.O_RDONLY))
-                self.members[pid] = member
-                self._others.discard(pid)
-                if parent:
-                    parent.children.append(member)
-                self._refresh(member)
-
-    def _refresh(self, member: Member) -> None:
-        name, fields = self._stat(member.pid)
-        if not fields or (fields[0] == b"Z" and int(fields[17]) <= 1):
-            self._forget(member)
-            return
-        is_fork = bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
-        if (
-            name != member.name
-            or not member.command
-            or is_fork != (member.inherited_bytes is not None)
-        ):
-            member.name, member.command = (
-                name,
-                decode(self._source.read(f"/proc/{member.pid}/cmdline") or b""),
-            )
-        if not is_fork:
-            member.inherited_bytes = None
-        elif member.inherited_bytes is None:
-            member.inherited_bytes = min(
-                self._read(each)[1] for each in (member, member.parent or member)
-            )
-
-    def _forget(self, member: Member) -> None:
-        if self.members.pop(member.pid, None):
-            member.is_alive = False
-            os.close(member.fd)
-            if member.parent:
-                # Its orphans stay in the family.
-                member.parent.children = [
-                    each for each in member.parent.children if each is not member
-                ] + member.children
-                for child in member.children:
-                    child.parent = member.parent
-
-    def _read(self, member: Member) -> tuple[int, int]:
-        """Return its RSS and its anonymous memory."""
-        try:
-            fields = os.pread(member.fd, 128, 0).split() if member.is_alive else [b"0"] * 3
-        except OSError:
-            return 0, 0
-        return int(fields[1]) * self._source.page_size, (
-            int(fields[1]) - int(fields[2])
-        ) * self._source.page_size
-
-    def held_bytes(self, root: Member) -> int | None:
-        """Return the RSS of a test process and its children, or None once it has ended."""
-        total, pending = self._read(root)[0], list(root.children)
-        if not total:
-            return None
-        while pending:
-            member = pending.pop()
-            if not process_kinds.is_compiler(member.name):
-                rss, anon = self._read(member)
-                total += (
-                    rss if member.inherited_bytes is None else max(anon - member.inherited_bytes, 0)
-                )
-                pending += member.children
-        return total
-
-    def mark_bytes(self, root: Member) -> int:
-        """Return the kernel's high-water mark of a process's RSS, over its whole life."""
-        match = re.search(rb"VmHWM:\s*(\d+)", self._source.read(f"/proc/{root.pid}/status") or b"")
-        return int(match[1]) << 10 if match else 0
-
-    def runs_in_threads(self, root: Member) -> bool:
+    def runs_in_threads(self, root: JobProcess) -> bool:
         """Say whether a libtest binary runs several tests at once, by the rule that it uses."""
-        if not _COMMANDS["libtest"].search(root.command):
+        if not _COMMANDS["libtest"].search(command := self.command(root)):
             return False
-        option = re.search(r"\0--test-threads[=\0](\d+)", root.command)
-        if option:
+        if option := re.search(r"\0--test-threads[=\0](\d+)", command):
             return option[1] != "1"
-        environment = b"\0" + (self._source.read(f"/proc/{root.pid}/environ") or b"")
-        variable = re.search(rb"\0RUST_TEST_THREADS=(\d+)", environment)
+        variable = re.search(rb"\0RUST_TEST_THREADS=(\d+)", b"\0" + (root.read("environ") or b""))
         return variable[1] != b"1" if variable else len(os.sched_getaffinity(0)) > 1
 
-    def thread_names(self, root: Member) -> set[str]:
+    def thread_names(self, root: JobProcess) -> set[str]:
         """Return the names of its other threads, which libtest takes from the tests."""
-        names = (
-            self._source.read(name) for name in self._source.glob(f"/proc/{root.pid}/task/*/comm")
-        )
+        names = map(self._source.read, self._source.glob(f"/proc/{root.pid}/task/*/comm"))
         return {decode(name).rstrip("\n") for name in names if name} - {root.name}
 
-    def find(self, runner: str, suite: str | None) -> Member | None:
+    def find(self, runner: str, suite: str | None) -> JobProcess | None:
         """Return the one process that a runner's tests run in, or None if that is not clear."""
-        self.look(at_once=True)
         found = self._candidates(runner, suite)
-        if self._recorder is None or (not found and self._job_cgroups):
-            self._adopt(runner)
+        if not self._has_command or (not found and self._sampler.tracker.has_cgroups):
+            self._search(runner)
             found = self._candidates(runner, suite)
         if len(found) > 1:
-            outputs = (
-                {self._log}
-                if self._log
-                else {
-                    self._source.link(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")
-                }
-            )
-            found = [
-                each for each in found if self._source.link(f"/proc/{each.pid}/fd/1") in outputs
-            ]
+            own = (self._source.link(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
+            outputs = {self._log} if self._log else set(own)
+            found = [each for each in found if each.link("fd/1") in outputs]
         return found[0] if len(found) == 1 else None
 
-    def workers(self) -> list[Member]:
+    def possible_runners(self) -> list[JobProcess]:
         """Return the processes that could run tests, oldest first."""
         return [
             each
-            for each in self.members.values()
-            if each.inherited_bytes is None
-            and not (_LAUNCHERS.fullmatch(each.name) or process_kinds.is_compiler(each.name))
+            for each in self.living.values()
+            if not (each.is_fork or _LAUNCHERS.fullmatch(each.name))
+            and not process_kinds.is_compiler(each.name)
         ]
 
     def expect_tests(self) -> None:
-        """Output has come. Without a job, look for its writer now: at a test it would be late."""
+        """Output has come. Without a command, find its writer now: at a test it would be late."""
         start = time.monotonic()
-        if self._recorder is None and start >= self._adoption_due and not self.workers():
-            self.look(at_once=True)
-            self._adopt("custom")
-            self._adoption_due = start + (time.monotonic() - start) / _LOOK_SHARE
+        if not (self._has_command or start < self._search_cpu.ready_at or self.possible_runners()):
+            self._search("custom")
+            self._search_cpu.spend(start, time.monotonic() - start)
 
-    def _candidates(self, runner: str, suite: str | None) -> list[Member]:
-        workers = self.workers()
-        known = [
-            each
-            for each in workers
-            if runner in _COMMANDS and _COMMANDS[runner].search(each.command)
-        ]
+    def _candidates(self, runner: str, suite: str | None) -> list[JobProcess]:
+        possible, pattern = self.possible_runners(), _COMMANDS.get(runner)
+        known = [each for each in possible if pattern and pattern.search(self.command(each))]
         if runner == "go":
-            workers = known = [
-                each for each in known if not suite or each.suite == suite.rpartition("/")[2]
+            possible = known = [
+                each for each in known if not suite or self.suite(each) == suite.rpartition("/")[2]
             ] or known[: len(known) == 1]
-        chosen = set(known or workers)
+        chosen = set(known or possible)
         # A script that runs its tests itself is all that there is.
         if not chosen and runner == "custom":
-            chosen = {
-                each
-                for each in self.members.values()
-                if each.name.endswith("sh") and each.inherited_bytes is None
-            }
+            chosen = {e for e in self.living.values() if e.name.endswith("sh") and not e.is_fork}
         return [each for each in chosen if not _has_ancestor(each, chosen)]
 
-    def _adopt(self, runner: str) -> None:
-        for pid in sorted(self._others):
-            command = (
-                decode(self._source.read(f"/proc/{pid}/cmdline") or b"")
-                if runner in _COMMANDS and self._recorder is None
-                else ""
-            )
-            writes_log = (
-                self._log is not None and self._source.link(f"/proc/{pid}/fd/1") == self._log
-            )
-            self._admit(
-                pid, is_adopted=writes_log or bool(command and _COMMANDS[runner].search(command))
-            )
+    def _search(self, runner: str) -> None:
+        """Look through all of /proc for the runner, and for what runs in the job's cgroups."""
+        tracker, pattern = self._sampler.tracker, not self._has_command and _COMMANDS.get(runner)
+        for pid in set(self._source.pids()) - self.living.keys():
+            writes_log = self._log and self._source.link(f"/proc/{pid}/fd/1") == self._log
+            command = decode(self._source.read(f"/proc/{pid}/cmdline") or b"") if pattern else ""
+            is_runner = writes_log or (pattern and pattern.search(command))
+            if is_runner and (status := self._source.status(pid)):
+                tracker.pids.update(() if tracker.is_ours(pid, status) else [pid])
+        if tracker.pids - self.living.keys() or tracker.has_cgroups:
+            self.sample(named=tracker.scan())
 
 
-def _has_ancestor(member: Member, among: set[Member]) -> bool:
-    parent = member.parent
+def _has_ancestor(process: JobProcess, among: set[JobProcess]) -> bool:
+    parent = process.parent
     return parent is not None and (parent in among or _has_ancestor(parent, among))

@@ -14,7 +14,7 @@ from hostforensics.collectors.source import Source
 from hostforensics.recorder import console
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.shortage.headroom import Gauge
-from hostforensics.recorder.shortage.job_tree import JobTree
+from hostforensics.recorder.shortage.job_signals import JobSignals
 from hostforensics.records.memory_warnings import Headroom
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import JobStopped
@@ -34,7 +34,7 @@ class StopBelow:
 
     def __init__(self, threshold_bytes: int, root: str, job_pid: int, children: Children) -> None:
         self._threshold, self._source = threshold_bytes, Source(root)
-        self._tree, self._gauge = JobTree(job_pid, children), Gauge(self._source)
+        self._job, self._gauge = JobSignals(job_pid, children.own), Gauge(self._source)
         self._cgroup_tree = cgroup_tree.find(self._source)
         # Where the root's /proc does not have our pids, the job is taken to be in our cgroup.
         self._job_folder = f"/proc/{job_pid if self._source.is_native else 'self'}"
@@ -98,22 +98,22 @@ class StopBelow:
         return self._gauge.of_host(poll, above_job) if is_whole else None
 
     def _stop(self, room: Headroom) -> None:
-        tree, floor = self._tree, room.available_bytes // 2
+        job, floor = self._job, room.available_bytes // 2
         # A paused job starts no more processes. It takes no more memory either, unless it is
         # inside one large request, so from here on it has time only while the floor holds.
-        paused = tree.signal_all(signal.SIGSTOP)
+        paused = job.signal_all(signal.SIGSTOP)
         self._room = room
         self._wake()
         if self._wait(self._recorded.is_set, _POLL_SECONDS, floor):
             for number in (signal.SIGTERM, signal.SIGCONT):
                 for pid in paused:
-                    tree.signal(pid, number)
-            self._wait(lambda: self._ended.is_set() and not tree.living(), _GRACE_SECONDS, floor)
+                    job.signal(pid, number)
+            self._wait(lambda: self._ended.is_set() and not job.living(), _GRACE_SECONDS, floor)
         # Paused again, no process can leave a child behind in the moment of its death.
-        tree.signal_all(signal.SIGSTOP)
-        tree.signal_all(signal.SIGKILL)
-        self._wait(lambda: not tree.living(), _DYING_SECONDS, 0)
-        if left := tree.living():
+        job.signal_all(signal.SIGSTOP)
+        job.signal_all(signal.SIGKILL)
+        self._wait(lambda: not job.living(), _DYING_SECONDS, 0)
+        if left := job.living():
             console.say_in_background(
                 f"warning: --stop-below could not end {plural(len(left), 'process')} of the job,"
                 f" such as pid {left[0]}. It may be another user's, as under sudo"

@@ -7,7 +7,7 @@ is not ended for this, since the command may only be cleaning up.
 import contextlib
 import math
 
-from hostforensics.recorder import expendable
+from hostforensics.recorder import analyst
 from hostforensics.recorder.children import Child, Children
 
 # Most commands that obey have ended by then, and it leaves the analysis five seconds.
@@ -30,9 +30,8 @@ class VerdictSoFar:
         """Have another process read the spool as it is."""
         self.due = math.inf
         with contextlib.suppress(OSError):
-            self._child = self._children.fork_own(
-                lambda: expendable.become("hostforensics.render.spool_verdict", [spool]), (2,)
-            )
+            module = "hostforensics.render.spool_verdict"
+            self._child = analyst.start(self._children, module, [spool], stdout=2)
 
     def close(self) -> None:
         """Give way to the final verdict."""

@@ -20,6 +20,7 @@ from hostforensics.records.oom import Line, LoggedKill, Stamp
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import JobEnd, JobStopped, KernelLine, Warned
 from hostforensics.records.stream import Observation
+from hostforensics.util.token_bucket import TokenBucket
 
 # Of each kind, this many lines may come at once, and after them one every so often.
 _BURST_LINES, _SECONDS_FOR_A_LINE = 6, 120
@@ -28,19 +29,6 @@ _SECONDS_BETWEEN_WARNINGS = 1.0
 _SAME_KILL_SECONDS = 2.0
 # A runner sends its second signal 7.5 s after the first.
 _SAME_STOP_SECONDS = 30.0
-
-
-class _Ration:
-    """Keeps the lines few, however long a shortage or a storm of kills goes on."""
-
-    def __init__(self) -> None:
-        self._paid_until = -math.inf
-
-    def take(self, t: float) -> bool:
-        paid_until = max(self._paid_until, t) + _SECONDS_FOR_A_LINE
-        if is_allowed := paid_until <= t + _BURST_LINES * _SECONDS_FOR_A_LINE:
-            self._paid_until = paid_until
-        return is_allowed
 
 
 class Warner:
@@ -57,7 +45,9 @@ class Warner:
         self._kill_counts: dict[str | None, int] = {}
         self._limits_met: dict[str, int] = {}
         self._logged_kill: LoggedKill | None = None
-        self._warnings, self._kills = _Ration(), _Ration()
+        self._warnings, self._kills = (
+            TokenBucket(1 / _SECONDS_FOR_A_LINE, _BURST_LINES) for _ in range(2)
+        )
         self._to_record: list[Warned] = []
         self._last_poll_t = self._kill_told_at = self._stop_told_at = -math.inf
         console.start_background()

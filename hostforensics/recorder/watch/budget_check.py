@@ -18,7 +18,7 @@ class BudgetCheck:
     def __init__(self, budget_bytes: int, options: Options) -> None:
         self._budget, self._has_glob = budget_bytes, bool(options.job_cgroups)
         self._seen = budget.Seen(is_recorded=False, has_unmatched_glob=self._has_glob)
-        # The last name of each of the job's processes, by the type and the id of its record.
+        # The last name of each of the job's processes that may be a client, by its record's id.
         self._names: dict[tuple[type, int], str] = {}
         # The cgroups from before the job, and its own.
         self._old: set[str | None] = {None}
@@ -31,7 +31,7 @@ class BudgetCheck:
         if isinstance(record, Poll):
             self._see_poll(record)
         elif isinstance(record, JobStep):
-            self._names[JobStep, record.id] = record.name
+            self._note_name((JobStep, record.id), record.name)
         elif isinstance(record, JobPeak):
             self._seen = self._seen._replace(peak=record)
         elif isinstance(record, JobStart):
@@ -40,10 +40,14 @@ class BudgetCheck:
         elif isinstance(record, JobEnd):
             self._seen = self._seen._replace(is_whole=True)
 
+    def _note_name(self, key: tuple[type, int], name: str) -> None:
+        self._names.pop(key, None)
+        self._names.update({key: name} if name in work_elsewhere.TELLING_NAMES else {})
+
     def _see_poll(self, poll: Poll) -> None:
         for each in poll.processes:
             if each.in_job:
-                self._names[Poll, each.id] = each.name
+                self._note_name((Poll, each.id), each.name)
             if each.in_job_cgroup:
                 self._seen = self._seen._replace(has_unmatched_glob=False)
             if each.in_job or poll.n == 0:

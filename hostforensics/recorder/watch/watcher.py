@@ -1,113 +1,146 @@
-"""The watcher's process, `hf-watch`, and the recorder's side of it.
+"""The recorder's side of `hf-watch`, whose reads can wait for a lock of the job's."""
 
-Its reads can wait for a lock of the job's, so it is a process of its own.
-"""
-
-import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-import msgspec
-
-from hostforensics.recorder.children import Children, reset_signals
-from hostforensics.recorder.helper_process import wait_for_any
-from hostforensics.recorder.watch.loop import Loop, Message
+from hostforensics.collectors.job.sampler import JobSampler
+from hostforensics.collectors.job.tracker import JobTracker
+from hostforensics.collectors.refusing_limits.limit_watch import LimitWatch
+from hostforensics.collectors.source import Source
+from hostforensics.errors import reason
+from hostforensics.recorder import channel
+from hostforensics.recorder.children import Child, Children
+from hostforensics.recorder.options import Options
+from hostforensics.recorder.watch import loop, peak
+from hostforensics.recorder.watch.size_watch import SizeWatch
+from hostforensics.recorder.wrapped_command import Job
+from hostforensics.records.measured_tests import TestRun
+from hostforensics.records.refusals import LimitUse
+from hostforensics.records.stream import Observation
 from hostforensics.records.watched_job import JobPeak
-from hostforensics.util import syscalls
 
-_DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 _PARTING_SECONDS = 5.0
-# A write of this many pids stays under the size that a pipe takes whole.
-_PIDS_IN_A_LINE = 400
+_SIZE, _LIMITS = "the job's short peaks and steps", "the job's limits"
 
 
 class Watcher:
-    """It is told the job's pids and ours a line at a time, and at the end the kernel's marks."""
+    """If `hf-watch` does not start, or dies, the polls still measure the job."""
 
-    def __init__(self, children: Children, clock: Callable[[], float], adopts: bool) -> None:
-        """Start it before the job. `adopts` says that the job's orphans become our children."""
-        self._children, self._clock = children, clock
-        loop = Loop(clock, os.getpid() if adopts else None)
-        # The reading end stays open here too, so that no order raises SIGPIPE.
-        orders, self._orders = os.pipe()
-        self.fd, answers = os.pipe()
-        try:
-            self._child = children.fork_own(
-                lambda: _serve(loop, orders, answers), (orders, answers, *loop.fds)
-            )
-        finally:
-            for fd in (answers, *loop.fds):
-                os.close(fd)
-        for fd in (self._orders, self.fd):
-            os.set_blocking(fd, False)
-        children.announce_own = lambda: self._tell("ours", [os.getpid()])
-        self._buffer = b""
+    def __init__(
+        self,
+        options: Options,
+        source: Source,
+        children: Children,
+        job: Job | None,
+        clock: Callable[[], float],
+        write: Callable[[Observation], None],
+    ) -> None:
+        self._options, self._source, self._children = options, source, children
+        self._job, self._clock, self._write = job, clock, write
+        self._child: Child | None = None
+        self._channel: channel.Channel[loop.Answer] | None = None
+        self._limits: LimitWatch | None = None
+        self._is_prepared = self._has_size = self._takes_polls = False
+        self._told: set[int] = set()
+        self._task_cgroups: set[str] = set()
         self._peak: JobPeak | None = None
+        self._largest_test: TestRun | None = None
 
-    def add(self, pids: list[int]) -> None:
-        """Name processes of the job. The first call starts the watch."""
-        for start in range(0, len(pids), _PIDS_IN_A_LINE):
-            self._tell("pids", pids[start : start + _PIDS_IN_A_LINE])
+    @property
+    def fd(self) -> int:
+        """The descriptor on which records arrive, or a negative number."""
+        return self._channel.fd if self._channel else -1
 
-    def _tell(self, word: str, numbers: Iterable[int]) -> None:
-        with contextlib.suppress(OSError):
-            os.write(self._orders, " ".join([word, *map(str, numbers)]).encode() + b"\n")
+    def prepare(self) -> None:
+        """Start it before the job, which may soon leave no task to spare."""
+        self._is_prepared, source, job = True, self._source, self._job
+        if job or self._options.pid:
+            self._has_size = (native := Source()).is_native
+            if not self._has_size:
+                why = "/proc is not that of our own pid namespace"
+                source.miss(_SIZE, why, "Mount /proc anew.")
+            elif not source.is_native:
+                source = native
+        # A made-up tree has no living process, and so no limits.
+        if not (self._has_size or source.is_live):
+            return
+        self._takes_polls = source is self._source
+        cgroups = self._options.job_cgroups if self._takes_polls else []
+        sampler = JobSampler(JobTracker(source, self._children.own, bool(job), cgroups))
+        self._limits = LimitWatch(sampler) if self._source.is_live else None
+        size = SizeWatch(sampler, os.getpid() if job else None) if self._has_size else None
+        serve = loop.Loop(self._clock, sampler, size, self._limits).serve
+        try:
+            self._child, self._channel = channel.start(
+                self._children, "hf-watch", serve, loop.Order, loop.Answer
+            )
+        except OSError as error:
+            self._miss(f"its watcher could not be started: {reason(error)}", _SIZE)
 
-    def collect(self) -> list[Message]:
-        """Return what has arrived. `fd` is negative once all has."""
-        with contextlib.suppress(BlockingIOError):
-            while self.fd >= 0:
-                self._buffer += (data := os.read(self.fd, 1 << 16))
-                if not data:
-                    os.close(self.fd)
-                    self.fd = -1
-        *lines, self._buffer = self._buffer.split(b"\n")
-        found = list(map(_DECODER.decode, lines))
-        for each in found:
-            if isinstance(each, JobPeak):
-                self._peak = each
-        return found
+    def _miss(self, why: str, *also: str) -> None:
+        for what in (*also * self._has_size, *[_LIMITS] * bool(self._limits)):
+            self._source.miss(what, why)
 
-    def finish(self, mark: int, bound: int) -> list[Message]:
-        """End the watch, and return its last records. `Peak.final` says what the figures are."""
-        self._tell("end", (mark, bound))
-        found, deadline = list[Message](), time.monotonic() + _PARTING_SECONDS
+    def begin(self, pids: list[int]) -> None:
+        """Have it watch these processes, and all that they start."""
+        if self._channel and self._has_size:
+            self._channel.send([pids])
+
+    def after_poll(self, pids: set[int]) -> None:
+        """Pass on the job's processes, since one may join a `--job-cgroup` after its start."""
+        if pids and not (self._is_prepared or self._job or self._options.pid):
+            self.prepare()
+        if self._channel and self._takes_polls:
+            self._channel.send(filter(None, [sorted(pids - self._told)]))
+            self._told = pids
+
+    def collect(self, seconds: float = 0) -> None:
+        """Write what has arrived."""
+        for record in self._channel.receive(seconds) if self._channel else ():
+            self._write(record)
+            if isinstance(record, JobPeak):
+                self._peak = record
+            elif isinstance(record, LimitUse) and record.cgroup:
+                self._task_cgroups.add(record.cgroup)
+
+    def before_reaping(self) -> None:
+        """A command that ended too soon for any sample shows its limits until it is reaped."""
+        child = self._job and self._job.child
+        if self._limits and self._has_size and child and child.status is None and child.has_ended():
+            self.collect()
+            for record in self._limits.at_end(self._clock(), child.pid, self._task_cgroups):
+                self._write(record)
+
+    def finish(self) -> None:
+        """End the watch, and write its last records."""
+        if not (self._channel and self._child):
+            return
+        order = loop.Finish()
+        if self._job and self._job.child.status is not None:
+            order.bound = max(self._job.child.max_rss_bytes, self._children.orphans_rss_bytes)
+            order.mark = order.bound if order.bound > self._job.floor_bytes else 0
+        self._channel.send([order])
+        deadline = time.monotonic() + _PARTING_SECONDS
         while self.fd >= 0 and time.monotonic() < deadline:
-            wait_for_any([self.fd], deadline - time.monotonic())
-            found += self.collect()
-        self._child.kill()
-        self._children.wait(self._child, 1.0)
-        if mark > (self._peak.peak_bytes if self._peak else 0):
-            self._peak = JobPeak(self._clock(), mark)
-            found.append(self._peak)
-        return found
+            self.collect(deadline - time.monotonic())
+        if not self._children.wait_or_kill(self._child, 0 if self.fd >= 0 else 1.0):
+            self._miss("its watcher was stuck, or was killed")
+        last = self._peak or JobPeak(0, 0)
+        if not last.is_final and order.mark - last.mapped_bytes > last.peak_bytes:
+            self._peak = peak.raised(last, order.mark - last.mapped_bytes, None)
+            self._peak.t = self._clock()
+            self._write(self._peak)
 
+    def note_test(self, test: TestRun) -> None:
+        """Tests are sampled more often than the job, so one may show a higher peak."""
+        largest = self._largest_test and self._largest_test.peak_bytes
+        if self._job and (test.peak_bytes or 0) > (largest or 0):
+            self._largest_test = test
 
-def _serve(loop: Loop, orders: int, answers_fd: int) -> None:
-    os.setsid()  # Ctrl-C is for the job and the recorder.
-    reset_signals()
-    syscalls.set_name("hf-watch")
-    with open(answers_fd, "wb") as answers:
-
-        def send(records: Iterable[Message]) -> None:
-            for each in records:
-                answers.write(msgspec.json.encode(each) + b"\n")
-                answers.flush()
-
-        seconds = None
-        while True:
-            pids = list[int]()
-            if seconds is None or wait_for_any([orders], seconds):
-                for line in (os.read(orders, 1 << 20) or b"end 0 0").splitlines():
-                    word, *numbers = line.split()
-                    if word == b"end":
-                        send(loop.last(*map(int, numbers)))
-                        return
-                    if word == b"ours":
-                        loop.disown(int(numbers[0]))
-                    else:
-                        pids += map(int, numbers)
-            if pids or seconds is not None:
-                seconds = loop.look(pids)
-                send(loop.news())
+    def after_tests(self) -> None:
+        """Write the peak again, if a test was larger."""
+        test, last = self._largest_test, self._peak
+        if test and last and (test.peak_bytes or 0) > last.peak_bytes:
+            middle = round(test.t + (test.seconds or 0) / 2, 3)
+            self._write(peak.raised(last, test.peak_bytes or 0, middle))

@@ -28,7 +28,7 @@ class AtPeak(Struct):
 
 
 class Step(Struct):
-    """One of the job's processes. `peak_bytes` is its RSS, and `seconds` is how long it ran."""
+    """One of the job's processes. Its peak counts as the job's does, and it ran for `seconds`."""
 
     name: str
     subject: str | None
@@ -46,7 +46,7 @@ class Workers(Struct):
 
 
 class Sizing(Struct):
-    """How much the job needs. Its peak counts each shared page once.
+    """How much the job needs. Its peak is what a cgroup could not reclaim, with shared pages once.
 
     `at_least` says that a higher peak may have been missed, and `most_bytes` then bounds it, where
     anything does. Seconds count from the job's start.
@@ -59,6 +59,11 @@ class Sizing(Struct):
     steps: list[Step]
     most_bytes: int | None = None
     peak_seconds: float | None = None
+    # The part of the peak in kernel stacks, page tables and task structures, and the most that a
+    # process had in mapped files beside the peak. Both are null where the peak is from RSS, and so
+    # has mapped files and no kernel memory: in a bundle of release 0.1.0, or without the watcher.
+    kernel_bytes: int | None = None
+    mapped_bytes: int | None = None
     budget_bytes: int | None = None
     budget: Literal["within", "over", "unchecked"] | None = None
     workers: list[Workers] = []
@@ -88,7 +93,7 @@ class Quiet(Struct):
 
 
 class Test(Struct):
-    """One test. Its figures are the RSS of its process and that one's children.
+    """One test. Its figures are the size of its process and that one's children, as in `Sizing`.
 
     They are null where `unmeasured` says why. Growth is the peak less the start.
     """

@@ -79,6 +79,20 @@ class Readings(Struct):
     allowed: int | None
 
 
+class Part(Struct):
+    """The job's processes of one name, or what it holds beside them."""
+
+    name: str
+    bytes: list[int]
+
+
+class JobSize(Struct):
+    """The job's size, which is sampled apart from the polls. The parts add up to it."""
+
+    seconds: list[float]
+    parts: list[Part]
+
+
 class Mark(Struct):
     """A moment on the timeline."""
 
@@ -131,7 +145,8 @@ class Timeline(Struct):
     kills: list[KillMoment] = []
     buckets_at_kills: dict[str, list[int | None]] = {}
     focus: FocusSeries | None = None
-    # The anonymous memory of the job's processes by name, and last the files that they map.
+    job_size: JobSize | None = None
+    # The same at each poll, from the largest sample near it.
     job: list[Series] = []
     job_start_seconds: float | None = None
     readings: list[Readings] = []

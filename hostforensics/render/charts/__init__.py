@@ -44,7 +44,8 @@ def of(report: Report) -> Charts:
     found = Charts(None, at_one_moment or bars.of_host(report), pods, [], None)
     if len(report.timeline.seconds) < 2:
         return found
-    moments = Moments(report.timeline)
+    job = over_time.job_size(report)
+    moments = Moments(report.timeline, job.seconds if job else [])
     charts = over_time.every(report, moments)
     names = _leading(report) + ([] if at_one_moment else ["job", "ram"])
     if len(report.timeline.seconds) <= _SNAPSHOT_POLLS and not report.timeline.marks:
@@ -56,7 +57,9 @@ def of(report: Report) -> Charts:
     memory, focus = report.memory, report.focus
     told = (first and first.tells_seconds, focus and focus.seconds, memory and memory.seconds, 0)
     axis = moments.axis(
-        next(t for t in told if isinstance(t, int | float)), focus.kill if focus else None
+        next(t for t in told if isinstance(t, int | float)),
+        focus.kill if focus else None,
+        bool(first and first.id == "job"),
     )
     others = [each for each in charts if each is not first]
     return found._replace(first=first, others=others, axis=axis if charts else None)

@@ -1,4 +1,4 @@
-"""What charts.js draws: lines over one axis of moments, which are the polls and the kills."""
+"""What charts.js draws: lines over one axis of moments, such as the polls and the kills."""
 
 import bisect
 import datetime
@@ -10,8 +10,8 @@ from msgspec import Struct
 from hostforensics.records.report.timeline import Gap, Mark, Span, Timeline
 
 # A kill is `reported` by the kernel, or `estimated`. An `end` is that of a job which was stopped or
-# failed, and has no figures of its own.
-MomentKind = Literal["poll", "reported", "estimated", "end"]
+# failed, and has no figures of its own. A `sample` has only the job's size.
+MomentKind = Literal["poll", "reported", "estimated", "end", "sample"]
 
 
 class Line(Struct, omit_defaults=True):
@@ -76,7 +76,7 @@ class Moments:
     A poll that is dated before a kill, but had already seen the memory freed, is left out.
     """
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, samples: list[float]) -> None:
         self._timeline, polls = timeline, timeline.seconds
         late = {
             poll
@@ -97,6 +97,7 @@ class Moments:
             for mark in timeline.marks
             if mark.kind in ("stop", "job") and polls[0] < mark.seconds < polls[-1]
         ]
+        found += [_Moment(t, "sample") for t in sorted(set(samples) - set(polls))]
         self._order = sorted(found, key=lambda each: each.seconds)
         self.seconds = [each.seconds for each in self._order]
 
@@ -104,11 +105,12 @@ class Moments:
         self, polled: Sequence[float | None], at_kills: Sequence[float | None] = ()
     ) -> list[float | None]:
         """Return a series' value at each moment."""
-        sources = {"poll": polled, "reported": at_kills, "estimated": at_kills, "end": ()}
-        return [sources[kind][place] if sources[kind] else None for _, kind, place in self._order]
+        sources = {"poll": polled, "reported": at_kills, "estimated": at_kills}
+        return [sources[kind][i] if sources.get(kind) else None for _, kind, i in self._order]
 
-    def axis(self, opens_at_seconds: float, kill: int | None) -> Axis:
+    def axis(self, opens_at_seconds: float, kill: int | None, is_of_job: bool) -> Axis:
         """Return the axis, which opens at a time, or at this kill if it is one of several then."""
+        passed_over = ("end",) if is_of_job else ("end", "sample")
         timeline, start = self._timeline, None
         if timeline.timed and (first := timeline.times[0]):
             date = datetime.datetime.fromisoformat(first.replace("Z", "+00:00"))
@@ -117,7 +119,7 @@ class Moments:
         seen = {each.last_poll_seconds for each in timeline.kills if each.reported}
         spans = {(each.last_poll_seconds, each.seconds) for each in timeline.kills}
         distances = [
-            (kind == "end", abs(t - opens_at_seconds), self._kill_at(kind, place) != kill)
+            (kind in passed_over, abs(t - opens_at_seconds), self._kill_at(kind, place) != kill)
             for t, kind, place in self._order
         ]
         return Axis(
@@ -132,4 +134,4 @@ class Moments:
         )
 
     def _kill_at(self, kind: MomentKind, place: int) -> int | None:
-        return None if kind in ("poll", "end") else self._timeline.kills[place].kill
+        return self._timeline.kills[place].kill if kind in ("reported", "estimated") else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from hostforensics.analysis.wording import holders
 from hostforensics.analysis.wording.terms import LIMITS, cgroup_name
 from hostforensics.records.report import Report
-from hostforensics.records.report.timeline import Readings, Series, Timeline
+from hostforensics.records.report.timeline import JobSize, Readings, Series, Timeline
 from hostforensics.render.charts import groups
 from hostforensics.render.charts.moments import Chart, Dot, Line, Moments
 from hostforensics.render.table import COUNTED_LIMITS
@@ -141,28 +141,33 @@ def _focus(report: Report, moments: Moments) -> Chart | None:
     return chart
 
 
-def _job(report: Report, moments: Moments) -> Chart | None:
+def job_size(report: Report) -> JobSize | None:
+    """Return the job's size, if it gets a chart."""
     timeline, sizing = report.timeline, report.sizing
     # The chart of the memory that ran out tells the story of a job that was killed.
     was_killed = any(kill.victim.in_job for kill in report.kills)
     if not (sizing and sizing.peak_bytes) or (was_killed and timeline.focus):
         return None
-    lines = [
-        Line(each.name, tone, "area", moments.values(each.bytes))
-        for tone, each in _visible(timeline.job)
-    ]
+    return timeline.job_size
+
+
+def _job(report: Report, moments: Moments) -> Chart | None:
+    timeline, sizing, job = report.timeline, report.sizing, job_size(report)
+    if not (job and sizing and sizing.peak_bytes):
+        return None
+    shown = [each for each in job.parts if max(each.bytes) > _VISIBLE_SHARE * sizing.peak_bytes]
+    lines = [Line(e.name, f"c{n}", "area", e.bytes, job.seconds) for n, e in enumerate(shown)]
     lines += _limit("advised limit", sizing.limit_bytes, moments, "advised")
     lines += _limit("budget", sizing.budget_bytes, moments)
-    note = (
-        "A name's area is its heaps and stacks at each poll. The peak is read more closely: it may"
-        " fall between polls, and also counts files in RAM."
-    )
+    note = "It has what a memory limit could not reclaim, with shared pages counted once."
+    if sizing.kernel_bytes is None:
+        note = "It joins the few moments for which the recording shows the job's size."
     chart = Chart("job", "The job's memory", lines, note)
     peak = "peak of at least" if sizing.at_least else "peak"
     if sizing.peak_seconds is None or timeline.job_start_seconds is None:
         chart.lines += _limit(peak, sizing.peak_bytes, moments, "victim")
     else:
-        chart.tells_seconds = timeline.job_start_seconds + sizing.peak_seconds
+        chart.tells_seconds = round(timeline.job_start_seconds + sizing.peak_seconds, 3)
         label = f"{peak} {size(sizing.peak_bytes)}"
         chart.dots.append(Dot(chart.tells_seconds, sizing.peak_bytes, label))
     return chart
@@ -225,5 +230,5 @@ def _tests(timeline: Timeline) -> Chart | None:
     for each in sorted(timeline.tests, key=lambda each: each.peak_bytes or 0):
         first, last = places[each.start_seconds], places[each.end_seconds]
         peaks[first:last] = [each.peak_bytes] * (last - first)
-    line = Line("peak RSS of the test that ran", "c0", "spans", peaks, edges)
+    line = Line("peak of the test that ran", "c0", "spans", peaks, edges)
     return Chart("tests", "Tests", [line]) if _top(peaks) else None

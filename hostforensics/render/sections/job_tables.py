@@ -25,8 +25,8 @@ def sizing(report: Report) -> Iterator[Table]:
     yield table(
         "steps",
         "Largest steps",
-        "Each of the job's processes at its own peak RSS. They need not have run at one time.",
-        "Step|Subject|Peak RSS|Ran for",
+        "Each of the job's processes at its own peak. They need not have run at one time.",
+        "Step|Subject|Peak|Ran for",
         [
             [
                 each.name,

@@ -42,7 +42,7 @@ def _tests(report: Report) -> Table:
     return table(
         "tests",
         "Tests",
-        "Growth is the peak RSS less that at the test's start. Left is what it had not given back"
+        "Growth is the peak less the size at the test's start. Left is what it had not given back"
         " by its end.",
         "Test|Outcome|Time|Growth|Peak|Left|GPU",
         [

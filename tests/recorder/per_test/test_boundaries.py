@@ -1,13 +1,16 @@
 """A boundary that is read late, staged with a real process that takes orders."""
 
-import os
 import subprocess
 
 import pytest
 
+from hostforensics.collectors.job.own_pids import OwnPids
+from hostforensics.collectors.job.sampler import JobSampler
+from hostforensics.collectors.job.tracker import JobTracker
+from hostforensics.collectors.source import Source
 from hostforensics.parsers.runners import Event
-from hostforensics.recorder.per_test.runner_processes import Family, Member
-from hostforensics.recorder.per_test.tracker import Tracker
+from hostforensics.recorder.per_test import boundaries
+from hostforensics.recorder.per_test.runner_processes import RunnerProcesses
 from tests.support.run import MIB, python
 
 HOLDER = """
@@ -28,28 +31,27 @@ def test_each_test_gets_its_own_memory(at_boundary, is_moving, end, growth, left
     with subprocess.Popen(
         python(HOLDER), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as child:
-        family = Family(None, [], None)
-        member = Member(child.pid, None, os.open(f"/proc/{child.pid}/statm", os.O_RDONLY))
-        monkeypatch.setattr(family, "look", lambda: None)
-        monkeypatch.setattr(family, "find", lambda *_: member)
-        tracker = Tracker(family)
+        processes = RunnerProcesses(JobSampler(JobTracker(Source(), OwnPids())), True, None)
+        processes.sample(named=[child.pid])
+        monkeypatch.setattr(processes, "is_due", lambda: True)
+        meter = boundaries.TestMeter(processes)
 
         def hold(mib, sampled=True):
             child.stdin.write(b"%d\n" % mib)
             child.stdout.readline()
             if sampled:
-                tracker.sample(0)
+                meter.sample(0)
 
         hold(1)
-        tracker.handle(Event("start", "gtest", name="a"), 0)
+        meter.handle(Event("start", "gtest", name="a"), 0)
         hold(41)
         hold(at_boundary, sampled=not is_moving)
-        tracker.handle(Event("start", "gtest", name="b"), 1)
+        meter.handle(Event("start", "gtest", name="b"), 1)
         hold(61)
         hold(end)
-        tracker.finish(2)
-        os.close(member.fd)
-    a, b = {each.id: each for each in tracker.records}.values()
+        meter.finish(2)
+        processes.living[child.pid].close()
+    a, b = {each.id: each for each in meter.records}.values()
     assert (b.peak_bytes - b.start_bytes) / MIB == pytest.approx(growth, abs=1)
     assert (a.end_bytes - a.start_bytes) / MIB == pytest.approx(left, abs=1)
     assert (a.peak_bytes - a.start_bytes) / MIB == pytest.approx(40, abs=1)

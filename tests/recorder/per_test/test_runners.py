@@ -71,7 +71,7 @@ def test_pytest_subtests_in_each_style_of_progress(style):
     }  # fmt: skip
 
 
-def test_pytest_killed_silent_and_parallel():
+def test_pytest_killed_and_silent():
     status, report, tests = record(f"{PYTEST} -v -k 'small or killed'", PLANTED="killed=1")
     assert (status, tests["planted.py::test_killed"].outcome) == (137, "killed")
     assert (
@@ -79,12 +79,52 @@ def test_pytest_killed_silent_and_parallel():
         in report.headline
     )
     assert "Run pytest with -v" in missing(record(f"{PYTEST} -q -k small")[1])
-    tests = record(f"{PYTEST} -v -n 2 -k many")[2]
-    assert (len(tests), {each.outcome for each in tests.values()}) == (20, {"passed"})
-    assert (
-        sum(each.unmeasured == "overlapped" and each.peak_bytes is None for each in tests.values())
-        >= 18
+
+
+@pytest.mark.parametrize("workers", [2, 3])
+def test_the_workers_of_pytest_xdist_are_measured_apart(workers):
+    _, report, tests = record(f"{PYTEST} -v -n {workers} -k 'not many'")
+    planted = {"large": 300, "small": 30, "leak": 50, "child": 104, "fork": 40, "killed": 80}
+    assert_growth(tests, {f"planted.py::test_{name}": mib for name, mib in planted.items()})
+    assert "overlapped" not in missing(report)
+
+
+def test_a_worker_of_pytest_xdist_that_crashes_is_replaced():
+    Path("crash.py").write_text(
+        "import os, time\nfrom planted import hold\n"
+        "def test_crash(): time.sleep(0.1); held = hold(70); os._exit(1)\n"
+        "def test_after(): time.sleep(0.1); hold(120)\n"
     )
+    tests = record("$PY -m pytest -v -n 1 crash.py")[2]
+    assert_growth(tests, {"crash.py::test_crash": 70, "crash.py::test_after": 120})
+
+
+SHARING = """
+import mmap, os, subprocess, sys, time
+def test_forks_rewrite():
+    buffer = bytearray(50 << 20)
+    buffer[::4096] = b"x" * (50 << 8)
+    for _ in range(4):
+        if os.fork() == 0:
+            buffer[::4096] = b"y" * (50 << 8); time.sleep(1); os._exit(0)
+    for _ in range(4): os.wait()
+def map_in_four(path):
+    code = "import mmap, sys, time; f = open(sys.argv[1], 'r+b'); m = mmap.mmap(f.fileno(), 0); m[::4096]; time.sleep(1)"
+    for each in [subprocess.Popen([sys.executable, "-Sc", code, path]) for _ in range(4)]: each.wait()
+def test_file_on_disk(): map_in_four("disk")
+def test_file_in_ram(): map_in_four("/dev/shm/ram")
+"""
+
+
+def test_a_test_counts_shared_pages_as_the_job_does():
+    Path("sharing.py").write_text(SHARING)
+    files = "mount -t tmpfs none /dev/shm; head -c 50M /dev/zero | tee disk > /dev/shm/ram"
+    shell(f"{files}; $HF collect -o out.zip --tests -- $PY -m pytest -v sharing.py")
+    report = report_of("out.zip")
+    tests = {each.name.removeprefix("sharing.py::test_"): each for each in report.tests}
+    # Four Pythons that have done nothing hold 14 MiB.
+    assert_growth(tests, {"forks_rewrite": 5 * 50, "file_on_disk": 14, "file_in_ram": 50 + 14})
+    assert tests["forks_rewrite"].peak_bytes == pytest.approx(report.sizing.peak_bytes, rel=0.05)
 
 
 def test_one_grown_test_is_flagged_and_reruns_flag_nothing():

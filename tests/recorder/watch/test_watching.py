@@ -23,7 +23,7 @@ from tests.support.run import (
 
 JOBS = Path(__file__).with_name("jobs")
 # What a Python holds before it has done anything.
-PYTHON_MIB = 11
+PYTHON_MIB = 4
 pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
@@ -229,14 +229,24 @@ def test_a_leak_in_malloc_in_python():
 
 FOUND_LATE = """
 import os, subprocess, sys, time
-from hostforensics.recorder.watch.loop import Loop
+from hostforensics.collectors.job.own_pids import OwnPids
+from hostforensics.collectors.job.sampler import JobSampler
+from hostforensics.collectors.job.tracker import JobTracker
+from hostforensics.collectors.source import Source
+from hostforensics.recorder.watch.size_watch import SizeWatch
 job = subprocess.Popen(["sh", "-c", sys.argv[1]], stdout=subprocess.PIPE)
 job.stdout.readline()
-loop, found_by_a_poll = Loop(time.monotonic, os.getpid()), [job.pid]
-loop.look([])
+sampler = JobSampler(JobTracker(Source(), OwnPids()))
+watch = SizeWatch(sampler, os.getpid())
+def sample(*found_by_a_poll):
+    sampler.sample(now := time.monotonic(), found_by_a_poll)
+    watch.follow(now, time.thread_time())
+    return now
+sample()
 while job.poll() is None:
-    time.sleep(loop.look(found_by_a_poll))
-*_, peak = loop.last(0, 0)
+    sample(job.pid)
+    time.sleep(0.01)
+*_, peak = watch.last(sample, 0, 0)
 print(peak.peak_bytes, peak.most_bytes)
 """
 

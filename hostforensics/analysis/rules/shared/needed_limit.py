@@ -4,21 +4,30 @@ import bisect
 
 from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.wording import settings
+from hostforensics.records.watched_job import JobPeak
 from hostforensics.util.units import MIB, parse_size
 
-# Room for page tables and other kernel memory, which count against a limit, and for the difference
-# from one run to the next. The benchmarks rerun real jobs under the result.
+# Room for the kernel memory that no process shows, and for the difference from one run to the next.
+# The benchmarks rerun real jobs under the result.
 _MARGIN, _MARGIN_BYTES = 1.1, 4 * MIB
 # The kernel drops mapped files under a limit, but a job that loses the code it runs will crawl.
 _FILE_SHARE = 0.5
-# Even a job that is mostly mapped files is given a little more than its peak.
+# Mapped files beyond this size, and beyond this share of the peak, are data and not code.
+_CODE_BYTES, _CODE_SHARE = 128 * MIB, 0.5
+# Even a peak that is mostly mapped files is given a little more.
 _LEAST_MARGIN = 1.02
 
 
-def for_peak(peak_bytes: float, file_bytes: int) -> int:
-    """Return the limit for a peak, of which `file_bytes` were mapped files."""
-    needed = _MARGIN * (peak_bytes - file_bytes) + _FILE_SHARE * file_bytes + _MARGIN_BYTES
-    return rounded(max(needed, _LEAST_MARGIN * peak_bytes))
+def room_for_files(peak_bytes: float, mapped_bytes: int) -> float:
+    """Return what a limit leaves for the files that a job maps beside its peak."""
+    return _FILE_SHARE * min(mapped_bytes, max(_CODE_BYTES, _CODE_SHARE * peak_bytes))
+
+
+def for_peak(peak_bytes: float, watched: JobPeak | None) -> int:
+    """Return the limit for a peak. `watched` has the mapped files, in it or beside it."""
+    inside, beside = (watched.file_bytes, watched.mapped_bytes) if watched else (0, 0)
+    needed = _MARGIN * (peak_bytes - inside) + _FILE_SHARE * inside + _MARGIN_BYTES
+    return rounded(max(needed + room_for_files(peak_bytes, beside), _LEAST_MARGIN * peak_bytes))
 
 
 def rounded(count: float) -> int:
@@ -28,7 +37,7 @@ def rounded(count: float) -> int:
 
 def for_workers(parallel: Parallel, workers: int) -> int:
     """Return the limit for a number of workers."""
-    return for_peak(parallel.peak_with(workers), parallel.file_bytes)
+    return for_peak(parallel.peak_with(workers), parallel.peak)
 
 
 def workers_under(parallel: Parallel, limit_bytes: int) -> int:

@@ -28,7 +28,7 @@ def sized(use: Use) -> Resources:
     """Return the request and the limit that would have covered a container as it was."""
     held = use.working_set_bytes if use.held_bytes is None else use.held_bytes
     # The kubelet holds the working set against the request, and the kernel the rest to the limit.
-    request = needed_limit.rounded(max(use.working_set_bytes, needed_limit.for_peak(held, 0)))
+    request = needed_limit.rounded(max(use.working_set_bytes, needed_limit.for_peak(held, None)))
     return Resources(use.workload, request, max(request, use.limit_bytes or 0))
 
 

@@ -47,6 +47,10 @@ def of(measures: Measures) -> Sized | None:
     peak_t, running = job_steps.at_peak(measures)
     sizing.peak_seconds = None if peak_t is None else round(max(peak_t - start.t, 0), 3)
     sizing.at_peak = [AtPeak(each.name, each.count, each.bytes) for each in running]
+    if watched and watched.kernel_bytes is not None:
+        sizing.kernel_bytes, sizing.mapped_bytes = watched.kernel_bytes, watched.mapped_bytes
+        room = needed_limit.room_for_files(peak.bytes, watched.mapped_bytes)
+        found.maps_data = watched.mapped_bytes > 2 * room
     if watched and watched.tmpfs_bytes:
         sizing.at_peak.append(AtPeak("files in RAM", 0, watched.tmpfs_bytes))
         sizing.at_peak.sort(key=lambda each: -each.bytes)
@@ -54,7 +58,7 @@ def of(measures: Measures) -> Sized | None:
         Step(
             e.name,
             e.subject,
-            min(e.peak_bytes, peak.bytes),
+            min(e.size_bytes or 0, peak.bytes),
             e.seconds,
             round(max(e.t - start.t, 0), 3),
         )
@@ -67,7 +71,7 @@ def of(measures: Measures) -> Sized | None:
         worst = parallel.peak_with(parallel.workers)
         # The programs and libraries that all steps share do not grow when steps meet.
         expected = max(peak.bytes, min(worst, _COINCIDENCE * (peak.bytes - files) + files))
-    sizing.limit_bytes = needed_limit.for_peak(expected, files)
+    sizing.limit_bytes = needed_limit.for_peak(expected, watched)
     recording = measures.recording
     if own := [each for each in kill_verdicts.judged(measures) if each.case.in_job]:
         # What the job needs is not known, and the kill's own advice has a first try.

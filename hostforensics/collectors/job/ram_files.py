@@ -6,16 +6,12 @@ open there, or if they mapped or wrote as much meanwhile.
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 
-from hostforensics.collectors.source import Source
-from hostforensics.parsers import mountinfo
-from hostforensics.recorder.watch.members import Members
+from hostforensics.collectors.job.sampler import JobSampler
+from hostforensics.parsers.procfs import meminfo, mountinfo, pid_io
 from hostforensics.util.units import MIB
 
-_SHMEM = re.compile(rb"\nShmem: +(\d+)")
-_WRITTEN = re.compile(rb"wchar: (\d+)")
 _NOTABLE_BYTES = MIB
 # What the job wrote longer ago than this explains no growth.
 _RECENT_SECONDS = 1.0
@@ -25,13 +21,12 @@ _MOST_DESCRIPTORS = 2000
 class RamFiles:
     """Looks closer only when the host's Shmem has moved."""
 
-    def __init__(self, source: Source, members: Members, adopter: int | None) -> None:
-        self._source, self._members, self._adopter = source, members, adopter
-        mounts = mountinfo.mounts(source.read("/proc/self/mountinfo") or b"")
+    def __init__(self, sampler: JobSampler, adopter: int | None) -> None:
+        self._source, self._sampler, self._adopter = sampler.source, sampler, adopter
+        mounts = mountinfo.mounts(self._source.read("/proc/self/mountinfo") or b"")
         self._points = {each.device: each.point for each in mounts if each.fstype == "tmpfs"}
         self._used = dict(self._use())
         self._own = dict.fromkeys(self._points, 0)
-        self.fd = os.open("/proc/meminfo", os.O_RDONLY)
         self._first_shmem = self._shmem = self._host_shmem()
         self._written, self._written_at = self._bytes_written(), 0.0
         self._mapped = self._memfds = 0
@@ -39,7 +34,7 @@ class RamFiles:
         self.unsure_bytes = 0
 
     def beside(self, mapped: int, now: float) -> int:
-        """Return the bytes in files, beyond the shared memory that the members have mapped."""
+        """Return the bytes in files, beyond the shared memory that the job has mapped."""
         shmem = self._host_shmem()
         if abs(shmem - self._shmem) >= _NOTABLE_BYTES:
             self._shmem = shmem
@@ -55,7 +50,7 @@ class RamFiles:
         devices, self._memfds = self._open_files()
         used, written = dict(self._use()), self._bytes_written()
         explained = max(written - self._written, 0) + max(newly_mapped, 0)
-        is_changing = self._members.new or self._members.gone or self._members.unseen
+        is_changing = self._sampler.new or self._sampler.gone or self._sampler.tracker.unseen
         for device, count in used.items():
             grown = count - self._used.get(device, count)
             if grown < 0:
@@ -67,8 +62,7 @@ class RamFiles:
         self._used, self._written = used, written
 
     def _host_shmem(self) -> int:
-        found = _SHMEM.search(os.pread(self.fd, 4096, 0))
-        return int(found[1]) << 10 if found else 0
+        return meminfo.one(self._source.read("/proc/meminfo"), "Shmem") or 0
 
     def _use(self) -> Iterator[tuple[int, int]]:
         for device, point in self._points.items():
@@ -79,12 +73,11 @@ class RamFiles:
 
     def _bytes_written(self) -> int:
         """A process's count takes in those of the children that it has waited for."""
-        pids = [*self._members.living, *filter(None, [self._adopter])]
-        found = (_WRITTEN.search(self._source.read(f"/proc/{pid}/io") or b"") for pid in pids)
-        return sum(int(each[1]) for each in found if each)
+        pids = [*self._sampler.living, *filter(None, [self._adopter])]
+        return sum(pid_io.written_bytes(self._source.read(f"/proc/{pid}/io")) for pid in pids)
 
     def _open_files(self) -> tuple[set[int], int]:
-        """Return the mounts on which members have large files open, and their memfds' size."""
+        """Return the mounts on which the job has large files open, and their memfds' size."""
         devices, memfds = set[int](), dict[int, int]()
         for path, target in self._descriptors():
             is_memfd = target.startswith("/memfd:")
@@ -100,7 +93,7 @@ class RamFiles:
 
     def _descriptors(self) -> Iterator[tuple[str, str]]:
         left = _MOST_DESCRIPTORS
-        for pid in self._members.living:
+        for pid in self._sampler.living:
             with contextlib.suppress(OSError):
                 for name in os.listdir(f"/proc/{pid}/fd")[:left]:
                     left -= 1

@@ -1,4 +1,4 @@
-"""The analysis is large, so it runs in a process that the OOM killer takes first."""
+"""Launching the analyst. It is large, so it is a process that the OOM killer takes first."""
 
 import contextlib
 import fcntl
@@ -8,9 +8,11 @@ import sys
 from typing import NoReturn
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers import cgroup_stat, counters, process
+from hostforensics.domain.process_kinds import ANALYST
+from hostforensics.parsers import cgroup_stat, counters
+from hostforensics.parsers.procfs import pid_cgroup
 from hostforensics.recorder import protect
-from hostforensics.recorder.children import reset_signals
+from hostforensics.recorder.children import Child, Children, let_go_of, reset_signals
 from hostforensics.recorder.options import exec_module, import_path
 from hostforensics.recorder.signals import HELPER_VARIABLE
 from hostforensics.util import lean_analysis, syscalls
@@ -20,21 +22,41 @@ from hostforensics.util.units import MIB
 _ANALYSIS_BYTES = 128 * MIB
 
 
-def become(module: str, arguments: list[str]) -> NoReturn:
-    """In a child: run a module's `main` in a fresh Python."""
-    _offer_to_the_killer()
-    _wait_for_libraries()
-    exec_module(module, arguments, {HELPER_VARIABLE.encode(): b"1"}, is_analyst=True)
+def start(
+    children: Children,
+    module: str,
+    arguments: list[str],
+    stdin: int | list[bytes | bytearray] | None = None,
+    stdout: int | None = None,
+    in_fork: bool = False,
+) -> Child:
+    """Run a module's `main` in a fresh Python, with these of our descriptors, or this input.
 
-
-def go_on_as(module: str, arguments: list[str]) -> NoReturn:
-    """Like `become`, but keep what is imported already, which saves a tenth of a second.
-
-    It is not for a recorder that runs for ever, whose files an upgrade may have replaced.
+    `in_fork` keeps what is imported already, which saves a tenth of a second. It is not for a
+    recorder that runs for ever, whose files an upgrade may have replaced.
     """
-    _offer_to_the_killer()
-    _wait_for_libraries()
-    syscalls.set_name("hostforensics")  # `reap` spares us by this name.
+    streams = {number: fd for number, fd in enumerate((stdin, stdout)) if isinstance(fd, int)}
+
+    def run() -> None:
+        for number, fd in streams.items():
+            os.dup2(fd, number)
+        let_go_of(2)
+        if isinstance(stdin, list):
+            with open(syscalls.memfd("input"), "w+b") as file:
+                file.writelines(stdin)
+                file.seek(0)
+                os.dup2(file.fileno(), 0)
+        _offer_to_the_killer()
+        _wait_for_libraries()
+        if in_fork:
+            _go_on_as(module, arguments)
+        exec_module(module, arguments, {HELPER_VARIABLE.encode(): b"1"}, is_analyst=True)
+
+    return children.fork_own(run, tuple(streams.values()))
+
+
+def _go_on_as(module: str, arguments: list[str]) -> NoReturn:
+    syscalls.set_name(ANALYST)
     lean_analysis.prepare()
     sys.argv[1:], sys.path[:] = arguments, import_path()
     # The old streams remember what their descriptors were when Python started.
@@ -62,7 +84,7 @@ def _offer_to_the_killer() -> None:
 def _would_take_its_container_down() -> bool:
     """Where the kernel kills a whole cgroup at once, as on Kubernetes, no process is expendable."""
     own = Source()
-    folder = "/sys/fs/cgroup" + (process.memory_cgroup(own.read("/proc/self/cgroup") or b"") or "")
+    folder = "/sys/fs/cgroup" + (pid_cgroup.path(own.read("/proc/self/cgroup")) or "")
     limit, used = (own.number(f"{folder}/memory.{name}") for name in ("max", "current"))
     if not (limit and used and own.number(f"{folder}/memory.oom.group")):
         return False

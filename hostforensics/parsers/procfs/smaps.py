@@ -15,7 +15,7 @@ _MAPPING = re.compile(
     rb"Rss: +(\d{1,15}) kB\n(?:[A-Z].*\n){0,12}?Anonymous: +(\d{1,15}) kB",
     re.MULTILINE,
 )
-_ROLLUP = re.compile(rb"\n(Pss_Anon|Pss_File|Pss_Shmem|Anonymous|Shared_Dirty): +(\d{1,15}) kB")
+_ROLLUP = re.compile(rb"\n(Pss_Anon|Pss_Shmem|Anonymous|Shared_Dirty): +(\d{1,15}) kB")
 _COUNTERS_FILE = re.compile(rb"/.*/hsperfdata_[^/]+/\d+")
 _IN_RAM = (b"/dev/shm/", b"/dev/zero", b"/memfd:", b"/SYSV", b"/run/", b"[anon_shmem")
 # glibc gives each further arena blocks of this size, on a boundary of this size.
@@ -46,14 +46,13 @@ class Rollup(NamedTuple):
     anon_bytes: int
     shared_dirty_bytes: int
     anon_share_bytes: int
-    file_share_bytes: int
     shmem_share_bytes: int
 
 
 def rollup(raw: bytes) -> Rollup | None:
     """Return the sums, or None where the kernel does not give the shares by kind (before 5.3)."""
     found = dict(_ROLLUP.findall(raw))
-    keys = (b"Anonymous", b"Shared_Dirty", b"Pss_Anon", b"Pss_File", b"Pss_Shmem")
+    keys = (b"Anonymous", b"Shared_Dirty", b"Pss_Anon", b"Pss_Shmem")
     return Rollup(*(int(found[key]) << 10 for key in keys)) if len(found) == len(keys) else None
 
 
