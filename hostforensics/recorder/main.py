@@ -3,7 +3,7 @@
 import contextlib
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from hostforensics.collectors.job.tracker import running_family
@@ -63,12 +63,14 @@ def _fill_closed_standard_descriptors() -> None:
     os.close(fd)
 
 
-def _follower(asked: Options, children: Children) -> "Follower | None":
+def _follower(
+    asked: Options, children: Children, attached: Sequence[int] = ()
+) -> "Follower | None":
     if not (asked.tests or asked.read_output):
         return None
     from hostforensics.recorder.job_output.follower import Follower
 
-    return Follower(asked, children)
+    return Follower(asked, children, attached)
 
 
 def _budget(asked: Options) -> BudgetCheck | None:
@@ -90,7 +92,7 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
     target = claimed.bundle if isinstance(claimed, SpoolFile) else asked.output or "."
     if keeper and not asked.detach:
         console.say(f"recording into {target}, where each incident will leave a bundle")
-    follower = _follower(asked, children)
+    follower = _follower(asked, children, attached)
     recorder = Recorder(
         asked, claimed, None, children, signals, Marks(asked), follower, budget, attached, keeper
     )

@@ -7,12 +7,12 @@ as long as anything holds the job's output open.
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from hostforensics.collectors.job.sampler import JobSampler
 from hostforensics.collectors.job.tracker import JobTracker
 from hostforensics.collectors.source import Source
-from hostforensics.recorder import channel
+from hostforensics.recorder import channel, protect
 from hostforensics.recorder.children import Children, close_all_but
 from hostforensics.recorder.job_output import output_sources
 from hostforensics.recorder.job_output.follower_loop import Answer, Loop, Message, Order, Stage
@@ -28,7 +28,7 @@ _READY_SECONDS = 5.0
 class Follower:
     """Started before the job. Its records are dated on the boot clock until they are collected."""
 
-    def __init__(self, options: Options, children: Children) -> None:
+    def __init__(self, options: Options, children: Children, attached: Sequence[int]) -> None:
         log = LogTail(options.tests_log) if options.tests_log else None
         outputs = output_sources.of_job() if options.read_output else output_sources.Outputs()
         self.job_fds = outputs.job_fds
@@ -46,6 +46,8 @@ class Follower:
 
         def follow() -> None:
             close_all_but((*own, *theirs.fds, *(each.target for each in outputs.relays)))
+            protect.descriptors_to_hold()
+            processes.sample(named=attached)
             Loop(
                 options, outputs, log, TestMeter(processes) if options.tests else None, theirs
             ).run()

@@ -75,7 +75,6 @@ class Loop:
         """Follow the output for as long as anything holds it open."""
         syscalls.set_name("hf-tests")
         protect.protect()
-        protect.descriptors_to_hold()
         with contextlib.suppress(OSError):
             os.nice(-10)  # A boundary has to be seen before the next test has done much.
         self._record()

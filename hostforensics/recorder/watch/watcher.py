@@ -135,7 +135,7 @@ class Watcher:
     def note_test(self, test: TestRun) -> None:
         """Tests are sampled more often than the job, so one may show a higher peak."""
         largest = self._largest_test and self._largest_test.peak_bytes
-        if self._job and (test.peak_bytes or 0) > (largest or 0):
+        if (self._job or test.pid in self._told) and (test.peak_bytes or 0) > (largest or 0):
             self._largest_test = test
 
     def after_tests(self) -> None:
