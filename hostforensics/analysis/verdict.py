@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hostforensics.analysis import rules
-from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Need
+from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Need, Rank
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
@@ -63,6 +63,8 @@ def of(measures: Measures) -> Verdict:
 
 
 def _can_lead(each: Diagnosis) -> bool:
+    if each.is_next_door and each.rank == Rank.GROWTH:
+        return False  # Nothing has happened to anybody yet, and the verdict is about the job.
     return each.severity != "info" or each.claim is not None or each.is_news
 
 

@@ -243,3 +243,15 @@ def test_the_recorders_forks_are_not_summed_where_the_host_is_out_of_view():
     story = Story(view="container")
     story.poll([(pid, name, 18 * MIB) for pid, name in enumerate(names, 1)], anon=500 * MIB)
     assert [each.bytes for each in story.report().memory.anon_by_name] == [36 * MIB]
+
+
+@pytest.mark.parametrize("is_the_job", [True, False])
+def test_with_a_job_the_verdict_is_about_the_job_and_not_a_neighbour_s_leak(is_the_job):
+    story = Story(interval=40).add(JobStart(0, [], 40, is_attached=True))
+    for n in range(12):
+        leaker = (41, "node", (100 + 20 * n) * MIB, {"in_job": is_the_job, "cgroup": "/b.slice"})
+        story.poll([(40, "gunicorn", 80 * MIB, {"in_job": True, "cgroup": "/a.slice"}), leaker])
+    report = story.report()
+    assert "node (pid 41) grew steadily" in finding(report, "likely-leak").title
+    assert (report.verdict.finding == "likely-leak") == is_the_job
+    assert report.headline.startswith("node" if is_the_job else "The job")

@@ -10,7 +10,7 @@ from hostforensics.compare import runs
 from hostforensics.compare.tolerance import Tolerance
 from hostforensics.compare.verdicts import compare
 from hostforensics.records import measured_tests
-from hostforensics.records.comparison import Run
+from hostforensics.records.comparison import Peak, Run
 from hostforensics.records.report import job
 from hostforensics.records.session import JobEnd, JobStart
 from tests.support.hosts import Story
@@ -153,3 +153,15 @@ def test_a_baseline_from_a_pipe(file, name):
     done = cli("compare", name, story.bundle("new.zip"), input=piped)
     assert done.returncode == 1
     assert done.stdout.startswith("Memory regressed: server went from 100 MiB to 500 MiB.")
+
+
+@pytest.mark.parametrize(("mib", "verdict"), [(110, "same"), (160, "regressed")])
+def test_a_baseline_whose_peak_has_mapped_files_is_compared_like_with_like(mib, verdict):
+    def peaked(count, **sizing):
+        return Run(1, command=job.Command(0, count * MIB, "none"), sizing=Peak(**sizing))
+
+    new = peaked(mib, kernel_bytes=10 * MIB, mapped_bytes=100 * MIB)
+    found = compare([peaked(200)], new, Tolerance())
+    assert (found.job.verdict, found.job.peak_bytes) == (verdict, (mib + 90) * MIB)
+    assert "Record the baseline again" in " ".join(found.warnings)
+    assert compare([new], new, Tolerance()).job.peak_bytes == mib * MIB

@@ -3,13 +3,13 @@
 import pytest
 
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
-from hostforensics.records.watched_job import JobPeak
+from hostforensics.records.watched_job import JobPeak, JobSample, Running
 from hostforensics.render import charts
 from tests.support import logs
 from tests.support.hosts import Story, cgroup, docker
 from tests.support.jobs import IN_JOB
 from tests.support.pages import LOTTERY, example
-from tests.support.run import MIB, report_of
+from tests.support.run import MIB, REPOSITORY, SAMPLES, report_of
 
 
 def mibs(report, tone):
@@ -116,7 +116,57 @@ def test_a_job_s_mapped_files_count_once():
         poll.usage = [each._replace(file_bytes=40 * MIB) for each in poll.usage]
     report = story.add(JobPeak(1, 160 * MIB, 160 * MIB, 1, is_final=True), JobEnd(1, 0)).report()
     drawn = {each.name: each.values[0] // MIB for each in charts.of(report).first.lines}
-    assert drawn.items() >= {"ld": 100, "make": 10, "mapped files": 40}.items()
+    assert drawn.items() >= {"ld": 136, "make": 13}.items()
+
+
+def stack_of_job(report):
+    """Return the top of the job's stack in MiB by its time, and the time that the page opens at."""
+    drawn = charts.of(report)
+    areas = [each for each in drawn.first.lines if each.shape == "area"]
+    tops = (round(sum(each) / MIB) for each in zip(*(e.values for e in areas), strict=True))
+    return dict(zip(areas[0].seconds, tops, strict=True)), drawn.axis.seconds[drawn.axis.opens_at]
+
+
+@pytest.mark.parametrize(
+    "path", [SAMPLES / "build.zip", REPOSITORY / "tests/compatibility/v1/sized-job.zip"]
+)
+def test_a_build_s_stack_reaches_its_peak_and_opens_there(path):
+    report = report_of(path)
+    tops, opens_at = stack_of_job(report)
+    assert tops[opens_at] == max(tops.values()) == round(report.sizing.peak_bytes / MIB)
+    at_polls = map(sum, zip(*(each.bytes for each in report.timeline.job), strict=True))
+    assert max(at_polls) == pytest.approx(report.sizing.peak_bytes, rel=0.001)
+
+
+def test_an_older_bundle_s_polls_are_not_drawn_where_forks_may_share_pages():
+    """A data loader's workers take another name, and their RSS stays flat while they copy."""
+    story, parent = Story().add(JobStart(0, ["python"], 40)), (40, "python", 300 * MIB, IN_JOB)
+    workers = [(41 + n, "worker", 300 * MIB, {**IN_JOB, "ppid": 40}) for n in range(3)]
+    for tasks in ([parent], *[[parent, *workers]] * 4):
+        story.poll(tasks)
+    for t, mib in ((1.5, 400), (3.5, 700)):
+        running = [Running("worker", 3, (mib - 100) * MIB), Running("python", 1, 100 * MIB)]
+        story.add(JobPeak(t, mib * MIB, mib * MIB, t, running, is_final=t > 3))
+    assert stack_of_job(story.add(JobEnd(4, 0)).report()) == ({0: 300, 1.5: 400, 3.5: 700}, 3.5)
+
+
+def test_a_long_job_s_series_is_thinned_and_keeps_a_burst():
+    story = Story(interval=1000).add(JobStart(0, ["make"], 40))
+    for _ in range(6):
+        story.poll([(40, "make", MIB, IN_JOB)])
+    sizes = {t: 300 if t == 1234 else 100 + t % 7 for t in range(1, 5000)}
+    story.add(*(JobSample(t, n * MIB, [Running("ld", 1, n * MIB)]) for t, n in sizes.items()))
+    peak = JobPeak(
+        5000,
+        400 * MIB,
+        400 * MIB,
+        77.5,
+        [Running("ld", 1, 400 * MIB)],
+        kernel_bytes=0,
+        is_final=True,
+    )
+    tops, opens_at = stack_of_job(story.add(peak, JobEnd(5000, 0)).report())
+    assert (len(tops) < 450, tops[1234], tops[opens_at], opens_at) == (True, 300, 400, 77.5)
 
 
 def test_a_holder_out_of_view_is_not_drawn_as_zero():

@@ -12,9 +12,12 @@ from hostforensics.records.report.timeline import JobSize, Part
 from hostforensics.records.scan import ProcessScan
 from hostforensics.records.session import JobEnd, JobStart
 from hostforensics.records.watched_job import JobPeak, JobSample, Running
+from hostforensics.util.units import MIB
 
-_OTHERS, _TMPFS, _FILES = "its other processes", "files in RAM", "mapped files"
-_MOST_NAMES, _MOST_POINTS = 5, 400
+_OTHERS, _TMPFS = "its other processes", "files in RAM"
+_MOST_NAMES, _MOST_POINTS, _MOST_POLLS, _MOST_SCANS = 5, 400, 4000, 20
+# A poll is drawn if it can be off by no more than this.
+_ERROR_SHARE, _ERROR_BYTES = 0.05, 4 * MIB
 
 
 class _Point(NamedTuple):
@@ -64,52 +67,49 @@ def at_polls(size: JobSize, seconds: list[float]) -> list[Part]:
     ]
 
 
-def _point(t: float, total: int, running: list[Running], tmpfs: int = 0, files: int = 0) -> _Point:
-    """`files` are mapped files that the names' shares include, as in an older release's peak."""
-    scale = 1 - min(files / max(total - tmpfs, 1), 1)
-    names = {each.name: int(scale * each.bytes) for each in running}
-    others = max(total - tmpfs - files - sum(names.values()), 0)
-    return _Point(t, names, {_OTHERS: others, _TMPFS: tmpfs, _FILES: files})
+def _point(t: float, total: int, running: list[Running], tmpfs_bytes: int = 0) -> _Point:
+    names = {each.name: each.bytes for each in running}
+    others = max(total - tmpfs_bytes - sum(names.values()), 0)
+    return _Point(t, names, {_OTHERS: others, _TMPFS: tmpfs_bytes})
 
 
 def _of_peak(peak: JobPeak, total: int) -> _Point:
-    return _point(peak.peak_t or 0, total, peak.running, peak.tmpfs_bytes, peak.file_bytes)
+    return _point(peak.peak_t or 0, total, peak.running, peak.tmpfs_bytes)
 
 
 def _polled(measures: Measures, after: float, has_files: bool) -> Iterator[_Point]:
-    """Yield the polls that can tell: those without forks, and those at which a scan read PSS."""
+    """Yield the polls that can tell: where little can be shared, or where a scan read PSS.
+
+    With `has_files`, mapped files are in the names' shares, as they are in a peak from RSS.
+    """
     known, times = measures.processes, measures.recording.t
     job = known.table[known.table["in_job"]]
     if job.empty:
         return
-    names = job["name"]
-    largest = known.peaks["peak_bytes"].reindex(job.index).fillna(0).groupby(names).max()
-    named = names.where(names.isin(largest.nlargest(2 * _MOST_NAMES).index), "")
-    anon = {
-        str(name): known.summed(ids, "anon_bytes")
-        for name, ids in job.groupby(named).groups.items()
-    }
-    parents = set(zip(job["pid"], names, strict=True))
-    forks = job.index[[each in parents for each in zip(job["ppid"], names, strict=True)]]
-    forked = known.summed(forks, "anon_bytes")
+    names, peaks = job["name"], known.peaks.reindex(job.index).fillna(0)
+    largest = peaks["peak_bytes"].groupby(names).max().nlargest(2 * _MOST_NAMES).index
+    groups = job.groupby(names.where(names.isin(largest), "")).groups
+    anon = {str(name): known.summed(ids, "anon_bytes") for name, ids in groups.items()}
+    summed = np.sum(list(anon.values()), axis=0)
+    # A poll does not tell a fork from a child that runs its own program.
+    of_parent = job["ppid"].map(peaks["anon_bytes"].groupby(job["pid"]).max()).fillna(0)
+    may_share = job.index[of_parent > _ERROR_SHARE * peaks["anon_bytes"]]
+    is_clear = known.summed(may_share, "anon_bytes") <= _ERROR_SHARE * summed + _ERROR_BYTES
     # Processes map the same libraries and segments, so only the largest user's are sure to count.
-    peaks = known.peaks.reindex(job.index).fillna(0)
     mappers = (peaks["rss_bytes"] - peaks["anon_bytes"]).nlargest(_MOST_NAMES).index
     mapped = np.max([known.summed([e]) - known.summed([e], "anon_bytes") for e in mappers], axis=0)
-    summed = np.sum(list(anon.values()), axis=0)
-    is_clear = (times > after) & (forked <= summed / 20)
-    step = -(-len(times) // (10 * _MOST_POINTS))
-    for poll in np.flatnonzero(is_clear)[::step]:
-        sizes = {name: int(values[poll]) for name, values in anon.items()}
-        rest = {_OTHERS: sizes.pop("", 0), _FILES: int(mapped[poll]) * has_files}
-        yield _Point(float(times[poll]), sizes, rest)
+    scale = 1 + has_files * mapped / np.maximum(summed, 1)
+    for poll in np.flatnonzero(is_clear & (times > after))[:: len(times) // _MOST_POLLS + 1]:
+        sizes = {name: int(scale[poll] * values[poll]) for name, values in anon.items()}
+        others = sizes.pop("", 0)
+        yield _Point(float(times[poll]), sizes, {_OTHERS: others})
     scans = measures.recording.all(ProcessScan)
-    for poll in {measures.recording.poll_at(e.t) for e in scans[:: len(scans) // 20 + 1]}:
+    for poll in {measures.recording.poll_at(e.t) for e in scans[:: len(scans) // _MOST_SCANS + 1]}:
         if times[poll] > after and not is_clear[poll]:
             rss, shares = known.usage_at(poll)["rss_bytes"], known.pss_share(poll)
             rss = rss[rss.index.isin(job.index)]
             pss = rss * rss.index.map(shares).astype(float)
-            if rss[pss.isna()].sum() <= rss.sum() / 20:
+            if rss[pss.isna()].sum() <= _ERROR_SHARE * rss.sum():
                 sizes = {str(name): int(each) for name, each in pss.groupby(names).sum().items()}
                 yield _Point(float(times[poll]), sizes, {})
 
@@ -140,8 +140,7 @@ def _stacked(points: list[_Point]) -> JobSize | None:
         unnamed = sum(count for name, count in point.names.items() if name not in shown)
         point.rest[_OTHERS] = point.rest.get(_OTHERS, 0) + unnamed
     parts += [
-        Part(label, [each.rest.get(label, 0) for each in points])
-        for label in (_OTHERS, _TMPFS, _FILES)
+        Part(label, [each.rest.get(label, 0) for each in points]) for label in (_OTHERS, _TMPFS)
     ]
     parts = [each for each in parts if any(each.bytes)]
     return JobSize([each.t for each in points], parts) if parts else None

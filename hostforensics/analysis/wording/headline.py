@@ -28,6 +28,8 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
         parts = [job, f"Outside the job: {title}"]
     elif any(each.is_next_door and each.rank == Rank.KILL for each in diagnoses):
         parts.append("An OOM kill meanwhile hit a process outside the job.")
+    elif not lead and any(each.is_next_door and each.is_news for each in diagnoses):
+        parts = [job, "Memory outside the job grew steadily meanwhile."]
     if not lead and (earlier := sum(bool(kill.earlier) for kill in report.kills)):
         last = [kill.victim.workload for kill in report.kills if kill.earlier][-1]
         whose = f" The last was in {workload_name(last)}." if last and last.pod else ""

@@ -159,9 +159,9 @@ def _job(report: Report, moments: Moments) -> Chart | None:
     lines = [Line(e.name, f"c{n}", "area", e.bytes, job.seconds) for n, e in enumerate(shown)]
     lines += _limit("advised limit", sizing.limit_bytes, moments, "advised")
     lines += _limit("budget", sizing.budget_bytes, moments)
-    note = "It has what a memory limit could not reclaim, with shared pages counted once."
+    note = "This is what the kernel could not reclaim from the job, with shared pages counted once."
     if sizing.kernel_bytes is None:
-        note = "It joins the few moments for which the recording shows the job's size."
+        note = "It joins the moments for which this recording shows the job's size."
     chart = Chart("job", "The job's memory", lines, note)
     peak = "peak of at least" if sizing.at_least else "peak"
     if sizing.peak_seconds is None or timeline.job_start_seconds is None:

@@ -96,3 +96,15 @@ def test_it_goes_on_watching_after_the_recording_has_ended():
 def test_where_it_makes_no_sense(arguments, cause):
     Tree()
     assert_refused(cli("collect", "--root", "root", "--stop-below", *arguments.split()), cause)
+
+
+@pytest.mark.slow
+def test_it_and_the_warnings_work_while_every_helper_is_stuck():
+    hosts()
+    job = f"(setsid sleep 601 &); pkill -STOP '^hf-'; {RUN_SHORT}; sleep 602"
+    done = shell(f"""
+        {COLLECT} --warn --stop-below 10% -- sh -c "{job}"
+        echo $?; pgrep -l 'sleep|^hf-'
+    """)
+    assert done.stdout.splitlines() == ["143"] and '"hog" 7.0 GiB' in done.stderr
+    assert report_of("run.zip").command.killed_by == "stop-below"

@@ -1,6 +1,9 @@
 """Real jobs whose sizes are planted, recorded as a user would."""
 
 import shlex
+import shutil
+import sys
+import zipfile
 from pathlib import Path
 
 import msgspec
@@ -9,6 +12,8 @@ import pytest
 from hostforensics.compare.tolerance import Tolerance
 from hostforensics.compare.verdicts import compare
 from hostforensics.records.comparison import Run
+from hostforensics.records.stream import Observation
+from hostforensics.records.watched_job import JobSample
 from tests.support.run import (
     MIB,
     assert_refused,
@@ -16,6 +21,7 @@ from tests.support.run import (
     finding,
     ids,
     isolated,
+    missing,
     need,
     report_of,
     shell,
@@ -261,3 +267,83 @@ def test_a_process_that_only_a_poll_finds(earlier_mib):
     done = shell(f'$PY watch.py "$PY -S hold.py {earlier_mib}; echo; exec $PY -S hold.py 80"')
     peak, most = map(int, done.stdout.split())
     assert peak == near(80) and (most > 200 * MIB if earlier_mib else most < 1.1 * peak)
+
+
+def samples():
+    lines = zipfile.ZipFile("run.zip").read("events.jsonl").splitlines()
+    records = (msgspec.json.decode(line, type=Observation) for line in lines)
+    return [each for each in records if isinstance(each, JobSample)]
+
+
+COPY_AND_LEAK = """
+import os, subprocess, sys, time
+table = bytearray(b"x") * (60 << 20)
+leak = "import time\\nheld = []\\nfor _ in range(4): time.sleep(0.4); held.append(b'x' * (10 << 20))\\ntime.sleep(1)"
+leaker = subprocess.Popen([sys.executable, "-Sc", leak])
+if (copier := os.fork()) == 0:
+    for part in range(4):
+        time.sleep(0.4)
+        table[part * 10 << 20 : (part + 1) * 10 << 20 : 4096] = bytes(10 << 8)
+    time.sleep(1)
+    os._exit(0)
+print(os.getpid(), copier, leaker.pid, file=open("pids", "w"))
+os.waitpid(copier, 0); leaker.wait(); time.sleep(0.5)
+"""
+
+
+def test_each_process_s_private_memory_and_who_forked_it():
+    record(python(COPY_AND_LEAK))
+    parent, copier, leaker = map(int, Path("pids").read_text().split())
+    seen = [each for sample in samples() for group in sample.running for each in group.processes]
+    for pid, forked_by, start in ((copier, parent, 0), (leaker, 0, PYTHON_MIB)):
+        own = [each for each in seen if each.pid == pid]
+        tens = [round((each.private_bytes / MIB - start) / 10) for each in own]
+        assert (own[-1].forked_by, {1, 2, 3, 4} <= set(tens), max(tens)) == (forked_by, True, 4)
+    assert max(each.size_bytes for each in samples()) == near(60 + 40 + 40 + PYTHON_MIB)
+    assert samples()[-2].size_bytes < 70 * MIB
+
+
+def test_a_quiet_job_writes_next_to_no_samples():
+    report = record("-- sleep 3")
+    assert len(samples()) <= 4 and report.sizing.peak_bytes < MIB
+
+
+def test_threads_cost_their_kernel_stacks():
+    code = (
+        "import os, threading, time\nthreading.stack_size(64 << 10)\n"
+        "for _ in range(3000): threading.Thread(target=time.sleep, args=[99]).start()\n"
+        "time.sleep(0.3); os._exit(0)"
+    )
+    sizing = record(python(code)).sizing
+    assert sizing.limit_bytes > sizing.peak_bytes > 3000 * (16 + 16 << 10)
+    assert sizing.kernel_bytes > 3000 * (16 << 10)
+
+
+@pytest.mark.parametrize(
+    "ending", ["time.sleep(0.2)", "mapped.close(); time.sleep(0.2)", "os._exit(0)"]
+)
+def test_a_mapped_file_is_kept_apart_from_the_peak(ending):
+    code = (
+        "import mmap, os, time; mapped = mmap.mmap(os.open('large', 0), 0, prot=mmap.PROT_READ)\n"
+        f"for at in range(0, 600 << 20, 8 << 20): mapped[at : at + (8 << 20) : 4096]; time.sleep(0.002)\n{ending}"
+    )
+    sizing = record(python(code), "--fail-above 50M", before="truncate -s 600M large").sizing
+    assert sizing.peak_bytes < 15 * MIB and sizing.mapped_bytes > 400 * MIB
+    assert sizing.steps[0].peak_bytes <= sizing.peak_bytes and sizing.limit_bytes < 100 * MIB
+
+
+def test_a_script_that_ran_a_client_and_then_did_work_of_its_own():
+    shutil.copy(shutil.which("sleep"), "kubectl")
+    code = "import subprocess, time; subprocess.run(['./kubectl', '0.3']); held = b'x' * (240 << 20); time.sleep(0.2)"
+    report = record(python(code))
+    assert report.sizing.peak_bytes == near(240) and "was not measured" not in report.headline
+    assert "part of the job was not measured: kubectl only asks" in missing(report)
+
+
+def test_a_program_of_the_job_that_has_one_of_our_names_is_the_job_s():
+    Path("hf-scan").symlink_to(sys.executable)
+    hog = (
+        f"{Path.cwd()}/hf-scan -S -c 'import time; held = bytes([1]) * (90 << 20); time.sleep(0.5)'"
+    )
+    Path("job.sh").write_text(f"({hog} &) | cat")
+    assert record("-- sh job.sh").sizing.steps[0].name == "hf-scan"
