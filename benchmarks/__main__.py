@@ -14,6 +14,7 @@ from benchmarks import (
     adoption,
     hosts,
     job_output,
+    last_release,
     naming,
     page_load,
     recorder,
@@ -26,13 +27,14 @@ from tests.support.run import REPOSITORY, namespace
 ALL = {
     each.__name__: each
     for each in (
-        recorder.start_up, recorder.beside_atop, recorder.memory, recorder.memory_without_root,
+        recorder.start_up, recorder.beside_atop, recorder.memory,
+        last_release.job_memory, last_release.job_polls, last_release.job_start_up,
         recorder.processes, recorder.cgroups, recorder.flight, hosts.descriptors, hosts.gpus,
         hosts.sweep, hosts.tests, reports.long_recordings, reports.large_log, reports.many_kills,
         reports.comparison, reports.fleet, page_load.page,
         sizing.build_cost, sizing.bursts, sizing.advice,
         adoption.action_install, adoption.uvx, naming.pods,
-        job_output.read_output, job_output.watching_limits,
+        job_output.read_output, job_output.watching,
     )
 }  # fmt: skip
 PAGE = REPOSITORY / "docs/performance.md"
@@ -42,7 +44,8 @@ SLOW = (
     "large_log",
     "pods",
     "processes",
-    "watching_limits",
+    "watching",
+    "job_polls",
     "memory",
     "cgroups",
     "tests",
@@ -60,7 +63,7 @@ def main(arguments):
         names = [name for name in ALL if name not in SLOW]
     if unknown := set(names) - set(ALL):
         sys.exit(f"unknown: {', '.join(unknown)}. There are: quick, {', '.join(ALL)}")
-    for install in (versions.today, versions.release):
+    for install in (versions.today, versions.release, versions.last_release):
         install()
     print("| Measure | Result | Target | Benchmark |\n|---|---|---|---|", flush=True)
     return max([run(name, "--write" in arguments) for name in names or ALL])

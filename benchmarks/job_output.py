@@ -1,4 +1,4 @@
-"""What `--read-output`, and watching the limits that refuse, cost a job."""
+"""What `--read-output`, and watching a job, cost."""
 
 import subprocess
 import time
@@ -43,14 +43,14 @@ def read_output():
     yield Row("Where every line is a message", f"{wall:.0f} MB/s ({cpu:.0f} MB a second of CPU)")
 
 
-def watching_limits():
+def watching():
     jobs = {"one quiet process": "sleep 1000", "ever new processes": "while :; do sleep 0.05; done"}
     for name, job in jobs.items():
         command = [*HOSTFORENSICS, "collect", "--force", "-o", "a.zip", "--no-gpu", "--read-output"]
         with crowd(1000), subprocess.Popen([*command, "--", "sh", "-c", job], **QUIET) as recorder:
             time.sleep(WARM_UP)
             ours = {each.name(): each for each in family(recorder.pid) if each.is_running()}
-            helpers = ours["hf-limits"], ours["hf-tests"]
+            helpers = ours["hf-watch"], ours["hf-tests"]
             before = [cpu_seconds(each.pid) for each in helpers]
             time.sleep(SECONDS)
             for helper, then in zip(helpers, before, strict=True):

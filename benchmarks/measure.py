@@ -82,10 +82,11 @@ def family(pid):
     return [top := psutil.Process(pid), *top.children(recursive=True)]
 
 
-def cpu_seconds(pid):
-    """Return the scheduler's exact time for a process, its threads and its descendants."""
-    threads = (path for each in family(pid) for path in Path(f"/proc/{each.pid}/task").iterdir())
-    ended = sum(psutil.Process(pid).cpu_times()[2:4])
+def cpu_seconds(pid, alone=False):
+    """Return the scheduler's exact time for a process and, unless alone, its descendants."""
+    pids = [pid] if alone else [each.pid for each in family(pid)]
+    threads = (path for each in pids for path in Path(f"/proc/{each}/task").iterdir())
+    ended = 0 if alone else sum(psutil.Process(pid).cpu_times()[2:4])
     return ended + sum(int((each / "schedstat").read_text().split()[0]) for each in threads) / 1e9
 
 

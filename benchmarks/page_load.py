@@ -43,7 +43,7 @@ def page():
         map(statistics.median, zip(*times[name], strict=True)) for name in pages
     )
     now, then = (Path(f"{name}.html").stat().st_size / 1e6 for name in pages)
-    release = f"{versions.RELEASE}:"
+    release = f"{versions.FIRST_RELEASE}:"
     yield at_most("The page of ten hours", now, 1, "MB", f"{release} {then:.3g} MB")
     yield at_most(
         "Its verdict is painted after", verdict, 0.3, "s", f"{release} {old_verdict:.3g} s"

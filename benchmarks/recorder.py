@@ -18,7 +18,7 @@ from benchmarks.measure import (
     pss_mib,
     start_recorder,
 )
-from benchmarks.versions import release, today
+from benchmarks.versions import release
 from tests.kernel import guest
 from tests.support.run import python
 
@@ -100,27 +100,6 @@ def memory():
         assert recorder.wait() == 0
     yield at_most("PSS of the recorder and its helpers", max(readings), 35, "MiB")
     yield at_most("Its growth over 10,000 polls", readings[-2] - readings[0], 1, "MiB")
-
-
-def memory_without_root():
-    """Around a command, where it counts against the job's own cgroup."""
-    command = [*today(), "collect", "-o", "a.zip", "--no-gpu", "--", "sleep", str(WARM_UP)]
-    unprivileged = ["setpriv", "--bounding-set=-all", *command]
-    with crowd(1000, 10), subprocess.Popen(unprivileged, **QUIET) as recorder:
-        time.sleep(WARM_UP / 2)
-        ours = [each for each in family(recorder.pid) if each.name() != "sleep"]
-        names = ", ".join(f"{each.name()} {pss_mib([each]):.1f}" for each in ours)
-        mib = pss_mib(ours)
-        # PSS gives this Python a share of the interpreter's files. A job's cgroup may pay for all.
-        anonymous = sum(mib_in(each, "smaps_rollup", "Pss_Anon") for each in ours)
-        files = max(mib_in(each, "status", "RssFile") for each in ours)
-    yield Row("PSS around a command, without root", f"{mib:.0f} MiB ({names})")
-    yield Row("The same, where no other process shares Python", f"{anonymous + files:.0f} MiB")
-
-
-def mib_in(process, name, key):
-    text = Path(f"/proc/{process.pid}/{name}").read_text()
-    return int(text.partition(f"\n{key}:")[2].split()[0]) / 1024
 
 
 def processes():

@@ -1,4 +1,4 @@
-"""Today's code and the last release, each in an environment with only what a user's has.
+"""Today's code and two releases, each in an environment with only what a user's has.
 
 pandas loads pyarrow if that is installed, which in the tests' environment slows the release.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.support.run import REPOSITORY
 
-RELEASE = "c785061"
+FIRST_RELEASE, LAST_RELEASE = "c785061", "7496db2"
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
 
@@ -34,16 +34,20 @@ def _install(folder, *what):
 
 
 @functools.cache
-def release():
-    """Return the command of the release, which is taken from the git history."""
+def release(commit=FIRST_RELEASE):
+    """Return the command of a release, which is taken from the git history."""
 
     def install(folder):
         with tempfile.NamedTemporaryFile(suffix=".tar.gz") as source:
-            archive = ["archive", "--prefix=release/", "-o", source.name, RELEASE]
+            archive = ["archive", "--prefix=release/", "-o", source.name, commit]
             subprocess.run(["git", "-C", REPOSITORY, *archive], check=True)
             _install(folder, source.name)
 
-    return [str(kept("release", RELEASE, install) / "bin/hostforensics")]
+    return [str(kept("release", commit, install) / "bin/hostforensics")]
+
+
+def last_release():
+    return release(LAST_RELEASE)
 
 
 @functools.cache

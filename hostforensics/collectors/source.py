@@ -33,6 +33,7 @@ class Source:
     def __init__(self, root: str = "/") -> None:
         self.root = os.path.abspath(root).rstrip("/")
         self.page_size = os.sysconf("SC_PAGE_SIZE")
+        self._held: dict[str, int] = {}
         self._noted: set[str] = set()
         self._missing: list[Missing] = []
         try:
@@ -53,6 +54,18 @@ class Source:
         """Return a file, or None: for one whose absence is ordinary."""
         try:
             return read_file(self.root + name)
+        except OSError:
+            return None
+
+    def reread(self, name: str) -> bytes | None:
+        """Like `read`, for one of the kernel's small files that is read many times a second.
+
+        It stays open, so call this only in a helper that forks no more.
+        """
+        try:
+            if name not in self._held:
+                self._held[name] = os.open(self.root + name, os.O_RDONLY)
+            return os.pread(self._held[name], 4096, 0)
         except OSError:
             return None
 

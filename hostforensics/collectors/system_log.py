@@ -11,7 +11,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 
-from hostforensics.collectors.source import Source
+from hostforensics.collectors.source import Retire, Source
 from hostforensics.parsers import registry
 from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import journal, prefixes
@@ -57,6 +57,7 @@ class SystemLog:
                     "Run collect as root, or later: sudo dmesg > kernel.log; "
                     "hostforensics report BUNDLE kernel.log",
                 )
+                raise Retire  # A helper with nothing to read would still count against a limit.
         for line in lines:
             source = line.stamp.source
             if source and source in self._sources and registry.recognise(line):

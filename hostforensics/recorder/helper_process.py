@@ -13,6 +13,7 @@ from hostforensics.recorder import channel
 from hostforensics.recorder.children import Child, Children
 from hostforensics.records.base import Missing
 from hostforensics.records.stream import Observation
+from hostforensics.util import syscalls
 
 Collector = Callable[[str, float], Iterable[Observation]]
 
@@ -55,6 +56,18 @@ class Helper:
         """The descriptor on which answers arrive, or a negative number."""
         return self._channel.fd if self._channel else -1
 
+    def start(self) -> None:
+        """Start the process ahead of its first request. If that fails, `ask` tries again."""
+        with contextlib.suppress(OSError):
+            self._connect()
+
+    def _connect(self) -> channel.Channel[_Answer]:
+        if self._channel is None:
+            self._child, self._channel = channel.start(
+                self._children, self._name, self._serve, _Order, _Answer
+            )
+        return self._channel
+
     def ask(self, request: str, t: float, seconds: float) -> bool:
         """Send a request, unless the helper is busy, stuck or resting. Say whether it was sent."""
         if self.busy or self._retired:
@@ -65,11 +78,7 @@ class Helper:
                 return False
             self._child = self._failed_at = None
         try:
-            if self._channel is None:
-                self._child, self._channel = channel.start(
-                    self._children, self._name, self._serve, _Order, _Answer
-                )
-            self._channel.send([(request, t)])
+            self._connect().send([(request, t)])
         except OSError as error:
             self._source.miss(self.what, f"its helper could not be started: {reason(error)}")
             self._kill()
@@ -156,3 +165,4 @@ class Helper:
                 except Exception as error:
                     self._source.miss(self.what, f"{type(error).__name__} in its collector")
                 link.send([*self._source.take_missing(), ending], wait=True)
+                syscalls.release_free_memory()

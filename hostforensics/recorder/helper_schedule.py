@@ -82,6 +82,11 @@ class Helpers:
             )
         self._all = [self._scan, *self._gpus, *filter(None, (self._log, self._names))]
 
+    def start(self) -> None:
+        """Start the helpers ahead of their first requests."""
+        for helper in self._all:
+            helper.start()
+
     def after_poll(self, poll: Poll, anon_bytes: dict[int, int], saw_kill: bool) -> None:
         """Ask for what goes with this poll."""
         request = self._schedule.wanted(poll, anon_bytes, self._gpu_unlisted_bytes)

@@ -14,7 +14,6 @@ from hostforensics.recorder import (
     entry_point,
     options,
     sealing,
-    standard_output,
     termination_message,
     wrapped_command,
 )
@@ -78,6 +77,8 @@ def _budget(asked: Options) -> BudgetCheck | None:
 
 
 def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
+    from hostforensics.recorder import standard_output
+
     children = Children()
     attached = running_family(asked.pid, children.own) if asked.pid else []
     signals, budget = Signals(None, children, ignored_now()), _budget(asked)

@@ -68,10 +68,12 @@ def exec_module(
     is_analyst: bool = False,
 ) -> NoReturn:
     """Replace this process by a fresh Python that runs a module's `main`, with our import path."""
-    prepare = is_analyst * (
-        "from hostforensics.util import lean_analysis, syscalls; lean_analysis.prepare();"
-        f" syscalls.set_name({ANALYST!r});"
-    )
+    prepare = "from hostforensics.util import lean_recorder; lean_recorder.prepare();"
+    if is_analyst:
+        prepare = (
+            "from hostforensics.util import lean_analysis, syscalls; lean_analysis.prepare();"
+            f" syscalls.set_name({ANALYST!r});"
+        )
     # Imports make no garbage, and looking for it would take a sixth of their time.
     program = (
         f"import gc, sys; gc.disable(); sys.path[:] = {import_path()!a}; {prepare}"

@@ -37,6 +37,7 @@ from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
 from hostforensics.records.stream import Observation
+from hostforensics.util import syscalls
 from hostforensics.util.units import duration, plural, size
 from hostforensics.version import __version__
 
@@ -186,6 +187,11 @@ class Recorder:
     def _begin(self, on_first_poll: Callable[[], None]) -> None:
         # Objects that exist now are never visited again, so helpers keep sharing their pages.
         gc.freeze()
+        syscalls.release_free_memory()
+        # A later fork would keep its own copy of all that the polls go on to change.
+        self._helpers.start()
+        if self._job or self._options.pid:
+            self._watcher.prepare()
         self._write(self._host)  # And again with each full poll, so that no one copy is vital.
         self._poll()
         self._read_kernel_log()
@@ -202,7 +208,6 @@ class Recorder:
         if self._job:
             if self._follower:
                 self._follower.wait_until_ready()
-            self._watcher.prepare()
             command = list(map(_text, self._job.command))
             self._write(JobStart(self._now(), command, self._job.child.pid, budget_bytes=budget))
             self._job.start()
@@ -212,7 +217,6 @@ class Recorder:
             self._watcher.begin([self._job.child.pid])
             self._pace.hurry()
         elif self._options.pid:
-            self._watcher.prepare()
             self._write(JobStart(self._now(), [], self._options.pid, True, budget))
             self._watcher.begin(sorted({*self._attached, *self._poller.processes.job_pids()}))
         safe = self._spool.sync()

@@ -59,6 +59,12 @@ def lock_pages() -> None:
     _checked(_libc.mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT))
 
 
+def release_free_memory() -> None:
+    """Give the kernel back the pages that malloc holds unused. Only glibc can."""
+    if hasattr(_libc, "malloc_trim"):
+        _libc.malloc_trim(ctypes.c_size_t(0))
+
+
 def memfd(name: str) -> int:
     """Return a descriptor of a new file in memory."""
     if not hasattr(_libc, "memfd_create"):

@@ -27,7 +27,8 @@ class RamFiles:
         self._points = {each.device: each.point for each in mounts if each.fstype == "tmpfs"}
         self._used = dict(self._use())
         self._own = dict.fromkeys(self._points, 0)
-        self._first_shmem = self._shmem = self._host_shmem()
+        self._first_shmem = meminfo.one(self._source.read("/proc/meminfo"), "Shmem") or 0
+        self._shmem = self._first_shmem
         self._written, self._written_at = self._bytes_written(), 0.0
         self._mapped = self._memfds = 0
         # Growth that came as a process of the job came or went, and that nothing else ties to it.
@@ -35,7 +36,7 @@ class RamFiles:
 
     def beside(self, mapped: int, now: float) -> int:
         """Return the bytes in files, beyond the shared memory that the job has mapped."""
-        shmem = self._host_shmem()
+        shmem = meminfo.one(self._source.reread("/proc/meminfo"), "Shmem") or 0
         if abs(shmem - self._shmem) >= _NOTABLE_BYTES:
             self._shmem = shmem
             self._attribute(mapped - self._mapped)
@@ -60,9 +61,6 @@ class RamFiles:
             elif is_changing:
                 self.unsure_bytes += grown
         self._used, self._written = used, written
-
-    def _host_shmem(self) -> int:
-        return meminfo.one(self._source.read("/proc/meminfo"), "Shmem") or 0
 
     def _use(self) -> Iterator[tuple[int, int]]:
         for device, point in self._points.items():

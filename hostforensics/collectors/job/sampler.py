@@ -15,6 +15,7 @@ class JobSampler:
         self.living: dict[int, JobProcess] = {}
         self.new: list[JobProcess] = []
         self.gone: list[JobProcess] = []
+        self.has_changed = False
         # A child can still name a parent that has just gone, so that stays the job's a little.
         self._exited = collections.deque[list[int]]([[], []])
         # A process of the job could not be read, or the kernel does not tell of new pids.
@@ -38,7 +39,11 @@ class JobSampler:
             self._add(pid, now, is_adopted=True)
         for pid in self.tracker.discover():
             self._add(pid, now, is_adopted=False)
-        self.tracker.pids.update(self.living)
+        if self.new:  # One may have the pid of a process that has just exited.
+            self.tracker.pids.update(self.living)
+        self.has_changed = any(
+            (self.new, self.gone, *(e.has_changed for e in self.living.values()))
+        )
 
     def _add(self, pid: int, now: float, is_adopted: bool) -> None:
         if pid in self.living:

@@ -75,11 +75,13 @@ class SizeMeter:
         # The other faults. Where huge pages made the growth, these were copies too.
         self._maybe_copied, self._is_settled = 0, True
         # A process has come or gone, so the shares of the others have changed.
-        self._is_stale = False
+        self._is_stale = self._has_forks = False
 
-    def follow(self) -> None:
-        """Bring the assumptions up to the last sample."""
-        sampler = self._sampler
+    def follow(self) -> bool:
+        """Bring the assumptions up to the last sample, and say whether anything has changed."""
+        sampler, has_changed = self._sampler, self._sampler.has_changed
+        if not (has_changed or self._has_forks):
+            return False
         self._is_stale |= any(each.excess or each.shmem for each in sampler.gone)
         for each in sampler.new:
             if each.is_fork:
@@ -89,10 +91,11 @@ class SizeMeter:
                 each.last_anon, each.faults = each.excess, 0
                 self._is_stale = True
         forks = {each for each in sampler.living.values() if each.is_fork}
-        self._is_settled = True
+        self._is_settled, self._has_forks = True, bool(forks)
         for each in {*forks, *(fork.parent for fork in forks if fork.parent)}:
             was_fork, is_first = each.is_fork, each not in forks and not each.excess
             faulted = each.read_faults()
+            has_changed |= faulted > 0 or was_fork != each.is_fork
             if was_fork and not each.is_fork:
                 each.sample_after_exec()
                 self._is_stale |= each.excess > 0
@@ -110,6 +113,7 @@ class SizeMeter:
             self._copied = self._maybe_copied = 0
             for each in sampler.living.values():
                 each.excess = each.inherited = 0
+        return has_changed
 
     def unsure_bytes(self, size: Size) -> int:
         """Return how much more the job may hold, by what it did since the shares were read."""

@@ -12,7 +12,7 @@ from hostforensics.collectors.job.own_pids import OwnPids
 from hostforensics.collectors.source import Source
 from hostforensics.errors import HostforensicsError
 from hostforensics.parsers.cgroup_path import matches_glob
-from hostforensics.parsers.procfs import loadavg, pid_cgroup
+from hostforensics.parsers.procfs import loadavg, pid_cgroup, pid_status
 from hostforensics.parsers.procfs.pid_status import Status
 
 # Beyond this many new pids, listing /proc is cheaper than trying each.
@@ -31,7 +31,7 @@ class JobTracker:
         self._matches = functools.lru_cache(1024)(functools.partial(matches_glob, list(cgroups)))
         # As this /proc numbers it.
         self._recorder = own.recorder if source.is_native else source.own_pid
-        self._newest, self._absent = self._newest_pid(), list[int]()
+        self._newest, self._absent = loadavg.newest_pid(source.read("/proc/loadavg")), list[int]()
         # How many new pids were gone before the last `discover` could read them.
         self.unseen = 0
 
@@ -67,7 +67,10 @@ class JobTracker:
         """Yield the job's processes that have started since the last call, parents first."""
         if not self.can_discover:
             return
-        last, self._newest = self._newest, self._newest_pid()
+        last, self._newest = self._newest, loadavg.newest_pid(self.source.reread("/proc/loadavg"))
+        if last == self._newest and not self._absent:
+            self.unseen = 0
+            return
         # Pids are handed out in order, so only those since the last call need to be tried.
         fresh: Iterable[int] = range(last + 1, self._newest + 1)
         if not 0 <= self._newest - last <= _MOST_TRIED:
@@ -79,7 +82,9 @@ class JobTracker:
         # A pid is handed out a moment before its process shows, so each is tried twice.
         again, self._absent = dict.fromkeys(self._absent), []
         for pid in (*again, *fresh):
-            if (status := self.source.status(pid)) is None:
+            if (
+                status := pid_status.without_sizes(self.source.read(f"/proc/{pid}/status"))
+            ) is None:
                 self._absent += [] if pid in again else [pid]
                 continue
             self.pids.discard(pid)  # The process that had this pid has exited.
@@ -114,10 +119,6 @@ class JobTracker:
         if not self.has_cgroups:
             return None
         return pid_cgroup.path(self.source.read(f"/proc/{pid}/cgroup"))
-
-    def _newest_pid(self) -> int:
-        load = loadavg.parse(self.source.read("/proc/loadavg"))
-        return load.newest_pid if load else 0
 
 
 def running_family(pid: int, own: OwnPids) -> list[int]:

@@ -45,6 +45,9 @@ class LimitWatch:
 
     def follow(self, t: float, sample_cost: float = 0) -> list[LimitUse]:
         """Take in a sample, and return the uses that have changed enough to be recorded."""
+        if t < self.due and not (self._sampler.has_changed and t >= self._cpu.ready_at):
+            self._changed_at = t if self._sampler.has_changed else self._changed_at
+            return []
         began, found = time.thread_time(), []
         if self._processes.has_changed():
             self._changed_at = t
@@ -56,6 +59,10 @@ class LimitWatch:
         is_over = not self._sampler.living and self._read_at == t
         self.due = math.inf if is_over else self._next_reading()
         return found
+
+    def is_short_of_cpu(self) -> bool:
+        """Say whether its next reading has to wait for CPU time, and so is not worth a wake-up."""
+        return self.due <= self._cpu.ready_at
 
     def _next_reading(self) -> float:
         gap = max(_GAP_SHARE * (self._read_at - self._changed_at), _SHORTEST_GAP_SECONDS)

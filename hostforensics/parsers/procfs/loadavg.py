@@ -21,3 +21,9 @@ def parse(raw: bytes | None) -> Loadavg | None:
         fields = match.groups()
         return Loadavg(list(map(float, fields[:3])), *map(int, fields[3:]))
     return None
+
+
+def newest_pid(raw: bytes | None) -> int:
+    """Return the newest pid alone, or 0."""
+    last = (raw or b"").rpartition(b" ")[2].strip()
+    return int(last) if last.isdigit() else 0

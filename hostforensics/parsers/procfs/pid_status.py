@@ -60,7 +60,9 @@ def parse(raw: bytes | None) -> Status | None:
     if b"\\" in name:
         name = _NAME_ESCAPE.sub(lambda match: b"\n" if match[1] == b"n" else b"\\", name)
     state, uids, inner = _STATE.search(raw), _UIDS.search(raw), _INNERMOST_PID.search(raw)
-    get = {key: int(value) for key, value in _NUMBERS.findall(raw)}.get
+    # The masks of signals and CPUs come last, and are half of the text.
+    end = raw.find(b"\nSigQ:") % (len(raw) + 1)
+    get = {key: int(value) for key, value in _NUMBERS.findall(raw, 0, end)}.get
     return Status(
         decode(name),
         state[1].decode() if state else None,
@@ -72,6 +74,11 @@ def parse(raw: bytes | None) -> Status | None:
         get(b"Threads"),
         *[kib and kib << 10 for kib in map(get, _SIZE_KEYS)],
     )
+
+
+def without_sizes(raw: bytes | None) -> Status | None:
+    """Return only who a process is, at half of the cost."""
+    return parse(raw and raw.partition(b"\nVmPeak:")[0] + b"\n")
 
 
 def identity(raw: bytes) -> bytes:

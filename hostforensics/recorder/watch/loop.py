@@ -1,5 +1,6 @@
 """The loop of `hf-watch`. Each sample of the job serves both its size and its refusing limits."""
 
+import contextlib
 import functools
 import math
 import time
@@ -9,6 +10,7 @@ import msgspec
 
 from hostforensics.collectors.job.sampler import JobSampler
 from hostforensics.collectors.refusing_limits.limit_watch import LimitWatch
+from hostforensics.recorder import protect
 from hostforensics.recorder.channel import Channel
 from hostforensics.recorder.watch.size_watch import SizeRecord, SizeWatch
 from hostforensics.records.base import Missing
@@ -47,6 +49,8 @@ class Loop:
 
     def serve(self, channel: Channel[Order]) -> None:
         """Sample from the first order until the last."""
+        with contextlib.suppress(OSError):
+            protect.set_oom_score_adj(-1000)
         self._sampler.source.take_missing()  # The recorder writes those from before the fork.
         orders = channel.receive(None)
         while channel.fd >= 0:
@@ -60,10 +64,13 @@ class Loop:
                 channel.send(self._uses, wait=True)
                 return
             now = self._sample(pids)
-            channel.send([*self._uses, *self._sampler.source.take_missing()], wait=True)
+            if self._uses:
+                channel.send([*self._uses, *self._sampler.source.take_missing()], wait=True)
+                self._uses = []
             channel.send(self._size.news(now) if self._size else (), wait=True)
-            self._uses = []
-            due = min(self._size_due, self._limits.due if self._limits else math.inf)
+            due = self._size_due
+            if self._limits and not (self._size and self._limits.is_short_of_cpu()):
+                due = min(due, self._limits.due)
             orders = channel.receive(max(due, self._cpu.ready_at) - self._clock())
 
     def _sample(self, pids: Iterable[int]) -> float:

@@ -100,6 +100,12 @@ class Peak:
         self._doubt_the_ended(now - self._last_t)
         self._last_t, self._last_total, self._last_unsure = now, total, unsure_bytes
 
+    def see_no_change(self, now: float) -> None:
+        """Take in a sample that is the same as the last."""
+        if now - self._last_t > BURST_SECONDS:
+            self._doubt_the_ended(now - self._last_t)
+        self._last_t = now
+
     def allow_for(self, unseen_bytes: int) -> None:
         """Note that this much may have been held besides, before the sample that is under way."""
         if unseen_bytes:

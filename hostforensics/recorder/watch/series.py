@@ -10,7 +10,7 @@ from hostforensics.util.units import MIB
 
 _MOST_NAMES, _MOST_PROCESSES, _SMALLEST_PROCESS_BYTES = 10, 64, MIB
 # Each stretch gives its largest sample. It is this share of the job's age, within these bounds.
-_STRETCH_SHARE, _SHORTEST_SECONDS, _LONGEST_SECONDS = 1 / 30, 0.1, 5.0
+_STRETCH_SHARE, _SHORTEST_SECONDS, _LONGEST_SECONDS = 1 / 20, 0.1, 10.0
 # A change below this share of the job's size, or below these bytes, is not worth a record.
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.02, MIB // 2
 
@@ -45,6 +45,11 @@ class Series:
         # The last stretch, if it was like the one that was written. It shows where a change began.
         self._unchanged: list[JobSample] = []
         self._due = 0.0
+
+    @property
+    def has_sample(self) -> bool:
+        """Whether the stretch that is under way has one."""
+        return self._largest is not None
 
     def see(self, size_bytes: int, describe: Callable[[], JobSample]) -> None:
         """Take in a sample."""

@@ -22,12 +22,12 @@ SizeRecord = JobPeak | JobSample | JobStep | InsideScan
 
 # Three samples fall into a burst of 0.1 s. While the job climbs past its peak they come faster,
 # since a process often ends at its largest.
-_SAMPLE_SECONDS, _CLIMBING_SECONDS = 0.03, 0.005
+_SAMPLE_SECONDS, _CLIMBING_SECONDS = 0.032, 0.005
 # Faster samples and exact shares may take this share of a CPU, and so many seconds at once.
 # Looking inside the largest processes may take the same.
 _EXTRA_CPU = 0.005, 0.25
-# Those scans are this far apart at first, and at most.
-_INSIDE_SECONDS, _LASTING_SECONDS = 0.25, 20
+# Those scans are this far apart at first and at most, and in between by a share of the job's age.
+_INSIDE_SECONDS, _LASTING_SECONDS, _GAP_SHARE, _HEAP_GAP_SHARE = 0.25, 20, 1 / 8, 1 / 20
 # An error or a rise below this share of the size is not worth that cost.
 _NOTABLE_SHARE = 0.03
 _SEND_SECONDS = 0.5
@@ -45,6 +45,7 @@ class SizeWatch:
         self._files = RamFiles(sampler, adopter)
         self._peak, self._steps, self._series = Peak(sampler), Steps(), series.Series()
         self._cpu, self._inside_cpu = TokenBucket(*_EXTRA_CPU), TokenBucket(*_EXTRA_CPU)
+        self._held, self._tmpfs_bytes, self._was_same = size.Size(), 0, False
         self._began_at: float | None = None
         self._next_send = self._next_inside = 0.0
         self._sent_bytes, self._is_attached, self._is_climbing = 0, adopter is None, False
@@ -52,18 +53,29 @@ class SizeWatch:
     def follow(self, now: float, began_cpu: float) -> float:
         """Take in the sample that began at this CPU time, and return when the next is wanted."""
         sampler, meter, peak = self._sampler, self._meter, self._peak.record.peak_bytes
-        self._note_adopted(now)
-        meter.follow()
-        held, tmpfs_bytes = self._measure(now)
+        if sampler.new or self._began_at is None:
+            self._note_adopted(now)
+        has_changed = meter.follow()
+        held = size.size_of(sampler.living.values()) if has_changed else self._held
+        tmpfs_bytes = self._files.beside(held.shmem, now)
+        is_same = not has_changed and tmpfs_bytes == self._tmpfs_bytes
+        # The first sample without a change still counts, and so does the first of each stretch.
+        if is_same and self._was_same and self._series.has_sample:
+            self._peak.see_no_change(now)
+            return now + _SAMPLE_SECONDS
         cost, total = time.thread_time() - began_cpu, sum(held) + tmpfs_bytes
         possible = total + meter.doubt_bytes(held) - MIB
         # Below the peak only the chart gains, so half of the CPU time is kept back.
         kept_back = 0 if possible > peak else self._cpu.capacity / 2
         if possible > (1 + _NOTABLE_SHARE) * total and self._cpu.balance(now) > kept_back:
             meter.read_shares()
-            held, tmpfs_bytes = self._measure(now)
+            held = size.size_of(sampler.living.values())
+            tmpfs_bytes = self._files.beside(held.shmem, now)
             total = sum(held) + tmpfs_bytes
             self._cpu.spend(now, time.thread_time() - began_cpu - cost)
+        self._held, self._tmpfs_bytes = held, tmpfs_bytes
+        # Where only CPU time was lacking, the next sample tries again.
+        self._was_same = is_same and possible <= (1 + _NOTABLE_SHARE) * total
         describe = functools.partial(self._describe, now, held, tmpfs_bytes)
         self._steps.follow(sampler)
         self._peak.see(now, total, meter.unsure_bytes(held) + self._files.unsure_bytes, describe)
@@ -86,10 +98,6 @@ class SizeWatch:
             each.is_adopted = self._is_attached
             if self._is_attached:  # Its mark is from before our time.
                 each.mark_rose, each.spike = False, 0
-
-    def _measure(self, now: float) -> tuple[size.Size, int]:
-        held = size.size_of(self._sampler.living.values())
-        return held, self._files.beside(held.shmem, now)
 
     def _describe(
         self,
@@ -132,8 +140,10 @@ class SizeWatch:
             if each.heap and each.heap.runtime == "node":
                 each.heap.limit_bytes = self._steps.node_heaps.get(living[each.pid])
         self._inside_cpu.spend(now, time.thread_time() - began)
-        # A long job changes slowly, so the scans thin out as it goes on.
-        self._next_inside = now + max(_INSIDE_SECONDS, min(age / 20, _LASTING_SECONDS))
+        # A long job changes slowly, so the scans thin out. Only they show a heap, so it gets more.
+        has_heap = any(each.heap for each in scan.processes)
+        gap = age * (_HEAP_GAP_SHARE if has_heap else _GAP_SHARE)
+        self._next_inside = now + max(_INSIDE_SECONDS, min(gap, _LASTING_SECONDS))
         if scan.processes:
             yield scan
 

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 import os
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ _MOST_STEPS = 64
 # The arguments of a process that stays smaller are never read. Shells and `make` are smaller.
 _NAMED_FROM_BYTES = 6 * MIB
 # A step that goes on is written again each time that it has grown by this factor.
-_NOTABLE_GROWTH = 1.2
+_NOTABLE_GROWTH, _LIKE_SIZE = 1.2, 1.02
 
 
 class _Subject(NamedTuple):
@@ -109,8 +110,10 @@ class Steps:
             if subject := self._doubtful.get(process):
                 self._judge(step, process, subject)
                 self._doubtful.pop(process, None)
-            step.has_ended = True
-            heapq.heappush(self._largest, (step.size_bytes or 0, step.id, step))
+            step.has_ended, step.seconds = True, process.seen - step.t
+            # Among steps of like size the earliest stay, so that a loop's are not all written.
+            rank = round(math.log(step.size_bytes or 1, _LIKE_SIZE))
+            heapq.heappush(self._largest, (rank, -step.id, step))
             dropped = heapq.heappop(self._largest)[2] if len(self._largest) > _MOST_STEPS else None
             if self._written.pop(step.id, None) or dropped is not step:
                 self._due.append(step)

@@ -89,7 +89,7 @@ class Watcher:
 
     def after_poll(self, pids: set[int]) -> None:
         """Pass on the job's processes, since one may join a `--job-cgroup` after its start."""
-        if pids and not (self._is_prepared or self._job or self._options.pid):
+        if pids and not self._is_prepared:
             self.prepare()
         if self._channel and self._takes_polls:
             self._channel.send(filter(None, [sorted(pids - self._told)]))
