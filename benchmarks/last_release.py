@@ -11,12 +11,13 @@ from benchmarks.measure import QUIET, at_most, costs, cpu_seconds, crowd, pss_mi
 from benchmarks.versions import last_release, today
 
 WARM_UP, SECONDS = 6, 60
-# Its size changes all the time, and it starts twenty processes a second.
+# Its size changes all the time, but too little to set off scans, which come by chance.
 _BUSY = """
 import mmap, random, subprocess
 random.seed(1)
+kept = b"x" * (40 << 20)
 while True:
-    held = mmap.mmap(-1, random.randrange(20, 40) << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+    held = mmap.mmap(-1, random.randrange(1, 5) << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
     subprocess.run(["sleep", "0.05"])
 """
 JOBS = {

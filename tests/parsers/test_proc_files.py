@@ -1,8 +1,10 @@
 """Each parser gives back what was written in the kernel's format, and survives anything else."""
 
 import os
+import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +24,7 @@ from hostforensics.parsers.procfs import (
     swaps,
 )
 from hostforensics.util import units
+from tests.support.run import wait_until
 
 COUNTS = st.integers(0, 2**40)
 NAMES = st.binary(min_size=1, max_size=15).filter(lambda name: b"\0" not in name)
@@ -159,3 +162,24 @@ def test_the_quick_reading_of_a_status_agrees_with_the_full_one():
 def test_ttm_pool_sums_its_nodes():
     raw = b"wc\t:  1  2\ntotal node0\t:      300 of     9000\ntotal node1\t:       50 of     9000\n"
     assert kernel_tables.ttm_pool(raw, 4096) == 350 * 4096
+
+
+def test_the_usual_layout_of_status_reads_as_any_other_and_as_psutil_reads_it():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as cat:
+        cat.stdin.write(b"x")
+        cat.stdout.read(1)
+        other = psutil.Process(cat.pid)
+        wait_until(lambda: other.status() == "sleeping")
+        raw = Path(f"/proc/{cat.pid}/status").read_bytes()
+        stat = pid_stat.parse(Path(f"/proc/{cat.pid}/stat").read_bytes())
+        status, memory = pid_status.parse(raw), other.memory_info()
+        assert (stat.group, stat.session, stat.is_fork) == (os.getpgrp(), os.getsid(0), False)
+    assert status == pid_status.parse(raw.replace(b"\nVmLck", b"\nNew:\t1\nVmLck"))
+    assert (status.tgid, status.ppid, status.threads) == (cat.pid, os.getpid(), 1)
+    assert (status.address_space_bytes, status.name) == (memory.vms, "cat")
+    assert status.rss_bytes == status.anon_bytes + status.file_bytes + status.shmem_bytes
+
+
+def test_one_key_of_meminfo_is_never_another_that_ends_alike():
+    raw = b"MemTotal: 9 kB\nRssShmem: 1 kB\nShmemHugePages: 2 kB\nShmem:   3 kB\n"
+    assert [meminfo.one(raw, key) for key in ("MemTotal", "Shmem", "Mem")] == [9216, 3072, None]

@@ -12,7 +12,7 @@ from hostforensics.collectors.job.own_pids import OwnPids
 from hostforensics.collectors.source import Source
 from hostforensics.errors import HostforensicsError
 from hostforensics.parsers.cgroup_path import matches_glob
-from hostforensics.parsers.procfs import loadavg, pid_cgroup, pid_status
+from hostforensics.parsers.procfs import loadavg, pid_cgroup
 from hostforensics.parsers.procfs.pid_status import Status
 
 # Beyond this many new pids, listing /proc is cheaper than trying each.
@@ -82,9 +82,7 @@ class JobTracker:
         # A pid is handed out a moment before its process shows, so each is tried twice.
         again, self._absent = dict.fromkeys(self._absent), []
         for pid in (*again, *fresh):
-            if (
-                status := pid_status.without_sizes(self.source.read(f"/proc/{pid}/status"))
-            ) is None:
+            if (status := self.source.status(pid)) is None:
                 self._absent += [] if pid in again else [pid]
                 continue
             self.pids.discard(pid)  # The process that had this pid has exited.

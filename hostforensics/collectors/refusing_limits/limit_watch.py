@@ -21,7 +21,7 @@ from hostforensics.util.token_bucket import TokenBucket
 # gap holds whatever a reading costs.
 _GAP_SHARE, _SHORTEST_GAP_SECONDS, _LONGEST_GAP_SECONDS = 0.1, 0.01, 1.0
 # The readings may take this share of one CPU, and so many seconds at once.
-_CPU = 0.002, 0.1
+_CPU = 0.001, 0.1
 # A reading that finds the job closing in on a limit is charged at this share of its cost.
 _URGENT_PRICE = 0.05
 _URGENT_SHARE = 0.1

@@ -14,6 +14,15 @@ _SIZE_KEYS = (
     b"VmRSS", b"RssAnon", b"RssFile", b"RssShmem", b"VmSwap", b"VmHWM", b"VmPTE", b"VmPin",
     b"VmLck", b"VmSize", b"VmPeak", b"VmData",
 )  # fmt: skip
+# Linux 4.5 and newer write a living process's lines in this order, which is quicker to match.
+_USUAL = re.compile(
+    rb"Name:.*\n(?:Umask:.*\n)?State:\t(\w).*\nTgid:\tN\n.*\n.*\nPPid:\tN\n.*\nUid:\tN\tN.*\n"
+    rb"(?:.*\n){4}NSpid:.*\tN\n(?:.*\n){2,3}VmPeak:K\nVmSize:K\nVmLck:K\nVmPin:K\nVmHWM:K\nVmRSS:K\n"
+    rb"RssAnon:K\nRssFile:K\nRssShmem:K\nVmData:K\n(?:.*\n){3}VmPTE:K\n(?:VmPMD.*\n)?VmSwap:K\n"
+    rb"(?:.*\n){0,6}?Threads:\tN\n".replace(rb"\tN", rb"\t(\d{1,15})").replace(
+        b":K", rb":\s*(\d{1,15}) kB"
+    )
+)
 _SIZES = re.compile(
     rb"\nVmHWM:\s*(\d{1,15}) kB\nVmRSS:.*\nRssAnon:\s*(\d{1,15}) kB\nRssFile:\s*(\d{1,15}) kB\n"
     rb"RssShmem:\s*(\d{1,15}) kB\n(?:.*\n){5,6}VmSwap:\s*(\d{1,15}) kB"
@@ -59,10 +68,17 @@ def parse(raw: bytes | None) -> Status | None:
     name = raw[6:].partition(b"\n")[0]
     if b"\\" in name:
         name = _NAME_ESCAPE.sub(lambda match: b"\n" if match[1] == b"n" else b"\\", name)
+    if usual := _USUAL.match(raw):
+        letter, *numbers = usual.groups()
+        tgid, ppid, uid, effective, pid, peak, size, locked, pinned, hwm, *kibs = map(int, numbers)
+        rss, anon, file, shmem, data, tables, swap, threads = kibs
+        return Status(
+            decode(name), letter.decode(), tgid, pid, ppid, uid, effective, threads, rss << 10,
+            anon << 10, file << 10, shmem << 10, swap << 10, hwm << 10, tables << 10, pinned << 10,
+            locked << 10, size << 10, peak << 10, data << 10,
+        )  # fmt: skip
     state, uids, inner = _STATE.search(raw), _UIDS.search(raw), _INNERMOST_PID.search(raw)
-    # The masks of signals and CPUs come last, and are half of the text.
-    end = raw.find(b"\nSigQ:") % (len(raw) + 1)
-    get = {key: int(value) for key, value in _NUMBERS.findall(raw, 0, end)}.get
+    get = {key: int(value) for key, value in _NUMBERS.findall(raw)}.get
     return Status(
         decode(name),
         state[1].decode() if state else None,
@@ -74,11 +90,6 @@ def parse(raw: bytes | None) -> Status | None:
         get(b"Threads"),
         *[kib and kib << 10 for kib in map(get, _SIZE_KEYS)],
     )
-
-
-def without_sizes(raw: bytes | None) -> Status | None:
-    """Return only who a process is, at half of the cost."""
-    return parse(raw and raw.partition(b"\nVmPeak:")[0] + b"\n")
 
 
 def identity(raw: bytes) -> bytes:
