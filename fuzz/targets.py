@@ -24,17 +24,27 @@ from hostforensics.parsers import (
     hami_region,
     hsperfdata,
     kernel_tables,
-    mountinfo,
-    process,
     registry,
     run_identity,
     runners,
-    smaps,
     sos_commands,
-    swaps,
 )
 from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import read
+from hostforensics.parsers.procfs import (
+    loadavg,
+    meminfo,
+    mountinfo,
+    pid_cgroup,
+    pid_io,
+    pid_limits,
+    pid_stat,
+    pid_statm,
+    pid_status,
+    smaps,
+    stat,
+    swaps,
+)
 from tests.support import everything, logs, regions, snapshots
 from tests.support.hosts import docker
 from tests.support.pods import Pod
@@ -128,10 +138,10 @@ def sos(data):
 
 def small_files(data):
     for parse in (
-        counters.meminfo, counters.pairs, counters.number, counters.pressure, counters.loadavg,
-        counters.per_cpu_free_pages, counters.cpus, drm_fdinfo.client, kernel_tables.colon_values,
-        kernel_tables.sysv_segments, mountinfo.mounts, process.status, process.innermost_pid,
-        process.start_ticks, process.shared_pages, process.memory_cgroup, process.sizes,
+        meminfo.parse, counters.pairs, counters.number, counters.pressure, loadavg.parse,
+        counters.per_cpu_free_pages, stat.cpus, drm_fdinfo.client, kernel_tables.colon_values,
+        kernel_tables.sysv_segments, mountinfo.mounts, pid_status.parse, pid_limits.parse,
+        pid_stat.parse, pid_statm.parse, pid_cgroup.path, pid_status.sizes, pid_io.written_bytes,
         sos_commands.processes,
         sos_commands.names, sos_commands.df, swaps.swaps,
     ):  # fmt: skip

@@ -218,7 +218,7 @@ class Recorder:
             self._pace.hurry()
         elif self._options.pid:
             self._write(JobStart(self._now(), [], self._options.pid, True, budget))
-            self._watcher.begin(sorted({*self._attached, *self._poller.processes.job_pids()}))
+            self._watcher.begin(list(self._attached))
         safe = self._spool.sync()
         if self._options.detach:
             safe.wait()

@@ -51,7 +51,7 @@ _SAME_SALT = (
 )
 _FOR_SERIAL = {
     "libtest": "Add `-- --test-threads 1`, or use cargo nextest.",
-    "pytest": "Run pytest without -n.",
+    "pytest": "Record it again: the local workers of -n are measured apart.",
     "go": "Run go test with -parallel 1.",
 }
 
@@ -201,7 +201,8 @@ def _tests(measures: Measures) -> Iterator[NotMeasured]:
     for (why, runner), count in collections.Counter((r.unmeasured, r.runner) for r in runs).items():
         what = f"the memory of {plural(count, f'{runner} test')}"
         if why == "overlapped":
-            yield NotMeasured(what, "they overlapped in one process", _FOR_SERIAL.get(runner))
+            how = "they ran at once" if runner == "pytest" else "they overlapped in one process"
+            yield NotMeasured(what, how, _FOR_SERIAL.get(runner))
         elif why == "no-process":
             remedy = "Keep buffers out of the pipe; for a container, give --job-cgroup."
             if runner == "go":

@@ -45,7 +45,7 @@ class JobTracker:
         if self._recorder in (None, pid):
             return pid == self._recorder
         if status.ppid == self._recorder:
-            return (status.innermost_pid or pid) in self._own
+            return self._native(pid, status) in self._own
         return self.source.is_native and bool(status.ppid) and (status.ppid or 0) in self._own
 
     def is_in_job_cgroup(self, pid: int, status: Status, cgroup: str | None) -> bool:
@@ -58,7 +58,7 @@ class JobTracker:
         if pid in self.pids:
             return True
         is_orphan = self._adopts and status.ppid == self._recorder is not None
-        is_orphan = is_orphan and (status.innermost_pid or pid) not in self._own.older
+        is_orphan = is_orphan and self._native(pid, status) not in self._own.older
         if is_orphan or status.ppid in self.pids or self.is_in_job_cgroup(pid, status, cgroup):
             self.pids.update(() if self.is_ours(pid, status) else [pid])
         return pid in self.pids
@@ -112,6 +112,10 @@ class JobTracker:
                 self.pids.discard(each)
             self.admit(each, status, self._cgroup(each))
         return pid in self.pids
+
+    def _native(self, pid: int, status: Status) -> int:
+        """Return the pid by which the recorder knows a child of its own."""
+        return pid if self.source.is_native else status.innermost_pid or pid
 
     def _cgroup(self, pid: int) -> str | None:
         if not self.has_cgroups:

@@ -166,6 +166,7 @@ class TestMeter:
         """Keep the figures from the worker that ran a test, which ran no other meanwhile."""
         workers = self.processes.xdist_workers(self._roots.get(("pytest", None)))
         worker = workers[number] if number < len(workers) else None
+        self._latest = None  # It may be one of the trials that are dropped here.
         for key, other in list(self._open.items()):
             trials = [other, *other.rivals]
             kept = [each for each in trials if (each.root is worker) == (other is test)]

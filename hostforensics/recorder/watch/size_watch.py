@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 
@@ -39,16 +40,17 @@ _LAUNCHED_SECONDS, _SHELL_BYTES, _GRACE_SECONDS = 3, 4 * MIB, 0.3
 class SizeWatch:
     """Times are seconds since the recording began."""
 
-    def __init__(self, sampler: JobSampler, adopter: int | None) -> None:
-        """Make it before the job starts. `adopter` takes in its orphans, unless it is `--pid`'s."""
+    def __init__(self, sampler: JobSampler, command_pid: int | None) -> None:
+        """Make it in the recorder, before the job starts. With `--pid` there is no command."""
         self._sampler, self._meter = sampler, size.SizeMeter(sampler)
-        self._files = RamFiles(sampler, adopter)
+        self._files = RamFiles(sampler, os.getpid() if command_pid else None)
+        self._command_pid = command_pid
         self._peak, self._steps, self._series = Peak(sampler), Steps(), series.Series()
         self._cpu, self._inside_cpu = TokenBucket(*_EXTRA_CPU), TokenBucket(*_EXTRA_CPU)
         self._held, self._tmpfs_bytes, self._was_same = size.Size(), 0, False
         self._began_at: float | None = None
         self._next_send = self._next_inside = 0.0
-        self._sent_bytes, self._is_attached, self._is_climbing = 0, adopter is None, False
+        self._sent_bytes, self._is_attached, self._is_climbing = 0, not command_pid, False
 
     def follow(self, now: float, began_cpu: float) -> float:
         """Take in the sample that began at this CPU time, and return when the next is wanted."""
@@ -95,8 +97,8 @@ class SizeWatch:
             return
         self._began_at = now
         for each in adopted:
-            each.is_adopted = self._is_attached
-            if self._is_attached:  # Its mark is from before our time.
+            each.is_adopted = each.pid != self._command_pid
+            if each.is_adopted:  # Its mark is from before our time.
                 each.mark_rose, each.spike = False, 0
 
     def _describe(

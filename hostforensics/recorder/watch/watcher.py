@@ -1,6 +1,5 @@
 """The recorder's side of `hf-watch`, whose reads can wait for a lock of the job's."""
 
-import os
 import time
 from collections.abc import Callable
 
@@ -41,7 +40,7 @@ class Watcher:
         self._child: Child | None = None
         self._channel: channel.Channel[loop.Answer] | None = None
         self._limits: LimitWatch | None = None
-        self._is_prepared = self._has_size = self._takes_polls = False
+        self._is_prepared = self._has_begun = self._has_size = self._takes_polls = False
         self._told: set[int] = set()
         self._task_cgroups: set[str] = set()
         self._peak: JobPeak | None = None
@@ -69,7 +68,7 @@ class Watcher:
         cgroups = self._options.job_cgroups if self._takes_polls else []
         sampler = JobSampler(JobTracker(source, self._children.own, bool(job), cgroups))
         self._limits = LimitWatch(sampler) if self._source.is_live else None
-        size = SizeWatch(sampler, os.getpid() if job else None) if self._has_size else None
+        size = SizeWatch(sampler, job.child.pid if job else None) if self._has_size else None
         serve = loop.Loop(self._clock, sampler, size, self._limits).serve
         try:
             self._child, self._channel = channel.start(
@@ -83,16 +82,18 @@ class Watcher:
             self._source.miss(what, why)
 
     def begin(self, pids: list[int]) -> None:
-        """Have it watch these processes, and all that they start."""
+        """Have it watch these processes, those of the first poll, and all that they start."""
+        self._has_begun = True
         if self._channel and self._has_size:
-            self._channel.send([pids])
+            self._channel.send([[*pids, *sorted(self._told)]])
 
     def after_poll(self, pids: set[int]) -> None:
         """Pass on the job's processes, since one may join a `--job-cgroup` after its start."""
         if pids and not self._is_prepared:
             self.prepare()
         if self._channel and self._takes_polls:
-            self._channel.send(filter(None, [sorted(pids - self._told)]))
+            if pids - self._told and (self._has_begun or not self._has_size):
+                self._channel.send([sorted(pids - self._told)])
             self._told = pids
 
     def collect(self, seconds: float = 0) -> None:
@@ -127,8 +128,9 @@ class Watcher:
         if not self._children.wait_or_kill(self._child, 0 if self.fd >= 0 else 1.0):
             self._miss("its watcher was stuck, or was killed")
         last = self._peak or JobPeak(0, 0)
-        if not last.is_final and order.mark - last.mapped_bytes > last.peak_bytes:
-            self._peak = peak.raised(last, order.mark - last.mapped_bytes, None)
+        largest = order.mark - last.mapped_bytes
+        if self._has_size and not last.is_final and largest > last.peak_bytes:
+            self._peak = peak.raised(last, largest, None)
             self._peak.t = self._clock()
             self._write(self._peak)
 

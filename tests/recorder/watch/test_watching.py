@@ -347,3 +347,9 @@ def test_a_program_of_the_job_that_has_one_of_our_names_is_the_job_s():
     )
     Path("job.sh").write_text(f"({hog} &) | cat")
     assert record("-- sh job.sh").sizing.steps[0].name == "hf-scan"
+
+
+def test_a_peak_that_a_process_of_the_job_s_cgroup_had_before_the_command_is_not_the_job_s():
+    code = "import time; bytes([1]) * (300 << 20); held = bytes([1]) * (40 << 20); open('ready', 'w'); time.sleep(99)"
+    before = f"$PY -S -c {shlex.quote(code)} & await '[ -e ready ]'"
+    assert record("-- sleep 0.3", "--job-cgroup '*'", before).sizing.peak_bytes == near(40)
