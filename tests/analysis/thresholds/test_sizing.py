@@ -111,6 +111,11 @@ def test_what_a_killed_fork_inherited_is_not_what_it_asked_for():
     assert "takes up to about 70 MiB" in after_a_kill(steps=steps)
 
 
+def test_nor_is_a_victim_s_growth_since_the_last_sample_inherited():
+    steps = [step(i, "xz", 20, 0, 1.2, reserved_bytes=70 * MIB) for i in range(6)]
+    assert "takes up to about 70 MiB" in after_a_kill(steps=steps)
+
+
 def test_the_parent_of_a_pool_is_no_worker():
     assert "5 xz at once, not 6 (each took about 50 MiB" in after_a_kill(parent_mib=2)
 
