@@ -85,7 +85,7 @@ def test_every_figure_of_the_victim_and_the_holder_is_that_of_the_json(show, kin
             ("processes", "Peak RSS"): (report["processes"], "peak_rss_bytes"),
             ("processes", "PSS"): (report["processes"], "pss_bytes"),
             ("names", "Peak summed RSS"): (report["processes_by_name"], "peak_rss_bytes"),
-            ("steps", "Peak RSS"): (sizing["steps"], "peak_bytes"),
+            ("steps", "Peak"): (sizing["steps"], "peak_bytes"),
             ("at-peak", "Its part"): (sizing["at_peak"], "bytes"),
         }
         sources["growth", "Grew"] = report["growth"], "grew_bytes"

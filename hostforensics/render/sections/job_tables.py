@@ -40,7 +40,7 @@ def sizing(report: Report) -> Iterator[Table]:
     yield table(
         "at-peak",
         "What ran at the job's peak",
-        "Each name's part of the peak, mapped files included. A shared page counts once.",
+        "Each name's part of the peak. A shared page counts once.",
         "Name|Processes|Its part|Of the peak",
         [
             [
