@@ -45,6 +45,7 @@ def _base():
             left_out = "var/cache/apt", "var/lib/apt/lists/*", "usr/share/doc", "usr/share/locale"
             left_out += "usr/share/man", "dev/*", "etc/hostname", "etc/resolv.conf"
             options = [f"--exclude=./{each}" for each in left_out]
-            image.run("tar", "-C", root, "-cf", f"{packed}.new", *options, ".")
-            os.rename(f"{packed}.new", packed)
+            partial = f"{packed}.{os.getpid()}"  # Another test may be making it too.
+            image.run("tar", "-C", root, "-cf", partial, *options, ".")
+            os.rename(partial, packed)
     return packed
