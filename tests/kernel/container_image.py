@@ -38,14 +38,13 @@ def build(archive):
 def _base():
     """Return a tar of Debian 12 that is as bare as its slim image. It is kept between runs."""
     packed = image.build().parent / "debian-12.tar"
-    if not packed.exists():
-        with tempfile.TemporaryDirectory() as work:
+    with image.building(packed), tempfile.TemporaryDirectory() as work:
+        if not packed.exists():
             root = f"{work}/root"
             image.run("unshare", "-mpf", "debootstrap", "--variant=minbase", "bookworm", root)
             left_out = "var/cache/apt", "var/lib/apt/lists/*", "usr/share/doc", "usr/share/locale"
             left_out += "usr/share/man", "dev/*", "etc/hostname", "etc/resolv.conf"
             options = [f"--exclude=./{each}" for each in left_out]
-            partial = f"{packed}.{os.getpid()}"  # Another test may be making it too.
-            image.run("tar", "-C", root, "-cf", partial, *options, ".")
-            os.rename(partial, packed)
+            image.run("tar", "-C", root, "-cf", f"{packed}.new", *options, ".")
+            os.rename(f"{packed}.new", packed)
     return packed

@@ -4,6 +4,7 @@ Needs root, apt's package lists, and the tools in TOOLS. Nothing is installed on
 Run `python -m tests.kernel.image` to build it ahead of the tests.
 """
 
+import contextlib
 import fcntl
 import hashlib
 import lzma
@@ -43,14 +44,21 @@ def run(*command, **options):
     return done.stdout
 
 
+@contextlib.contextmanager
+def building(target):
+    """Keep other tests waiting while this one makes a file of the cache."""
+    with open(target.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def build():
     """Return the folder of a finished guest, and build it if this recipe has not been yet."""
     recipe = repr((KERNELS, PACKAGES, LIBRARIES, BOOT_MODULES, INITRAMFS_INIT, START))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     home = cache / "hostforensics-tests" / hashlib.sha256(recipe.encode()).hexdigest()[:12]
     home.mkdir(parents=True, exist_ok=True)
-    with open(home / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with building(home / "root.img"):
         if not (home / "root.img").exists():
             work = home / "work"
             shutil.rmtree(work, ignore_errors=True)

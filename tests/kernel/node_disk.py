@@ -3,7 +3,6 @@
 The packages are only unpacked. None of their programs runs on this machine.
 """
 
-import fcntl
 import hashlib
 import io
 import json
@@ -43,8 +42,7 @@ def _build(with_control_plane):
     programs = PROGRAMS + more["programs"]
     recipe = hashlib.sha256(repr((debian, conda, programs, APPLETS)).encode()).hexdigest()[:12]
     disk = image.build().parent / f"node-{recipe}.img"
-    with open(disk.with_suffix(".lock"), "w") as lock, tempfile.TemporaryDirectory() as temporary:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with image.building(disk), tempfile.TemporaryDirectory() as temporary:
         if not disk.exists():
             work = Path(temporary)
             _unpack(work, debian, conda)
