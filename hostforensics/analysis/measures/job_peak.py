@@ -79,7 +79,7 @@ def _measured(measures: Measures) -> Peak:
         at_least, bound = True, None
     elif is_unfinished(measures):
         at_least, bound = True, None
-    if not most:
+    if most <= 0:
         return Peak(None, at_least=is_unfinished(measures))
     return Peak(most, None, None, at_least, bound if at_least else None)
 

@@ -34,7 +34,7 @@ class _Point(NamedTuple):
 def of(measures: Measures) -> JobSize | None:
     """Return the series. Where the watcher wrote none, it has what the polls and the peaks show."""
     recording, peak = measures.recording, job_peak.of(measures).bytes
-    if peak is None or peak <= 0:
+    if peak is None:
         return None
     samples, watched = recording.all(JobSample), recording.last(JobPeak)
     points = [_point(e.t, e.size_bytes, e.running, e.tmpfs_bytes) for e in samples]

@@ -59,9 +59,8 @@ def largest(measures: Measures) -> list[JobStep]:
         rss = kernel_figures.peak_with(step.peak_bytes, died.get(step.pid))
         size = kernel_figures.peak_with(step.size_bytes or rss, died.get(step.pid))
         # What a victim took after the last sample was its own, and not inherited.
-        own = step.own_bytes and step.own_bytes + max(
-            size - (step.size_bytes or step.peak_bytes), 0
-        )
+        unseen = max(size - (step.size_bytes or step.peak_bytes), 0)
+        own = step.own_bytes + unseen if step.own_bytes else 0
         steps[place] = replace(step, peak_bytes=rss, size_bytes=size, own_bytes=own)
     return sorted(steps, key=lambda each: -(each.size_bytes or 0))
 

@@ -50,7 +50,7 @@ class SizeWatch:
         self._held, self._tmpfs_bytes, self._was_same = size.Size(), 0, False
         self._began_at: float | None = None
         self._next_send = self._next_inside = 0.0
-        self._sent_bytes, self._is_attached, self._is_climbing = 0, not command_pid, False
+        self._sent_bytes, self._is_climbing = 0, False
 
     def follow(self, now: float, began_cpu: float) -> float:
         """Take in the sample that began at this CPU time, and return when the next is wanted."""
@@ -135,7 +135,7 @@ class SizeWatch:
         pids = address_space.chosen(
             (pid, each.name, each.rss)
             for pid, each in living.items()
-            if now - each.started >= old_enough or self._is_attached
+            if now - each.started >= old_enough or not self._command_pid
         )
         scan = address_space.scan(self._sampler.source, round(now, 3), pids, math.inf)
         for each in scan.processes:
@@ -155,7 +155,7 @@ class SizeWatch:
         now, highest = sample(), self._peak.highest
         launched = self._launched_work(sample, now, highest.size_at(mark)) if bound else None
         yield from self._series.take(0, 0, is_last=True)
-        if self._is_attached:
+        if not self._command_pid:
             yield from self._scan_inside(now)
         yield from self._steps.take(is_last=True)
         step = self._steps.largest_by_rss()
