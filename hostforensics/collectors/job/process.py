@@ -70,6 +70,11 @@ class JobProcess:
         return max(self.anon - self.inherited, 0)
 
     @property
+    def uncounted(self) -> int:
+        """The part of `anon` that RSS lacks. It joins RSS as the threads exit."""
+        return self._uncounted_each * min(self.threads, self.counted_threads)
+
+    @property
     def is_copy(self) -> bool:
         """Whether it is a fork that may only be on its way to another program."""
         is_twin = self.parent is not None and self.statm == self.parent.statm
@@ -118,7 +123,7 @@ class JobProcess:
         self.anon, self.file = pid_statm.anon_and_file(status, statm, self._source.page_size)
         self.shmem, self.swap = status.shmem_bytes or 0, status.swap_bytes or 0
         self.mark, self.threads = status.hwm_bytes or 0, status.threads or 1
-        self.anon += self._uncounted_each * min(self.threads, self.counted_threads)
+        self.anon += self.uncounted
         self.locked = min(max((status.locked_bytes or 0) - self.anon - self.shmem, 0), self.file)
         each_thread = max(_STACK_BYTES, self._source.page_size) + _THREAD_SLAB_BYTES
         self.kernel = (status.page_table_bytes or 0) + _PROCESS_SLAB_BYTES
@@ -140,10 +145,10 @@ class JobProcess:
         lacking = counted_bytes - (now.resident_pages - now.shared_pages) * page_bytes
         each = min(max(lacking, 0) // self.threads, _UNCOUNTED_PAGES * page_bytes)
         if now.resident_pages:
-            before = self._uncounted_each * min(self.threads, self.counted_threads)
+            before = self.uncounted
             self.counted_threads, self._uncounted_each = self.threads, each
-            self.anon += each * self.threads - before
-            self.size += each * self.threads - before
+            self.anon += self.uncounted - before
+            self.size += self.uncounted - before
 
     def _from_other_thread(self) -> bytes:
         """A process whose first thread has ended looks like a zombie, but holds its memory."""

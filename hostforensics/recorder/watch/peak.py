@@ -36,7 +36,10 @@ class _Doubt(NamedTuple):
 
 
 class HighestMark(NamedTuple):
-    """The highest of the kernel's marks that a sample saw, and its process's size then."""
+    """The highest of the kernel's marks that a sample saw, and its process's size then.
+
+    The mark includes what RSS still lacked of that size, as the process's last mark will.
+    """
 
     rss_bytes: int = 0
     size_bytes: int = 0
@@ -85,8 +88,9 @@ class Peak:
             unseen += each.spike + each.swap
             if each.has_changed:
                 record.mapped_bytes = max(record.mapped_bytes, each.file - each.locked)
-            if each.mark_rose and each.mark > self.highest.rss_bytes:
-                self.highest = HighestMark(each.mark, each.size + each.spike, each.is_mapping_files)
+            mark = max(each.mark, each.rss + each.uncounted) if each.mark_rose else 0
+            if mark > self.highest.rss_bytes:
+                self.highest = HighestMark(mark, each.size + each.spike, each.is_mapping_files)
             if each.spike and not each.is_fork:
                 # The others may have been as they are now, or as they were at the sample before.
                 rise = min(self._last_total + each.size - each.last_size - total, 0) + each.spike
