@@ -9,7 +9,8 @@ pytestmark = pytest.mark.slow
 
 def test_the_peak_is_what_the_cgroup_could_not_reclaim(boot):
     need("g++", "make")
-    guest = boot("charged.run", runtimes=True, seconds=600)
+    # By this machine's clock, one emulated sample of 500 processes can outlast their peak.
+    guest = boot("charged.run", runtimes=True, own_clock=True, seconds=900)
     sizings = {name: guest.report(f"{name}.zip").sizing for name in guest.truth}
     assert {name: each.peak_bytes for name, each in sizings.items()} == {
         name: pytest.approx(total, rel=0.1) for name, (total, _) in guest.truth.items()
