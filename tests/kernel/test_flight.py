@@ -12,6 +12,7 @@ from tests.support.run import MIB, ids, missing
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_the_unit_seals_a_kill_and_then_the_boot_that_was_cut_off(boot, tmp_path):
     disk = tmp_path / "disk.img"
     image.run("mke2fs", "-q", "-t", "ext4", disk, "256M")

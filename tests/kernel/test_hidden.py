@@ -44,7 +44,11 @@ def assert_named(memory, name, planted):
 
 @pytest.mark.parametrize(
     ("scenario", "options"),
-    [("buffers", {}), ("buffers_v1", {"cgroups": "v1"}), ("shared", {"kernel": "6.12"})],
+    [
+        ("buffers", {}),
+        pytest.param("buffers_v1", {"cgroups": "v1"}, marks=pytest.mark.long),
+        pytest.param("shared", {"kernel": "6.12"}, marks=pytest.mark.long),
+    ],
 )
 def test_singly(boot, scenario, options):
     guest = boot(f"hidden.{scenario}", **options)

@@ -127,7 +127,8 @@ def test_a_test_counts_shared_pages_as_the_job_does():
     assert tests["forks_rewrite"].peak_bytes == pytest.approx(report.sizing.peak_bytes, rel=0.05)
 
 
-def test_one_grown_test_is_flagged_and_reruns_flag_nothing():
+@pytest.mark.parametrize("reruns", [1, pytest.param(10, marks=pytest.mark.long)])
+def test_one_grown_test_is_flagged_and_reruns_flag_nothing(reruns):
     command = f"{PYTEST} -v -k 'leak or many'"
     record(command, name="baseline.zip")
     assert cli("report", "baseline.zip", "-o", "baseline.json").returncode == 0
@@ -141,7 +142,7 @@ def test_one_grown_test_is_flagged_and_reruns_flag_nothing():
 
     assert flagged("10=90") == (1, ["planted.py::test_many[case 10]"])
     assert flagged("leak=250") == (1, ["planted.py::test_leak"])
-    assert [flagged("") for _ in range(10)] == [(0, [])] * 10
+    assert [flagged("") for _ in range(reruns)] == [(0, [])] * reruns
 
 
 RUST = {"planted::a_large": 300, "planted::b_small": 40, "planted::c_killed": 80}
