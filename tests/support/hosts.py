@@ -75,13 +75,15 @@ class Tree:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         os.symlink(target, self.root / name)
 
-    def process(self, pid, name, anon=MIB, ppid=1, uid=0, cgroup="/", exe=None, fds=(), extra=""):
+    def process(
+        self, pid, name, anon=MIB, ppid=1, uid=0, cgroup="/", exe=None, fds=(), extra="", threads=1
+    ):
         self.write(
             f"proc/{pid}/status",
             f"Name:\t{name}\nState:\tS"
             f" (sleeping)\nPPid:\t{ppid}\nUid:\t{uid}\t{uid}\t{uid}\t{uid}\nVmHWM:\t{anon >> 10}"
             f" kB\nVmRSS:\t{anon >> 10} kB\nRssAnon:\t{anon >> 10} kB\nRssFile:\t0 kB\nRssShmem:\t0"
-            f" kB\nVmSwap:\t0 kB\nThreads:\t1\n{extra}",
+            f" kB\nVmSwap:\t0 kB\nThreads:\t{threads}\n{extra}",
         )
         self.write(f"proc/{pid}/statm", f"{anon >> 12} {anon >> 12} 0 0 0 0 0\n")
         self.write(
