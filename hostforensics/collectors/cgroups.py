@@ -17,6 +17,8 @@ from hostforensics.records.poll import Cgroup, Poll
 _NOISE_BYTES = 256 << 10
 _WALK_POLLS = 10
 # The host's counts of pages that went to swap, or came back from there or from a file.
+# Less cache than this causes no shortage, so its memory.min is not worth a read.
+_PROTECTABLE_BYTES = 32 << 20
 _PAGING = ("pswp", "zswp", "workingset_refault")
 
 
@@ -182,6 +184,8 @@ class Cgroups:
     def _fill_v2(self, tracked: _Tracked, now: Cgroup) -> None:
         now.limit_bytes = self._number(tracked, "max")
         now.high_bytes = self._number(tracked, "high")
+        if now.stat.get("file", 0) >= _PROTECTABLE_BYTES:
+            now.min_bytes = self._number(tracked, "min") or None
         now.events = counters.pairs(self._file(tracked, "events"))
         now.pressure = counters.pressure(self._file(tracked, "pressure"))
 

@@ -46,6 +46,8 @@ class Cgroup(Item):
     events: dict[Word, Count] = {}
     pressure: dict[Word, Count] = {}
     stat: dict[Word, Count] = {}
+    # memory.min, below which the kernel reclaims nothing. It is read only where there is cache.
+    min_bytes: Count | None = None
 
 
 class SwapDevice(Item):

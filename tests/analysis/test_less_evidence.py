@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.kernel.scenarios.lottery.draw import draw
+from tests.kernel.scenarios.lottery.tidy import draw
 from tests.lottery import less_evidence
 from tests.lottery.score import score
 from tests.support import logs

@@ -1,9 +1,10 @@
-"""From a seed to an incident. The planter and the scorer both start from here. Sizes are in MiB."""
+"""From a seed to a tidy incident, which has one clear holder. Sizes are in MiB."""
 
 import random
 from typing import NamedTuple
 
-GUEST_MIB, SWAP_MIB = 512, 224
+# A guest that is to run out, and one that has room for any cgroup's limit to be raised.
+SMALL_GUEST_MIB, LARGE_GUEST_MIB, SWAP_MIB = 512, 1024, 224
 PARENT = "/ci.slice"
 OWN, SIBLING = (f"{PARENT}/docker-{letter * 64}.scope" for letter in "ab")
 NEXT_DOOR = "/system.slice/next-door.service"
@@ -12,7 +13,7 @@ HOLDERS = ("process", "workers", "forked", "short-lived", "tmpfs", "kernel", "sw
 KILLS = ("largest", "oom_score_adj", "group")
 STRAINS = ("throttled", "thrashing", "swapping")
 NEIGHBOURS = ("nobody", "steady", "fork-family", "reader", "churn", "own-kill")
-_NAMES = (
+NAMES = (
     "java", "node", "rustc", "cc1plus", "postgres", "gunicorn", "redis-server", "ld", "ffmpeg",
     "trainer", "chrome", "indexer", "php-fpm", "dotnet", "webpack", "pytest",
 )  # fmt: skip
@@ -41,6 +42,19 @@ class Draw(NamedTuple):
     slow_polls: bool
     # Each role's process name.
     names: dict[str, str]
+    # A holder that is killed needs this many times its room, unless it is the leaker.
+    need: float
+    # It maps all that it needs at once, and then touches it.
+    asks_first: bool
+
+    @property
+    def guest_mib(self):
+        return SMALL_GUEST_MIB if self.limit == "host" else LARGE_GUEST_MIB
+
+
+def need(chance):
+    """Return by how many times the work exceeds its room. Small excesses are the more common."""
+    return 1.1 * (2 / 1.1) ** chance.random()
 
 
 def draw(seed):
@@ -89,5 +103,7 @@ def draw(seed):
         log=root and chance.random() < (0.4 if container else 0.75),
         container=container,
         slow_polls=chance.random() < 0.15,
-        names=dict(zip(roles, chance.sample(_NAMES, len(roles)), strict=True)),
+        names=dict(zip(roles, chance.sample(NAMES, len(roles)), strict=True)),
+        need=need(chance),
+        asks_first=chance.random() < 0.4,
     )
