@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
-from hostforensics.records.report.verdict import Certainty, RanOut, Severity
+from hostforensics.analysis.pools import RAM
+from hostforensics.analysis.signs import Claim, Sign
+from hostforensics.records.report.verdict import Severity
 
 # What the input must hold for a rule to be asked: the host's meminfo, a recording that `collect`
 # made, or the end of a wrapped command.
 Need = Literal["meminfo", "recording", "command"]
-# The scope of a diagnosis about the host's RAM. Any other scope is a cgroup's path.
-HOST = "host"
 
 
 class Rank(enum.IntEnum):
@@ -27,50 +27,26 @@ class Rank(enum.IntEnum):
     RECORDING = enum.auto()
     GPU_FAULT = enum.auto()
     STRAIN = enum.auto()
+    # What keeps a GPU's memory explains why that GPU is full.
+    GPU_HOLDER = enum.auto()
     GPU = enum.auto()
     HOST = enum.auto()
     CGROUP = enum.auto()
     GROWTH = enum.auto()
     NOTE = enum.auto()
-
-
-class RefusalWeight(enum.IntEnum):
-    """The weights within `Rank.REFUSAL`. The more a sign explains, the later it is here."""
-
-    BARE_SIGKILL = 0
-    MENTION_OF_A_KILL = enum.auto()
-    NAMED_SIGKILL = enum.auto()
-    RECORDER_SAW_ROOM = enum.auto()
-    REFUSED_REQUEST = enum.auto()
-    RECORDER_SAW_SHORTAGE = enum.auto()
-    # A program's word on the limit that it met, such as its own heap.
-    NAMED_LIMIT = enum.auto()
-    # A refused quota makes the program report a full device too.
-    GPU_QUOTA = enum.auto()
-    RECORDED_LIMIT = enum.auto()
-    # A kill ends the story, and the cure for a full heap would only hasten the next one.
-    OOM_KILL_AT_UNKNOWN_LIMIT = enum.auto()
-    KILL_AT_NAMED_LIMIT = enum.auto()
-    OOM_KILL_AT_KNOWN_LIMIT = enum.auto()
-
-
-class Claim(NamedTuple):
-    """Which limit ran out, by one diagnosis. Only `unknown` has no certainty."""
-
-    ran_out: RanOut
-    certainty: Certainty | None
-
-
-UNKNOWN = Claim("unknown", None)
+    # A pasted list, which shows sizes and no shortage.
+    LISTING = enum.auto()
 
 
 class Words(NamedTuple):
-    """A diagnosis for people. Evidence that is None or empty is left out."""
+    """A diagnosis for people. Evidence that is None or empty is left out.
+
+    `advice` follows the sentences of its cures, and has no figure.
+    """
 
     title: str
     evidence: Iterable[str | None]
-    advice: str
-    snippet: str | None = None
+    advice: str = ""
 
 
 class Diagnosis(Struct, kw_only=True):
@@ -80,17 +56,17 @@ class Diagnosis(Struct, kw_only=True):
     ids: ClassVar[tuple[str, ...]]
     rank: ClassVar[Rank]
     needs: ClassVar[tuple[Need, ...]] = ()
-    # It is dropped if a diagnosis of an earlier rank has the same scope, and so says more.
-    gives_way: ClassVar[bool] = False
-    # The most that are shown, the heaviest first.
+    # The most that are shown.
     most: ClassVar[int | None] = None
 
     name: str | None = None
     severity: Severity = "warning"
-    claim: Claim | None = None
-    scope: str | None = None
-    # Within a rank, the heavier leads.
-    weight: float = 0
+    # What happened, and at which pool. The verdict, the culprit and the cures all follow from it.
+    sign: Sign | None = None
+    # For a part of the host's RAM: how much of that it is.
+    ram_bytes: int = 0
+    # It is from before the recording, or from a log that could not be tied to it.
+    is_past: bool = False
     # With a command, it is about others, and so no part of the verdict.
     is_next_door: bool = False
     # The headline may tell it, although it is only `info` and claims nothing.
@@ -100,6 +76,11 @@ class Diagnosis(Struct, kw_only=True):
     def id(self) -> str:
         """The id of its finding."""
         return self.name or self.ids[0]
+
+    @property
+    def claim(self) -> Claim | None:
+        """Which limit it says ran out."""
+        return self.sign.claim if self.sign else None
 
     @classmethod
     def find(cls, measures: Measures) -> "Iterator[Diagnosis]":
@@ -112,9 +93,10 @@ class Diagnosis(Struct, kw_only=True):
 
     def subject(self) -> Subject | None:
         """Return the memory that the page's first chart shows, if this is the verdict."""
-        if self.scope == HOST or self.rank == Rank.HOST:
+        pool = self.sign.pool if self.sign else None
+        if self.rank == Rank.HOST or (pool and pool.kind == "host"):
             return Subject(None)
-        return Subject(self.scope) if self.scope else None
+        return Subject(pool.name) if pool and pool.name and pool.kind in RAM else None
 
     def parts(self) -> Iterable[tuple[float, float]]:
         """Return each part that it gives as a share, with its whole, for the final check."""

@@ -7,9 +7,9 @@ from typing import NoReturn
 
 import msgspec
 
+from hostforensics.analysis.evidence.kill_verdicts import judged
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared.kill_verdicts import judged
 from hostforensics.bundle import reading
 from hostforensics.inputs import dataframes
 from hostforensics.records.metric_figures import Conclusions

@@ -1,7 +1,9 @@
-"""Takes a recording through the four stages: measures, rules, verdict and wording."""
+"""Takes a recording through the stages: measures, evidence, rules, verdict, cures and wording."""
 
-from hostforensics.analysis import verdict
+from hostforensics.analysis import cures, verdict
+from hostforensics.analysis.cures import Cures, for_job
 from hostforensics.analysis.diagnosis import Diagnosis
+from hostforensics.analysis.evidence import job_limit, job_size, kill_verdicts, notable_part
 from hostforensics.analysis.measures import (
     coverage,
     cpu_load,
@@ -20,8 +22,8 @@ from hostforensics.analysis.measures import (
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices, events, vgpu_quotas
 from hostforensics.analysis.measures.kills import kernel_figures
-from hostforensics.analysis.rules.shared import job_limit, kill_verdicts, notable_part, sizing
 from hostforensics.analysis.wording import (
+    cure_sentences,
     headline,
     kill_sentences,
     not_measured,
@@ -32,8 +34,9 @@ from hostforensics.analysis.wording import (
 )
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import SCHEMA_VERSION, Report
+from hostforensics.records.report.job import Sizing
 from hostforensics.records.report.source import Source
-from hostforensics.records.report.verdict import Finding, Verdict
+from hostforensics.records.report.verdict import Cure, Finding, Verdict
 
 
 def analyse(recording: Recording, brief: bool = False) -> Report:
@@ -42,23 +45,27 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     judged = kill_verdicts.judged(measures)
     withdrawn = ["holder" for each in judged if not verdict.check_holder(each.kill)]
     found = verdict.of(measures)
+    prescribed = cures.of(measures, found.diagnoses)
+    findings = [_finding(each, prescribed) for each in found.diagnoses]
+    sizing = _sizing(measures, prescribed)
     report = Report(
         schema_version=SCHEMA_VERSION,
         headline="",
-        verdict=Verdict(*found.claim, found.lead.id if found.lead else None),
-        findings=list(map(_finding, found.diagnoses)),
+        verdict=Verdict(*found.claim, found.lead.id if found.lead else None, found.culprit),
+        findings=findings,
+        cures=_cures(prescribed, sizing),
         not_measured=not_measured.of(measures, judged, withdrawn + found.withdrawn),
         source=_source(recording),
         poll_count=len(recording.polls),
         longest_gap_seconds=coverage.longest_gap(recording),
         command=job_ending.command(measures),
-        sizing=sizing_sentences.with_sentences(sized) if (sized := sizing.of(measures)) else None,
+        sizing=sizing,
         quiet=cpu_load.of(measures),
         memory=slab_caches.explained(ledger_at_poll.tightest(measures)),
         kills=list(map(kill_sentences.with_sentences, judged)),
         failures=job_limit.failures_table(measures),
         limits=refusing_limits.table(measures),
-        cgroups=pod_usage.cgroup_table(measures),
+        cgroups=kernel_figures.with_kills(measures, pod_usage.cgroup_table(measures)),
         tmpfs=shmem_holders.mounts(measures),
         swap=ledger_at_poll.swap(measures),
         growth=growth_rates.table(measures),
@@ -89,10 +96,40 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     return report
 
 
-def _finding(diagnosis: Diagnosis) -> Finding:
-    title, said, advice, snippet = diagnosis.words()
-    evidence = list(filter(None, said))
-    return Finding(diagnosis.id, diagnosis.severity, title, evidence, advice, snippet)
+def _finding(diagnosis: Diagnosis, prescribed: Cures) -> Finding:
+    title, said, own = diagnosis.words()
+    plans = prescribed.of(diagnosis)
+    advice = cure_sentences.advice(plans, own)
+    snippet = "\n".join(filter(None, map(cure_sentences.snippet, plans))) or None
+    return Finding(
+        diagnosis.id, diagnosis.severity, title, list(filter(None, said)), advice, snippet
+    )
+
+
+def _cures(prescribed: Cures, sizing: Sizing | None) -> list[Cure]:
+    found = []
+    for plan, diagnoses in prescribed.all:
+        first = next(iter(diagnoses), None)
+        found.append(
+            cure_sentences.shown(
+                plan, first.id if first else None, first.words().advice if first else ""
+            )
+        )
+        if plan is prescribed.job and sizing and sizing.advice:
+            found[-1].advice = sizing.advice
+    return found
+
+
+def _sizing(measures: Measures, prescribed: Cures) -> Sizing | None:
+    if (size := job_size.of(measures)) is None:
+        return None
+    job, sizing = prescribed.job, size.sizing
+    sizing.workers = for_job.workers(measures, job)
+    if job:
+        sizing.limit_bytes, sizing.heap_bytes = job.size, job.heap[1] if job.heap else None
+        sizing.setting, sizing.snippet = cure_sentences.setting(job), cure_sentences.snippet(job)
+        sizing.advice = sizing_sentences.advice(job, sizing, size.recorder_bytes)
+    return sizing
 
 
 def _source(recording: Recording) -> Source:

@@ -1,15 +1,19 @@
-"""Stage 3: put the diagnoses in order, check them as a whole, and say which limit ran out."""
+"""Stage 3: merge the echoes, put the diagnoses in one order, and say which limit ran out."""
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
+from hostforensics.analysis import culprit as culprits
 from hostforensics.analysis import rules
-from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Need, Rank
+from hostforensics.analysis.diagnosis import Diagnosis, Need, Rank
+from hostforensics.analysis.evidence.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
-from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
+from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.records.report.kills import Kill
+from hostforensics.records.report.verdict import Culprit
 from hostforensics.records.session import JobEnd
 
 _SEVERITIES = ("critical", "warning", "info")
@@ -20,6 +24,7 @@ _HAS: dict[Need, Callable[[Measures], object]] = {
 }
 # Figures that are read one after another can disagree by this much.
 _SLACK = 1.02
+_NO_SIGN = Sign(Event.HAD_ROOM, None)
 
 
 class WithdrawnClaim(RuntimeWarning):
@@ -30,19 +35,26 @@ warnings.filterwarnings("ignore", category=WithdrawnClaim, append=True)
 
 
 class Verdict(NamedTuple):
-    """`lead` is the diagnosis that the headline tells. It is the first, if there is one."""
+    """`lead` is the diagnosis that the headline tells, and `claimant` the first with a claim."""
 
     diagnoses: list[Diagnosis]
     lead: Diagnosis | None
+    claimant: Diagnosis | None
     claim: Claim
     withdrawn: list[str]
 
     @property
     def subject(self) -> Subject | None:
         """The memory that the headline is about, or else the one that ran out."""
-        claimants = [each for each in self.diagnoses if each.claim and not each.is_next_door]
-        subjects = (each.subject() for each in filter(None, [self.lead, *claimants[:1]]))
+        subjects = (each.subject() for each in filter(None, [self.lead, self.claimant]))
         return next(filter(None, subjects), None)
+
+    @property
+    def culprit(self) -> Culprit | None:
+        """Who is at fault in the pool that ran out."""
+        sign = self.claimant.sign if self.claimant and self.claim.names_a_limit else None
+        blame = culprits.of(sign.pool if sign else None)
+        return blame.shown() if blame else None
 
 
 def of(measures: Measures) -> Verdict:
@@ -50,16 +62,16 @@ def of(measures: Measures) -> Verdict:
     found, withdrawn = list[Diagnosis](), []
     for rule in rules.all_rules():
         if all(_HAS[need](measures) for need in rule.needs):
-            for each in sorted(rule.find(measures), key=_priority)[: rule.most]:
+            for each in sorted(rule.find(measures), key=_order)[: rule.most]:
                 if all(_fits(part, whole, each.id) for part, whole in each.parts()):
                     found.append(each)
                 else:
                     withdrawn.append(each.id)
-    found = sorted((each for each in found if not _is_outranked(each, found)), key=_priority)
-    claims = (each.claim for each in found if each.claim and not each.is_next_door)
+    found = sorted((e for e in found if not any(_is_echo(e, other) for other in found)), key=_order)
+    claimant = next((each for each in found if each.claim and not each.is_next_door), None)
     lead = found[0] if found and _can_lead(found[0]) else None
     otherwise = UNKNOWN if withdrawn else claim_of_silence(measures)
-    return Verdict(found, lead, next(claims, otherwise), withdrawn)
+    return Verdict(found, lead, claimant, (claimant and claimant.claim) or otherwise, withdrawn)
 
 
 def _can_lead(each: Diagnosis) -> bool:
@@ -68,19 +80,39 @@ def _can_lead(each: Diagnosis) -> bool:
     return each.severity != "info" or each.claim is not None or each.is_news
 
 
-def _priority(each: Diagnosis) -> tuple[bool, bool, int, int, float]:
-    severity = _SEVERITIES.index(each.severity)
-    return not _can_lead(each), each.is_next_door, severity, each.rank, -each.weight
-
-
-def _is_outranked(each: Diagnosis, found: list[Diagnosis]) -> bool:
-    """Two diagnoses of one limit would contradict each other, as "only cache" does a kill."""
-    return each.gives_way and any(
-        other.scope == each.scope
-        and other.rank < each.rank
-        and other.is_next_door <= each.is_next_door
-        for other in found
+def _order(each: Diagnosis) -> tuple[float, ...]:
+    """The one order of a report. Among equals, a rule's own order stands."""
+    sign, claim = each.sign or _NO_SIGN, each.claim or UNKNOWN
+    return (
+        not _can_lead(each),
+        # The job's own first.
+        each.is_next_door,
+        _SEVERITIES.index(each.severity),
+        not sign.is_asked_about,
+        # A death before a refusal before strain.
+        {Event.KILLED: Rank.KILL, Event.ENDED: Rank.JOB_END}.get(sign.event, each.rank),
+        # Of the parts of a host's RAM, the largest.
+        -each.ram_bytes,
+        # A named limit before an open question, and proven before likely.
+        not claim.names_a_limit,
+        sign.event,
+        claim.certainty != "measured",
+        # The newest first.
+        math.inf if sign.t is None else -sign.t,
     )
+
+
+def _is_echo(one: Diagnosis, other: Diagnosis) -> bool:
+    """Say whether a sign is only a trace of a graver one, which it would seem to contradict."""
+    sign, graver = one.sign, other.sign
+    if not (sign and graver and graver.event < sign.event) or other.is_past:
+        return False
+    if other.is_next_door > one.is_next_door:
+        return False
+    if sign.event == Event.ENDED:
+        return sign.claim == UNKNOWN and bool(graver.claim and graver.claim.names_a_limit)
+    is_same_pool = sign.pool and graver.pool and sign.pool.key == graver.pool.key
+    return bool(is_same_pool and sign.event in (Event.CAME_NEAR, Event.HAD_ROOM))
 
 
 def _fits(part: float, whole: float, name: str) -> bool:

@@ -10,5 +10,3 @@ LOW_SHARE_WITHOUT_SWAP = 0.15
 SWAP_LEFT_SHARE = 0.05
 # Reclaim frees pages in batches, so a cgroup at its limit is read a little below it.
 AT_LIMIT_SHARE = 0.9
-# What a job needs is not known if its limit killed it or held it up. This factor is a first try.
-FIRST_TRY = 1.5

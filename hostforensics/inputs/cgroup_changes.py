@@ -15,6 +15,7 @@ from hostforensics.records.poll import Poll
 
 _FIELDS = (
     "usage_bytes", "peak_bytes", "limit_bytes", "high_bytes", "swap_bytes", "swap_limit_bytes",
+    "min_bytes",
 )  # fmt: skip
 _EVENTS = ("max", "high", "oom", "oom_kill", "oom_group_kill", "failcnt", "memsw_failcnt")
 # Pages that were reclaimed and needed again. Before Linux 5.9 one key counts those of files.

@@ -90,6 +90,11 @@ def ids_of_mount(mount: str) -> Ids | None:
     return shm and Ids(None, shm[1])
 
 
+def is_dev_shm(mount: str | None) -> bool:
+    """Say whether a mount is some container's /dev/shm, as it or its host names that."""
+    return mount == "/dev/shm" or bool(SHARED_SHM.search(mount or ""))
+
+
 def pod_name(workload: Workload) -> str | None:
     """Return `namespace/pod`."""
     return workload.pod and "/".join(filter(None, (workload.namespace, workload.pod)))
@@ -137,6 +142,8 @@ def platform(path: str | None) -> str | None:
     if re.search(r"/nomad(?:\.slice)?/", path) and named.kind != "container":
         return "nomad"
     if named.kind == "container" and not path.endswith(".slice"):
+        if re.match(r"/lxc/\d{3,}(/|$)", path):
+            return "proxmox"  # It numbers its containers from 100, and writes LXC's keys itself.
         if not re.search(_ID, path):
             return "lxc-v1" if "/lxc/" in path else "lxc"
         runtimes = re.findall("docker|libpod|nerdctl", path)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 KEYS = (
     "anon", "file", "shmem", "kernel", "slab_reclaimable", "slab_unreclaimable", "kernel_stack",
     "pagetables", "sec_pagetables", "percpu", "vmalloc", "zswap", "sock", "hugetlb",
-    "inherited_limit", "inactive_file",
+    "inherited_limit", "inactive_file", "active_file", "unevictable", "anon_thp",
 )  # fmt: skip
 
 
@@ -35,6 +35,9 @@ def with_v2_names(stat: Mapping[str, int]) -> Mapping[str, int]:
         "file": cache,
         "shmem": shmem,
         "inactive_file": inactive,
+        "active_file": active,
+        "unevictable": subtree("unevictable"),
+        "anon_thp": subtree("rss_huge"),
         "kernel": stat.get("kmem_usage"),
         "inherited_limit": stat.get("hierarchical_memory_limit"),
     }
@@ -47,10 +50,16 @@ def working_set(usage_bytes: int, stat: Mapping[str, int]) -> int | None:
     return None if inactive is None else max(usage_bytes - inactive, 0)
 
 
+def locked_cache(stat: Mapping[str, int]) -> int:
+    """Return the file pages that are on neither file list, since mlock or ramfs pins them."""
+    listed = stat.get("shmem", 0) + stat.get("active_file", 0) + stat.get("inactive_file", 0)
+    return max(min(stat.get("file", 0) - listed, stat.get("unevictable", 0)), 0)
+
+
 def unreclaimable(usage_bytes: int, stat: Mapping[str, int]) -> int | None:
     """Return a cgroup's use less all that the kernel can drop."""
     found = normalise(stat)
     if "file" not in found:
         return None
     cache = max(found["file"] - found.get("shmem", 0), 0) + found.get("slab_reclaimable", 0)
-    return max(usage_bytes - cache, 0)
+    return max(usage_bytes - cache + locked_cache(found), 0)

@@ -120,8 +120,10 @@ class Printout:
     is_echo_of_kill: bool = False
     # For `not-memory`: the outcome of the vague messages that it accounts for, if of any.
     explains: Outcome | None = "killed"
-    # For `oom-killed`: the platform's name in the table of settings.
+    # The name of its platform or runtime in the table of settings, for a cure that has a figure.
     platform: str | None = None
+    # No higher limit mends it: the program has to use less.
+    is_fixed: bool = False
     # The command that shows what the message leaves open.
     shown_by: str = ""
 

@@ -72,13 +72,7 @@ def of(report: Report) -> Outline:
     lead, command = report.findings[0] if report.verdict.finding else None, report.command
     advice, evidence = (lead.advice, lead.evidence) if lead else (None, [])
     sizing, snippet = report.sizing, lead.snippet if lead else None
-    if (
-        sizing
-        and command
-        and not command.exit_status
-        and report.verdict.finding != "container-killed"
-        and not any(k.victim.in_job for k in report.kills)
-    ):
+    if sizing and command and not command.exit_status and any(not e.finding for e in report.cures):
         advice = " ".join(filter(None, [advice, sizing.advice])) or None
         snippet = snippet or sizing.snippet
         said = [*evidence, sizing_sentences.moment(sizing), _workers(sizing)]

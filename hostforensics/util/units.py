@@ -1,5 +1,6 @@
 """Sizes, durations and counts, as people write and read them."""
 
+import math
 import re
 
 KIB = 1024
@@ -37,6 +38,13 @@ def size(count: float | None) -> str:
         value /= 1024
     decimals = 0 if unit == "B" or abs(value) >= (100 if unit in ("GiB", "TiB") else 10) else 1
     return f"{value:.{decimals}f} {unit}"
+
+
+def two_digits(count: float, up: bool) -> int:
+    """Return a size rounded to two digits of MiB, or of GiB from 10 GiB on."""
+    unit = GIB if count >= 10 * GIB else MIB
+    step = unit * 10 ** max(int(math.log10(max(count / unit, 1))) - 1, 0)
+    return int((math.ceil if up else math.floor)(count / step) * step)
 
 
 def duration(seconds: float) -> str:

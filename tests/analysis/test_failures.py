@@ -35,7 +35,7 @@ def advice(report):
     [
         (HEAP + STATUS + HEAP, "heap", "measured", "-Xmx", ["jvm"]),
         (HEAP + ROOMY + PROBE, "heap", "measured", "-Xmx", ["jvm"]),
-        (HEAP + '"OOMKilled": true, "Memory": 536870912,', "cgroup", "likely", "--memory=770m", ["jvm", "docker"]),
+        (HEAP + '"OOMKilled": true, "Memory": 536870912,', "cgroup", "likely", "--memory=1g", ["jvm", "docker"]),
         (REFUSED, "unknown", None, "ulimit -v", ["rust"]),
         (REFUSED + ROOMY, "unknown", None, "ulimit -v", ["rust"]),
         (REFUSED + "$ ulimit -v\n2000000\n", "address-space", "likely", "LimitAS", ["rust"]),
@@ -65,7 +65,7 @@ def advice(report):
         (COMPILER + DEADLINE, "nothing", "measured", "--time", []),
         (COMPILER + "Detected 1 oom_kill event in StepId=7", "cgroup", "likely", "--mem", ["compiler", "slurm"]),
         (UNIT.format(950), "unknown", None, "MemoryMax", ["systemd"]),
-        (UNIT.format(910) + "MemoryMax=1000M", "cgroup", "likely", "MemoryMax=1500M", ["systemd"]),
+        (UNIT.format(910) + "MemoryMax=1000M", "cgroup", "likely", "MemoryMax=2000M", ["systemd"]),
         (UNIT.format(890) + "MemoryMax=1000M", "host", "likely", "journalctl -k", ["systemd"]),
         ('sending SIGTERM to process 7 "a": badness 9\nkill failed: Operation not permitted', "host", "measured", "CAP_KILL", []),
         ("Rule 'a' conditions met for cgroup /a (lasting 1s)", "unknown", None, "names a victim", []),

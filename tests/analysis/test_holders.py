@@ -75,7 +75,7 @@ def test_a_leaker_that_filled_the_swap_is_no_bystander():
         900 * MIB,
         "measured",
     )
-    assert ("bystander" in report.headline, "filled the swap" in report.findings[0].advice) == (
+    assert ("bystander" in report.headline, report.cures[0].action == "fix-leak") == (
         False,
         True,
     )

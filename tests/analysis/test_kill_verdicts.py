@@ -26,9 +26,10 @@ def test_victim_trigger_and_holder_are_told_apart():
     assert {each.uid: each.count for each in kill.tasks.by_user} == {0: 11, 1000: 9}
     assert kill.tasks.by_cgroup is None
     assert "20 MiB lay below the zones' watermarks" in kill.why_request_failed
-    # 630 held, with 22 spare, less a tenth of RAM, is 563 MiB: twelve of 45.
-    assert "at most 12 cc1plus" in report.findings[0].advice
-    assert "MemoryMax=560M" in report.findings[0].advice
+    # One table cannot show that they had stopped growing, so each counts as 90 MiB.
+    assert "at most 6 cc1plus at once (a guess" in report.findings[0].advice
+    # They held 630 MiB, and a cap leaves a tenth of RAM more to the rest.
+    assert "MemoryMax=540M" in report.findings[0].advice
 
 
 @pytest.mark.parametrize(
@@ -106,7 +107,7 @@ def test_inside_a_limit(stat, cause):
         cause,
         200 * MIB,
     )
-    assert "docker run --memory=300m" in report.findings[0].advice
+    assert "docker run --memory=400m" in report.findings[0].advice
 
 
 def test_a_lone_line_says_what_is_missing_and_how_to_get_it():

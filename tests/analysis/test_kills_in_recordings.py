@@ -44,7 +44,7 @@ def test_rows_get_their_cgroups():
         "measured",
         "2026-09-21T14:13:23.500Z",
     )
-    assert "docker run --memory=560m" in report.findings[0].advice
+    assert "docker run --memory=540m" in report.findings[0].advice
 
 
 def test_counters_alone_give_a_likely_kill():

@@ -27,7 +27,7 @@ def test_a_container_at_its_own_limit():
     assert (found.level, found.victim.workload) == ("container", WEB.workload("app"))
     assert found.holder.workload == WEB.workload("app")
     assert "container app of pod shop/web (Burstable) reached its 256 MiB" in report.headline
-    assert pasted(report.findings[0]) == {"app": ("390Mi", "390Mi")}
+    assert pasted(report.findings[0]) == {"app": ("512Mi", "512Mi")}
     for form in ("text", "md", "html"):
         assert "  resources:\n" in api.render(report, form)
 
@@ -71,7 +71,7 @@ def test_a_pods_limit_that_its_empty_dir_fills(private):
     name = "container-" if private else "cache of pod shop/web"
     assert f"memory-backed emptyDir {name}" in report.headline
     # The pod's limit rises by half, all of it through the victim's own.
-    assert list(pasted(report.findings[0]).values()) == [("420Mi", "420Mi")]
+    assert list(pasted(report.findings[0]).values()) == [("576Mi", "576Mi")]
 
 
 def test_a_pods_dev_shm_is_named_by_its_pause_container():
@@ -81,7 +81,7 @@ def test_a_pods_dev_shm_is_named_by_its_pause_container():
     report = story.add(TmpfsScan(0, [TmpfsMount(1, mount, 64 * MIB, 64 * MIB)])).report()
     assert report.memory.shmem_holders[0].workload == WEB.workload()
     assert report.headline.startswith("/dev/shm of pod shop/web (Burstable) filled up")
-    assert "medium: Memory and sizeLimit: 130Mi" in report.findings[0].advice
+    assert "medium: Memory and sizeLimit: 128Mi" in report.findings[0].advice
 
 
 @pytest.mark.parametrize(
@@ -146,8 +146,8 @@ def test_a_spool_that_stops_short_of_its_containers_limit(sizes, has_met_it, was
     report = report_of(story.spool("left.partial", ended=False))
     assert report.verdict.ran_out == ran_out
     if ran_out == "cgroup":
-        assert "resources.limits.memory: 390Mi" in finding(report, "container-killed").advice
-        assert report.sizing.limit_bytes == (None if was_told else 390 * MIB)
+        assert "resources.limits.memory: 512Mi" in finding(report, "container-killed").advice
+        assert report.sizing.limit_bytes == 512 * MIB
 
 
 @pytest.mark.parametrize(
@@ -164,4 +164,4 @@ def test_a_kill_seen_from_inside_gets_its_platforms_advice():
     story = Story(view="container", platform="kubernetes")
     story.poll([(7, "app", 250 * MIB)], [cgroup("/", 250 * MIB, 256 * MIB)])
     story.poll([], [cgroup("/", MIB, 256 * MIB, oom=1, oom_kill=1)], oom_kill=1)
-    assert "resources.limits.memory: 390Mi" in finding(story.report(), "oom-kill").advice
+    assert "resources.limits.memory: 512Mi" in finding(story.report(), "oom-kill").advice

@@ -195,8 +195,8 @@ def test_two_jobs_in_one_log_are_judged_apart():
     assert verdict(other.replace("20 s", "90 s"), kill().partition(". Largest")[0])[2] is None
 
 
-@pytest.mark.parametrize(("mib", "is_named"), [(700, False), (850, True)])
-def test_a_stop_names_no_holder_that_had_next_to_none_of_the_memory(mib, is_named):
+@pytest.mark.parametrize(("mib", "is_named"), [(1900, False), (4500, True)])
+def test_a_stop_names_no_holder_that_had_little_of_the_memory(mib, is_named):
     story = Story().add(JobStart(0, ["make"], 7))
     story.poll([(7, "make", mib * MIB, {"in_job": True})], anon=7600 * MIB, cache=0)
     story.add(JobStopped(0, 800 * MIB, Headroom(400 * MIB, 8 * GIB)), JobEnd(0.1, 143))

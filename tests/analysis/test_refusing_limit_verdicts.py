@@ -148,7 +148,7 @@ def test_a_tmpfs_that_was_empty_at_the_first_scan_and_a_full_disks_message():
     scans = [TmpfsScan(0, []), TmpfsScan(END, [TmpfsMount(20, "/dev/shm", 64 * MIB, 64 * MIB)])]
     report = job(*scans, printed("disk-full"))
     assert verdict(report) == ("shm", "measured")
-    assert "--shm-size=130m" in finding(report, "tmpfs-full").advice
+    assert "--shm-size=128m" in finding(report, "tmpfs-full").advice
     assert job(printed("disk-full")).verdict.ran_out == "nothing"
 
 
@@ -185,12 +185,12 @@ def test_a_full_heap_is_told_with_the_room_beside_it():
 
     roomy = report(300 * MIB + 3 * GIB)
     assert "full at 256 MiB" in roomy.headline and "3.0 GiB to spare" in roomy.headline
-    assert "-Xmx510m" in finding(roomy, "limit-reached").advice
+    assert "-Xmx512m" in finding(roomy, "limit-reached").advice
     # A quarter more heap, and a third of that beside it, takes 85 MiB.
     assert "-Xmx320m" in finding(report(387 * MIB), "limit-reached").advice
     tight = report(384 * MIB)
     assert "was full too, so a larger heap alone will not help" in tight.headline
-    assert "--memory=770m" in finding(tight, "limit-reached").advice
+    assert "--memory=768m" in finding(tight, "limit-reached").advice
 
 
 @pytest.mark.parametrize(("name", "is_told"), [("java", True), ("worker", False)])

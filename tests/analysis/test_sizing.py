@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from hostforensics import api
+from hostforensics.analysis.cures import needed_limit
 from hostforensics.analysis.measures.job_steps import Parallel
-from hostforensics.analysis.rules.shared import needed_limit
 from hostforensics.collectors import platform
 from hostforensics.collectors.source import Source
 from hostforensics.compare.tolerance import Tolerance
@@ -64,8 +64,10 @@ def test_no_sizing_without_a_job():
 def test_workers_go_by_the_largest_steps_and_not_by_those_of_the_peak():
     story = job(210, running=[Running("cc1", 2, 200 * MIB, 2, 200 * MIB)])
     story.add(*(step(n, "cc1", mib, start=n) for n, mib in enumerate((100, 180, 100, 150, 2))))
-    workers = story.report().sizing.workers
-    assert {each.count: each.peak_bytes // MIB for each in workers} == {1: 190, 2: 340, 4: 540}
+    sizing = story.report().sizing
+    rows = {each.count: each for each in sizing.workers}
+    assert (rows[1].peak_bytes // MIB, rows[4].peak_bytes // MIB) == (190, 540)
+    assert rows[1].limit_bytes < rows[2].limit_bytes == sizing.limit_bytes < rows[4].limit_bytes
 
 
 @pytest.mark.parametrize(("asked", "rows"), [(4, {1: 110, 2: 210}), (None, {})])
@@ -92,17 +94,17 @@ def test_after_a_kill_workers_count_at_their_peak(is_watched):
         )
         story.add(*(step(i, "xz", *((90, 0, 2) if i < 3 else (50, 0, 1.2))) for i in range(6)))
     report = story.report()
-    assert "xz at once, not 6 (each takes up to about 90 MiB)" in report.findings[0].advice
+    assert "xz at once (each takes up to about 90 MiB)" in report.findings[0].advice
     assert any(f"at most {count} xz" in report.findings[0].advice for count in (2, 3))
-    assert (report.sizing.at_least, report.sizing.limit_bytes) == (True, 450 * MIB)
+    assert (report.sizing.at_least, report.sizing.limit_bytes) == (True, 600 * MIB)
 
 
-@pytest.mark.parametrize(("percent", "limit"), [(25, 1400), (None, 450)])
-def test_a_jvm_that_sizes_its_own_heap_needs_a_higher_limit(percent, limit):
+@pytest.mark.parametrize("percent", [25, None])
+def test_a_jvm_that_sizes_its_own_heap_is_given_a_heap_with_its_limit(percent):
     heap = Heap("jvm", 2000 * MIB, percent, 300 * MIB, 200 * MIB, collections=3)
     sizing = job(400).add(InsideScan(1, [Inside(40, 350 * MIB, heap=heap)])).report().sizing
-    assert sizing.limit_bytes == limit * MIB
-    assert ("`-Xmx330m`, 450 MiB is enough" in sizing.advice) == bool(percent)
+    assert (sizing.limit_bytes, sizing.heap_bytes) == (450 * MIB, percent and 330 * MIB)
+    assert sizing.advice.startswith("Set both `-Xmx330m` and `docker run") == bool(percent)
 
 
 @pytest.mark.parametrize(
@@ -230,12 +232,14 @@ def test_a_peak_between_two_polls_is_the_same_in_every_table():
 
 
 @pytest.mark.parametrize(
-    ("mib", "home", "says_so"), [(890, HOME, True), (950, HOME, False), (8, "/other", False)]
-)
-def test_a_small_limit_leaves_no_room_for_a_recorder_in_the_same_cgroup(mib, home, says_so):
+    ("mib", "home", "limit", "says_so"),
+    [(300, HOME, 2000, True), (340, HOME, 2000, False), (8, "/other", 2000, False), (8, HOME, 0, False)],
+)  # fmt: skip
+def test_a_recorder_under_the_jobs_limit_is_named_with_its_size(mib, home, limit, says_so):
     story = job(mib, polls=0)
-    story.poll([(40, "make", MIB, IN_JOB), (39, "hostforensics", 18 * MIB, {"cgroup": home})])
-    assert ("Add 50 MiB if hostforensics" in story.report().sizing.advice) == says_so
+    tasks = [(40, "make", MIB, IN_JOB), (39, "hostforensics", 18 * MIB, {"cgroup": home})]
+    story.poll(tasks, [cgroup(HOME, 19 * MIB, limit * MIB or None)])
+    assert ("under the same limit, and took 18 MiB" in story.report().sizing.advice) == says_so
 
 
 def test_the_recorders_forks_are_not_summed_where_the_host_is_out_of_view():

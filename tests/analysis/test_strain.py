@@ -23,9 +23,9 @@ def test_strain_says_whose_it_is():
     assert report.headline.startswith(
         "Unit indexer.service was thrashing at its 300 MiB limit: indexer"
     )
-    assert (ids(report), "MemoryMax=450M" in report.findings[0].advice) == (["thrashing"], True)
+    assert (ids(report), "MemoryMax=600M" in report.findings[0].advice) == (["thrashing"], True)
     throttled = strained(anon=300, cache=0, refaults=0, high=300).report()
-    assert (said(throttled)[2], "MemoryHigh=450M" in throttled.findings[0].advice) == (
+    assert (said(throttled)[2], "MemoryHigh=600M" in throttled.findings[0].advice) == (
         "throttled",
         True,
     )

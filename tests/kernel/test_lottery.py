@@ -6,8 +6,8 @@ import os
 import pytest
 
 from tests.kernel import image
-from tests.kernel.scenarios.lottery.draw import draw
-from tests.lottery.recordings import record
+from tests.kernel.scenarios.lottery import draw
+from tests.lottery.recordings import Run, record
 from tests.lottery.score import score
 from tests.support.run import need, report_of
 
@@ -21,7 +21,7 @@ def test_drawn_incidents(seeds, tmp_path):
     need(*image.TOOLS)
     if os.geteuid():
         pytest.skip("building the guest needs root")
-    record(seeds, tmp_path)
+    record(map(Run.first, seeds), tmp_path)
     scores = [
         score(
             draw(seed),

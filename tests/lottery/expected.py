@@ -22,6 +22,7 @@ class Expected:
     leaks: bool = False
     has_workers: bool = False
     can_show_culprit: bool = False
+    can_show_leak: bool = False
     can_show_cure: bool = False
     # Cgroups that were planned to reach a limit of their own.
     elsewhere: set[str] = dataclasses.field(default_factory=set)

@@ -62,7 +62,7 @@ def _culprit(expected, report, has_log):
         return
     wrong = f"wrong at {culprit.certainty}"
     is_it = culprit.kind in expected.kinds or culprit.name == expected.name is not None
-    if culprit.kind == "cgroup" and expected.may_be_its_cgroup:
+    if culprit.kind in ("cgroup", "protected-cache") and expected.may_be_its_cgroup:
         is_it = culprit.cgroup == expected.home
     if not (expected.is_short and expected.reasons and is_it):
         yield wrong, f"the culprit is {wanted or 'nobody'}, not {culprit.kind} {culprit.name}"
@@ -123,7 +123,7 @@ def _cures(expected, report):
             yield _LIKELY, f"{fault}: {each.action} {each.target} {each.setting or ''}"
     if expected.can_show_cure and not cures:
         yield "abstained", "a shortage has no cure"
-    elif expected.leaks and expected.can_show_culprit and cures[0].action != "fix-leak":
+    elif expected.can_show_leak and cures[0].action != "fix-leak":
         yield _LIKELY, f"a leak is to be cured by {cures[0].action}"
 
 

@@ -51,9 +51,11 @@ def _expected(draw, truth, was_killed):
     found.kinds = _KINDS.get(draw.holder, ())
     found.name, found.reasons = None if found.kinds else name, ("largest", "grew")
     found.home = OWN if draw.holder_in_job else SIBLING
+    # It climbs for a few seconds only, so a report need not see that this is a leak.
     found.leaks = draw.holder == "swapped"
     found.has_workers = draw.holder in ("workers", "forked", "short-lived")
-    if truth.get("held") and was_killed and draw.holder != "swapped":
+    # What is in swap is no part of the figure, and a short-lived process dies before it reports.
+    if truth.get("held") and was_killed and draw.holder not in ("swapped", "short-lived"):
         found.mib = max(sum(each.get(name, [])) for each in truth["held"])
     return found
 

@@ -25,6 +25,7 @@ def _describe_culprit(expected, draw, truth):
     expected.kinds = ("shmem",) * expected.has_tmpfs
     expected.name, expected.home = None if expected.kinds else culprit.name, culprit.cgroup
     expected.reasons, expected.leaks = draw.reasons, culprit.leaks
+    expected.can_show_leak = culprit.leaks and expected.was_killed
     expected.may_be_its_cgroup = draw.kind in ("hidden", "protected")
     expected.has_workers = draw.kind in _WORKERS
     expected.steady_mib = culprit.mib * (culprit.start is None)

@@ -379,6 +379,8 @@ EXAMPLES = [
     *said("mysql-sort-buffer", "ERROR 1038 (HY001): Out of sort memory, consider increasing"),
     *said("mongodb-sort", "Sort exceeded memory limit of 9000 bytes, but", limit_bytes=9000),
     *said("trino-limit", "Query exceeded per-node memory limit of 3GB [Allocated: 2.00GB, Delta: 2GB]", limit_bytes=3 * GIB, used_bytes=2 * GIB),
+    *said("spark-executor-heap", f"{_OOME}: Java heap space\n\tat org.apache.spark.executor.Executor.run(E.scala:1)"),
+    *said("spark-driver-heap", f"{_OOME}: Java heap space\n\tat org.apache.spark.sql.Dataset.collect(D.scala:1)"),
     *said("spark-task-memory", "SparkOutOfMemoryError: Unable to acquire 4096 bytes of memory, got 0", requested_bytes=4096),
     *said(
         "yarn-virtual-limit", "is running beyond virtual memory limits. Current usage: 9 MB of 1 GB physical memory used; 3 GB of 2 GB virtual memory used.",

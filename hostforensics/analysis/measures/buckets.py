@@ -30,6 +30,8 @@ CGROUP_KINDS: dict[Cause, tuple[str, ...]] = _KINDS | {
 
 def of_holder(kind: str, is_in_cgroup: bool) -> tuple[str, ...]:
     """Return the buckets that a holder is made of. Processes are only a part of one."""
+    if kind in ("locked", "protected-cache"):
+        return ("page_cache",)
     kinds = CGROUP_KINDS if is_in_cgroup else HOST_KINDS
     return next((names for cause, names in kinds.items() if cause == kind), ())
 

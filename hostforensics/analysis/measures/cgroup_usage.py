@@ -88,10 +88,14 @@ class Cgroups:
         )
         # What the kernel could not take back. Unknown without memory.stat, since cache looks the
         # same.
-        held = (usage - np.fmax(file - np.fmax(shmem, 0), 0) - np.fmax(slab, 0)).clip(0)
+        cache = np.fmax(file - np.fmax(shmem, 0), 0)
+        listed = np.fmax(rows["active_file"].to_numpy() + rows["inactive_file"].to_numpy(), 0)
+        locked = np.fmin(cache - listed, np.fmax(rows["unevictable"].to_numpy(), 0)).clip(0)
+        held = (usage - cache + locked - np.fmax(slab, 0)).clip(0)
         held[np.isnan(file) & self._is_alive] = np.nan
         self.rows = rows.assign(
             held_bytes=held,
+            locked_bytes=locked,
             working_set_bytes=(usage - rows["inactive_file"].to_numpy()).clip(0),
             lowest_limit=np.fmin(rows["limit_bytes"], rows["high_bytes"]),
         )
@@ -101,6 +105,7 @@ class Cgroups:
         self._columns: dict[str, Any] = {}
         self._rises: dict[str, dict[int, dict[str, int]]] = {}
         self.paths = set(self._keys)
+        self.has_floors = bool((rows["min_bytes"] > 0).any())
 
     def _column(self, name: str) -> Any:
         """pandas takes longer to pick a few cells than numpy takes for a whole sum."""
@@ -205,6 +210,10 @@ class Cgroups:
     def highest_limit(self, path: str) -> int | None:
         """Return the highest limit that a cgroup had, which is the one that its peak was under."""
         return self._highest("limit_bytes", self._places(path))
+
+    def fullest_poll(self, path: str) -> int:
+        """Return the poll at which a cgroup had the most that could not be reclaimed."""
+        return int(np.nan_to_num(self.series(path, "held_bytes")).argmax())
 
     def largest_ledger(self, path: str) -> dict[str, int]:
         """Return a cgroup's ledger at the poll with its highest use, cache included."""

@@ -148,6 +148,9 @@ def _take_out(
         polled = _seen(measures, members, lambda ids: timeline_lines.held(measures, ids, path))
         held = np.append(polled[polls], [_held_at(case, holder, cgroup) for case in kills])
         held, of_kind = np.where(held > columns["anon"], columns["anon"], held), 0
+    elif holder.kind == "cgroup":
+        polled = measures.cgroups.series(holder.cgroup or "", "anon")[polls]
+        held, of_kind = np.append(polled, np.full(len(kills), np.nan)), 0
     else:
         parts = [columns.pop(name) for name in buckets.of_holder(holder.kind, bool(cgroup))]
         of_kind = np.nansum(parts, axis=0)

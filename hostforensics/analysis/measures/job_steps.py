@@ -20,6 +20,8 @@ _NOTABLE_SHARE = 0.3
 _MOST_UNTOUCHED = 4
 # A parent stops its other workers within this time of losing one.
 _SAME_MOMENT_SECONDS = 0.2
+# A worker with this share of a size has reached it.
+_FULL_SIZE = 0.9
 
 
 class Parallel(NamedTuple):
@@ -31,7 +33,10 @@ class Parallel(NamedTuple):
     needs: list[int]
     # What the job held beside its workers.
     base_bytes: int
-    peak: JobPeak
+    peak: JobPeak | None
+    # One was seen to finish or level off, or had asked for its memory; and no more were starting.
+    is_size_known: bool = True
+    is_count_known: bool = False
 
     def peak_with(self, workers: int) -> int:
         """Return the job's peak if its largest steps all reach theirs together."""
@@ -113,15 +118,20 @@ def parallel(measures: Measures) -> Parallel | None:
             continue
         base = max(watched.peak_bytes - group.worker_bytes, 0)
         if (count := max(group.workers, _most_at_once(steps))) > 1:
-            needs = _needs(steps, kills, watched.file_bytes)
-            return Parallel(group.name, count, False, needs, base, watched)
+            needs, is_known = _needs(measures, steps, kills)
+            return Parallel(group.name, count, False, needs, base, watched, is_known)
         step = steps[0]
         # Threads are often started as the work arrives, so fewer may have run than were asked for.
         if step.threads_asked is not None and step.threads > 1:
             count = min(step.threads_asked or step.threads, step.threads)
-            needs = [_needs([step], kills, watched.file_bytes)[0] // count]
+            (need, *_), is_known = _needs(measures, [step], kills)
             if count > 1:
-                return Parallel(group.name, count, True, needs, base, watched)
+                # More may have been asked for than had started when it was killed.
+                asked = max(count, step.threads_asked * bool(kills))
+                return Parallel(
+                    group.name, asked, True, [need // count], base, watched, is_known,
+                    is_count_known=bool(step.threads_asked),
+                )  # fmt: skip
     return None
 
 
@@ -130,8 +140,11 @@ def _most_at_once(steps: list[JobStep]) -> int:
     return max(itertools.accumulate(change for _, change in sorted(edges)), default=0)
 
 
-def _needs(steps: list[JobStep], kills: list[Case], file_bytes: int) -> list[int]:
-    """A worker that was cut short needed as much as the largest that was not, if not more."""
+def _needs(measures: Measures, steps: list[JobStep], kills: list[Case]) -> tuple[list[int], bool]:
+    """Return what the workers need, and whether more shows that than their size at a kill.
+
+    One that was cut short needed as much as the largest that was not, if not more.
+    """
     killed = {case.logged.pid for case in kills}
     victims = [each for each in steps if each.pid in killed]
     # On a busy host, a victim can come and go between two looks.
@@ -139,19 +152,29 @@ def _needs(steps: list[JobStep], kills: list[Case], file_bytes: int) -> list[int
         case.t for case in kills if case.t is not None and case.logged.name == steps[0].name
     ]
     if not deaths:
-        return sorted((each.own_bytes for each in steps), reverse=True)
+        return sorted((each.own_bytes for each in steps), reverse=True), True
     # Workers that went at the same moment were stopped by their parent, or by the kernel.
     survivors = [
         each.own_bytes
         for each in steps
         if each.pid not in killed and each.t + each.seconds > min(deaths) + _SAME_MOMENT_SECONDS
     ]
-    asked = (_asked_for(each, file_bytes) for each in victims or steps)
+    # Those that had ended before were done.
+    survivors += [
+        each.own_bytes
+        for each in steps
+        if each.has_ended and each.t + each.seconds < min(deaths) - _SAME_MOMENT_SECONDS
+    ]
+    asked = max(asked_for(measures, each) for each in victims or steps)
     seen = max(each.own_bytes for each in steps)
-    return [seen if survivors and max(survivors) >= seen else max(seen, *asked)]
+    if survivors and max(survivors) >= _FULL_SIZE * seen:
+        return [seen], True
+    return [max(seen, asked)], _FULL_SIZE * asked > seen
 
 
-def _asked_for(step: JobStep, file_bytes: int) -> int:
+def asked_for(measures: Measures, step: JobStep) -> int:
     """Return the memory that a step had asked for, less what it had inherited as a fork."""
-    inherited = max((step.size_bytes or 0) - step.own_bytes - file_bytes, 0)
+    watched = measures.recording.last(JobPeak)
+    files = watched.file_bytes if watched else 0
+    inherited = max((step.size_bytes or 0) - step.own_bytes - files, 0)
     return min(step.reserved_bytes - inherited, _MOST_UNTOUCHED * step.own_bytes)

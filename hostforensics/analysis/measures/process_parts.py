@@ -7,6 +7,10 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.records.composition import Inside, InsideScan
 from hostforensics.records.report.processes import Heap, InsidePart
+from hostforensics.util.units import MIB
+
+# The usual size of a thread's stack, which few threads ever fill.
+_STACK_BYTES = 8 * MIB
 
 
 class Reading(NamedTuple):
@@ -19,12 +23,14 @@ class Reading(NamedTuple):
     def parts(self) -> dict[InsidePart, int]:
         """Resident bytes by part."""
         each = self.inside
+        # A large block of malloc's that follows a guard page has the shape of a stack too.
+        stacks = min(each.stack_bytes, max(each.threads, 1) * _STACK_BYTES)
         return {
             "heap": each.heap_bytes,
             "malloc": each.malloc_bytes,
             "arenas": each.arena_bytes,
-            "stacks": each.stack_bytes,
-            "other_anon": each.other_bytes,
+            "stacks": stacks,
+            "other_anon": each.other_bytes + each.stack_bytes - stacks,
             "files": each.file_bytes,
             "shared": each.shared_bytes,
         }

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple, TypeVar
 
-from hostforensics.analysis.measures import job_output, ledger_at_poll, pod_endings
+from hostforensics.analysis.measures import job_output, pod_endings
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.parsers import registry
 from hostforensics.parsers.printout import Printout
-from hostforensics.records.statements import HostMemory, MeminfoLines, Statement
+from hostforensics.records.statements import MeminfoLines, Statement
 
 _S = TypeVar("_S")
 
@@ -61,28 +61,3 @@ def meminfo_lines(measures: Measures) -> dict[str, int]:
     """Return the last value of each line of /proc/meminfo in a paste."""
     lines = shown(measures, MeminfoLines)
     return {key: value for each in lines for key, value in each.values.items()}
-
-
-def tightest_host(measures: Measures) -> HostMemory | None:
-    """Return the paste's view of the host with the smallest share available, by any tool."""
-    views = shown(measures, HostMemory)
-    if is_paste(measures) and (memory := ledger_at_poll.tightest(measures)):
-        info = ledger_at_poll.tightest_meminfo(measures)
-        swap = info.get("SwapTotal")
-        views.append(
-            HostMemory(
-                "meminfo",
-                memory.total_bytes,
-                memory.available_bytes and memory.available_bytes + info.get("GPUReclaim", 0),
-                swap_total_bytes=swap,
-                swap_used_bytes=swap and swap - info.get("SwapFree", swap),
-            )
-        )
-    return min(
-        views,
-        key=lambda view: (
-            view.available_bytes is None,
-            (view.available_bytes or 0) / view.total_bytes,
-        ),
-        default=None,
-    )

@@ -1,4 +1,4 @@
-"""Stage 2: one file for each diagnosis. `shared/` has the judgements that several of them need."""
+"""One file for each diagnosis. A rule turns evidence into a finding and its sign."""
 
 import functools
 import importlib

@@ -40,7 +40,7 @@ class AbruptEnd(Diagnosis):
         if recording.is_live or (end and end.reason != "error"):
             return
         last = len(recording.polls) - 1
-        found = cls(float(recording.t[last]) if last >= 0 else 0, end is not None, weight=1)
+        found = cls(float(recording.t[last]) if last >= 0 else 0, end is not None)
         if not ledger.total.empty:
             found.memory = memory = ledger_at_poll.at(measures, last)
             earlier = ledger.near(recording.poll_at(found.t - _LAST_SECONDS))

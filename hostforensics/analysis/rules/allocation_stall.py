@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.analysis.wording import remedies
 from hostforensics.util.units import duration, plural
 
@@ -29,7 +31,12 @@ class AllocationStall(Diagnosis):
         ]
         if waits:
             seconds, task = max(waits, key=lambda each: each[0])
-            yield cls(task, seconds, len(waits), claim=Claim("host", "likely"), scope=HOST)
+            yield cls(
+                task,
+                seconds,
+                len(waits),
+                sign=Sign(Event.STALLED, Claim("host", "likely"), Pool("host")),
+            )
 
     def words(self) -> Words:
         return Words(

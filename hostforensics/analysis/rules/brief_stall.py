@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import HOST, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import strain
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.pressure import Stall
-from hostforensics.analysis.rules.shared import strain
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording.terms import cgroup_name
 from hostforensics.records.workload import Workload
 from hostforensics.util.units import duration, size
@@ -31,15 +33,15 @@ class BriefStall(Diagnosis):
         killed_at = {
             each.logged.limited_cgroup for each in gather.cases(measures) if each.poll is not None
         }
-        for path, stall in strain.brief_stalls(measures):
+        stalls = sorted(strain.brief_stalls(measures), key=lambda e: -(e[1].stalled_seconds or 0))
+        for path, stall in stalls:
             if path not in killed_at:
                 yield cls(
                     path,
                     measures.workloads.of(path),
                     stall,
                     severity="info",
-                    scope=path or HOST,
-                    weight=stall.stalled_seconds or 0,
+                    sign=Sign(Event.SLOWED, None, Pool("cgroup" if path else "host", path)),
                     is_news=job_ending.command(measures) is None,
                 )
 

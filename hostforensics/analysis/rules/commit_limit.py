@@ -5,12 +5,13 @@ That happens while RAM is still free, and kills nobody.
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, RefusalWeight, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import job_limit, limits_met
+from hostforensics.analysis.evidence.job_limit import JobLimit
 from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import job_limit, limits_met
-from hostforensics.analysis.rules.shared.job_limit import JobLimit
+from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.analysis.wording import limit_sentences
 from hostforensics.records.refusals import LimitUse
 from hostforensics.records.session import JobEnd
@@ -36,19 +37,15 @@ class CommitLimit(Diagnosis):
             return integer(measures.ledger.available.get(recording.poll_at(use.t)))
 
         if limit and (use := limit.met.approach.use).limit == "commit":
-            yield cls(
-                use,
-                limit,
-                available(use),
-                claim=limit.met.claim,
-                weight=RefusalWeight.RECORDED_LIMIT,
-            )
+            sign = Sign(Event.REFUSED, limit.met.claim, limits_met.pool(measures, use))
+            yield cls(use, limit, available(use), sign=sign)
             return
         end = recording.last(JobEnd)
         approaches = [each._replace(step=0) for each in refusing_limits.between(measures)]
         if (found := limits_met.reached(approaches, ["commit"])) and not (end and end.exit_status):
             claim = None if end else Claim("commit", "likely")
-            yield cls(found.use, None, available(found.use), claim=claim)
+            sign = Sign(Event.CAME_NEAR, claim, limits_met.pool(measures, found.use))
+            yield cls(found.use, None, available(found.use), sign=sign)
 
     def words(self) -> Words:
         promised = f"{size(self.use.used)} of {size(self.use.allowed)} was promised"
@@ -66,7 +63,6 @@ class CommitLimit(Diagnosis):
             [
                 f"vm.overcommit_memory is 2, so the {size(self.available_bytes)} of RAM that was"
                 " available did not count.",
-                *(self.limit.evidence() if self.limit else ()),
+                *(limit_sentences.of_job(self.limit) if self.limit else ()),
             ],
-            limit_sentences.advice(self.use),
         )

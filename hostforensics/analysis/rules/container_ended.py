@@ -5,11 +5,13 @@ The kubelet's log or kubectl's output can say why. The node's files show only th
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.measures import job_ending, pod_endings, program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import workload_name
 from hostforensics.parsers import cgroup_path
@@ -60,7 +62,7 @@ class ContainerEnded(Diagnosis):
             ):
                 name, is_pids = "evicted-not-for-memory", each.resource == "pids"
                 met = Claim("tasks", "measured") if is_pids else claim
-                yield cls(each.workload, each.resource, each.when, name=name, claim=met)
+                yield cls(each.workload, each.resource, each.when, name=name, sign=_sign(met))
         # In a paste, another rule tells of the same line.
         probes = pod_endings.logged(measures, "probe-kill")
         probes = [] if program_statements.is_paste(measures) else probes
@@ -69,7 +71,7 @@ class ContainerEnded(Diagnosis):
                 continue
             was_watched = is_watched and event.stamp.t is not None
             found = cls(workload, event.fields["probe"], pod_endings.when(event), was_watched)
-            found.claim = claim if was_watched else Claim("nothing", "likely")
+            found.sign = _sign(claim if was_watched else Claim("nothing", "likely"))
             yield found
 
     @classmethod
@@ -88,12 +90,12 @@ class ContainerEnded(Diagnosis):
             if pod_endings.is_of_another_node(measures, pod):
                 continue
             workload = Workload(pod.namespace, pod.name, container.name, pod.qos)
-            found = cls(workload, name="container-sigkill", claim=UNKNOWN)
+            found = cls(workload, name="container-sigkill", sign=_sign(UNKNOWN))
             # With several pods, an event may be another one's.
             if causes and len(pods) == 1:
-                found.cause, found.claim = causes[0], Claim("nothing", "likely")
+                found.cause, found.sign = causes[0], _sign(Claim("nothing", "likely"))
             if pod_endings.paths_of(measures, workload) and _covers(measures, end):
-                found.was_watched, found.claim = True, Claim("nothing", "measured")
+                found.was_watched, found.sign = True, _sign(Claim("nothing", "measured"))
             yield found
 
     @classmethod
@@ -154,6 +156,13 @@ class ContainerEnded(Diagnosis):
             ["kubectl shows status 137, with a reason other than OOMKilled.", *evidence],
             said.advice if said else advice,
         )
+
+
+def _sign(claim: Claim) -> Sign:
+    """These ends are no shortage of memory, so any sign of one comes before them."""
+    if claim.names_a_limit:
+        return Sign(Event.CAME_NEAR, claim, Pool(claim.ran_out, is_fixed=True))
+    return Sign(Event.HAD_ROOM, claim)
 
 
 def _key(workload: Workload) -> _Key:

@@ -8,11 +8,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import holder as holder_rules
+from hostforensics.analysis.evidence import ram_pools
 from hostforensics.analysis.measures.cgroup_usage import LIMIT_EVENTS
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import holder as holder_rules
-from hostforensics.analysis.wording import holders, settings
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
+from hostforensics.analysis.wording import holders
 from hostforensics.domain import shortage
 from hostforensics.records import signals
 from hostforensics.records.report.kills import Holder
@@ -37,8 +40,6 @@ class ContainerKilled(Diagnosis):
     grew_bytes: int
     was_told_to_stop: bool
     holder: Holder | None
-    platform: str | None
-    higher_limit_bytes: float
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -64,12 +65,13 @@ class ContainerKilled(Diagnosis):
         recent = max(last - _POLLS_AHEAD, 0), last
         has_met_it = any(path in measures.cgroups.rose(each, *recent) for each in LIMIT_EVENTS)
         is_likely = is_due or (has_met_it and not was_told)
+        pool = ram_pools.at_poll(measures, last, path)
+        sign = Sign(Event.KILLED, Claim("cgroup", "likely"), pool)
         yield cls(
             float(recording.t[last]), path, limit, held, grew, was_told,
             holder_rules.at_poll(measures, last, path),
-            measures.platform(path) or measures.platform("/"), shortage.FIRST_TRY * limit,
             severity="critical" if is_likely else "warning",
-            claim=Claim("cgroup", "likely") if is_likely else UNKNOWN, scope=path,
+            sign=sign if is_likely else Sign(Event.ENDED, UNKNOWN, Pool("cgroup", path)),
         )  # fmt: skip
 
     def words(self) -> Words:
@@ -98,9 +100,6 @@ class ContainerKilled(Diagnosis):
                 else None,
                 "Such a kill leaves nothing inside the container. Its runtime calls it OOMKilled.",
             ],
-            "Raise the limit by half"
-            f" ({settings.on('cgroup', self.platform, self.higher_limit_bytes)}). What it needs may"
-            " be more: the kill cut it short.",
         )
 
     def parts(self) -> Iterable[tuple[float, float]]:

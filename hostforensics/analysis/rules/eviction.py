@@ -6,15 +6,16 @@ node was under the kubelet's default threshold is only a possible eviction.
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import HOST, Claim, Diagnosis, Rank, RefusalWeight, Words
-from hostforensics.analysis.facts import Resources
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures
+from hostforensics.analysis.evidence.failures import Judged
 from hostforensics.analysis.measures import job_ending, pod_endings, pod_usage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.pod_endings import Eviction
 from hostforensics.analysis.measures.pod_usage import Use
-from hostforensics.analysis.rules.shared import failures, pod_facts
-from hostforensics.analysis.rules.shared.failures import Judged
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.analysis.wording import failure_sentences, pod_sentences
 from hostforensics.analysis.wording.terms import workload_name
 from hostforensics.parsers import cgroup_path
@@ -47,37 +48,32 @@ class PodEviction(Diagnosis):
     use: Use | None = None
     others: list[Use] | None = None
     available_bytes: int | None = None
-    resources: Resources | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         said = [each for each in failures.judged(measures) if each.printout.kind == "eviction"]
         evictions = [each for each in pod_endings.evictions(measures) if each.resource == "memory"]
-        weight = RefusalWeight.KILL_AT_NAMED_LIMIT
         for eviction in evictions:
-            found = cls(eviction, _message(eviction, said, len(evictions)), weight=weight)
-            found._add_figures(measures)
-            if pod_endings.bears_on_input(measures, eviction):
-                found.claim, found.scope = Claim("host", "measured"), HOST
-            else:
-                found.name, found.severity = "earlier-eviction", "info"
+            found = cls(eviction, _message(eviction, said, len(evictions)))
+            claim = Claim("host", "measured")
+            if not pod_endings.bears_on_input(measures, eviction):
+                found.name, found.severity, found.is_past = "earlier-eviction", "info", True
+            found._add_figures(measures, None if found.is_past else claim)
             yield found
         if evictions:
             return
         for failure, count in failures.by_kind(measures, "host"):
             if failure.printout.kind == "eviction":
-                severity, claim = failures.severity_and_claim(measures, failure)
-                yield cls(None, failure, count, severity=severity, claim=claim, weight=weight)
+                severity, sign = failures.sign(measures, failure)
+                yield cls(None, failure, count, severity=severity, sign=sign)
         for eviction in () if said else _possible(measures):
-            found = cls(
-                eviction, name="possible-eviction", claim=Claim("host", "likely"), scope=HOST
-            )
-            found._add_figures(measures)
+            found = cls(eviction, name="possible-eviction")
+            found._add_figures(measures, Claim("host", "likely"))
             # The kubelet would have taken a pod that was over its request.
             if found.use and (found.use.excess_bytes or not found.others):
                 yield found
 
-    def _add_figures(self, measures: Measures) -> None:
+    def _add_figures(self, measures: Measures, claim: Claim | None) -> None:
         if self.eviction is None:
             return
         paths, t = pod_endings.paths_of(measures, self.eviction.workload), self.eviction.t
@@ -88,15 +84,17 @@ class PodEviction(Diagnosis):
         ends = [poll for uid, poll in pod_endings.last_polls(measures).items() if uid in uids]
         t = measures.recording.t[max(ends)] if t is None and ends else t
         poll = pod_endings.tightest_before(measures, t) if t is not None and t >= 0 else None
+        pool = Pool("host", is_fixed=True)
+        self.sign = Sign(Event.KILLED, claim, pool, t)
         if poll is not None:
             self.available_bytes = int(pod_usage.node_available(measures)[poll])
             pods = pod_usage.pods_at(measures, poll)
             self.use = next((each for each in pods if each.path in paths), None)
             self.others = [e for e in pod_usage.over_request(pods) if e is not self.use]
             own = [e for e in pod_usage.containers_at(measures, poll) if e.path in paths]
-            self.resources = next(map(pod_facts.sized, pod_usage.over_request(own)), None)
-        if self.resources is None and self.failure:
-            self.resources = _sized_by_message(self.eviction, self.failure)
+            pool.over_request = pod_usage.over_request(own)[:1]
+        if self.failure and not pool.over_request:
+            pool.over_request = _use_by_message(self.eviction, self.failure)
 
     def words(self) -> Words:
         said = None
@@ -105,29 +103,27 @@ class PodEviction(Diagnosis):
         if self.eviction is None:
             assert said
             return said
-        use, resources = self.use, self.resources
+        use = self.use
         title = _TITLES[self.id].format(pod=workload_name(self.eviction.workload))
         if use:
             title += (
                 f". Its working set was {size(use.working_set_bytes)}, against"
                 f" {pod_sentences.request(use.request)}"
             )
-        advice = "Set the pod's memory request to what it uses"
-        if resources:
-            advice = f"Set {pod_sentences.setting(resources)}"
-        advice += (
-            ", so that the scheduler keeps room for it. A higher limit alone does not help."
-            " `kubectl describe node` shows what the other pods ask for."
+        advice = (
+            "A higher limit alone does not help. `kubectl describe node` shows what the other pods"
+            " ask for."
         )
+        if not (self.sign and self.sign.pool and self.sign.pool.over_request):
+            advice = f"Set the pod's memory request to what it uses. {advice}"
         if self.id == "possible-eviction":
-            advice = f"`kubectl describe pod` says whether it was evicted. If so: {advice}"
+            advice += " `kubectl describe pod` says whether it was evicted."
         else:
             title += ". That gives status 137 without any OOM kill"
         return Words(
             f"{title}.",
             [*(said.evidence if said else ()), *self._evidence(self.eviction)],
             advice,
-            pod_sentences.snippet(resources),
         )
 
     def _evidence(self, eviction: Eviction) -> Iterator[str | None]:
@@ -163,14 +159,14 @@ def _message(eviction: Eviction, said: list[Judged], evictions: int) -> Judged |
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _sized_by_message(eviction: Eviction, failure: Judged) -> Resources | None:
+def _use_by_message(eviction: Eviction, failure: Judged) -> list[Use]:
     name, used = failure.statement.workload, failure.statement.figures.get("used_bytes")
     if not (name and used):
-        return None
+        return []
     pod, containers = eviction.workload, eviction.described.containers if eviction.described else []
     limit = next((each.limit_bytes for each in containers if each.name == name), None)
     workload = Workload(pod.namespace, pod.pod, name, pod.qos)
-    return pod_facts.sized(Use("", workload, used, None, None, limit))
+    return [Use("", workload, used, None, None, limit)]
 
 
 def _possible(measures: Measures) -> Iterator[Eviction]:

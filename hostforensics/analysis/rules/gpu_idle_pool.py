@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_sizes
 from hostforensics.analysis.measures import ledger_at_poll, program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording.terms import share
 from hostforensics.util.units import size
 

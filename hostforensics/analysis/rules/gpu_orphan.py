@@ -17,7 +17,7 @@ class GpuOrphan(Diagnosis):
     """It was still on the device at the end."""
 
     ids = ("gpu-orphan", "gpu-deleted-executable")
-    rank = Rank.GPU
+    rank = Rank.GPU_HOLDER
 
     device: Gpu
     user: GpuProcess
@@ -37,7 +37,6 @@ class GpuOrphan(Diagnosis):
                         device,
                         each,
                         name=None if each.orphaned else "gpu-deleted-executable",
-                        weight=2,
                     )
 
     def subject(self) -> Subject:

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Literal
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures
+from hostforensics.analysis.evidence.failures import Judged
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures
-from hostforensics.analysis.rules.shared.failures import Judged
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.util.units import GIB
 
@@ -71,8 +71,12 @@ class GpuOutOfMemory(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        for failure, count in failures.by_kind(measures, "gpu"):
-            severity, claim = failures.severity_and_claim(measures, failure)
+        # A refused quota makes the program report a full device too.
+        said = sorted(
+            failures.by_kind(measures, "gpu"), key=lambda e: e[0].printout.kind != "vgpu-oom"
+        )
+        for failure, count in said:
+            severity, sign = failures.sign(measures, failure)
             is_quota = failure.printout.kind == "vgpu-oom"
             yield cls(
                 failure,
@@ -80,8 +84,7 @@ class GpuOutOfMemory(Diagnosis):
                 _why(failure.statement.figures),
                 name="vgpu-oom" if is_quota else None,
                 severity=severity,
-                claim=claim,
-                weight=RefusalWeight.GPU_QUOTA if is_quota else RefusalWeight.NAMED_LIMIT,
+                sign=sign,
             )
 
     def words(self) -> Words:

@@ -18,7 +18,7 @@ class GpuUnlistedHolders(Diagnosis):
     """Each process comes with the devices that it has open. `dead` are listed pids that ended."""
 
     ids = ("gpu-unlisted-holders",)
-    rank = Rank.GPU
+    rank = Rank.GPU_HOLDER
 
     holders: list[tuple[Known, list[str]]]
     dead: list[tuple[Gpu, devices.User]]
@@ -50,9 +50,9 @@ class GpuUnlistedHolders(Diagnosis):
         # A monitor may hold only the control device. A child of a CUDA program holds more.
         heirs = [each for each in holders if each[1] != ["/dev/nvidiactl"]]
         if dead and heirs:
-            yield cls(heirs, dead, weight=2)
+            yield cls(heirs, dead)
         elif holders:
-            yield cls(holders, [], severity="info", weight=-1)
+            yield cls(holders, [], severity="info")
 
     def words(self) -> Words:
         count = len(self.holders)

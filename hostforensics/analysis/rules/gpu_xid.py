@@ -55,15 +55,14 @@ class Xid(Diagnosis):
         for each in gpu_events.of(measures):
             if each.xid is not None:
                 kinds[each.kind, each.xid, gpu_events.action(each)].append(each)
-        for (kind, _, action), same in kinds.items():
+        hardware_first = sorted(kinds.items(), key=lambda e: e[1][-1].points_at != "hardware")
+        for (kind, _, action), same in hardware_first:
             severity, points_at = _XID_ACTIONS[action or "unknown"][0], same[-1].points_at
             if severity == "info" and points_at in ("hardware", "program"):
                 severity = "warning"
             if (same[-1].seconds or 0) < 0:
                 severity = "warning" if severity == "critical" else "info"
-            yield cls(
-                same, name=f"gpu-{kind}", severity=severity, weight=2 * (points_at == "hardware")
-            )
+            yield cls(same, name=f"gpu-{kind}", severity=severity)
 
     def words(self) -> Words:
         event = self.events[-1]

@@ -7,9 +7,9 @@ certain.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_part
 from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import notable_part
 from hostforensics.analysis.wording import part_advice
 from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import duration, plural, size
@@ -36,15 +36,16 @@ class GrewInside(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         has_job = bool(measures.processes.of_job)
+        found = []
         for split in process_parts.splits(measures):
             fewest = _FEWEST_READINGS if split.process.first_poll else 2
             if len(split.readings) < fewest or (has_job and not split.process.in_job):
                 continue
             each = notable_part.judged(split)
             if each.grew and each.seconds >= _LASTING_SHARE * measures.recording.t[-1]:
-                weight = (each.growth or {})[each.grew]
                 is_unsure = each.grew == "heap" and split.may_be_garbage
-                yield cls(each, each.grew, is_unsure, severity="info", weight=weight)
+                found.append(cls(each, each.grew, is_unsure, severity="info"))
+        yield from sorted(found, key=lambda each: -(each.process.growth or {})[each.part])
 
     def words(self) -> Words:
         process, growth = self.process, self.process.growth or {}

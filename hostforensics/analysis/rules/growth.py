@@ -6,21 +6,26 @@ A plateau, a sawtooth, one step and a warming cache are not growth of this kind.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import growth_rates, job_ending
+from hostforensics.analysis.measures import growth_rates, job_ending, leaks
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.analysis.measures.leaks import Leak
+from hostforensics.analysis.pools import Pool, Share
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import (
     remedies,
 )
 from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
+from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Growth
 from hostforensics.util.units import duration, size
 
 _FEWEST_POLLS = 4
 # Under the first, any start-up grows. From the second, the host is no longer called healthy.
 _TREND_SECONDS, _NEWS_SECONDS = 5, 30
-_LEAK_SECONDS, _LEAK_POLLS = 300, 8
+_LEAK_POLLS = 8
 
 
 class SteadyGrowth(Diagnosis):
@@ -42,13 +47,14 @@ class SteadyGrowth(Diagnosis):
         for each in _causes(growth_rates.table(measures)) if last + 1 >= _FEWEST_POLLS else []:
             process = measures.processes.find(each.pid, last, slack=0)
             seconds = float(recording.t[last] - recording.t[process.first_poll if process else 0])
-            found = cls(each, seconds, last + 1, severity="info", weight=each.grew_bytes)
+            found = cls(each, seconds, last + 1, severity="info")
             if each.bytes_per_second is None:
                 found.seconds = None
-            elif seconds >= _LEAK_SECONDS and (
+            elif seconds >= leaks.LASTING_SECONDS and (
                 last + 1 >= _LEAK_POLLS or not recording.is_recorded
             ):
                 found.name, found.severity = "likely-leak", "warning"
+                found.sign = process and _sign(measures, each, process, seconds, last)
             elif seconds < _TREND_SECONDS or has_kill:
                 continue  # The kill's own finding says who grew.
             found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None
@@ -92,6 +98,8 @@ class SteadyGrowth(Diagnosis):
                 f"So short a time proves no leak. Record for longer: `{remedies.RECORD} --duration"
                 " 30m`."
             )
+        elif self.sign:
+            advice = "A job that gathers data by design looks the same."
         elif growth.kind == "bucket" and growth.name != "anon":
             advice = "This is likely a leak. See the ledger for what holds that bucket."
         else:
@@ -100,6 +108,20 @@ class SteadyGrowth(Diagnosis):
                 " before then, and profile its allocations."
             )
         return Words(title, evidence, advice)
+
+
+def _sign(measures: Measures, growth: Growth, process: Known, seconds: float, poll: int) -> Sign:
+    """The pool is the leak's own, since no limit is near yet."""
+    count = int(leaks.sizes(measures, [process])[poll])
+    holder = Holder("process", process.name, process.cgroup, count, "likely", 1, process.pid)
+    holder.in_job, leak = (
+        process.in_job,
+        Leak("lasting", growth.bytes_per_second, seconds, process.pid),
+    )
+    share = Share(holder, max(count - growth.grew_bytes, 0), leak)
+    limited = measures.cgroups.limiting(process.cgroup or "/")
+    pool = Pool("cgroup" if limited else "host", limited[0] if limited else None, shares=[share])
+    return Sign(Event.GREW, None, pool)
 
 
 def _causes(table: list[Growth]) -> list[Growth]:
@@ -118,4 +140,4 @@ def _causes(table: list[Growth]) -> list[Growth]:
                 and each.grew_bytes > 2 * sum(c.grew_bytes for c in chosen)
             ):
                 chosen.append(each)
-    return chosen
+    return sorted(chosen, key=lambda each: -each.grew_bytes)

@@ -9,14 +9,13 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.largest_processes import Known
-from hostforensics.analysis.wording import settings
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording.terms import cgroup_name, lines_at_most
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report.memory import Cgroup
 from hostforensics.util.units import size
 
-# The share of a container that is left for heaps, beside the runtimes' code, threads and buffers.
-_HEAP_SHARE = 0.75
 _MOST_LISTED = 5
 
 
@@ -31,8 +30,6 @@ class HeapLimits(Diagnosis):
     cgroup: Cgroup
     limit_bytes: int
     heaps: list[tuple[Known, int]]
-    room_bytes: int
-    enough_bytes: int
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -50,13 +47,15 @@ class HeapLimits(Diagnosis):
             )
             if (limit := cgroup.own_limit_bytes) and _total(together) > limit:
                 has_job = bool(measures.processes.of_job)
+                path = cgroup.path
+                outer = Pool("cgroup", path, limit, None, measures.platform(path), cgroup.workload)
                 yield cls(
                     cgroup,
                     limit,
                     sorted(together, key=lambda each: -each[1]),
-                    int(_HEAP_SHARE * limit),
-                    int(_total(together) / _HEAP_SHARE),
-                    weight=_total(together) / limit,
+                    sign=Sign(
+                        Event.CAME_NEAR, None, Pool("heap", path, _total(together), outer=outer)
+                    ),
                     is_next_door=has_job and not any(each.in_job for each, _ in together),
                 )
 
@@ -73,8 +72,6 @@ class HeapLimits(Diagnosis):
             f"{subject} grow to {size(_total(self.heaps))}, but "
             f"{cgroup_name(path, self.cgroup.workload)} is limited to {size(self.limit_bytes)}.",
             lines_at_most(limits, _MOST_LISTED),
-            f"Lower `-Xmx` or `--max-old-space-size` to {size(self.room_bytes)} in all, or keep"
-            f" them and raise the limit ({settings.of('cgroup', path, self.enough_bytes)}).",
         )
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_sizes
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import (
     HOLDERS,
@@ -47,7 +47,7 @@ class HiddenMemory(Diagnosis):
                     each,
                     name=f"hidden-{each.name.replace('_', '-')}",
                     severity=severity,
-                    weight=each.bytes,
+                    ram_bytes=each.bytes,
                 )
 
     def words(self) -> Words:

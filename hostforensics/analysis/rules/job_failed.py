@@ -7,7 +7,9 @@ only in the job's output.
 from collections.abc import Iterator
 from typing import Literal
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures, job_limit, job_messages, limits_met
+from hostforensics.analysis.evidence.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.measures import (
     job_ending,
     job_output,
@@ -17,8 +19,7 @@ from hostforensics.analysis.measures import (
 )
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.refusing_limits import Approach
-from hostforensics.analysis.rules.shared import failures, job_limit, job_messages, limits_met
-from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
+from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording import headline, limit_sentences
 from hostforensics.records import signals
 from hostforensics.records.refusals import OutputRead
@@ -96,7 +97,7 @@ class JobFailed(Diagnosis):
             doubt,
             tight,
             severity="info",
-            claim=UNKNOWN if doubt else Claim("nothing", "likely"),
+            sign=Sign(Event.ENDED, UNKNOWN if doubt else Claim("nothing", "likely")),
         )
 
     def words(self) -> Words:

@@ -6,14 +6,15 @@ a watchdog in user space kills with a plain SIGKILL, and a throttled job runs in
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import strain as strains
+from hostforensics.analysis.evidence.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.facts import Strain
 from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.job_ending import Alibi
-from hostforensics.analysis.rules.shared import strain as strains
-from hostforensics.analysis.rules.shared.nothing_ran_out import claim_of_silence
+from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording import strain_sentences
 from hostforensics.records import signals
 from hostforensics.records.report.job import Command
@@ -62,7 +63,8 @@ class JobKilled(Diagnosis):
             claim = UNKNOWN
         elif not was_sent and claim.certainty:
             claim = Claim("nothing", "likely")  # A program can crash on a request that was refused.
-        yield cls(command, asked, alibi, strain, name=name, claim=claim)
+        sign = Sign(Event.ENDED, claim, strain.pool if strain else None)
+        yield cls(command, asked, alibi, strain, name=name, sign=sign)
 
     def subject(self) -> Subject | None:
         return self.strain.subject if self.strain else None
@@ -100,7 +102,6 @@ class JobKilled(Diagnosis):
                 " Memory is the likely reason all the same, since"
                 f" {strain_sentences.clause(self.strain)}."
             )
-            advice = f"{strain_sentences.advice(self.strain)} {advice}"
         return Words(
             title, [evidence, _ALIBIS[self.alibi] if self.alibi or not is_cleared else None], advice
         )

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.records.session import JobEnd, JobStart
 
 _NOT_FOUND_STATUS = 127
@@ -24,7 +25,7 @@ class JobNotStarted(Diagnosis):
         start, end = measures.recording.last(JobStart), measures.recording.last(JobEnd)
         if start and end and end.did_not_start:
             program, claim = next(iter(start.command), ""), Claim("nothing", "measured")
-            yield cls(program, end.exit_status, severity="critical", claim=claim)
+            yield cls(program, end.exit_status, severity="critical", sign=Sign(Event.ENDED, claim))
 
     def words(self) -> Words:
         why, advice = "could not be run", "Check that it is a program, and that you may execute it."

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_sizes
 from hostforensics.analysis.measures import buckets, ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies, slab_caches
 from hostforensics.analysis.wording.terms import (
     BUCKETS,
@@ -56,13 +56,12 @@ class KernelMemory(Diagnosis):
             idle = info.get("GPUReclaim", 0) if name == "gpu" else 0
             count = ((memory and memory.buckets.get(name)) or 0) - idle
             if memory and notable_sizes.is_notable(memory, count, notable):
-                weight = 0 if name in buckets.RECLAIMABLE else count
                 yield cls(
                     memory,
                     name,
                     name=name.replace("_", "-"),
                     severity=notable_sizes.severity(memory, count, warning),
-                    weight=weight,
+                    ram_bytes=0 if name in buckets.RECLAIMABLE else count,
                 )
 
     def words(self) -> Words:

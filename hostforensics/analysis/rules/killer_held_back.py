@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
+from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording.terms import lines_like
 from hostforensics.records.oom import LogEvent
 from hostforensics.records.session import JobEnd
@@ -45,7 +46,7 @@ class KillerHeldBack(Diagnosis):
             has_killed = ("systemd-oomd" if kind == "oomd-rule" else "earlyoom") in killers
             if (events := measures.logged(kind)) and not has_killed:
                 has_command = measures.recording.last(JobEnd) is not None
-                yield cls(events, claim=claim, is_next_door=has_command)
+                yield cls(events, sign=Sign(Event.STALLED, claim), is_next_door=has_command)
 
     def words(self) -> Words:
         _, title, advice = _WORDS[self.events[0].kind]

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
-from hostforensics.analysis.facts import HeapRoom
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures, heap_room
+from hostforensics.analysis.evidence.failures import Judged
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures, heap_room
-from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failure_sentences, heap_advice
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.wording import failure_sentences
+from hostforensics.analysis.wording.terms import capitalised, first_clause
+from hostforensics.parsers.cgroup_path import owner
 from hostforensics.util.units import size
 
 _OUTCOMES = ("host", "cgroup", "heap", "address-space", "commit", "shm", "tasks", "mappings")
 
 
 class LimitReached(Diagnosis):
-    """`count` is how many different messages of this kind the text has.
-
-    `heap` is the room beside a full heap, which only a recording shows.
-    """
+    """`count` is how many different messages of this kind the text has."""
 
     ids = ("limit-reached",)
     rank = Rank.REFUSAL
@@ -25,23 +24,34 @@ class LimitReached(Diagnosis):
 
     failure: Judged
     count: int
-    heap: HeapRoom | None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, *_OUTCOMES):
             if failure.printout.kind == "eviction":
                 continue  # It has a rule of its own.
-            severity, claim = failures.severity_and_claim(measures, failure)
-            is_kill = failures.kills(failure)
-            weight = RefusalWeight.KILL_AT_NAMED_LIMIT if is_kill else RefusalWeight.NAMED_LIMIT
-            heap = heap_room.of(measures, failure)
-            yield cls(failure, count, heap, severity=severity, claim=claim, weight=weight)
+            severity, sign = failures.sign(measures, failure)
+            yield cls(failure, count, severity=severity, sign=sign)
 
     def words(self) -> Words:
         statement, printout, _, _, limit = self.failure
         evidence = f"`ulimit -v` allows {size(limit)} of address space." if limit else ""
         words = failure_sentences.of(statement, printout, self.count)
-        if self.heap:
-            return heap_advice.added(words, printout.kind, self.heap)
+        if self.sign and (heap := self.sign.pool) and heap.outer:
+            return _beside_heap(words, heap, heap.outer, "used_bytes" in statement.figures)
         return failure_sentences.extended(words, evidence=evidence)
+
+
+def _beside_heap(words: Words, heap: Pool, outer: Pool, has_size: bool) -> Words:
+    """Return a program's words on its heap, with what the recording shows in their place."""
+    said = first_clause(words.title) + (
+        f" at {size(heap.size)}" if heap.size and not has_size else ""
+    )
+    where = str(owner(outer.name, outer.workload)) if outer.name else "the host"
+    whole = f"{'Its limit' if outer.name else 'Its RAM'} is {size(outer.size)}"
+    evidence = [f"{capitalised(where)} had {size(outer.room)} to spare. {whole}."]
+    if heap_room.is_full(heap):
+        title = f"{said}, but {where} was full too, so a larger heap alone will not help."
+        return Words(title, evidence, "Or make the program keep less.")
+    title = f"{said}, while {where} had {size(outer.room)} to spare, so its cap can be raised."
+    return Words(title, evidence, words.advice)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures
+from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.analysis.wording import failure_sentences
 
 
@@ -22,12 +23,14 @@ class LookAlike(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         has_failure = bool(failures.judged(measures))
         firsts = {each.printout.kind: each for each in reversed(failures.look_alikes(measures))}
-        for said in firsts.values():
+        for said in sorted(
+            firsts.values(), key=lambda e: e.printout.is_generic + e.printout.is_likely
+        ):
             printout = said.printout
             # A full /dev/shm is reported in the same words as a full disk.
             if not (printout.is_generic and has_failure):
                 claim = Claim("nothing", "likely" if printout.is_likely else "measured")
-                yield cls(said, claim=claim, weight=-printout.is_generic - printout.is_likely)
+                yield cls(said, sign=Sign(Event.HAD_ROOM, claim))
 
     def words(self) -> Words:
         return failure_sentences.of(*self.said)

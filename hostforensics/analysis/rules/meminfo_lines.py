@@ -39,7 +39,7 @@ class MeminfoWithoutTotal(Diagnosis):
         ]
         if sizes and measures.ledger.total.empty:
             sizes.sort(key=lambda each: -each[1])
-            yield cls(sizes, severity="info", is_news=True, weight=2)
+            yield cls(sizes, severity="info", is_news=True)
 
     def words(self) -> Words:
         first, *others = (f"{size(count)} {_MEANINGS[key]}." for key, count in self.sizes)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import job_limit, limits_met
 from hostforensics.analysis.measures import refusing_limits
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.refusing_limits import Approach
-from hostforensics.analysis.rules.shared import job_limit, limits_met
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import limit_sentences
 
 
@@ -23,11 +24,12 @@ class NearLimit(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         limit = job_limit.of(measures)
-        for each in refusing_limits.between(measures):
+        for each in sorted(refusing_limits.between(measures), key=lambda each: -each.share):
             is_told = limit and limit.met.approach.use.key == each.use.key
             is_near = each.share >= limits_met.NEAR_SHARE or each.refusals
             if is_near and not is_told and each.use.limit not in ("commit", "tmpfs"):
-                yield cls(each, severity="info", weight=each.share)
+                sign = Sign(Event.CAME_NEAR, None, limits_met.pool(measures, each.use))
+                yield cls(each, severity="info", sign=sign)
 
     def words(self) -> Words:
         use = self.approach.use
@@ -37,5 +39,4 @@ class NearLimit(Diagnosis):
                 "That limit refuses a request, however much RAM is free.",
                 *limit_sentences.evidence(self.approach._replace(step=0), None, None),
             ],
-            limit_sentences.advice(use),
         )

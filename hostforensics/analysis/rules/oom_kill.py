@@ -4,15 +4,16 @@ It names the limit, the holder and the victim. A kill from before the recording,
 could not be tied to it, is shown but never blamed on the job.
 """
 
-import collections
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import HOST, UNKNOWN, Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import incidents
+from hostforensics.analysis.evidence.kill_verdicts import judged
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures import job_ending, job_peak
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject, of_kill
-from hostforensics.analysis.rules.shared.kill_verdicts import judged
+from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording import (
     kill_advice,
     kill_evidence,
@@ -30,7 +31,6 @@ from hostforensics.records import signals
 from hostforensics.records.report.kills import Kill
 from hostforensics.records.session import JobEnd
 
-_MOST_INCIDENTS = 10
 _PREFIXES = {"earlier-oom-kill": EARLIER, "unjoined-oom-kill": OTHER_LOG}
 # A client such as `docker run` ends within this time of its container, which it first clears away.
 _CLIENT_ENDS_SECONDS = 60
@@ -41,35 +41,29 @@ class OomKill(Diagnosis):
 
     ids = ("oom-kill", "earlier-oom-kill", "unjoined-oom-kill")
     rank = Rank.KILL
-    most = _MOST_INCIDENTS
 
     lead: JudgedKill
     kills: list[Kill]
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        incidents = collections.defaultdict(list)
-        for each in judged(measures):
-            # A burst can begin before the recording, and only the rest of it is ours to blame.
-            incidents[each.kill.incident, each.kill.earlier].append(each)
-        for same in incidents.values():
-            lead = _lead(same)
+        for lead, same, pool in incidents.told(measures):
             kill, found = lead.kill, cls(lead, [each.kill for each in same], severity="critical")
-            found.weight = 2 * bool(kill.victim.in_job) + (kill.holder is not None)
-            scope = HOST if kill.scope == "global" else kill.limited_cgroup
-            # Whoever gives kubectl's account of a pod is asking about that pod.
-            is_asked_about = any(each.pod and each.pod.described for each in same)
-            found.weight += 4 * is_asked_about
-            if is_asked_about and kill.earlier is not False and not job_ending.command(measures):
-                found.claim, found.scope = lead.claim, scope
+            sign = found.sign = Sign(Event.KILLED, None, pool, kill.seconds, kill.victim)
+            sign.is_asked_about = any(map(incidents.is_asked_about, same))
+            if (
+                sign.is_asked_about
+                and kill.earlier is not False
+                and not job_ending.command(measures)
+            ):
+                sign.claim = lead.claim
             elif kill.earlier:
-                found.name, found.severity = "earlier-oom-kill", "info"
+                found.name, found.severity, found.is_past = "earlier-oom-kill", "info", True
             elif kill.earlier is None and measures.recording.is_recorded:
-                found.name, found.severity = "unjoined-oom-kill", "warning"
+                found.name, found.severity, found.is_past = "unjoined-oom-kill", "warning", True
             else:
-                found.scope = scope
-                found.claim = _claim(measures, lead)
-                found.is_next_door = found.claim is None
+                sign.claim = _claim(measures, lead)
+                found.is_next_door = sign.claim is None
             yield found
 
     def subject(self) -> Subject:
@@ -100,27 +94,12 @@ class OomKill(Diagnosis):
             source = "At the last poll before it" if lead.case.from_poll else "At that moment"
             evidence.append(f"{source}, the most was in {listing(largest)}.")
         evidence += [kill_evidence.request(lead.case), kill_sentences.choice(lead)]
-        evidence += [*pod_sentences.evidence(lead), *kill_evidence.doubts(lead)]
-        return Words(title, evidence, kill_advice.of(lead), kill_advice.snippet(lead))
-
-
-def _lead(kills: list[JudgedKill]) -> JudgedKill:
-    """Prefer the job's kill, a described pod's, the first holder's, and then the largest."""
-    first = next((each.kill.holder for each in kills if each.kill.holder), None)
-
-    def order(each: JudgedKill) -> tuple[bool, bool, bool, bool, bool, int]:
-        holder, in_job = each.kill.holder, each.kill.victim.in_job
-        is_first = bool(holder and first and holder.name == first.name)
-        return (
-            not in_job,
-            in_job is False,
-            not (each.pod and each.pod.described),
-            not is_first,
-            each.role not in ("holder", "among-holders"),
-            0 if first else -(each.kill.victim.rss_bytes or 0),
-        )
-
-    return min(kills, key=order)
+        evidence += [
+            *pod_sentences.evidence(lead),
+            *kill_evidence.settings(lead),
+            *kill_evidence.doubts(lead),
+        ]
+        return Words(title, evidence, kill_advice.of(lead))
 
 
 def _claim(measures: Measures, lead: JudgedKill) -> Claim | None:
@@ -153,14 +132,13 @@ class MoreIncidents(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        kills = [each.kill for each in judged(measures)]
-        if (more := len({(each.incident, each.earlier) for each in kills}) - _MOST_INCIDENTS) > 0:
-            yield cls(more, kills, severity="info", weight=-1)
+        if (more := len(incidents.grouped(measures)) - incidents.MOST_TOLD) > 0:
+            yield cls(more, [each.kill for each in judged(measures)], severity="info")
 
     def words(self) -> Words:
         evidence = [f"In all: {kill_sentences.victims(self.kills)}."]
         return Words(
-            f"There are {self.count:,} more incidents.",
+            f"There are {self.count:,} older incidents.",
             evidence,
             "The JSON report lists every kill.",
         )

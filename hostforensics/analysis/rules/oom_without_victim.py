@@ -3,12 +3,13 @@
 import collections
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence.kill_verdicts import judge
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather, join
-from hostforensics.analysis.rules.shared.kill_verdicts import judge
+from hostforensics.analysis.signs import UNKNOWN, Event, Sign
 from hostforensics.analysis.wording import (
     holders,
     kill_evidence,
@@ -48,17 +49,16 @@ class OomWithoutVictim(Diagnosis):
             assert case.dump
             dump, found = case.dump, judge(measures, case)
             if (dump.stamp.t or 0) < 0 or dump.ending == "skipped":
-                yield cls(dump, found, severity="info", weight=-1)
+                yield cls(dump, found, severity="info", is_past=True)
             elif join.is_apart(measures, dump.stamp):
-                yield cls(dump, found, is_apart=True, weight=-1)
+                yield cls(dump, found, is_apart=True, is_past=True)
             else:
                 claim = UNKNOWN if job_ending.command(measures) else found.claim
                 yield cls(
                     dump,
                     found,
                     severity="critical" if dump.ending else "warning",
-                    claim=claim,
-                    weight=-1,
+                    sign=Sign(Event.KILLED, claim),
                 )
 
     def words(self) -> Words:

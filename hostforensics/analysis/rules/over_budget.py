@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import job_budget
+from hostforensics.analysis.evidence import job_size
+from hostforensics.analysis.measures import job_budget, job_steps
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import sizing as sizings
+from hostforensics.analysis.pools import Pool, Share
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import sizing_sentences
 from hostforensics.records.report.job import Sizing
+from hostforensics.records.report.kills import Holder
 from hostforensics.util.units import size
 
 
@@ -23,16 +26,21 @@ class OverBudget(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        sized, found = sizings.of(measures), job_budget.of(measures)
+        sized, found = job_size.of(measures), job_budget.of(measures)
         if sized and found and found.seen.peak and found.outcome.answer == "over":
-            yield cls(sized.sizing, sized.sizing.peak_bytes or found.seen.peak.peak_bytes)
+            peak, pool = (
+                sized.sizing.peak_bytes or found.seen.peak.peak_bytes,
+                Pool("budget", size=found.bytes),
+            )
+            if workers := job_steps.parallel(measures):
+                holder = Holder("processes", workers.name, None, peak, "measured", workers.workers)
+                pool.shares = [Share(holder, workers=workers)]
+            yield cls(sized.sizing, peak, sign=Sign(Event.CAME_NEAR, None, pool))
 
     def words(self) -> Words:
         sizing, budget = self.sizing, self.sizing.budget_bytes or 0
-        fitting = [each.count for each in sizing.workers if each.peak_bytes <= budget]
-        fewer = f"Run at most {max(fitting)} {sizing.worker_name} at once" if fitting else None
         return Words(
             f"The job went {size(self.peak_bytes - budget)} over its budget of {size(budget)}.",
             [sizing_sentences.moment(sizing), sizing_sentences.largest_step(sizing)],
-            f"{fewer or 'Make its largest steps smaller'}, or raise `--fail-above`.",
+            "Make its largest steps smaller, or raise `--fail-above`.",
         )

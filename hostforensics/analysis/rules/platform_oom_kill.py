@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from hostforensics.analysis.diagnosis import UNKNOWN, Diagnosis, Rank, RefusalWeight, Words
-from hostforensics.analysis.facts import Resources
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures
+from hostforensics.analysis.evidence.failures import Judged
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.rules.shared import failures
-from hostforensics.analysis.rules.shared.failures import Judged
-from hostforensics.analysis.wording import failure_sentences, pod_sentences, settings
+from hostforensics.analysis.signs import UNKNOWN, Event, Sign
+from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import lines_like, workload_name
-from hostforensics.domain import shortage
 from hostforensics.records.oom import LogEvent
 from hostforensics.records.workload import Workload
 from hostforensics.util.units import size
@@ -38,22 +37,12 @@ class PlatformOomKill(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "oom-killed"):
-            severity, claim = failures.severity_and_claim(measures, failure)
-            weight = RefusalWeight.OOM_KILL_AT_KNOWN_LIMIT
-            if claim == UNKNOWN:
-                weight = RefusalWeight.OOM_KILL_AT_UNKNOWN_LIMIT
-            yield cls(
-                failure,
-                count,
-                [],
-                failures.workload(measures, failure.statement),
-                severity=severity,
-                claim=claim,
-                weight=weight,
-            )
+            severity, sign = failures.sign(measures, failure)
+            workload = failures.workload(measures, failure.statement)
+            yield cls(failure, count, [], workload, severity=severity, sign=sign)
         says_more = failures.table(measures) or failures.look_alikes(measures)
         if (mentions := measures.logged("echo")) and not (says_more or gather.cases(measures)):
-            yield cls(None, 1, mentions, claim=UNKNOWN, weight=RefusalWeight.MENTION_OF_A_KILL)
+            yield cls(None, 1, mentions, sign=Sign(Event.ENDED, UNKNOWN))
 
     def words(self) -> Words:
         if self.failure is None:
@@ -65,14 +54,11 @@ class PlatformOomKill(Diagnosis):
         words = failure_sentences.of(statement, printout, self.count)
         limit = statement.figures.get("limit_bytes", 0)
         if clue == "has-limit":
-            higher = int(shortage.FIRST_TRY * limit)
-            larger = settings.on("cgroup", printout.platform, higher)
-            resources = Resources(self.workload, higher, higher)
             return failure_sentences.extended(
-                words._replace(snippet=pod_sentences.snippet(resources)),
+                words,
                 f"It most likely reached its memory limit of {size(limit)}.",
                 "A host that is full is reported in the same words, whatever the limit.",
-                f"Raise the limit ({larger}), and keep any heap inside it well below that.",
+                "Keep any heap inside it well below that.",
                 _WHO_HELD_IT,
             )
         if clue:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import job_messages
 from hostforensics.analysis.measures import job_output, program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import job_messages
 from hostforensics.analysis.wording import failure_sentences
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import seen_pools
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording.terms import listing
@@ -18,9 +19,10 @@ class ProcessList(Diagnosis):
     """`families` are the rows of each name, the name with the most summed RSS first."""
 
     ids = ("process-list",)
-    rank = Rank.NOTE
+    rank = Rank.LISTING
 
     families: list[list[ListedProcess]]
+    shows_host: bool
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -30,7 +32,12 @@ class ProcessList(Diagnosis):
         families = [list(rows.values()) for rows in names.values()]
         families.sort(key=lambda rows: -sum(row.rss_bytes for row in rows))
         if families:
-            yield cls(families[:_MOST_NAMED], severity="info", is_news=True)
+            yield cls(
+                families[:_MOST_NAMED],
+                seen_pools.host(measures) is not None,
+                severity="info",
+                is_news=True,
+            )
 
     def words(self) -> Words:
         return Words(
@@ -41,8 +48,9 @@ class ProcessList(Diagnosis):
                 " buffers or forked workers, so a sum may be too high. VSZ and VIRT are only"
                 " address space.",
             ],
-            "A list of processes does not show whether memory was short: `free -m` does. `sudo"
-            " hostforensics collect` counts shared pages once.",
+            "A list of processes does not show whether memory was short: `free -m` does. "
+            * (not self.shows_host)
+            + "`sudo hostforensics collect` counts shared pages once.",
         )
 
 

@@ -6,11 +6,14 @@ likely unless the line quotes the kernel. A shortage that passed is only a note.
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures, logged_warnings, ram_pools
+from hostforensics.analysis.evidence.logged_warnings import Warned
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures, logged_warnings
-from hostforensics.analysis.rules.shared.logged_warnings import Warned
+from hostforensics.analysis.pools import Share
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import warning_sentences
+from hostforensics.records.report.kills import Holder
 
 
 class RecorderWarned(Diagnosis):
@@ -26,14 +29,21 @@ class RecorderWarned(Diagnosis):
         if (warned := logged_warnings.of(measures)) is None:
             return
         claim = warned.claim
-        if claim and warned.line.event in ("kill", "stop-below"):
-            yield cls(warned, claim=claim, severity="critical", weight=claim.certainty is not None)
-        elif claim and claim.ran_out != "nothing":
-            yield cls(warned, claim=claim, weight=RefusalWeight.RECORDER_SAW_SHORTAGE)
-        elif failures.look_alikes(measures) or not claim:
+        room, is_death = warned.line.room, warned.line.event in ("kill", "stop-below")
+        if claim is None or (
+            claim.ran_out == "nothing" and not is_death and failures.look_alikes(measures)
+        ):
             yield cls(warned, severity="info", is_news=not failures.look_alikes(measures))
-        else:
-            yield cls(warned, claim=claim, weight=RefusalWeight.RECORDER_SAW_ROOM)
+            return
+        event = Event.HAD_ROOM if claim.ran_out == "nothing" else Event.STALLED
+        sign = Sign(Event.KILLED if is_death else event, claim)
+        if claim.ran_out == ("cgroup" if room.cgroup else "host"):
+            sign.pool = ram_pools.named(room.cgroup, room.limit_bytes)
+            if held := warned.holder:
+                kind = "process" if held.count < 2 else "processes"
+                holder = Holder(kind, held.name, None, held.bytes, "likely", held.count)
+                sign.pool.shares = [Share(holder)] if held.name else []
+        yield cls(warned, sign=sign, severity="critical" if is_death else "warning")
 
     def words(self) -> Words:
         return warning_sentences.of(*self.warned)

@@ -4,9 +4,9 @@ import collections
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence.kill_verdicts import judged
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared.kill_verdicts import judged
 from hostforensics.analysis.wording import kill_sentences
 from hostforensics.records.report.kills import Kill
 
@@ -29,13 +29,11 @@ class RecurringVictim(Diagnosis):
             if seconds is not None and (who := victim.name or victim.cgroup):
                 days[stamp.host, who].setdefault(int(seconds // 86400), each.kill)
         has_job = job_ending.command(measures) is not None
-        for kills in (list(each.values()) for each in days.values()):
+        for kills in sorted((list(each.values()) for each in days.values()), key=len, reverse=True):
             # One incident can span midnight.
             if len({kill.incident for kill in kills}) > 1:
                 is_past = all(kill.earlier for kill in kills)
-                found = cls(
-                    kills, severity="info" if is_past else "warning", weight=-1 / len(kills)
-                )
+                found = cls(kills, severity="info" if is_past else "warning")
                 is_of_others = all(kill.victim.in_job is False for kill in kills)
                 found.is_next_door = has_job and is_of_others and not is_past
                 yield found

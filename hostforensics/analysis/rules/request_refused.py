@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures
+from hostforensics.analysis.evidence.failures import Judged
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures
-from hostforensics.analysis.rules.shared.failures import Judged
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.util.units import size
 
@@ -64,16 +64,9 @@ class RequestRefused(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for failure, count in failures.by_kind(measures, "refused", "threads"):
-            severity, claim = failures.severity_and_claim(measures, failure)
+            severity, sign = failures.sign(measures, failure)
             name = "no-new-task" if failure.printout.outcome == "threads" else None
-            yield cls(
-                failure,
-                count,
-                name=name,
-                severity=severity,
-                claim=claim,
-                weight=RefusalWeight.REFUSED_REQUEST,
-            )
+            yield cls(failure, count, name=name, severity=severity, sign=sign)
 
     def words(self) -> Words:
         statement, printout, _, clue, limit = self.failure

@@ -19,14 +19,14 @@ from hostforensics.records.oom import Stamp
 from hostforensics.records.session import JobSignal
 from hostforensics.records.statements import Statement
 
-Sign = Literal["journal", "shutdown", "signal", "exit"]
+Proof = Literal["journal", "shutdown", "signal", "exit"]
 
 # systemd acts at once, but on a host that thrashes the signal took 11 s to reach the recorder.
 _SIGNAL_SECONDS = 30
 # The service's wrapper kills a Listener that has not ended 30 s after it was told to.
 _EXIT_SECONDS = 40
 _RUNNER_PROGRAMS = ("Runner.Listener", "gitlab-runner")
-_SIGNS: dict[Sign, str] = {
+_PROOFS: dict[Proof, str] = {
     "journal": "systemd gives oom-kill as the reason why the unit ended.",
     "shutdown": "The log has an OOM kill, and the runner's message that it was shut down.",
     "signal": "The job was told to stop within seconds of a kill in that unit.",
@@ -40,7 +40,7 @@ class RunnerStoppedBySystemd(Diagnosis):
     ids = ("runner-oom-policy",)
     rank = Rank.NOTE
 
-    sign: Sign
+    proof: Proof
     unit: str | None
 
     @classmethod
@@ -54,27 +54,27 @@ class RunnerStoppedBySystemd(Diagnosis):
             unit = re.search(RUNNER_UNIT, case.cgroup or "")
             # With the runner itself as the victim, no policy would have kept it.
             if unit and case.logged.killer == "kernel" and case.logged.name not in _RUNNER_PROGRAMS:
-                sign = None if case.t is None or case.t < 0 else _after(measures, case.t, unit[0])
-                if sign or (shutdown and _follows(shutdown, case.logged.stamp)):
-                    yield cls(sign or "shutdown", unit[0])
+                proof = None if case.t is None or case.t < 0 else _after(measures, case.t, unit[0])
+                if proof or (shutdown and _follows(shutdown, case.logged.stamp)):
+                    yield cls(proof or "shutdown", unit[0])
                     return
         if shutdown and _ends_at_a_kill(program_statements.shown(measures, MemoryWarning)):
             yield cls("shutdown", None)
 
     def words(self) -> Words:
-        did = "stopped" if self.sign == "journal" else "likely stopped"
+        did = "stopped" if self.proof == "journal" else "likely stopped"
         unit = self.unit or "UNIT"
         return Words(
             f"systemd {did} the whole CI runner for an OOM kill inside its unit: that is what the"
             " default, OOMPolicy=stop, does.",
-            [_SIGNS[self.sign], self.unit and f"The unit is {self.unit}."],
+            [_PROOFS[self.proof], self.unit and f"The unit is {self.unit}."],
             f"On your own runner, run `sudo systemctl edit {unit}`, put `OOMPolicy=continue` under"
             " `[Service]`, and start it again. Then only the step fails. On a hosted runner, use"
             " `--stop-below 10%`, so that nothing is killed.",
         )
 
 
-def _after(measures: Measures, t: float, unit: str) -> Sign | None:
+def _after(measures: Measures, t: float, unit: str) -> Proof | None:
     """Return what shows that the runner stopped after a kill at that time."""
     recording = measures.recording
     # A kill that only a counter shows is dated by the poll after it.

@@ -5,9 +5,9 @@ nobody attached.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_sizes
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import describe_shmem, lines_at_most, share
 from hostforensics.records.report.memory import Memory, ShmemHolder
@@ -16,7 +16,6 @@ from hostforensics.util.units import MIB, size
 # Databases keep a quarter of RAM or more there on purpose.
 _NOTABLE_SHARE, _WARNING_SHARE = 0.1, 0.5
 _ABANDONED_BYTES = 16 * MIB
-_CAP_SHARE = 0.1
 
 
 class SharedMemory(Diagnosis):
@@ -28,7 +27,7 @@ class SharedMemory(Diagnosis):
 
     memory: Memory
     holder: ShmemHolder | None
-    cap_bytes: float = 0
+    is_ill: bool = True
     is_paste: bool = False
 
     @classmethod
@@ -38,22 +37,26 @@ class SharedMemory(Diagnosis):
         count, told = memory.buckets["shmem"] or 0, None
         if notable_sizes.is_notable(memory, count, _NOTABLE_SHARE):
             told = ledger_at_poll.largest_shmem(memory)
+            severity = notable_sizes.severity(memory, count, _WARNING_SHARE)
             is_paste = measures.recording.kind == "meminfo"
             yield cls(
                 memory,
                 told,
-                _CAP_SHARE * memory.total_bytes,
+                severity == "warning" or bool(told and told.abandoned),
                 is_paste,
-                severity=notable_sizes.severity(memory, count, _WARNING_SHARE),
-                weight=count,
+                severity=severity,
+                ram_bytes=count,
             )
         for each in memory.shmem_holders:
             if each.abandoned and each.bytes >= _ABANDONED_BYTES and each is not told:
-                yield cls(memory, each, name="abandoned-sysv", severity="info", weight=each.bytes)
+                yield cls(
+                    memory, each, name="abandoned-sysv", severity="info", ram_bytes=each.bytes
+                )
 
     def words(self) -> Words:
         memory, holder = self.memory, self.holder
-        advice, count = remedies.for_shmem(holder, self.cap_bytes), memory.buckets["shmem"] or 0
+        advice, count = remedies.for_shmem(holder), memory.buckets["shmem"] or 0
+        advice = advice if self.is_ill else "The host had room beside it, so nothing needs doing."
         if self.id == "abandoned-sysv" and holder:
             return Words(
                 f"{size(holder.bytes)} is in {describe_shmem(holder)}.",
@@ -70,6 +73,6 @@ class SharedMemory(Diagnosis):
             f"{share(count, memory.total_bytes)} is shared memory, {what}.",
             lines_at_most(held, 4) or [f"Shmem is {size(count)}."],
             f"Run `{remedies.RECORD}` on that host to name the holder. {advice}"
-            if self.is_paste
+            if self.is_paste and self.is_ill
             else advice,
         )

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Diagnosis, Rank, RefusalWeight, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import failures
+from hostforensics.analysis.evidence.failures import Judged
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import failures
-from hostforensics.analysis.rules.shared.failures import Judged
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import failure_sentences, remedies
 
 _CLUES = {
@@ -34,10 +35,9 @@ class Sigkill(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        for failure, count in failures.by_kind(measures, "killed"):
-            is_bare = failure.printout.is_generic
-            weight = RefusalWeight.BARE_SIGKILL if is_bare else RefusalWeight.NAMED_SIGKILL
-            yield cls(failure, count, claim=failure.claim, weight=weight)
+        said = sorted(failures.by_kind(measures, "killed"), key=lambda e: e[0].printout.is_generic)
+        for failure, count in said:
+            yield cls(failure, count, sign=Sign(Event.ENDED, failure.claim))
 
     def words(self) -> Words:
         statement, printout, _, clue, _ = self.failure

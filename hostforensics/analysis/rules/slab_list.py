@@ -26,7 +26,7 @@ class SlabList(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         latest = {each.name: each for each in program_statements.shown(measures, ListedSlabCache)}
         if caches := sorted(latest.values(), key=lambda each: -each.bytes):
-            yield cls(caches[:_MOST_NAMED], severity="info", is_news=True, weight=1)
+            yield cls(caches[:_MOST_NAMED], severity="info", is_news=True)
 
     def words(self) -> Words:
         first, *others = (

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from hostforensics.analysis.diagnosis import HOST, Diagnosis, Rank, Words
+from hostforensics.analysis import culprit as culprits
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import ram_pools
+from hostforensics.analysis.evidence.logged_warnings import claim_of_stop
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import last_poll
-from hostforensics.analysis.rules.shared import holder as holder_rules
-from hostforensics.analysis.rules.shared.logged_warnings import claim_of_stop
+from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import holders, warning_sentences
 from hostforensics.analysis.wording.terms import largest_buckets, listing
 from hostforensics.domain import process_kinds
@@ -16,9 +18,6 @@ from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Memory
 from hostforensics.records.session import JobStart, JobStopped
 from hostforensics.util.units import duration, size
-
-# With less than this share of the memory in use, the largest process is not what filled the host.
-_HOLDER_SHARE = 0.1
 
 
 class StoppedBelow(Diagnosis):
@@ -41,19 +40,18 @@ class StoppedBelow(Diagnosis):
             # A job that went on growing was killed at once, and may be gone from the last poll.
             poll = measures.ledger.near(last_poll.fuller(measures, recording.poll_at(stop.t), None))
             memory = ledger_at_poll.at(measures, poll)
-            holder = holder_rules.at_poll(measures, poll, None)
-            used = memory.total_bytes - (memory.available_bytes or 0)
+            pool, claim = ram_pools.at_poll(measures, poll, None), claim_of_stop(stop.room)
+            blame = culprits.of(pool)
             yield cls(
                 stop,
                 max(stop.t - start.t, 0),
                 memory,
-                holder if holder and holder.bytes >= _HOLDER_SHARE * used else None,
+                blame.share.holder if blame else None,
                 poll,
                 severity="critical",
-                claim=claim_of_stop(stop.room),
-                scope=HOST,
-                # A kill of the job's own, with a holder, came first and says more.
-                weight=2.5,
+                sign=Sign(
+                    Event.KILLED, claim, pool if claim.names_a_limit else None, stop.t, None, True
+                ),
             )
 
     def subject(self) -> Subject:

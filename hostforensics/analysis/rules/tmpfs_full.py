@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, RefusalWeight, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import job_limit, limits_met
+from hostforensics.analysis.evidence.job_limit import JobLimit
 from hostforensics.analysis.measures import refusing_limits, shmem_holders
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import job_limit, limits_met
-from hostforensics.analysis.rules.shared.job_limit import JobLimit
+from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.analysis.wording import limit_sentences
 from hostforensics.analysis.wording.terms import capitalised, tmpfs_name
 from hostforensics.records.refusals import LimitUse
@@ -16,7 +17,7 @@ from hostforensics.util.units import size
 
 
 class TmpfsFull(Diagnosis):
-    """`limit` is there if the job failed of it. `cgroup` is the job's, and names its platform."""
+    """`limit` is there if the job failed of it."""
 
     ids = ("tmpfs-full",)
     rank = Rank.REFUSAL
@@ -25,35 +26,27 @@ class TmpfsFull(Diagnosis):
 
     use: LimitUse
     limit: JobLimit | None
-    cgroup: str | None
     workload: Workload | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         end, limit = measures.recording.last(JobEnd), job_limit.of(measures)
-        home = next((each.cgroup for each in reversed(measures.processes.of_job)), None)
-        for each in refusing_limits.between(measures):
+        for each in sorted(refusing_limits.between(measures), key=lambda each: -each.share):
             if each.use.limit != "tmpfs":
                 continue
             if limit and limit.met.approach.use.key == each.use.key:
                 use = limit.met.approach.use
-                yield cls(
-                    use, limit, home, claim=limit.met.claim, weight=RefusalWeight.RECORDED_LIMIT
-                )
+                sign = Sign(Event.REFUSED, limit.met.claim, limits_met.pool(measures, use))
+                yield cls(use, limit, sign=sign)
                 continue
             workload = _workload(measures, each.use)
             # A pod's volume is empty when it starts, so a full one has filled, however long ago.
             grown = each.use.allowed if workload and workload.pod else each.grown
             if limits_met.is_reached(each._replace(step=0, grown=grown)):
-                yield cls(
-                    each.use,
-                    None,
-                    home,
-                    workload,
-                    claim=None if end else Claim("shm", "measured"),
-                    weight=each.share,
-                    is_next_door=bool(end and end.exit_status),
-                )
+                pool = limits_met.pool(measures, each.use, workload)
+                sign = Sign(Event.CAME_NEAR, None if end else Claim("shm", "measured"), pool)
+                has_failed = bool(end and end.exit_status)
+                yield cls(each.use, None, workload, sign=sign, is_next_door=has_failed)
 
     def words(self) -> Words:
         use = self.use
@@ -64,9 +57,8 @@ class TmpfsFull(Diagnosis):
             f" {size(use.used)} of its {size(use.allowed)}.",
             [
                 "A tmpfs has a size of its own, however much RAM is free.",
-                *(self.limit.evidence() if self.limit else ()),
+                *(limit_sentences.of_job(self.limit) if self.limit else ()),
             ],
-            limit_sentences.advice(use, self.cgroup, self.workload),
         )
 
     def parts(self) -> Iterable[tuple[float, float]]:

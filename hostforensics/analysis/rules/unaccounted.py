@@ -6,9 +6,9 @@ It has to last for two polls, because pages that are being freed are in no count
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_sizes
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import describe_hidden, lines_at_most, remainder, share
 from hostforensics.records.report.memory import Memory
@@ -49,7 +49,7 @@ class Unaccounted(Diagnosis):
                 is_paste,
                 is_paste and "HugePages_Total" not in recording.meminfo,
                 severity=severity,
-                weight=left,
+                ram_bytes=left,
             )
         elif rest < -max(_COUNTING_ERROR * memory.total_bytes, MIB):
             yield cls(memory, rest, name="double-counted", severity="info")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_sizes
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.rules.shared import notable_sizes
 from hostforensics.analysis.wording import remedies
 from hostforensics.analysis.wording.terms import share
 from hostforensics.records.report.memory import Memory
@@ -35,7 +35,7 @@ class UnusedHugePages(Diagnosis):
                 memory,
                 pools,
                 severity=notable_sizes.severity(memory, count, _WARNING_SHARE),
-                weight=count,
+                ram_bytes=count,
             )
 
     def words(self) -> Words:

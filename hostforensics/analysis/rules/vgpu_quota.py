@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.diagnosis import Claim, Diagnosis, Rank, Words
+from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import notable_sizes
 from hostforensics.analysis.measures import job_ending
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import vgpu_quotas
-from hostforensics.analysis.rules.shared import notable_sizes
+from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.analysis.wording import gpu_sentences
 from hostforensics.analysis.wording.terms import capitalised, vgpu_container
 from hostforensics.records.report.gpus import Vgpu, VgpuDevice
@@ -35,7 +37,10 @@ class VgpuQuota(Diagnosis):
                 seen = device.nvml_bytes
                 if limit and device.used_bytes >= notable_sizes.FULL_GPU_SHARE * limit:
                     claim = None if job_ending.command(measures) else Claim("gpu", "likely")
-                    yield cls(region, device, living, claim=claim)
+                    sign = Sign(
+                        Event.CAME_NEAR, claim, Pool("gpu", region.container or device.uuid)
+                    )
+                    yield cls(region, device, living, sign=sign)
                 if seen is not None and abs(seen - living) > max(
                     _USUAL_BYTES, _USUAL_SHARE * living
                 ):

@@ -24,7 +24,7 @@ class VgpuSlots(Diagnosis):
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for peak in vgpu_quotas.peaks(measures):
             if peak.region.bad_procnum is not None:
-                yield cls(peak, None, weight=1)
+                yield cls(peak, None)
             for device in peak.shown.devices:
                 if device.dead_bytes:
                     yield cls(peak, device, name="vgpu-dead-slots", severity="info")

@@ -31,11 +31,12 @@ class WorkingSet(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        for use in filter(pod_usage.is_much_cache, pod_usage.containers_at_peak(measures)):
+        uses = filter(pod_usage.is_much_cache, pod_usage.containers_at_peak(measures))
+        for use in sorted(uses, key=lambda each: -each.working_set_bytes):
             asked = use.request.least_bytes if use.request else 0
             is_near = use.limit_bytes and use.working_set_bytes >= _ALARMING_SHARE * use.limit_bytes
             if is_near or (use.excess_bytes and (use.held_bytes or 0) <= asked):
-                yield cls(use, severity="info", is_news=True, weight=use.working_set_bytes)
+                yield cls(use, severity="info", is_news=True)
 
     def words(self) -> Words:
         use = self.use

@@ -47,5 +47,4 @@ def extended(
         " ".join(filter(None, (words.title, title))),
         [*words.evidence, evidence],
         " ".join(filter(None, (first, words.advice, then))),
-        words.snippet,
     )

@@ -11,8 +11,11 @@ def name(device: Gpu) -> str:
     return f"GPU {device.index}" + (f" ({device.name})" if device.name else "")
 
 
-def held(user: User) -> str:
+def held(user: User, has_ended: bool = False) -> str:
     """Return a sentence on what a process held of a device."""
+    if has_ended and not user.process:
+        amount = size(user.bytes) if user.bytes else "Memory"
+        return f"{amount} was listed under pid {user.pid}, which has ended."
     who = f"pid {user.pid}, which is not in our view,"
     if process := user.process:
         who = f"{process.name} (pid {user.pid}){where(process.cgroup, process.workload)}"

@@ -58,10 +58,11 @@ def _limit(report: Report) -> str | None:
     sizing, command = report.sizing, report.command
     if not (sizing and sizing.limit_bytes and command) or command.exit_status != 0:
         return None
-    if any(kill.victim.in_job for kill in report.kills):
+    if any(kill.victim.in_job for kill in report.kills) or report.verdict.ran_out == "cgroup":
         return None
     more = " or more" if sizing.at_least else ""
-    return f"Give it a RAM limit of {size(sizing.limit_bytes)}{more}."
+    heap = f", and a heap of {size(sizing.heap_bytes)}" if sizing.heap_bytes else ""
+    return f"Give it a RAM limit of {size(sizing.limit_bytes)}{more}{heap}."
 
 
 def _cut_off(tests: list[Test]) -> str | None:

@@ -1,16 +1,27 @@
 """A holder in words."""
 
-from hostforensics.analysis.wording.terms import HOLDERS, is_dev_shm, share, tmpfs_name, where
-from hostforensics.parsers.cgroup_path import EMPTY_DIR
+from hostforensics.analysis.measures.leaks import Proof
+from hostforensics.analysis.pools import Share
+from hostforensics.analysis.wording.terms import HOLDERS, pace, share, tmpfs_name, where
+from hostforensics.parsers.cgroup_path import EMPTY_DIR, is_dev_shm
 from hostforensics.records.report.kills import Holder
-from hostforensics.util.units import size
+from hostforensics.util.units import duration, size
 
 _KINDS = {
     "shmem": "shared memory",
     "slab": "kernel memory",
     "hugetlb": "huge pages",
     "page-tables": "page tables",
+    "locked": "locked files",
+    "protected-cache": "cache under a memory.min",
     "unaccounted": "memory that no process or counter shows",
+}
+_PROOFS: dict[Proof, str] = {
+    "lasting": "",
+    "namesakes": ", while its namesakes stayed as they were",
+    "replaced": ", and went on once a killed worker had been replaced",
+    "beneath": ", beneath a larger program that had passed its peak before",
+    "swap": " until it had filled the swap with pages that it does not use",
 }
 
 
@@ -21,6 +32,12 @@ def describe(holder: Holder, inside: str | None = None) -> str:
         return f"{holder.name}{place}"
     if holder.kind == "processes":
         return f"{holder.count} {holder.name} processes{place}"
+    if holder.kind == "locked" and holder.name:
+        return f"files that {holder.name}{place} had locked"
+    if holder.kind == "protected-cache":
+        return _KINDS[holder.kind] + place
+    if holder.kind == "cgroup" and holder.count is None:
+        return f"processes out of view{where(holder.cgroup, holder.workload)}"
     if holder.kind == "cgroup":
         return f"{holder.count} processes{place}, led by {holder.name},"
     if holder.name in HOLDERS and holder.kind != "shmem":
@@ -30,10 +47,15 @@ def describe(holder: Holder, inside: str | None = None) -> str:
     return _KINDS[holder.kind] + (f" ({holder.name})" if holder.name else "") + place
 
 
+def named(holder: Holder) -> str:
+    """Return `python3 (pid 7)`, or the name alone for several processes."""
+    return f"{holder.name} (pid {holder.pid})" if holder.pid else holder.name or holder.kind
+
+
 def verb(holder: Holder) -> str:
     """Return `held`, `likely took`, or the like."""
     return ("likely " if holder.certainty == "likely" else "") + (
-        "held" if holder.count else "took"
+        "held" if holder.count or holder.kind == "cgroup" else "took"
     )
 
 
@@ -41,6 +63,29 @@ def amount(holder: Holder, whole: int | None, of: str) -> str:
     """Return `600 MiB (64% of RAM)`, and its swap. A limit that was lowered is no whole."""
     text = share(holder.bytes, whole, of) if whole and holder.bytes <= whole else size(holder.bytes)
     return text + (f" and {size(holder.swap_bytes)} of swap" if holder.swap_bytes else "")
+
+
+def grew(part: Share, inside: str | None, whole: int | None, of: str) -> str:
+    """Return `agent had grown by 120 MiB, to 126 MiB (42% of the limit)`."""
+    holder = part.holder
+    who = named(holder) if holder.kind == "process" else describe(holder, inside)
+    who += where(holder.cgroup, holder.workload) * (
+        holder.kind == "process" and holder.cgroup != inside
+    )
+    by = f" by {size(part.grew_bytes)}," if part.steady_bytes else ""
+    return f"{who} had grown{by} to {amount(holder, whole, of)}"
+
+
+def leak(part: Share) -> str:
+    """Return the sentence on what shows a leak."""
+    assert part.leak
+    proof, rate, seconds, _ = part.leak
+    climb = (
+        f"It grew steadily for {duration(seconds)}, at {pace(rate)}"
+        if seconds and rate
+        else "It grew"
+    )
+    return f"That is likely a leak. {climb}{_PROOFS[proof]}."
 
 
 def held(holder: Holder, inside: str | None, whole: int | None, of: str) -> str:

@@ -124,6 +124,21 @@ def counted(case: Case) -> list[str]:
     return found
 
 
+def settings(judged: JudgedKill) -> Iterator[str]:
+    """Yield the kernel's settings that made the shortage worse."""
+    if judged.huge_bytes:
+        yield (
+            f"{size(judged.huge_bytes)} was in transparent huge pages, which are resident whole"
+            " however little of them is used. If the data is much smaller, try `madvise` in"
+            " /sys/kernel/mm/transparent_hugepage/enabled."
+        )
+    if count := judged.unusable_swap_bytes:
+        why = "vm.swappiness is 0, or the pages were locked"
+        if judged.kill.scope == "cgroup":
+            why = "this cgroup may use no more (memory.swap.max, or memory.memsw on cgroup v1)"
+        yield f"The host had {size(count)} of swap free, which did not help: {why}."
+
+
 def doubts(judged: JudgedKill) -> Iterator[str]:
     """Yield the corrections and the gaps that a reader should know of."""
     case, kill = judged.case, judged.kill
@@ -143,7 +158,11 @@ def doubts(judged: JudgedKill) -> Iterator[str]:
         yield f"The task table is cut: its {rows} show {size(kill.tasks.rss_bytes)} of RSS."
     if judged.doubt == "idle":
         yield "In the report, more was free or cache than anything held."
-    elif kill.holder is None and case.tally and kill.cause not in ("manual", "fragmentation"):
+    elif (
+        not (kill.holder or judged.blame)
+        and case.tally
+        and kill.cause not in ("manual", "fragmentation")
+    ):
         top = max(case.tally.families, key=lambda each: each.ram.best)
         yield (
             f"The largest that was seen is {top.name}, with {size(top.ram.best)}, but what was not"

@@ -9,6 +9,8 @@ from hostforensics.parsers.cgroup_path import owner
 from hostforensics.records.report.kills import Holder, Kill
 from hostforensics.util.units import size
 
+_MOST_LISTED = 3
+
 
 def with_sentences(judged: JudgedKill) -> Kill:
     """Return a kill as the report shows it."""
@@ -124,6 +126,7 @@ def sentence(judged: JudgedKill, holder_first: bool) -> str:
         return f"{killed} on request, through SysRq, and not because memory ran out."
     if kill.cause == "fragmentation":
         return f"{killed} because memory was fragmented, not because it was short."
+    holder = holder or (judged.blame and judged.blame.share.holder)
     if holder is None:
         if kill.cause in ("process", "many-processes") and kill.buckets:
             rest = (
@@ -138,25 +141,45 @@ def sentence(judged: JudgedKill, holder_first: bool) -> str:
         else:
             rest = "The input does not show who held the memory"
         return f"{killed} {_where(judged)}. {rest}."
+    blame, where = judged.blame, _where(judged)
+    if judged.largest and not blame:
+        return f"{killed} {where}. {_nobody(judged)}"
     killed += " as a bystander" if judged.role == "bystander" else ""
     amount = holders.amount(holder, *_whole(kill))
-    if judged.role == "holder":
-        told = f"it {holders.verb(holder)} the most itself, {amount}"
+    if blame and blame.share.holder is not holder and blame.reason == "grew":
+        told = holders.grew(blame.share, kill.limited_cgroup, *_whole(kill))
+    elif blame and blame.share.holder is not holder and holder.kind != "cgroup":
+        told = held(kill, blame.share.holder)
+    elif judged.role == "holder":
+        told = (
+            f"it was {'likely ' * (holder.certainty == 'likely')}the largest process, with {amount}"
+        )
     elif judged.role == "among-holders" and holder.kind == "processes":
         family = holders.describe(holder, kill.limited_cgroup)
         told = f"it was one of {family} that {holders.verb(holder)} {amount}"
     elif holder_first and kill.victim.name:
         told = held(kill, holder)
         told = told if holder.count else capitalised(told)
-        return f"{told} {_where(judged)}, and {killed}.{_aside(judged)}"
+        return f"{told} {where}, and {killed}.{_aside(judged)}"
     else:
         told = held(kill, holder)
-    return f"{killed} {_where(judged)}: {told}.{_aside(judged)}"
+    return f"{killed} {where}: {told}.{_aside(judged)}"
+
+
+def _nobody(judged: JudgedKill) -> str:
+    few = [
+        f"{holders.describe(each.holder, each.holder.cgroup)} ({size(each.bytes)})"
+        for each in judged.largest[:_MOST_LISTED]
+    ]
+    return f"No one holder stands out: the largest were {listing(few)}."
 
 
 def _aside(judged: JudgedKill) -> str:
+    text, blame, holder = "", judged.blame, judged.kill.holder
+    if blame and blame.share.leak:
+        text = f" {holders.leak(blame.share)}"
+    elif blame and holder and blame.reason == "grew" and blame.share.holder.name != holder.name:
+        text = f" The largest was {holders.describe(holder, holder.cgroup)}, which had not grown."
     if other := judged.ram_holder:
-        return f" The most RAM was in {holders.describe(other)}, with {size(other.bytes)}."
-    if not (grower := judged.grower):
-        return ""
-    return f" That was steady, and it was {grower.name} that grew, by {size(grower.grew_bytes)}."
+        text += f" The most RAM was in {holders.describe(other)}, with {size(other.bytes)}."
+    return text

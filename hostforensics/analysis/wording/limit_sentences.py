@@ -1,13 +1,12 @@
 """A limit that refuses, in words: how near the job came to it, and what moves it."""
 
 from hostforensics.analysis.diagnosis import Words
+from hostforensics.analysis.evidence.job_limit import JobLimit
 from hostforensics.analysis.measures.refusing_limits import Approach
-from hostforensics.analysis.wording import settings
-from hostforensics.analysis.wording.terms import first_clause, is_dev_shm
-from hostforensics.parsers.cgroup_path import EMPTY_DIR
+from hostforensics.analysis.wording import failure_sentences
+from hostforensics.analysis.wording.terms import first_clause
 from hostforensics.records import signals
 from hostforensics.records.refusals import LimitKind, LimitUse
-from hostforensics.records.workload import Workload
 from hostforensics.util.units import plural, size
 
 _NAMES: dict[LimitKind, str] = {
@@ -20,29 +19,6 @@ _NAMES: dict[LimitKind, str] = {
     "mappings": "the limit on a process's memory mappings (vm.max_map_count)",
 }
 _COUNTED = ("user-tasks", "cgroup-tasks", "mappings")
-_NOT_RAM = "More RAM does not move this limit."
-_ADVICE: dict[LimitKind, str] = {
-    "address-space": (
-        "Lift that limit: `ulimit -v unlimited`, or LimitAS= for a unit. It counts what is only"
-        " reserved too, so cap a job with a cgroup instead. More RAM or a larger heap will not"
-        " help."
-    ),
-    "data": (
-        "Lift that limit: `ulimit -d unlimited`, or LimitDATA= for a unit. It counts pages that"
-        " were never touched too, so cap a job with a cgroup instead."
-    ),
-    "commit": "Raise the limit ({setting}), add swap, or set vm.overcommit_memory=0.",
-    "tmpfs": "Make it larger ({setting}), or keep less in it.",
-    "user-tasks": (
-        "Start fewer threads and processes, or raise the limit: `ulimit -u {twice}`, or LimitNPROC="
-        f" for a unit. It counts all that the user runs. {_NOT_RAM}"
-    ),
-    "cgroup-tasks": f"Start fewer threads and processes, or raise it ({{setting}}). {_NOT_RAM}",
-    "mappings": (
-        "Raise it on the host with `sysctl vm.max_map_count={twice}`. If the count only ever grows,"
-        f" mappings or threads leak: see /proc/PID/maps. {_NOT_RAM}"
-    ),
-}
 
 
 def name(use: LimitUse) -> str:
@@ -60,20 +36,15 @@ def figures(use: LimitUse) -> str:
     return f"{amount(use.used)} of {amount(use.allowed)} were in use"
 
 
-def advice(use: LimitUse, job_cgroup: str | None = None, workload: Workload | None = None) -> str:
-    """Return what to change. The job's cgroup shows which platform sets the size of /dev/shm."""
-    twice, setting = 2 * use.allowed, ""
-    if use.limit == "commit":
-        setting = settings.on("commit", None)
-    elif EMPTY_DIR.search(use.mount or ""):
-        setting = settings.on("shm", "emptyDir", twice)
-    elif workload and workload.qos and is_dev_shm(use.mount):
-        setting = settings.on("shm", "kubernetes", twice)
-    elif use.limit == "tmpfs":
-        setting = settings.of("shm", job_cgroup if use.mount == "/dev/shm" else None, twice)
-    elif use.limit == "cgroup-tasks":
-        setting = settings.of("tasks", use.cgroup, twice)
-    return _ADVICE[use.limit].format(setting=setting, twice=twice)
+def of_job(limit: JobLimit) -> list[str | None]:
+    """Return what shows that the job failed at a limit, with its own message if it had one."""
+    said: Words | None = None
+    if limit.failure:
+        statement, printout, *_ = limit.failure
+        said = failure_sentences.of(statement, printout)._replace(
+            evidence=failure_sentences.filled(printout.evidence, statement)
+        )
+    return evidence(limit.met.approach, limit.met.signal, said)
 
 
 def evidence(approach: Approach, number: int | None, said: Words | None) -> list[str | None]:

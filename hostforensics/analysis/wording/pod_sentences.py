@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from hostforensics.analysis.facts import JudgedKill, Resources
+from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures.pod_usage import Request, Use
 from hostforensics.analysis.wording import settings
 from hostforensics.analysis.wording.terms import cgroup_name, listing, workload_name
+from hostforensics.records.workload import Workload
 from hostforensics.util.units import size
 
 WORKING_SET = (
@@ -80,22 +81,19 @@ def evidence(judged: JudgedKill) -> Iterator[str | None]:
         yield f"The pod's emptyDir volumes in memory: {listing(facts.described.memory_volumes)}."
 
 
-def setting(resources: Resources) -> str:
+def setting(workload: Workload | None, request_bytes: int, limit_bytes: int) -> str:
     """Return the two settings, and the container that they are for."""
-    limit = settings.written(resources.limit_bytes, True)
-    asked = settings.written(resources.request_bytes, True)
-    workload = resources.workload
+    limit, asked = settings.written(limit_bytes), settings.written(request_bytes)
     whose = f" for {workload_name(workload)}" if workload and workload.container else ""
     return f"resources.limits.memory: {limit}i and resources.requests.memory: {asked}i{whose}"
 
 
-def snippet(*all_resources: Resources | None) -> str | None:
-    """Return the lines for the manifests of the containers that have names."""
-    parts = [
+def snippet(workload: Workload | None, request_bytes: int, limit_bytes: int) -> str | None:
+    """Return the lines for the manifest of a container that has a name."""
+    if not (workload and workload.pod and _PLAIN_NAME.fullmatch(workload.container or "")):
+        return None
+    return (
         f"- name: {workload.container}\n  resources:\n"
-        f"    requests:\n      memory: {settings.written(request_bytes, True)}i\n"
-        f"    limits:\n      memory: {settings.written(limit_bytes, True)}i"
-        for workload, request_bytes, limit_bytes in filter(None, all_resources)
-        if workload and workload.pod and _PLAIN_NAME.fullmatch(workload.container or "")
-    ]
-    return "\n".join(parts) or None
+        f"    requests:\n      memory: {settings.written(request_bytes)}i\n"
+        f"    limits:\n      memory: {settings.written(limit_bytes)}i"
+    )

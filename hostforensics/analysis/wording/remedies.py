@@ -1,8 +1,8 @@
 """What to do about each kind of memory. Findings about a host and about a kill share these."""
 
-from hostforensics.analysis.wording import settings
-from hostforensics.analysis.wording.terms import is_dev_shm
-from hostforensics.parsers.cgroup_path import EMPTY_DIR
+from hostforensics.analysis.pools import Pool, Share
+from hostforensics.analysis.wording.terms import cgroup_name
+from hostforensics.parsers.cgroup_path import EMPTY_DIR, is_dev_shm
 from hostforensics.records.report.memory import ShmemHolder
 from hostforensics.util.units import MIB, size
 
@@ -113,13 +113,44 @@ def for_huge_pages(unused: dict[int, int]) -> str:
     )
 
 
-def for_shmem(holder: ShmemHolder | None, cap_bytes: float) -> str:
+def for_share(share: Share, pool: Pool, setting: str | None) -> str:
+    """Return how to free a kind of memory."""
+    holder = share.holder
+    if holder.kind == "locked":
+        return (
+            f"Make {holder.name or 'the program that calls mlock'} lock less of its files, or none:"
+            " the kernel cannot reclaim locked pages. LimitMEMLOCK= bounds them for a unit."
+        )
+    if holder.kind == "protected-cache":
+        return (
+            f"Lower the memory.min of {cgroup_name(holder.cgroup, holder.workload)} ({setting})."
+            " memory.low protects its cache too, but gives way before anything is killed."
+        )
+    if holder.kind == "shmem":
+        is_in_pod = pool.kind == "cgroup" and pool.platform == "kubernetes"
+        return POD_SHMEM if is_in_pod and not share.shmem else for_shmem(share.shmem, setting)
+    if holder.kind == "hugetlb":
+        return for_huge_pages(share.unused_huge_pages)
+    if holder.name in _HIDDEN:
+        return _HIDDEN[holder.name]
+    if holder.kind == "slab" and pool.kind != "host":
+        return (
+            "Kernel memory counts against the limit: look for full pipes and sockets, or for very"
+            " many open or cached files."
+        )
+    if holder.kind != "unaccounted":
+        return PAGE_TABLES if holder.kind == "page-tables" else SLAB
+    swapped = size(share.swapped_bytes)
+    zram = f"{swapped} was swapped: if that is zram, it may be the holder (`zramctl`). "
+    return UNEXPLAINED if share.was_searched else zram * bool(share.swapped_bytes) + UNSEEN
+
+
+def for_shmem(holder: ShmemHolder | None, setting: str | None = None) -> str:
     """Return the advice for shared memory, given its largest holder if that is known."""
     if holder is None:
         return (
             "Dropping caches does not free it. Look with `df -h -t tmpfs` and `ipcs -m`, then"
-            " delete what is stale, or cap the mount (`mount -o"
-            f" remount,size={settings.written(cap_bytes)} PATH`)."
+            " delete what is stale, or cap the mount with its option `size`."
         )
     if holder.abandoned:
         return (
@@ -139,7 +170,7 @@ def for_shmem(holder: ShmemHolder | None, cap_bytes: float) -> str:
     is_shm = holder.workload and holder.workload.qos and is_dev_shm(holder.name)
     if is_shm or EMPTY_DIR.search(holder.name or ""):
         return POD_SHMEM
+    cap = f" Then cap the mount with its option {setting}." if setting else ""
     return (
-        f"Files on tmpfs are RAM. Delete what is stale in {holder.name}, move it to a disk, or cap "
-        f"the mount with its option size={settings.written(cap_bytes)}."
+        f"Files on tmpfs are RAM. Delete what is stale in {holder.name}, or move it to a disk.{cap}"
     )

@@ -1,31 +1,22 @@
 """The one table of the setting that moves each limit, on each platform."""
 
 import math
-from typing import Literal
+import re
 
 from hostforensics.parsers.cgroup_path import platform
-from hostforensics.records.report.verdict import RanOut
-from hostforensics.util.units import MIB
-
-# `high` is a cgroup's memory.high.
-Limit = RanOut | Literal["high"]
+from hostforensics.util.units import GIB, MIB
 
 # `{size}` reads like 540M and `{lower}` like 540m. The platform None stands for any other, or for
 # one that the input does not show, so its words name nothing that might not be there.
-SETTINGS: dict[tuple[Limit, str | None], str] = {
-    ("cgroup", "kubernetes"): (
-        "resources.limits.memory: {size}i and resources.requests.memory: {size}i"
-    ),
-    ("cgroup", "kubelet"): (
-        "the kubelet sets this one to the node's allocatable memory: lower kubeReserved or"
-        " systemReserved, or give the pods limits that fit the node"
-    ),
+SETTINGS: dict[tuple[str, str | None], str] = {
+    ("cgroup", "kubernetes"): "resources.limits.memory: {size}i",
     ("cgroup", "docker"): "`docker run --memory={lower}`",
     ("cgroup", "podman"): "`podman run --memory={lower}`",
     ("cgroup", "nerdctl"): "`nerdctl run --memory={lower}`",
     ("cgroup", "container"): "{size} as the container's memory limit",
     ("cgroup", "lxc"): "lxc.cgroup2.memory.max = {size}",
     ("cgroup", "lxc-v1"): "lxc.cgroup.memory.limit_in_bytes = {size}",
+    ("cgroup", "proxmox"): "`pct set {number} --memory {mib}`",
     ("cgroup", "slurm"): "`sbatch --mem={size}`",
     ("cgroup", "nomad"): "memory = {mib}, or memory_max, in the task's resources block",
     ("cgroup", "systemd"): "MemoryMax={size}",
@@ -46,29 +37,35 @@ SETTINGS: dict[tuple[Limit, str | None], str] = {
     ("shm", "emptyDir"): "sizeLimit: {size}i, under a memory limit of the pod that covers it too",
     ("shm", "container"): "{size} as the container's size of /dev/shm",
     ("shm", None): "the mount's option size={size}",
-    # For a heap, the kind of the runtime's message stands in the platform's place.
-    ("heap", "jvm-heap"): "-Xmx{lower}",
-    ("heap", "node-heap"): "--max-old-space-size={mib}",
-    ("commit", None): "vm.overcommit_ratio or vm.overcommit_kbytes",
+    ("mount", None): "size={size}",
+    ("min", "systemd"): "MemoryMin=0",
+    ("min", None): "0 in its memory.min",
+    ("heap", "jvm"): "-Xmx{lower}",
+    ("heap", "node"): "--max-old-space-size={mib}",
+    ("heap", "spark-executor"): "spark.executor.memory={lower}",
+    ("heap", "spark-driver"): "`spark-submit --driver-memory {lower}`",
+    ("heap", None): "{size}",
+    ("address-space", None): "`ulimit -v unlimited`, or LimitAS= for a unit",
+    ("data", None): "`ulimit -d unlimited`, or LimitDATA= for a unit",
+    ("user-tasks", None): "`ulimit -u {count}`, or LimitNPROC= for a unit",
+    ("mappings", None): "`sysctl vm.max_map_count={count}`",
+    ("commit", None): "`sysctl vm.overcommit_kbytes={kib}`",
 }
 
 
-def written(count: float, round_up: bool = False) -> str:
-    """Return a size as limits are written, such as `540M` or `12G`, to two digits."""
-    mib = max(count / MIB, 1)
-    value, unit = (mib / 1024, "G") if mib >= 10240 else (mib, "M")
-    step = 10 ** max(int(math.log10(value)) - 1, 0)
-    return f"{(math.ceil if round_up else math.floor)(value / step) * step}{unit}"
+def written(count: int) -> str:
+    """Return a size as limits are written, such as `540M` or `12G`."""
+    return f"{math.ceil(count / MIB)}M" if count % GIB else f"{count // GIB}G"
 
 
-def on(limit: Limit, name: str | None, count: float = 0, round_up: bool = True) -> str:
+def on(limit: str, name: str | None, count: int = 0, cgroup: str | None = None) -> str:
     """Return how a platform sets a limit to a size."""
-    size = written(count, round_up)
-    mib = int(size[:-1]) * (1024 if size.endswith("G") else 1)
+    size, number = written(count), re.search(r"\d+", cgroup or "")
     text = SETTINGS.get((limit, name)) or SETTINGS[limit, None]
-    return text.format(size=size, lower=size.lower(), mib=mib, count=int(count))
+    units = {"mib": math.ceil(count / MIB), "kib": count >> 10, "count": count}
+    return text.format(size=size, lower=size.lower(), number=number and number[0], **units)
 
 
-def of(limit: Limit, cgroup: str | None, count: float, round_up: bool = True) -> str:
-    """Return how the owner of a cgroup sets a limit to a size."""
-    return on(limit, platform(cgroup), count, round_up)
+def of(limit: str, cgroup: str | None) -> str:
+    """Return how the owner of a cgroup takes a limit away."""
+    return on(limit, platform(cgroup))

@@ -1,49 +1,35 @@
 """The job's peak and the limit to set, in words."""
 
-from msgspec.structs import replace
-
-from hostforensics.analysis.facts import Resources, Sized
-from hostforensics.analysis.wording import pod_sentences, settings
+from hostforensics.analysis.cure import Plan
+from hostforensics.analysis.wording import cure_sentences
 from hostforensics.analysis.wording.terms import at_most, listing
 from hostforensics.records.report.job import Sizing
 from hostforensics.util.units import MIB, duration, size
 
-_HEAP_OPTIONS = {"jvm": ("The JVM", "-Xmx{}m"), "node": ("Node", "--max-old-space-size={}")}
 # What held less of the peak than this share is not named.
 _NAMED_SHARE = 0.1
 # Any small process has a large share in the kernel, which is no news.
 _NAMED_KERNEL_BYTES = 4 * MIB
 
 
-def with_sentences(sized: Sized) -> Sizing:
-    """Return the sizing with its setting and its advice."""
-    sizing = sized.sizing
-    if sizing.limit_bytes is None:
-        return sizing
-    setting = settings.on("cgroup", sized.platform, sizing.limit_bytes)
-    advice = f"Set {setting}."
-    if sized.was_cut_short:
-        advice = f"Try {setting}: a kill cut the job short, so it may need more."
-    elif sizing.at_least:
-        advice = f"Set {setting}, or more, since a higher peak may have been missed."
-    if sized.own_heap:
-        runtime, heap_bytes, limit_bytes = sized.own_heap
-        name, option = _HEAP_OPTIONS[runtime]
-        advice += (
-            f" {name} takes only a share of that for its heap; with"
-            f" `{option.format(heap_bytes // MIB)}`, {size(limit_bytes)} is enough."
-        )
-    if sized.maps_data:
-        advice += (
+def advice(job: Plan, sizing: Sizing, recorder_bytes: int) -> str:
+    """Return the sentences on the job's limit."""
+    text = cure_sentences.sentence(job)
+    if job.basis != "peak":
+        return text
+    if sizing.at_least:
+        text += " It may need more, since a higher peak may have been missed."
+    if (sizing.mapped_bytes or 0) > (job.size or 0):
+        text += (
             f" It also mapped {size(sizing.mapped_bytes)} of files, which the kernel can drop. Add"
             " that if it reads them again and again."
         )
-    if sized.recorder_bytes:
-        advice += f" Add {size(sized.recorder_bytes)} if hostforensics runs under it too."
-    snippet = pod_sentences.snippet(
-        Resources(sized.workload, sizing.limit_bytes, sizing.limit_bytes)
-    )
-    return replace(sizing, setting=setting, advice=advice, snippet=snippet)
+    if recorder_bytes >= _NAMED_SHARE / 2 * (job.size or 0):
+        text += (
+            f" hostforensics ran under the same limit, and took {size(recorder_bytes)} that this"
+            " leaves out."
+        )
+    return text
 
 
 def moment(sizing: Sizing) -> str | None:

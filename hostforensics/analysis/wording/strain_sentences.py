@@ -1,8 +1,8 @@
 """Strain in words: what was held up, at which limit, and what to do."""
 
 from hostforensics.analysis.diagnosis import Words
-from hostforensics.analysis.facts import Resources, Strain
-from hostforensics.analysis.wording import holders, pod_sentences, settings
+from hostforensics.analysis.facts import Strain
+from hostforensics.analysis.wording import holders
 from hostforensics.analysis.wording.terms import cgroup_name, sentence, share
 from hostforensics.util.units import duration, size
 
@@ -16,36 +16,22 @@ _DID = {
 
 def clause(strain: Strain) -> str:
     """Return `unit a.service was throttled at its memory.high of 150 MiB`, and who held that."""
-    limit, is_host = size(strain.limit_bytes), strain.claim.ran_out == "host"
+    pool, is_host = strain.pool, strain.pool.kind == "host"
+    limit = size(pool.size)
     did = _DID.get(strain.kind)
     if is_host:
-        left = share(strain.available_bytes or 0, strain.limit_bytes or 0)
+        left = share(strain.available_bytes or 0, pool.size or 0)
         text = f"the host {did}" if did else f"the host had only {left} available"
-    elif strain.cgroup is None:
+    elif pool.name is None:
         who = "our container" if strain.is_of_job else "some cgroup"
         text = f"{who} {did}, likely at a limit that is out of view: the host had room"
     else:
-        at = f"its memory.high of {limit}" if strain.is_high else f"its {limit} limit"
-        text = f"{cgroup_name(strain.cgroup, strain.workload)} {did or 'was'} at {at}"
+        at = f"its memory.high of {limit}" if pool.kind == "high" else f"its {limit} limit"
+        text = f"{cgroup_name(pool.name, pool.workload)} {did or 'was'} at {at}"
     if strain.holder:
         whole = "RAM" if is_host else "the limit"
-        text += f": {holders.held(strain.holder, strain.cgroup, strain.limit_bytes, whole)}"
+        text += f": {holders.held(strain.holder, pool.name, pool.size, whole)}"
     return text
-
-
-def advice(strain: Strain) -> str:
-    """Return the way out."""
-    if strain.claim.ran_out == "host":
-        return "What runs does not fit in RAM. Run less at once, or add RAM."
-    if strain.cgroup is None or strain.higher_limit_bytes is None:
-        return (
-            "Look for a memory.max or memory.high above it, such as its pod's. `sudo hostforensics"
-            " collect` on the host names it."
-        )
-    setting = settings.on(
-        "high" if strain.is_high else "cgroup", strain.platform, strain.higher_limit_bytes
-    )
-    return f"What runs in it does not fit. Raise the limit ({setting}), or run less in it."
 
 
 def words(strain: Strain) -> Words:
@@ -62,6 +48,10 @@ def words(strain: Strain) -> Words:
         evidence += [f"{size(count)} {what}."] if isinstance(count, int) and count else []
     if strain.available_bytes is not None:
         evidence.append(f"The host had {size(strain.available_bytes)} available.")
-    higher = strain.higher_limit_bytes
-    snippet = pod_sentences.snippet(Resources(strain.workload, higher, higher) if higher else None)
-    return Words(sentence(clause(strain) + "."), evidence, advice(strain), snippet)
+    advice = ""
+    if strain.pool.kind != "host" and not strain.pool.size:
+        advice = (
+            "Look for a memory.max or memory.high above it, such as its pod's. `sudo hostforensics"
+            " collect` on the host names it."
+        )
+    return Words(sentence(clause(strain) + "."), evidence, advice)

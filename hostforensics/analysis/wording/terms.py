@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
-from hostforensics.parsers.cgroup_path import EMPTY_DIR, SHARED_SHM, Owner, owner, pod_name
+from hostforensics.parsers.cgroup_path import EMPTY_DIR, Owner, is_dev_shm, owner, pod_name
 from hostforensics.records.oom import LogEvent
 from hostforensics.records.report.gpus import GpuEvent, Vgpu
 from hostforensics.records.report.kills import Cause
@@ -142,11 +142,6 @@ def tmpfs_name(mount: str | None, workload: Workload | None) -> str:
     if volume := EMPTY_DIR.search(mount or ""):
         return f"the memory-backed emptyDir {volume[2]}{whose or f' of pod {volume[1]}'}"
     return f"/dev/shm{whose}" if whose and is_dev_shm(mount) else f"the tmpfs at {mount}{whose}"
-
-
-def is_dev_shm(mount: str | None) -> bool:
-    """Say whether a mount is some container's /dev/shm, as it or its host names that."""
-    return mount == "/dev/shm" or bool(SHARED_SHM.search(mount or ""))
 
 
 def vgpu_container(region: Vgpu) -> str:

@@ -1,13 +1,11 @@
 """The recorder's warnings, as a log has them, and a stop by `--stop-below`, in words."""
 
-from hostforensics.analysis.diagnosis import Claim, Words
-from hostforensics.analysis.wording import failure_sentences, settings
+from hostforensics.analysis.diagnosis import Words
+from hostforensics.analysis.signs import Claim
+from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import cgroup_name, listing, pace, share
-from hostforensics.domain import shortage
 from hostforensics.records.memory_warnings import Headroom, Held, MemoryWarning
 from hostforensics.util.units import duration, size
-
-_HOST_ADVICE = "Run less at once, or use a machine with more RAM."
 
 
 def left(room: Headroom) -> str:
@@ -23,7 +21,7 @@ def stop_advice(claim: Claim) -> str:
     """Return what to do about a job that `--stop-below` ended."""
     if claim.ran_out == "nothing":
         return "The host had room, so lower --stop-below: a tenth of RAM is enough to act in time."
-    return f"{_HOST_ADVICE} If the job only just fits, lower --stop-below."
+    return "If the job only just fits, lower --stop-below."
 
 
 def _who(held: Held) -> str:
@@ -60,9 +58,8 @@ def _advice(line: MemoryWarning, claim: Claim | None) -> str:
     if claim and claim.ran_out != ("host" if room.cgroup is None else "cgroup"):
         return f"The kernel's log on that host shows more: `{failure_sentences.KERNELS_LOG}`."
     if room.cgroup is not None:
-        setting = settings.of("cgroup", room.cgroup, shortage.FIRST_TRY * room.limit_bytes)
-        return f"Raise the limit ({setting}), or run less in it."
-    return f"{_HOST_ADVICE} `--stop-below 10%` ends the job before it takes the runner down."
+        return ""
+    return "`--stop-below 10%` ends the job before it takes the runner down."
 
 
 def of(line: MemoryWarning, claim: Claim | None, holder: Held | None) -> Words:

@@ -50,6 +50,7 @@ PRINTOUTS = [
         "A Go program reached the runtime's own cap of {threads} threads.",
         "Bound how many goroutines block in system calls at once. debug.SetMaxThreads moves the"
         " cap.",
+        is_fixed=True,
     ),
     Printout(
         "go-stack",

@@ -76,6 +76,7 @@ PRINTOUTS = [
         "Run fewer workers at once, or use a larger build machine. A larger heap for Node hastens"
         " such a kill.",
         is_likely=True,
+        is_fixed=True,
     ),
     Printout(
         "heroku-quota",

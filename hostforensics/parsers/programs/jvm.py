@@ -1,6 +1,7 @@
 """The Java virtual machine. The text after OutOfMemoryError says which of its pools was full."""
 
 from hostforensics.parsers.printout import COUNT, GAP, Printout
+from hostforensics.parsers.programs import spark
 
 _ERROR = "OutOfMemoryError"
 _THROWN = rf"{_ERROR}['\"]?:? ?['\"]?"
@@ -33,6 +34,8 @@ PRINTOUTS = [
         " -XX:+HeapDumpOnOutOfMemoryError.",
         evidence=["The text sets the heap's size to {limit}."],
         before=[_XMX],
+        complete=spark.claim_heap,
+        platform="jvm",
     ),
     Printout(
         "jvm-metaspace",
@@ -98,6 +101,7 @@ PRINTOUTS = [
         ],
         "The app's Java heap reached the cap that Android gives each app.",
         "Hold less at once, such as by scaling bitmaps down. android:largeHeap raises the cap.",
+        is_fixed=True,
     ),
     Printout(
         "jvm-threads",

@@ -188,6 +188,7 @@ PRINTOUTS = [
         "The kubelet evicted a pod because its node was running out of process ids.",
         "Find the pod that leaks processes or threads, and bound it with the kubelet's"
         " podPidsLimit.",
+        is_fixed=True,
     ),
     Printout(
         "kubelet-disk-eviction",

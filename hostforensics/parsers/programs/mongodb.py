@@ -11,5 +11,6 @@ PRINTOUTS = [
         "A sort in MongoDB reached its own cap of {limit}.",
         "Add an index that gives that order, or pass allowDiskUse. More RAM does not help.",
         evidence=[],
+        is_fixed=True,
     ),
 ]

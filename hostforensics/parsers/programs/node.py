@@ -29,9 +29,10 @@ PRINTOUTS = [
             "Node's heap was full at {used}. That is V8's own cap, whatever the machine had free.",
             "Node's heap was full. That is V8's own cap, whatever the machine had free.",
         ],
-        "Raise it with NODE_OPTIONS=--max-old-space-size=MIB, and keep it well under the"
-        " container's limit. If it fills at any size, find the leak with"
-        " --heapsnapshot-near-heap-limit=1.",
+        "Raise --max-old-space-size where it is set: a flag on Node's command line overrides"
+        " NODE_OPTIONS. Keep it well under the container's limit. If it fills at any size, find the"
+        " leak with --heapsnapshot-near-heap-limit=1.",
+        platform="node",
         before=[_COLLECTION, r"max[-_]old[-_]space[-_]size[=\s](?P<limit_mib>\d{1,7})\b"],
         evidence=["The text sets its old space to {limit}."],
     ),
@@ -49,6 +50,7 @@ PRINTOUTS = [
         "A single array, Map or object in Node outgrew the largest size that V8 allows.",
         "Split the data, or find the loop that never ends. --max-old-space-size does not move this"
         " limit.",
+        is_fixed=True,
     ),
     Printout(
         "node-refused",

@@ -14,7 +14,7 @@ from hostforensics.records.report.memory import Cgroup, Growth, Memory, Swap, Tm
 from hostforensics.records.report.processes import Process, ProcessGroup, ProcessInside
 from hostforensics.records.report.source import Source
 from hostforensics.records.report.timeline import Focus, Timeline
-from hostforensics.records.report.verdict import Finding, NotMeasured, Verdict
+from hostforensics.records.report.verdict import Cure, Finding, NotMeasured, Verdict
 
 SCHEMA_VERSION = 1
 
@@ -29,6 +29,7 @@ class Report(Struct, kw_only=True):
     not_measured: list[NotMeasured]
     source: Source
     poll_count: int
+    cures: list[Cure] = []
     longest_gap_seconds: float | None = None
     command: Command | None = None
     sizing: Sizing | None = None

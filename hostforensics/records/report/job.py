@@ -38,7 +38,7 @@ class Step(Struct):
 
 
 class Workers(Struct):
-    """The job with this many workers if its largest steps peak together, and its limit."""
+    """The job with this many workers, and its limit. Any count but this run's is a worst case."""
 
     count: int
     peak_bytes: int
@@ -70,6 +70,8 @@ class Sizing(Struct):
     worker_name: str | None = None
     worker_count: int | None = None
     workers_are_threads: bool = False
+    # The heap to give a runtime that would otherwise take too small a share of the limit.
+    heap_bytes: int | None = None
     # The limit in the words of the platform, and a sentence or two around that.
     setting: str | None = None
     advice: str | None = None

@@ -41,7 +41,11 @@ class Trigger(Struct):
 
 
 class Holder(Struct):
-    """Who really held the most: `process`, `processes`, `cgroup`, or a kind of memory."""
+    """Who really held the most: `process`, `processes`, `cgroup`, or a kind of memory.
+
+    Beside the kinds that can be a `cause`, those are `locked` files and `protected-cache`. A
+    `cgroup` has no `count` if its processes were out of view.
+    """
 
     kind: str
     name: str | None

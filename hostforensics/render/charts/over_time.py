@@ -157,7 +157,8 @@ def _job(report: Report, moments: Moments) -> Chart | None:
         return None
     shown = [each for each in job.parts if max(each.bytes) > _VISIBLE_SHARE * sizing.peak_bytes]
     lines = [Line(e.name, f"c{n}", "area", e.bytes, job.seconds) for n, e in enumerate(shown)]
-    lines += _limit("advised limit", sizing.limit_bytes, moments, "advised")
+    if any(each.bytes == sizing.limit_bytes for each in report.cures):
+        lines += _limit("advised limit", sizing.limit_bytes, moments, "advised")
     lines += _limit("budget", sizing.budget_bytes, moments)
     note = "This is what the kernel could not reclaim from the job, with shared pages counted once."
     if sizing.kernel_bytes is None:

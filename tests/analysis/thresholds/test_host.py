@@ -13,7 +13,7 @@ from tests.support.run import MIB, ids
 edge = Edges()
 
 
-@edge(520, 480)
+@edge(1020, 980)
 def low_memory(available):
     return "low-memory" in ids(host(available))
 

@@ -146,12 +146,11 @@ def a_cgroup_of_several_programs(each):
 
 
 @edge(80, 100, 500)
-@edge(None, 200, 460)
+@edge(190, 240, 350)
 def somebody_else_grew(growth, start):
-    start, growth = (start - 15, 200) if growth is None else (start, growth)
     first = [(500, "postgres", start, OURS), (501, "shipper", 350 - growth, THEIRS)]
     return (
-        "That was steady"
+        "shipper (pid 501) in container bbbbbbbbbbbb had grown"
         in recorded(first, [(500, "postgres", 500, OURS), (501, "shipper", 350, THEIRS)]).headline
     )
 

@@ -55,17 +55,19 @@ def test_shared_libraries_do_not_grow_when_steps_meet():
     assert story.report().sizing.limit_bytes == 560 * MIB
 
 
-@pytest.mark.parametrize(("kept", "limit"), [(75, 250), (78, 520)])
-def test_a_small_default_heap_is_half_of_its_limit(kept, limit):
+@pytest.mark.parametrize(("kept", "given"), [(50, None), (55, 91)])
+def test_a_small_default_heap_is_half_of_its_limit(kept, given):
     heap = Heap("jvm", 2000 * MIB, 25, 90 * MIB, kept * MIB, collections=3)
     story = job(150).add(InsideScan(1, [Inside(40, 100 * MIB, heap=heap)]))
-    assert story.report().sizing.limit_bytes == limit * MIB
+    assert story.report().sizing.heap_bytes == (given and given * MIB)
 
 
-@pytest.mark.parametrize(("resident", "limit"), [(285, 340), (290, 530)])
-def test_a_default_heap_of_node_that_outgrows_the_smallest(resident, limit):
+@pytest.mark.parametrize(("resident", "given"), [(285, None), (290, 270)])
+def test_a_default_heap_of_node_that_outgrows_the_smallest(resident, given):
     inside = Inside(40, heap_bytes=resident * MIB, heap=Heap("node"))
-    assert job(300).add(InsideScan(1, [inside])).report().sizing.limit_bytes == limit * MIB
+    assert job(300).add(InsideScan(1, [inside])).report().sizing.heap_bytes == (
+        given and given * MIB
+    )
 
 
 def after_a_kill(later_mib=50, steps=(), parent_mib=0):
@@ -76,7 +78,9 @@ def after_a_kill(later_mib=50, steps=(), parent_mib=0):
         alive = [(50 + i, "xz", mib * MIB, {**IN_JOB, "ppid": 49}) for i in range(count)]
         story.poll(parent + alive, [cgroup(HOME, count * mib * MIB, 300 * MIB)], oom_kill=n // 2)
     rows = [(55 - i, "xz", 50) for i in range(6)] + [(49, "xz", parent_mib)] * bool(parent)
-    lines = logs.report(rows, state=logs.cgroup_block(HOME, 300, anon=300), limited=HOME)
+    lines = logs.report(
+        rows, state=logs.cgroup_block(HOME, 300, anon=300 + parent_mib), limited=HOME
+    )
     story.add(*(KernelLine(1.2, line, uptime_seconds=1001.2) for line in lines), JobEnd(2, 123))
     if steps:
         running = [Running("xz", 6, 300 * MIB, 6, 300 * MIB)]
@@ -84,7 +88,7 @@ def after_a_kill(later_mib=50, steps=(), parent_mib=0):
     return story.report().findings[0].advice
 
 
-@pytest.mark.parametrize(("later", "words"), [(54, "may have needed more"), (56, "about 56 MiB")])
+@pytest.mark.parametrize(("later", "words"), [(54, "may have been growing"), (56, "about 56 MiB")])
 def test_a_survivor_has_to_grow_to_show_a_workers_peak(later, words):
     assert words in after_a_kill(later)
 
@@ -117,7 +121,8 @@ def test_nor_is_a_victim_s_growth_since_the_last_sample_inherited():
 
 
 def test_the_parent_of_a_pool_is_no_worker():
-    assert "5 xz at once, not 6 (each took about 50 MiB" in after_a_kill(parent_mib=2)
+    # Each worker may still share the 8 MiB of its parent.
+    assert "xz at once (a guess: each had 42 MiB" in after_a_kill(parent_mib=8)
 
 
 @pytest.mark.parametrize(("outside", "part"), [(30, "heap"), (34, "other_anon")])

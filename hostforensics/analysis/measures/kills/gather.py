@@ -7,6 +7,7 @@ from hostforensics.analysis.measures.kills import (
     join,
     last_poll,
     memory_at_kill,
+    pinned_cache,
     task_sums,
 )
 from hostforensics.analysis.measures.kills.case import Case
@@ -16,6 +17,9 @@ from hostforensics.inputs.recording import USUAL_PAGE_SIZE
 from hostforensics.parsers.log import number_incidents
 from hostforensics.records.oom import Dump, LoggedKill
 from hostforensics.records.session import JobEnd
+
+# Other programs lock a little too, so the locker has only this share of all that is locked.
+_LOCKER_SHARE = 0.8
 
 
 @cached
@@ -45,6 +49,7 @@ def unfinished(measures: Measures) -> list[Case]:
     return found
 
 
+@cached
 def at_poll(measures: Measures, poll: int, limited: str | None) -> Case:
     """Return a poll as a case without a victim, to ask who held a cgroup's or the host's memory."""
     kill = LoggedKill(inferred.stamp(measures, poll), "kernel", "cgroup" if limited else "global")
@@ -63,6 +68,7 @@ def _add_evidence(measures: Measures, found: list[Case]) -> None:
         if dump := case.dump:
             case.moment = memory_at_kill.of(dump, case.page_bytes)
             table = _table_of_report(measures, case, dump) if dump.rows else table
+            _add_pinned(measures, case, table)
         case.moment.total_bytes = case.moment.total_bytes or kill.sizes.get("host-total")
         if case.poll is not None and not (case.moment.buckets or table.rows):
             case.moment, table = _of_last_poll(measures, case, case.poll)
@@ -77,6 +83,24 @@ def _add_evidence(measures: Measures, found: list[Case]) -> None:
         if dump and dump.rows:
             case.listed = case.listed or table
     _add_tallies(found, tables)
+
+
+def _add_pinned(measures: Measures, case: Case, table: Table) -> None:
+    """A report has no memory.min, and shows who locked pages only by a row that is as large."""
+    moment, limited = case.moment, case.logged.limited_cgroup
+    is_polled = case.poll is not None and (not limited or limited in measures.cgroups.paths)
+    polled = pinned_cache.at(measures, case.poll or 0, limited) if is_polled else []
+    for place, each in enumerate(moment.pinned):
+        mapped = {r: r.rss_bytes - r.own_bytes * table.has_anon for r in table.rows}
+        large = [r for r, count in mapped.items() if count >= _LOCKER_SHARE * each.bytes]
+        if locker := next((e for e in polled if e.kind == "locked" and e.name), None):
+            moment.pinned[place] = locker._replace(bytes=each.bytes)
+        elif len(large) == 1:
+            moment.pinned[place] = each._replace(name=large[0].name, pid=large[0].pid)
+    moment.pinned += [each for each in polled if each.kind != "locked"]
+    if moment.spare_bytes:
+        protected = sum(each.bytes for each in polled if each.kind != "locked")
+        moment.spare_bytes = max(moment.spare_bytes - protected, 0)
 
 
 def _add_tallies(found: list[Case], tables: list[Table]) -> None:

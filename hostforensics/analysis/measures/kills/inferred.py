@@ -123,7 +123,7 @@ def _victims(
     pool = (limited or cgroup) if scope == "cgroup" else None
     moment, table, known = last_poll.evidence(measures, before, pool, measures.recording.t[poll])
     # The kernel scales the adjustment by the memory that ran out, and the score may be negative.
-    scale = (moment.total_bytes or sum(moment.buckets.values())) / 1000
+    scale = (moment.total_bytes or sum(moment.buckets.values()) + moment.unseen_bytes) / 1000
     end, root = _ending_at(measures, poll), measures.processes.job_root
     watched = measures.recording.last(JobPeak)
 
@@ -145,7 +145,6 @@ def _victims(
             rivals.append(score - row.gained_bytes)
         elif can_be_victim(process) and not (end and process is root):
             suspects.append((score, size, process))
-    suspects.sort(key=lambda each: -each[0])
     # A poll that finds no room can already miss the victim, and leave its count to the next one.
     departed = []
     if before and (last_poll.room(measures, before, pool) or 0) < _NO_ROOM_SHARE * 1000 * scale:
@@ -153,6 +152,9 @@ def _victims(
             size = last_poll.sizes(measures, before - 1).get(process.id, (0,))[0]
             if process.id not in taken:
                 departed.append((size + (process.oom_score_adj or 0) * scale, size, process))
+    if all(each.name in OURS for _, _, each in suspects):
+        suspects, departed = suspects + departed, []
+    suspects.sort(key=lambda each: -each[0])
     found = []
     # We saw how the job's own process ended. Without its cgroup's count, a stranger fits as well.
     if (

@@ -1,5 +1,7 @@
 """The kernel's own figures at a kill, for charts and tables. No poll sees the last growth."""
 
+import collections
+
 from msgspec.structs import replace
 
 from hostforensics.analysis.measures.core import Measures, cached
@@ -7,6 +9,7 @@ from hostforensics.analysis.measures.kills import gather, last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.largest_processes import MARK_SLACK
 from hostforensics.parsers.cgroup_path import is_within
+from hostforensics.records.report.memory import Cgroup
 from hostforensics.records.report.processes import Process, ProcessGroup
 
 
@@ -58,6 +61,19 @@ def _alive(measures: Measures, poll: int) -> dict[str, list[str | None]]:
 def peak_with(peak_bytes: int, at_death: int | None) -> int:
     """Return a peak that includes a victim's last growth. A victim keeps the log's one figure."""
     return at_death if at_death and peak_bytes < MARK_SLACK * at_death else peak_bytes
+
+
+def with_kills(measures: Measures, cgroups: list[Cgroup]) -> list[Cgroup]:
+    """Add the logged kills that a cgroup's counter lacks, since no poll saw its last moments."""
+    homes = collections.Counter(
+        case.logged.cgroup
+        for case in gather.cases(measures)
+        if case.poll is not None and case.logged.killer == "kernel" and case.logged.confirmed
+    )
+    for each in cgroups if homes else ():
+        logged = sum(count for home, count in homes.items() if home and is_within(home, each.path))
+        each.oom_kills = max(each.oom_kills or 0, logged) if logged else each.oom_kills
+    return cgroups
 
 
 def groups(measures: Measures, singles: list[Process], column: str) -> list[ProcessGroup]:

@@ -11,6 +11,7 @@ import numpy as np
 from hostforensics.analysis.measures import buckets, cgroup_usage
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
+from hostforensics.analysis.measures.kills import pinned_cache
 from hostforensics.analysis.measures.kills.memory_at_kill import Moment
 from hostforensics.analysis.measures.kills.tally import Row, Table
 from hostforensics.analysis.measures.largest_processes import Known
@@ -42,14 +43,20 @@ def ledger(measures: Measures, poll: int, limited: str | None) -> Moment:
     return Moment(int(host.total[host.near(poll)]), known)
 
 
+@cached
 def room(measures: Measures, poll: int, limited: str | None) -> int | None:
     """Return the RAM that was left under a cgroup's limit, or with None on the host."""
     moment = ledger(measures, poll, limited)
     if not (moment.total_bytes and moment.buckets):
         return None
+    pinned = pinned_cache.at(measures, poll, limited)
     if limited is None:
-        return integer(measures.ledger.available[measures.ledger.near(poll)])
-    return max(moment.total_bytes - sum(buckets.held(moment.buckets).values()), 0)
+        # MemAvailable leaves out locked pages, but knows nothing of memory.min.
+        left = integer(measures.ledger.available[measures.ledger.near(poll)])
+        pinned = [each for each in pinned if each.kind != "locked"]
+    else:
+        left = moment.total_bytes - sum(buckets.held(moment.buckets).values())
+    return None if left is None else max(left - sum(each.bytes for each in pinned), 0)
 
 
 def fuller(measures: Measures, poll: int, limited: str | None) -> int:
@@ -65,7 +72,12 @@ def fuller(measures: Measures, poll: int, limited: str | None) -> int:
 
 def _has_lost_its_holder(measures: Measures, poll: int, limited: str | None) -> bool:
     """On a host that thrashes, a poll can stall for long between its counters and its processes."""
-    anon = ledger(measures, poll, limited).buckets.get("anon", 0)
+    earlier, later = (ledger(measures, each, limited).buckets for each in (poll - 1, poll))
+    anon, fall = later.get("anon", 0), earlier.get("anon", 0) - later.get("anon", 0)
+    # A victim's pages are in no counter while they are freed.
+    freeing = min(fall, later.get("unaccounted", 0) - earlier.get("unaccounted", 0))
+    if freeing > _LOST_SHARE * earlier.get("anon", 0) > 0:
+        return True
     before, now = (
         sum(own for _, own, _ in sizes(measures, each).values()) for each in (poll - 1, poll)
     )
@@ -82,6 +94,12 @@ def _swap(measures: Measures, poll: int, limited: str | None) -> tuple[int, int]
     row: Any = state.loc[limited]
     used, limit = integer(row["swap_bytes"]) or 0, integer(row["swap_limit_bytes"])
     return used, left if limit is None else min(left, max(limit - used, 0))
+
+
+def _huge_bytes(measures: Measures, poll: int, limited: str | None) -> int:
+    if limited is None:
+        return measures.recording.counters(measures.recording.meminfo, poll).get("AnonHugePages", 0)
+    return integer(measures.cgroups.series(limited, "anon_thp")[poll]) or 0
 
 
 @cached
@@ -168,6 +186,8 @@ def evidence(
         or swap_left <= shortage.SWAP_LEFT_SHARE * (swapped + swap_left),
         gained_bytes={name: count * share for name, count in gains.items()},
         unseen_bytes=left - sum(gains.values()) * share,
+        pinned=pinned_cache.at(measures, poll, limited) if then.buckets else [],
+        huge_bytes=_huge_bytes(measures, poll, limited),
     )
     rows = [row._replace(gained_bytes=row.gained_bytes * share) for row in rows]
     return moment, Table(rows, measures.sees_host, has_anon=True, has_cgroups=True), known

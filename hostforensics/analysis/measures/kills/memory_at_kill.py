@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Literal, NamedTuple
 
 from hostforensics.analysis.measures import cgroup_usage
 from hostforensics.analysis.measures.bounds import Figure
@@ -15,6 +16,16 @@ _PAGE_SIZES = (4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10)
 _WHOLE_ZONES_SHARE = 0.8
 # Counters lag, so the RAM can be as little as this share of what they add up to.
 _COUNTED_SHARE = 0.97
+
+
+class Pinned(NamedTuple):
+    """Page cache that the kernel may not reclaim, with the process or the cgroup that pins it."""
+
+    kind: Literal["locked", "protected-cache"]
+    bytes: int
+    name: str | None = None
+    cgroup: str | None = None
+    pid: int | None = None
 
 
 @dataclasses.dataclass
@@ -37,6 +48,9 @@ class Moment:
     # grown between that poll and the kill, and the growth that nobody is known to have made.
     gained_bytes: dict[str, float] | None = None
     unseen_bytes: float = 0
+    # Parts of `page_cache`, and the part of `anon` that is in transparent huge pages.
+    pinned: list[Pinned] = dataclasses.field(default_factory=list)
+    huge_bytes: int = 0
 
     def figure(self, *names: str) -> Figure:
         """Return the sum of some buckets at the kill."""
@@ -93,6 +107,9 @@ def _of_cgroup(dump: Dump) -> Moment:
         moment.buckets = {"kernel_other": stat["kernel"]}
     if memory is None or "file" not in stat:
         moment.buckets.pop("unaccounted", None)
+    if locked := cgroup_stat.locked_cache(stat):
+        moment.pinned = [Pinned("locked", locked)]
+    moment.huge_bytes = stat.get("anon_thp", 0)
     keys = ("file_mapped", "total_mapped_file", "mapped_file")
     moment.mapped_bytes = next((dump.cgroup_stat[k] for k in keys if k in dump.cgroup_stat), None)
     if "shmem" not in stat:
@@ -147,6 +164,9 @@ def _of_host(dump: Dump, page: int) -> Moment:
         found["unaccounted"] = total - counted
     buckets = {name: value for name in ORDER if (value := found.get(name)) is not None}
     moment = Moment(total, buckets, get("mapped"))
+    moment.huge_bytes = _per_node(dump, "anon_thp")
+    if locked := min(max((cache or 0) - (file_lists or 0), 0), get("unevictable") or 0):
+        moment.pinned = [Pinned("locked", locked)]
     if free is not None and (cached := cache if file_lists is None else file_lists) is not None:
         # Reclaim has to wait for a dirty page, and a request may not take the zones' reserves.
         reserved = sum(zone.bytes.get("min", 0) for zone in dump.zones)

@@ -22,7 +22,7 @@ def tasks(tables: Sequence[Table], tallies: Sequence[Tally]) -> list[Tasks]:
         for family in tally.families:
             held[family.name] += family.ram.best
         by_name = [
-            TasksByName(name, count, rss, int(held[name]) if name in held else None)
+            TasksByName(name, count, rss, min(int(held[name]), rss) if name in held else None)
             for name, count, rss in names[index]
         ]
         by_cgroup = [TasksByCgroup(path or None, count, rss) for path, count, rss in cgroups[index]]

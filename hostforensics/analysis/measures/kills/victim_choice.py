@@ -1,9 +1,10 @@
 """The figures behind a kill: what the failed request could have had, and how the victim scored."""
 
+import re
 from typing import NamedTuple
 
 from hostforensics.analysis.measures.kills.case import Case
-from hostforensics.records.oom import TaskRow, Zone
+from hostforensics.records.oom import Dump, TaskRow, Zone
 from hostforensics.util.units import MIB
 
 # Counters move while the table is printed, so a near tie is a tie.
@@ -40,10 +41,22 @@ class Choice(NamedTuple):
         return isinstance(other, int) and self.victim_adj is not None and self.victim_adj > other
 
 
+def is_allowed(dump: Dump, zone: Zone) -> bool:
+    """Say whether a request could use a zone. Allowed nodes are listed as `0,2-3`."""
+    spans = re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", dump.allowed_nodes or "")
+    if dump.scope == "global" or not spans or zone.node is None:
+        return True
+    return any(int(first) <= zone.node <= int(last or first) for first, last in spans)
+
+
 def zones(case: Case) -> Zones | None:
     """Return what Mem-Info shows of the zones."""
     dump, page = case.dump, case.page_bytes
-    known = [z for z in dump.zones if {"free", "min"} <= z.bytes.keys()] if dump else []
+    known = (
+        [z for z in dump.zones if {"free", "min"} <= z.bytes.keys() and is_allowed(dump, z)]
+        if dump
+        else []
+    )
     if not (dump and known):
         return None
     order = max(dump.order or 0, 0)

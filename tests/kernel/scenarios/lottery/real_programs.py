@@ -77,9 +77,8 @@ def postgres(program):
             time.sleep(0.2)
 
     def queries(lines):
-        # The value is held once as it is made, and once more in the row.
         sql = f"select pg_sleep(3 + {len(lines)}), length(x) from"
-        sql += f" (select repeat(repeat('x', 4096), {int(program.mib) * 128}) x offset 0) t\0"
+        sql += f" (select repeat(repeat('x', 4096), {int(program.mib) * 256}) x offset 0) t\0"
         for line in lines:
             with contextlib.suppress(OSError):
                 line.sendall(b"Q" + struct.pack("!i", len(sql) + 4) + sql.encode())

@@ -206,7 +206,7 @@ def _postgres(chance, names):
     """Each connection's query takes much, and the connections come one after another."""
     count, each = chance.randint(5, 8), chance.randint(30, 44)
     server = Program("postgres", "postgres", OWN, each, workers=count)
-    return _alone(server, 0.85 * count * each / need(chance))
+    return _alone(server, count * each / need(chance))
 
 
 def _redis(chance, names):

@@ -1,0 +1,48 @@
+"""What is to be done, with its figure and without its words."""
+
+import dataclasses
+from typing import Literal
+
+from hostforensics.analysis.pools import Pool, Share
+from hostforensics.records.report.verdict import Action
+
+# What a figure rests on. It is a `guess`; the `peak` of a job that was seen to its end; what the
+# pool `held`; what a holder had `asked` for, or what its `peers` took; the `copies` that a fork
+# can cause; the `earlier` size of a lowered limit; or the limits of the `heaps` inside.
+Basis = Literal["guess", "peak", "held", "asked", "peers", "copies", "earlier", "heaps"]
+
+
+@dataclasses.dataclass
+class Plan:
+    """A change to a `pool`, or to one `share` of it. `size` is in the pool's unit."""
+
+    action: Action
+    pool: Pool
+    share: Share | None = None
+    size: int | None = None
+    basis: Basis | None = None
+    _: dataclasses.KW_ONLY
+    workers: int | None = None
+    # How long this size would last against a leak.
+    lasts_seconds: float | None = None
+    # The pool around it has too little room for this size.
+    exceeds_outer: bool = False
+    # For a container that was over its request: the request to set, with `size` as its limit.
+    request: int | None = None
+    # The runtime, and the heap that has to be set for this size to be enough.
+    heap: tuple[str, int] | None = None
+
+    @property
+    def target(self) -> str | None:
+        """The process, the cgroup, the mount or the device to change."""
+        if self.share is None or self.action in ("raise", "set-limit", "cap"):
+            return self.pool.name
+        holder = self.share.holder
+        is_of_cgroup = holder.kind in ("cgroup", "protected-cache")
+        return holder.cgroup if is_of_cgroup else holder.name or holder.kind
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        """What two plans that change one setting have in common."""
+        is_limit = self.action in ("raise", "set-limit", "cap")
+        return (self.pool.key, self.pool.workload) if is_limit else (self.action, self.target)

@@ -1,0 +1,59 @@
+"""Stage 4: what to do about the whole report, best first, with one value for each setting."""
+
+from typing import NamedTuple
+
+from hostforensics.analysis.cure import Plan
+from hostforensics.analysis.cures import for_job, for_limits, for_ram
+from hostforensics.analysis.diagnosis import Diagnosis
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.pools import RAM, Pool
+from hostforensics.analysis.signs import UNKNOWN, Event, Sign
+
+
+class Prescribed(NamedTuple):
+    """A plan, and the diagnoses that call for it. The job's own limit may have none."""
+
+    plan: Plan
+    diagnoses: list[Diagnosis]
+
+
+class Cures(NamedTuple):
+    """`job` is the limit for the job, which is also in `all` if it is to be acted on."""
+
+    all: list[Prescribed]
+    job: Plan | None
+
+    def of(self, diagnosis: Diagnosis) -> list[Plan]:
+        """Return the plans that a diagnosis calls for."""
+        return [plan for plan, callers in self.all if any(each is diagnosis for each in callers)]
+
+
+def of(measures: Measures, diagnoses: list[Diagnosis]) -> Cures:
+    """Return the cures of diagnoses that are in order. The first to name a setting decides it."""
+    own = [each for each in diagnoses if not each.is_next_door and not each.is_past]
+    settled: dict[tuple[object, ...], Prescribed] = {}
+
+    def settle(plan: Plan, called_by: list[Diagnosis]) -> None:
+        first = settled.setdefault(plan.setting, Prescribed(plan, []))
+        # A limit that one sign raises is not capped for another.
+        if (first.plan.action == "cap") == (plan.action == "cap"):
+            first.diagnoses.extend(called_by)
+
+    for each in own:
+        for plan in _plans(each.sign):
+            settle(plan, [each])
+    job = for_job.limit(measures, own, [each.plan for each in settled.values()])
+    if job and job.basis == "peak" and for_job.is_wanted(measures):
+        settle(job, [])
+    for each in diagnoses:
+        for plan in () if any(each is other for other in own) else _plans(each.sign):
+            settle(plan, [each])
+    return Cures(list(settled.values()), job)
+
+
+def _plans(sign: Sign | None) -> list[Plan]:
+    if sign is None or sign.event in (Event.SLOWED, Event.HAD_ROOM):
+        return []
+    if sign.pool and not (sign.event == Event.ENDED and sign.claim == UNKNOWN):
+        return (for_ram.plans if sign.pool.kind in RAM else for_limits.plans)(sign, sign.pool)
+    return [Plan("inspect", Pool("unknown"))] if sign.claim == UNKNOWN else []

@@ -1,0 +1,171 @@
+"""Cures for the RAM of a host or a cgroup. What ends the cause comes before what makes room."""
+
+from collections.abc import Iterator
+
+from hostforensics.analysis import culprit as culprits
+from hostforensics.analysis.cure import Basis, Plan
+from hostforensics.analysis.cures import needed_limit
+from hostforensics.analysis.measures.pod_usage import Use
+from hostforensics.analysis.pools import Pool, Share
+from hostforensics.analysis.signs import Event, Sign
+from hostforensics.domain import shortage
+from hostforensics.parsers import cgroup_path
+from hostforensics.parsers.cgroup_path import is_within
+
+# A cap leaves this share of the pool to the others, beyond what they used.
+_HEADROOM = 0.1
+# A cap on a cgroup would kill a bystander in it that holds this share of it.
+BYSTANDER_SHARE = 0.25
+# A limit that can rise by less than this share is not worth bounding by the room around it.
+_WORTHWHILE = 0.25
+
+
+def plans(sign: Sign, pool: Pool) -> list[Plan]:
+    """Return the cures for a sign at such a pool, best first."""
+    blame = culprits.of(pool)
+    share = blame.share if blame else None
+    if sign.event == Event.GREW:
+        return [Plan("fix-leak", pool, share)] if share else []
+    higher = _higher(sign, pool, share)
+    if pool.is_lowered:
+        return [higher] if higher else []
+    found = list(filter(None, _in_order(sign, pool, share, higher)))
+    capped = {each.pool.name for each in found if each.action == "cap"}
+    found += [_request(each) for each in pool.over_request if each.path not in capped]
+    return found or [Plan("free", pool)] * pool.is_fixed
+
+
+def _in_order(
+    sign: Sign, pool: Pool, share: Share | None, higher: Plan | None
+) -> Iterator[Plan | None]:
+    if share is None:
+        # More RAM is a poor first answer where the input does not show who took what there was.
+        seen = sum(each.bytes for each in pool.shares)
+        is_unexplained = pool.kind == "host" and pool.unseen_bytes >= seen and not pool.is_fixed
+        is_out_of_view = pool.kind != "host" and not (pool.name or pool.size) and sign.t is not None
+        yield Plan("inspect", pool) if is_unexplained or is_out_of_view else None
+        yield higher if pool.size or not (is_unexplained or is_out_of_view) else None
+        return
+    holder, cap = share.holder, _cap(sign, pool, share)
+    if share.leak:
+        yield from (Plan("fix-leak", pool, share), higher if pool.kind != "host" else cap)
+    elif not (holder.count or holder.kind == "cgroup"):
+        yield Plan("free", pool, share, _leaving_room(pool, share) if share.is_mount else None)
+        yield higher if pool.kind != "host" or holder.kind in culprits.PROTECTED_KINDS else None
+    elif sign.event == Event.CAME_NEAR:
+        yield higher
+    elif pool.kind == "host" or pool.is_fixed:
+        is_neighbour = _is_neighbour(sign, share)
+        yield from (_fewer(pool, share), *((cap, higher) if is_neighbour else (higher, cap)))
+    else:
+        both = filter(None, (higher, _fewer(pool, share)))
+        yield from sorted(both, key=lambda each: (each.exceeds_outer, each.basis == "guess"))
+        yield cap if _is_neighbour(sign, share) else None
+
+
+def _is_neighbour(sign: Sign, share: Share) -> bool:
+    victim, holder = sign.victim, share.holder
+    if victim is None:
+        return holder.in_job is False
+    if None in (victim.cgroup, holder.cgroup):
+        return victim.name != holder.name
+    return not is_within(victim.cgroup or "", holder.cgroup or "")
+
+
+def _higher(sign: Sign, pool: Pool, share: Share | None) -> Plan | None:
+    """Return the higher limit: by what the holder was still to take, or else as a guess."""
+    if pool.is_fixed:
+        return None
+    plan, used = needed_limit.first_try(pool), pool.used or pool.size or 0
+    plan.share = share
+    workers = share.workers if share else None
+    if pool.earlier_size:
+        plan.size, plan.basis = pool.earlier_size, "earlier"
+    elif not pool.size:
+        return plan
+    elif sign.event == Event.CAME_NEAR and pool.kind == "host":
+        plan.size, plan.basis = needed_limit.rounded(used / (1 - shortage.ROOMY_SHARE)), "held"
+    elif sign.event == Event.CAME_NEAR and not (sign.claim or (share and share.leak)):
+        plan.size, plan.basis = needed_limit.for_peak(used, None), "held"
+    elif share and share.unmet and sign.event == Event.KILLED:
+        plan.size = needed_limit.for_peak(pool.size + share.unmet.bytes, None)
+        plan.basis = share.unmet.why
+    elif share and workers and workers.is_size_known and workers.is_count_known and not share.leak:
+        peak = pool.size - share.bytes + workers.peak_with(workers.workers)
+        if peak > pool.size:
+            plan.size, plan.basis = needed_limit.for_peak(peak, workers.peak), "peers"
+    assert plan.size
+    _bound_by_outer(plan)
+    if share and share.leak and share.leak.bytes_per_second and pool.size:
+        plan.lasts_seconds = (plan.size - pool.size) / share.leak.bytes_per_second
+    return plan if plan.size > (pool.size or 0) else None
+
+
+def _bound_by_outer(plan: Plan) -> None:
+    """A limit above what the host has to spare would only move the kill to a neighbour."""
+    pool, size = plan.pool, plan.pool.size or 0
+    room = pool.outer.room if pool.outer else None
+    if room is None or (plan.size or 0) <= size + (1 - _HEADROOM) * room:
+        return
+    if plan.basis == "guess" and room >= _WORTHWHILE * size:
+        plan.size = needed_limit.rounded(size + (1 - _HEADROOM) * room, up=False)
+    else:
+        plan.exceeds_outer = True
+
+
+def _fewer(pool: Pool, share: Share) -> Plan | None:
+    """Return how many workers fit beside all else. Those that were still growing count double."""
+    workers, whole = share.workers, pool.used or pool.size
+    if not (workers and whole):
+        return None
+    if not workers.is_size_known:
+        workers = workers._replace(needs=[needed_limit.FIRST_TRY * e for e in workers.needs])
+    others = max(whole - share.bytes, 0)
+    count = needed_limit.workers_under(
+        workers._replace(base_bytes=workers.base_bytes + others), whole
+    )
+    if not (count or workers.is_size_known):
+        count = 1
+    basis: Basis = "peers" if workers.is_size_known else "guess"
+    return Plan("fewer-workers", pool, share, None, basis, workers=count) if count else None
+
+
+def _leaving_room(pool: Pool, share: Share) -> int | None:
+    """Return the most that a holder may keep, for the others to have room."""
+    if not pool.size:
+        return None
+    most = max(share.holder.bytes - _HEADROOM * pool.size, share.holder.bytes / 2)
+    return needed_limit.rounded(most, up=False)
+
+
+def _cap(sign: Sign, pool: Pool, share: Share) -> Plan | None:
+    """Return a limit on the culprit's own cgroup. It is never below what that steadily uses."""
+    holder, size = share.holder, _leaving_room(pool, share)
+    is_victim = sign.victim and sign.victim.name == holder.name
+    path = holder.cgroup or (sign.victim.cgroup if sign.victim and is_victim else None)
+    if size is None or path == "/" or (path and path == pool.name):
+        return None
+    beside = sum(
+        e.bytes for e in pool.shares if e is not share and path and e.holder.cgroup == path
+    )
+    use = next((e for e in pool.over_request if path and is_within(path, e.path)), None)
+    # Without a history, only workers that can be fewer, or a pod's own request, show a lower need.
+    steady = 0 if share.workers or share.leak or use else share.steady_bytes
+    if steady is None or size < needed_limit.for_peak(steady, None):
+        return None
+    if beside >= BYSTANDER_SHARE * (beside + share.bytes) or (pool.is_fixed and not use):
+        return None
+    # The victim's cgroup is the only sign of what manages this host.
+    platform = cgroup_path.platform(path) or ("systemd-run" if pool.platform == "systemd" else None)
+    own = Pool("cgroup", use.path if use else path or holder.name, None, None, platform)
+    own.workload = holder.workload or (sign.victim.workload if sign.victim and is_victim else None)
+    return Plan("cap", own, share, needed_limit.rounded(size + beside, up=False), "held")
+
+
+def _request(use: Use) -> Plan:
+    """The kubelet holds the working set to the request, and the kernel the rest to the limit."""
+    held = use.working_set_bytes if use.held_bytes is None else use.held_bytes
+    request = needed_limit.rounded(max(use.working_set_bytes, needed_limit.for_peak(held, None)))
+    pool = Pool("cgroup", use.path or None, use.limit_bytes, held, "kubernetes", use.workload)
+    size = max(request, use.limit_bytes or 0)
+    return Plan("set-limit", pool, None, size, "held", request=request)

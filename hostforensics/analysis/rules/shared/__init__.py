@@ -1,1 +1,0 @@
-"""Judgements that several rules need."""
