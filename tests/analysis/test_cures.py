@@ -98,7 +98,10 @@ def test_what_is_not_ill_gets_no_cure():
         [],
     )
     database = host(shmem=2500)
-    assert (cures(database), database.findings[0].advice.endswith("nothing needs doing.")) == (
+    assert (
+        cures(database),
+        database.findings[0].advice.startswith("By itself that is no fault"),
+    ) == (
         [],
         True,
     )

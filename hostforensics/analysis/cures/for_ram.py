@@ -18,6 +18,8 @@ _HEADROOM = 0.1
 BYSTANDER_SHARE = 0.25
 # A limit that can rise by less than this share is not worth bounding by the room around it.
 _WORTHWHILE = 0.25
+# A peak of this share of a limit leaves that limit its margin.
+_OF_FIRST_TRY = 0.8
 
 
 def plans(sign: Sign, pool: Pool) -> list[Plan]:
@@ -57,8 +59,11 @@ def _in_order(
     elif pool.kind == "host" or pool.is_fixed:
         is_neighbour = _is_neighbour(sign, share)
         yield from (_fewer(pool, share), *((cap, higher) if is_neighbour else (higher, cap)))
+        yield None if share.workers or pool.is_fixed else Plan("free", pool, share)
     else:
-        both = filter(None, (higher, _fewer(pool, share)))
+        # While more workers may be starting, only a bound on their number is sure to be enough.
+        is_bounded = share.workers and share.workers.is_count_known
+        both = filter(None, (higher, _fewer(pool, share))[:: 1 if is_bounded else -1])
         yield from sorted(both, key=lambda each: (each.exceeds_outer, each.basis == "guess"))
         yield cap if _is_neighbour(sign, share) else None
 
@@ -92,6 +97,11 @@ def _higher(sign: Sign, pool: Pool, share: Share | None) -> Plan | None:
         plan.basis = share.unmet.why
     elif share and workers and workers.is_size_known and workers.is_count_known and not share.leak:
         peak = pool.size - share.bytes + workers.peak_with(workers.workers)
+        # Not all that is asked for is used, so this stays within a first try for as many workers.
+        seen = pool.size + max(
+            workers.workers * (workers.seen_bytes or workers.needs[0]) - share.bytes, 0
+        )
+        peak = min(peak, int(_OF_FIRST_TRY * needed_limit.FIRST_TRY * seen))
         if peak > pool.size:
             plan.size, plan.basis = needed_limit.for_peak(peak, workers.peak), "peers"
     assert plan.size
@@ -143,14 +153,18 @@ def _cap(sign: Sign, pool: Pool, share: Share) -> Plan | None:
     holder, size = share.holder, _leaving_room(pool, share)
     is_victim = sign.victim and sign.victim.name == holder.name
     path = holder.cgroup or (sign.victim.cgroup if sign.victim and is_victim else None)
-    if size is None or path == "/" or (path and path == pool.name):
+    if size is None or share.unmet or path == "/" or (path and path == pool.name):
         return None
     beside = sum(
         e.bytes for e in pool.shares if e is not share and path and e.holder.cgroup == path
     )
     use = next((e for e in pool.over_request if path and is_within(path, e.path)), None)
-    # Without a history, only workers that can be fewer, or a pod's own request, show a lower need.
-    steady = 0 if share.workers or share.leak or use else share.steady_bytes
+    # Without a history, only workers, a leak or a pod's own request show that it can do with less.
+    steady = (
+        0
+        if share.steady_bytes is None and (share.workers or share.leak or use)
+        else share.steady_bytes
+    )
     if steady is None or size < needed_limit.for_peak(steady, None):
         return None
     if beside >= BYSTANDER_SHARE * (beside + share.bytes) or (pool.is_fixed and not use):

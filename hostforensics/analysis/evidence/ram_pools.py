@@ -31,7 +31,9 @@ def at_poll(measures: Measures, poll: int, path: str | None, with_shares: bool =
 
 def _outer(measures: Measures, poll: int, path: str | None) -> Pool | None:
     """Return the pool with the least room among the host and the limits above a cgroup."""
-    above = [e for e in ancestors(path or "/")[1:] if measures.cgroups.limit_at(e, poll)]
+    # A pod's limit is the sum of its containers', and rises with theirs.
+    above = [e for e in ancestors(path or "/")[1:] if not cgroup_path.ids(e).pod]
+    above = [each for each in above if measures.cgroups.limit_at(each, poll)]
     pools = [at_poll(measures, poll, each, False) for each in (None, *above)]
     return min((e for e in pools if e.room is not None), key=lambda e: e.room or 0, default=None)
 

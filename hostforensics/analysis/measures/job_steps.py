@@ -37,6 +37,8 @@ class Parallel(NamedTuple):
     # One was seen to finish or level off, or had asked for its memory; and no more were starting.
     is_size_known: bool = True
     is_count_known: bool = False
+    # The most that one was seen to hold, where `needs` has what it had asked for.
+    seen_bytes: int | None = None
 
     def peak_with(self, workers: int) -> int:
         """Return the job's peak if its largest steps all reach theirs together."""
@@ -130,7 +132,7 @@ def parallel(measures: Measures) -> Parallel | None:
                 asked = max(count, step.threads_asked * bool(kills))
                 return Parallel(
                     group.name, asked, True, [need // count], base, watched, is_known,
-                    is_count_known=bool(step.threads_asked),
+                    bool(step.threads_asked), step.own_bytes // count,
                 )  # fmt: skip
     return None
 

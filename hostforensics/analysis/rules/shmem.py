@@ -56,7 +56,9 @@ class SharedMemory(Diagnosis):
     def words(self) -> Words:
         memory, holder = self.memory, self.holder
         advice, count = remedies.for_shmem(holder), memory.buckets["shmem"] or 0
-        advice = advice if self.is_ill else "The host had room beside it, so nothing needs doing."
+        advice = (
+            advice if self.is_ill else "By itself that is no fault: the host had room beside it."
+        )
         if self.id == "abandoned-sysv" and holder:
             return Words(
                 f"{size(holder.bytes)} is in {describe_shmem(holder)}.",

@@ -63,7 +63,7 @@ def advice(plans: list[Plan], own: str) -> str:
             parts, own = [*parts, own], ""
             continue
         text = text or ("" if parts else fallback(plan))
-        is_instead = plan.action in ("raise", "fewer-workers") and plan.pool.kind != "heap"
+        is_instead = plan.action in ("raise", "fewer-workers", "free") and plan.pool.kind != "heap"
         if parts and text and is_instead and plan.lasts_seconds is None:
             text = f"Or {text[0].lower()}{text[1:]}"
         parts += [text] * bool(text)
@@ -166,7 +166,8 @@ def _more_ram(plan: Plan, line: str | None) -> str:
         text += f". That is a guess: one run {room} under `{remedies.RECORD_JOB}` measures the need"
     elif plan.basis == "peers" and share and share.workers:
         workers = share.workers
-        text += f", for {workers.workers} {workers.name} of up to {size(workers.needs[0])} each"
+        whom = workers.name + " threads" * workers.are_threads
+        text += f", for {workers.workers} {whom} of up to {size(workers.needs[0])} each"
     elif plan.basis == "asked" and share and share.unmet:
         text += f": {share.holder.name} had asked for {size(share.unmet.bytes)} more"
     elif plan.basis == "copies" and share and share.unmet:

@@ -114,8 +114,11 @@ def for_huge_pages(unused: dict[int, int]) -> str:
 
 
 def for_share(share: Share, pool: Pool, setting: str | None) -> str:
-    """Return how to free a kind of memory."""
+    """Return how to free what one holder has."""
     holder = share.holder
+    if holder.count or holder.kind == "cgroup":
+        who = holder.name if holder.count else f"what runs in {cgroup_name(holder.cgroup, None)}"
+        return f"Make {who} use less, or move it to another host."
     if holder.kind == "locked":
         return (
             f"Make {holder.name or 'the program that calls mlock'} lock less of its files, or none:"
