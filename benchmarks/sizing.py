@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import statistics
 import subprocess
@@ -32,11 +31,12 @@ _BUILD_PAIRS = 8
 
 def _answer(bundle):
     report = report_of(bundle)
-    fewer = re.search(r"at most (\d+) ", " ".join(each.advice for each in report.findings[:1]))
+    fewer = (each.workers for each in report.cures if each.action == "fewer-workers")
     answer = {
         "peak_bytes": report.sizing.peak_bytes,
         "limit_bytes": report.sizing.limit_bytes,
-        "workers": fewer and int(fewer[1]),
+        "heap_bytes": report.sizing.heap_bytes,
+        "workers": next(fewer, None),
     }
     Path("answer").write_text(json.dumps(answer))
     os.rename("answer", bundle.with_suffix(".advice"))

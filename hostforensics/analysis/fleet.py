@@ -14,7 +14,7 @@ from hostforensics.records.report.fleet import HostSummary, Recurring
 from hostforensics.records.report.kills import Kill
 from hostforensics.records.report.memory import Memory
 from hostforensics.records.report.source import Source
-from hostforensics.records.report.verdict import Finding, NotMeasured, Verdict
+from hostforensics.records.report.verdict import Cure, Finding, NotMeasured, Verdict
 from hostforensics.util.units import plural, size
 
 _MOST_KILLS, _MOST_RECURRING = 1000, 25
@@ -100,6 +100,7 @@ class Fleet:
         self._recurring: dict[tuple[str, str], Recurring] = {}
         self._incidents_of: dict[tuple[str, str], set[int]] = collections.defaultdict(set)
         self._kills: list[Kill] = []
+        self._cures: dict[str, list[Cure]] = {}
         self._seen, self._unreadable = Seen(), list[str]()
         self._polls = self._incidents = 0
 
@@ -124,7 +125,7 @@ class Fleet:
             host.headline, host.worst_recording = report.headline, name
             if gravest and rank.severity:
                 host.severity, host.advice = gravest.severity, gravest.advice
-                host.snippet = gravest.snippet
+                host.snippet, self._cures[label] = gravest.snippet, report.cures
         self._hosts[label] = max(rank, worst), host
         host.recording_count += 1
         self._polls += report.poll_count
@@ -207,6 +208,7 @@ class Fleet:
             not_measured=[NotMeasured("an input", each) for each in self._unreadable],
             source=Source("fleet"),
             poll_count=self._polls,
+            cures=self._cures.get(hosts[0].label, []) if hosts else [],
             kills=self._kills,
             hosts=hosts,
             recurring=recurring,

@@ -68,7 +68,7 @@ class Share:
 class Pool:
     """`name` is the cgroup, the mount, the device or the process. `used` cannot be reclaimed.
 
-    Both figures are bytes, but for the limits on tasks and on mappings.
+    Both figures are bytes, unless it `is_counted`.
     """
 
     kind: Limit
@@ -103,6 +103,11 @@ class Pool:
     def ran_out(self) -> RanOut | None:
         """Its kind as a report gives it."""
         return _REPORTED_AS.get(self.kind, self.kind)  # type: ignore[arg-type]
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its figures are counts, and not bytes."""
+        return self.ran_out in ("tasks", "mappings")
 
     @property
     def room(self) -> int | None:

@@ -9,8 +9,7 @@ from hostforensics.analysis.rules import all_rules
 _HEAD = """\
 # Diagnoses
 
-These are the ids in a report's `findings`. The most severe finding leads, and among equals the one
-that is listed first here. With a command, findings about the job come before those next door. More
+These are the ids in a report's `findings`. [One order](verdict.md#the-order) decides which leads. More
 ids may be added. `scripts/generate-docs` makes this page from `hostforensics/analysis/rules/`.
 
 An [overview](fleet.md) of several recordings has `recurring-holder`, `recurring-victim` and

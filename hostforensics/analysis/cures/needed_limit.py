@@ -48,7 +48,7 @@ def first_try(pool: Pool) -> Plan:
     """Return the higher limit for a pool whose need is not known, if its size is."""
     if not pool.size:
         return Plan("raise", pool)
-    if pool.ran_out in ("tasks", "mappings"):
+    if pool.is_counted:
         return Plan("raise", pool, size=FIRST_TRY * pool.size, basis="guess")
     size = max(FIRST_TRY * pool.size, SMALLEST_BYTES)
     size = rounded(size, up=False) if size % MIB or pool.kind == "host" else size

@@ -1,6 +1,7 @@
 """A program or a platform named the limit that it reached, such as a heap's cap or /dev/shm."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import failures, heap_room
@@ -10,9 +11,11 @@ from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import capitalised, first_clause
 from hostforensics.parsers.cgroup_path import owner
+from hostforensics.records.report.verdict import RanOut
 from hostforensics.util.units import size
 
-_OUTCOMES = ("host", "cgroup", "heap", "address-space", "commit", "shm", "tasks", "mappings")
+# A GPU's message has figures that another rule reasons from.
+_OUTCOMES = [each for each in get_args(RanOut) if each != "gpu"]
 
 
 class LimitReached(Diagnosis):

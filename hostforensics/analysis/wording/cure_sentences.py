@@ -38,12 +38,11 @@ _RUNTIMES = {"jvm": "the JVM", "node": "Node"}
 def shown(plan: Plan, finding: str | None, otherwise: str) -> Cure:
     """Return a plan as a report's cure. One with no words of its own has its finding's advice."""
     pool, line = plan.pool, setting(plan)
-    is_counted = pool.ran_out in ("tasks", "mappings")
     return Cure(
         plan.action,
         None if pool.kind == "unknown" else pool.ran_out,
         plan.target,
-        None if is_counted else plan.size,
+        None if pool.is_counted else plan.size,
         plan.workers,
         line and line.replace("`", ""),
         sentence(plan) or otherwise or fallback(plan),

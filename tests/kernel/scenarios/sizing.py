@@ -46,6 +46,8 @@ def _prove(name, template, workers):
     command = template.format(workers)
     assert _passes(command, None), command  # This also brings its files into the cache.
     found = _ask(name, command, None)
+    if heap := found["heap_bytes"]:
+        command = command.replace("java ", f"java -Xmx{heap // MIB}m ")
     limit, began = found["limit_bytes"] // MIB, time.monotonic()
     found["passes"] = sum(_passes(command, limit) for _ in range(_RERUNS - 1))
     seconds = _PATIENCE * (time.monotonic() - began) / (_RERUNS - 1)
