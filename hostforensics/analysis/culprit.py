@@ -11,6 +11,8 @@ HOLDER_SHARE = 0.25
 GREW_SHARE = 0.1
 # Two that differ by less than this factor are of like size, and either could be blamed.
 LEAD = 1.3
+# A leak is a side issue beside one that grew this many times as much.
+_DWARFED = 2
 PROTECTED_KINDS = ("locked", "protected-cache")
 
 
@@ -42,11 +44,14 @@ def of(pool: Pool | None) -> Blame | None:
     if not (pool and pool.shares):
         return None
     whole, largest = pool.size or sum(each.bytes for each in pool.shares), pool.shares[0]
-    leaks = [each for each in pool.shares if each.leak and each.bytes >= GREW_SHARE * whole]
-    if leaks:
-        return Blame(max(leaks, key=lambda each: each.grew_bytes), "grew")
+    # Neither a leak nor a protected holder answers for a runaway that is much larger.
+    most = max(each.grew_bytes for each in pool.shares)
+    for each in sorted(pool.shares, key=_leaked, reverse=True)[:1]:
+        if _leaked(each) >= max(GREW_SHARE * whole, most / _DWARFED):
+            return Blame(each, "largest" if each.steady_bytes is None else "grew")
     for each in pool.shares:
-        if each.holder.kind in PROTECTED_KINDS and each.bytes >= HOLDER_SHARE * whole:
+        is_large = each.bytes >= max(HOLDER_SHARE * whole, most / LEAD)
+        if is_large and each.holder.kind in PROTECTED_KINDS:
             return Blame(each, "protected")
     grower = _grower(pool, whole)
     if grower and not _is_squeezed(grower, largest):
@@ -55,16 +60,26 @@ def of(pool: Pool | None) -> Blame | None:
             each is not grower and each.bytes >= HOLDER_SHARE * whole for each in pool.shares
         )
         return Blame(grower, "grew" if is_news or grower is not largest else "largest")
-    rival = max([pool.unseen_bytes / LEAD, *(each.bytes for each in pool.shares[1:2])])
+    rival = max([pool.unseen_bytes, *(each.bytes for each in pool.shares[1:2])])
     if largest.bytes >= max(HOLDER_SHARE * whole, LEAD * rival):
         return Blame(largest, "largest")
     return None
 
 
+def _leaked(share: Share) -> float:
+    if share.leak is None:
+        return 0
+    rate, seconds = share.leak.bytes_per_second, share.leak.seconds
+    return rate * seconds if rate and seconds else share.bytes
+
+
 def _grower(pool: Pool, whole: int) -> Share | None:
     """Return the one that grew more than all the others together."""
     first, *others = sorted(pool.shares, key=lambda each: -each.grew_bytes)
-    rest = sum(each.grew_bytes for each in others) + pool.unseen_bytes
+    # One whose history is not known may have grown by all that it has.
+    rest = pool.unseen_bytes + sum(
+        each.bytes if each.steady_bytes is None else each.grew_bytes for each in others
+    )
     return first if first.grew_bytes >= max(GREW_SHARE * whole, LEAD * rest) else None
 
 

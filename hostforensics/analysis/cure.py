@@ -44,5 +44,10 @@ class Plan:
     @property
     def setting(self) -> tuple[object, ...]:
         """What two plans that change one setting have in common."""
-        is_limit = self.action in ("raise", "set-limit", "cap")
-        return (self.pool.key, self.pool.workload) if is_limit else (self.action, self.target)
+        pool = self.pool
+        if self.share and self.action not in ("raise", "set-limit", "cap"):
+            return self.action, self.target
+        # A message may name no cgroup, and then only its platform tells two apart.
+        is_named = pool.kind == "host" or (pool.name or "").startswith("/")
+        where = pool.name, None if is_named else pool.platform
+        return pool.kind, where, pool.workload, self.action in ("free", "inspect") and self.action

@@ -142,9 +142,10 @@ def platform(path: str | None) -> str | None:
     if re.search(r"/nomad(?:\.slice)?/", path) and named.kind != "container":
         return "nomad"
     if named.kind == "container" and not path.endswith(".slice"):
-        if re.match(r"/lxc/\d{3,}(/|$)", path):
-            return "proxmox"  # It numbers its containers from 100, and writes LXC's keys itself.
         if not re.search(_ID, path):
+            # Proxmox numbers its containers from 100, and writes LXC's keys itself.
+            if re.match(r"/lxc/\d{3,}(/|$)", path):
+                return "proxmox"
             return "lxc-v1" if "/lxc/" in path else "lxc"
         runtimes = re.findall("docker|libpod|nerdctl", path)
         return runtimes[-1].replace("libpod", "podman") if runtimes else "container"

@@ -9,8 +9,8 @@ from hostforensics.analysis.rules import all_rules
 _HEAD = """\
 # Diagnoses
 
-These are the ids in a report's `findings`. [One order](verdict.md#the-order) decides which leads. More
-ids may be added. `scripts/generate-docs` makes this page from `hostforensics/analysis/rules/`.
+These are the ids in a report's `findings`. [One order](verdict.md#the-order) decides which leads.
+More ids may be added. `scripts/generate-docs` makes this page from `hostforensics/analysis/rules/`.
 
 An [overview](fleet.md) of several recordings has `recurring-holder`, `recurring-victim` and
 `unreadable-input`.

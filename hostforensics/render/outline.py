@@ -106,7 +106,7 @@ def _workers(sizing: Sizing) -> str | None:
     first, *others = sizing.workers
     worker = f"{sizing.worker_name}{' thread' if sizing.workers_are_threads else ''}"
     rest = "".join(f", {each.count} in {size(each.limit_bytes)}" for each in others)
-    return f"At worst, {first.count} {worker} fits in {size(first.limit_bytes)}{rest}."
+    return f"{first.count} {worker} fits in {size(first.limit_bytes)}{rest}."
 
 
 def _shorter(report: Report, whole: Outline) -> Iterator[Outline]:

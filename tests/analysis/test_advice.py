@@ -24,6 +24,7 @@ from tests.support.run import report_of_text
         (f"/lxc.payload.web{OURS}", "docker run --memory=400m"),
         ("/lxc.payload.web", "lxc.cgroup2.memory.max = 400M"),
         ("/lxc/104", "pct set 104 --memory 400"),
+        (f"/lxc/104/ns{OURS}", "docker run --memory=400m"),
         ("/lxc/web", "lxc.cgroup.memory.limit_in_bytes = 400M"),
         ("/nomad.slice/share.slice/1b2c.worker.scope", "memory = 400, or memory_max"),
         (f"/actions_job/{'c' * 64}", "400M as the container's memory limit"),

@@ -91,6 +91,33 @@ def the_batch_had_passed_this_peak_before(mib):
     return leaks([("batch", [min(e, mib) for e in BATCH[:-1]] + [174]), ("agent", climb(6, 126))])
 
 
+@pytest.mark.parametrize(
+    "programs",
+    [
+        [("ld", climb(6, 126)), ("cc1plus", BATCH)],
+        [("load", climb(5, 900, 10)), ("unpack", [0, 500, 500] + [0] * 17 + [95])],
+        [("python3", climb(50, 980, 10)), *[("python3", steady(40), {"ppid": 500})] * 2],
+        [
+            ("pg", steady(25)),
+            *[("pg", e, {"ppid": 500}) for e in (climb(20, 900, 8), *[steady(20)] * 4)],
+        ],
+    ],
+    ids=["a-linker", "after-another-step", "its-own-helpers", "a-servers-idle-forks"],
+)
+def test_work_that_only_looks_like_a_leak(programs):
+    assert not leaks(programs)
+
+
+@edge(330, 270)
+def a_leak_answers_for_the_shortage_beside_a_runaway(mib):
+    programs = [
+        ("import", climb(5, mib, 2, 18)),
+        ("ruby", climb(20, 180)),
+        *[("ruby", steady(20))] * 2,
+    ]
+    return blamed(shortage(programs).report())[0] == "ruby"
+
+
 def test_a_lone_climb_is_work_of_unknown_size_and_no_leak():
     report = shortage([("solver", climb(10, 300))], 300).report()
     assert (cures(report), report.cures[0].is_guess) == ([("raise", OURS, 600)], True)
@@ -111,14 +138,14 @@ def test_an_idle_process_in_a_full_swap_is_no_leak():
     assert blamed(with_swap(logs.report(rows), 300, 0, idle=290)) == ("solver", "largest")
 
 
-def squeezed(neighbour, cgroups=(), view="host", **lines):
-    """A job is killed at 250 MiB, with no log, on a host of 1,000 MiB."""
+def squeezed(neighbour, cgroups=(), view="host", job=250, cache=600, **lines):
+    """A job is killed at its size, with no log, on a host of 1,000 MiB."""
     story = Story(view=view, cgroup_version="v2").add(JobStart(0, ["etl"], 500))
     anon = sum(each.stat["anon"] for each in cgroups)
-    for kills, mib in ((0, 10), (0, 130), (0, 250), (1, 0)):
+    for kills, mib in ((0, 10), (0, job // 2), (0, job), (1, 0)):
         tasks = [process(500, "etl", mib, in_job=True)] * bool(mib) + neighbour
         groups = [group(OURS, mib, oom_kill=kills), *cgroups]
-        memory = {"total": 1000 * MIB, "anon": anon + mib * MIB, "cache": 600 * MIB - anon}
+        memory = {"total": 1000 * MIB, "anon": anon + mib * MIB, "cache": cache * MIB - anon}
         poll = story.poll(tasks, groups, kills, **memory)
         poll.meminfo |= {key: count * MIB for key, count in lines.items()}
         poll.vmstat["pgscan_direct"] = 1000 * kills
@@ -152,6 +179,12 @@ def test_cache_under_memory_min_is_not_free(floor, culprit):
     report = squeezed([], [protected])
     assert (blamed(report) == ("db.slice", "protected")) == bool(culprit)
     assert ("MemoryMin=0" in report.findings[0].advice) == bool(culprit)
+
+
+def test_a_floor_is_not_blamed_for_a_runaway_that_is_much_larger():
+    protected = group("/db.slice", 0, cache=260)
+    protected.min_bytes = 300 * MIB
+    assert blamed(squeezed([], [protected], job=580, cache=260)) == ("etl", "grew")
 
 
 def test_a_cgroup_is_the_holder_where_its_processes_are_hidden():

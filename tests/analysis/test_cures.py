@@ -5,12 +5,23 @@ import re
 import pytest
 
 from hostforensics.records.composition import Inside, InsideScan
-from hostforensics.records.session import JobEnd, JobStart
+from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from hostforensics.records.watched_job import JobPeak, JobStep
 from tests.support import logs
 from tests.support.edges import Edges
 from tests.support.hosts import Story, meminfo
-from tests.support.incidents import OURS, THEIRS, ended, group, host, logged, process
+from tests.support.incidents import (
+    OURS,
+    THEIRS,
+    UNIT,
+    counted,
+    ended,
+    group,
+    host,
+    logged,
+    process,
+    strained,
+)
 from tests.support.logs import DAEMONS
 from tests.support.run import MIB, SAMPLES, ids, report_of, report_of_text
 from tests.support.shortages import climb, cures, shortage, steady
@@ -31,6 +42,13 @@ def what_it_had_asked_for_gives_the_figure(asked):
     step = JobStep(0, 0, 500, "sort", 300 * MIB, 20, None, 300 * MIB, 300 * MIB, asked * MIB)
     story = shortage([("sort", climb(10, 300, 4))], 300, job=0).add(step)
     return cures(story.report()) == [("raise", OURS, 420)]
+
+
+def test_growth_after_the_last_poll_is_no_request():
+    step = JobStep(0, 0, 500, "sort", 300 * MIB, 20, None, 300 * MIB, 300 * MIB, 304 * MIB)
+    tasks = [[process(500, "sort", mib, in_job=True)] for mib in (100, 170, 240)]
+    story = counted(tasks, [], 300).add(JobStart(0, ["sort"], 500), step, JobEnd(2.9, 137, 9))
+    assert cures(story.report()) == [("raise", OURS, 600)]
 
 
 @pytest.mark.parametrize(("parent", "is_pool"), [("make", True), ("systemd", False)])
@@ -75,15 +93,15 @@ def test_two_incidents_at_one_limit_give_it_one_value():
     assert (advised, cures(report)) == (["600", "600"], [("raise", OURS, 600)])
 
 
-def near_its_limit(first, end, peak=240):
+def near_its_limit(sizes, end, peak=240):
     story = Story().add(JobStart(0, ["db"], 500))
-    for mib in (first, 240, 240):
+    for mib in sizes:
         story.poll([process(500, "db", mib, in_job=True)], [group(OURS, mib, 250)])
     return story.add(JobPeak(2, peak * MIB, peak * MIB, is_final=True), end).report()
 
 
 def test_a_job_that_came_near_its_limit_gets_one_limit():
-    report = near_its_limit(10, JobEnd(2, 0), peak=248)
+    report = near_its_limit((10, 120, 240), JobEnd(2, 0), peak=248)
     assert (cures(report), report.sizing.limit_bytes) == ([("raise", OURS, 280)], 280 * MIB)
     assert ("--memory=280m" in report.findings[0].advice, "280 MiB" in report.headline) == (
         True,
@@ -92,7 +110,7 @@ def test_a_job_that_came_near_its_limit_gets_one_limit():
 
 
 def test_what_is_not_ill_gets_no_cure():
-    crashed = near_its_limit(240, JobEnd(2, 139, 11))
+    crashed = near_its_limit((10, 240, 240, 240), JobEnd(2, 139, 11))
     assert ("cgroup-near-limit" in ids(crashed), cures(crashed)) == (
         True,
         [],
@@ -172,6 +190,48 @@ def swap_that_could_not_be_used_is_named(mib):
     return any(
         "of swap free, which did not help" in e for e in report_of_text(text).findings[0].evidence
     )
+
+
+def test_each_program_and_each_limit_has_its_own_cure():
+    jvm = "java -Xmx2g\njava.lang.OutOfMemoryError: Java heap space\n"
+    node = "node --max-old-space-size=512\nFATAL ERROR: JavaScript heap out of memory\n"
+    assert [each.setting for each in report_of_text(jvm + node).cures] == [
+        "-Xmx4g",
+        "--max-old-space-size=1024",
+    ]
+    story = strained(anon=300, cache=0, refaults=0, high=300, limit=320)
+    lines = logs.report(
+        [(40, "indexer", 320)], limited=UNIT, state=logs.cgroup_block(UNIT, 320, anon=320)
+    )
+    report = story.add(*(KernelLine(9.9, line) for line in lines)).report()
+    assert [each.setting for each in report.cures] == ["MemoryMax=640M", "MemoryHigh=600M"]
+
+
+def test_a_host_that_is_raised_has_room_for_the_limit_that_is():
+    programs = [("api", steady(600)), ("job", climb(10, 400, 3))]
+    limit, ram = cures(shortage(programs, 1000, victim=1, job=1, spare=10).report())
+    assert (limit, ram[:2], ram[2] > 2000 + 150) == (("raise", OURS, 2000), ("raise", None), True)
+
+
+@pytest.mark.parametrize(("status", "action"), [(0, "set-limit"), (1, "fix-leak")])
+def test_a_long_climb_that_ended_well_is_no_leak_to_fix(status, action):
+    story = Story(10.0).add(JobStart(0, ["sort"], 500))
+    for n in range(40):
+        story.poll([process(500, "sort", 10 + 20 * n, in_job=True)])
+    assert action in [each.action for each in story.add(JobEnd(391, status)).report().cures]
+
+
+@edge(2000, 20)
+def rows_with_a_runtimes_name_are_workers(apart):
+    rows = [(500 + apart * n, "java", 200) for n in range(3)]
+    return "fewer-workers" in [each.action for each in logged([*rows, *DAEMONS]).cures]
+
+
+def test_huge_pages_that_are_in_use_call_for_more_ram():
+    text = logs.dmesg(logs.report([(500, "app", 600), *DAEMONS], huge=800))
+    report = report_of_text(text.replace("hugepages_free=400", "hugepages_free=1"))
+    assert [each.action for each in report.cures] == ["free", "raise"]
+    assert report.findings[0].advice.startswith("The huge pages are in use")
 
 
 def test_a_few_threads_do_not_hold_hundreds_of_mib_of_stacks():

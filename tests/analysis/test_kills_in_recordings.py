@@ -44,7 +44,8 @@ def test_rows_get_their_cgroups():
         "measured",
         "2026-09-21T14:13:23.500Z",
     )
-    assert "docker run --memory=540m" in report.findings[0].advice
+    # They were there all along, so a cap below their size would only kill them.
+    assert [each.action for each in report.cures] == ["fewer-workers", "raise"]
 
 
 def test_counters_alone_give_a_likely_kill():

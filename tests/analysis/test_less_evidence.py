@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.kernel.scenarios.lottery.tidy import draw
+from tests.kernel.scenarios.lottery import tidy, untidy
 from tests.lottery import less_evidence
 from tests.lottery.score import score
 from tests.support import logs
@@ -23,7 +23,11 @@ KEPT = sorted((REPOSITORY / "tests/lottery/kept").glob("*.zip"))
 @pytest.mark.parametrize("bundle", KEPT, ids=lambda path: path.stem)
 def test_recorded_incidents_are_right_and_less_evidence_turns_none(bundle):
     truth = json.loads(bundle.with_suffix(".json").read_text())
-    assert score(draw(int(bundle.stem)), truth, report_of(bundle)) == ("right", [])
+    seed = int(bundle.stem)
+    assert score((untidy if seed > 2000 else tidy).draw(seed), truth, report_of(bundle)) == (
+        "right",
+        [],
+    )
     assert list(less_evidence.turns_in_bundle(Path(bundle), trials=2)) == []
 
 

@@ -45,6 +45,10 @@ def follow(cure, draw, truth, share=1):
     elif cure.ran_out == "host" and cure.action == "raise" and mib:
         # The kernel keeps a sixtieth of any RAM for its records of pages.
         changes["more_ram"] += math.ceil((mib - truth["ram_mib"]) * 1.017)
+    elif cure.action == "raise" and cure.is_guess and target is None and not mib:
+        # The words say to double the limit that is out of view.
+        if getattr(draw, "limit", None) == "parent":
+            changes["limits"][PARENT] = 2 * changes["limits"].get(PARENT, draw.limit_mib)
     elif mib and target in _cgroups(draw):
         changes["limits"][target] = mib
     return changes

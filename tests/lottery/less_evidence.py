@@ -105,6 +105,8 @@ def without_lines(lines, chance):
 def turns(whole, less):
     """Return the answers that became other answers, where they may only become unknown."""
     pairs = {"the limit": [each.verdict.ran_out for each in (whole, less)]}
+    blamed = [each.verdict.culprit for each in (whole, less)]
+    pairs["the culprit"] = [each and _holder(each) for each in blamed]
     was, now = (_own_kills(each) for each in (whole, less))
     if was and now:
         # A process that exec'd between two polls is known by its earlier name.

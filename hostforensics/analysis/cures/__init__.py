@@ -31,23 +31,24 @@ class Cures(NamedTuple):
 def of(measures: Measures, diagnoses: list[Diagnosis]) -> Cures:
     """Return the cures of diagnoses that are in order. The first to name a setting decides it."""
     own = [each for each in diagnoses if not each.is_next_door and not each.is_past]
+    others = [each for each in diagnoses if each.is_next_door or each.is_past]
+    called = [(each, plan) for each in (*own, *others) for plan in _plans(each.sign)]
+    # A limit that one sign raises is not capped for another.
+    raised = {plan.setting for _, plan in called if plan.action == "raise"}
+    called = [(e, plan) for e, plan in called if plan.action != "cap" or plan.setting not in raised]
     settled: dict[tuple[object, ...], Prescribed] = {}
 
-    def settle(plan: Plan, called_by: list[Diagnosis]) -> None:
-        first = settled.setdefault(plan.setting, Prescribed(plan, []))
-        # A limit that one sign raises is not capped for another.
-        if (first.plan.action == "cap") == (plan.action == "cap"):
-            first.diagnoses.extend(called_by)
+    def settle(diagnoses: list[Diagnosis]) -> None:
+        for each, plan in called:
+            if any(each is other for other in diagnoses):
+                settled.setdefault(plan.setting, Prescribed(plan, [])).diagnoses.append(each)
 
-    for each in own:
-        for plan in _plans(each.sign):
-            settle(plan, [each])
+    settle(own)
     job = for_job.limit(measures, own, [each.plan for each in settled.values()])
     if job and job.basis == "peak" and for_job.is_wanted(measures):
-        settle(job, [])
-    for each in diagnoses:
-        for plan in () if any(each is other for other in own) else _plans(each.sign):
-            settle(plan, [each])
+        settled.setdefault(job.setting, Prescribed(job, []))
+    settle(others)
+    for_ram.make_room([each.plan for each in settled.values()])
     return Cures(list(settled.values()), job)
 
 

@@ -37,6 +37,17 @@ def plans(sign: Sign, pool: Pool) -> list[Plan]:
     return found or [Plan("free", pool)] * pool.is_fixed
 
 
+def make_room(every: list[Plan]) -> None:
+    """Lift each raised pool far enough for the raised ones inside it."""
+    raised = {each.pool.key: each for each in every if each.action == "raise" and each.size}
+    for inner in raised.values():
+        outer = inner.pool.outer
+        if inner.exceeds_outer and outer and (around := raised.get(outer.key)):
+            need = (outer.used or 0) + (inner.size or 0) - (inner.pool.size or 0)
+            if (enough := needed_limit.for_peak(need, None)) > (around.size or 0):
+                around.size, around.basis = enough, "guess" if inner.basis == "guess" else "held"
+
+
 def _in_order(
     sign: Sign, pool: Pool, share: Share | None, higher: Plan | None
 ) -> Iterator[Plan | None]:
@@ -45,15 +56,19 @@ def _in_order(
         seen = sum(each.bytes for each in pool.shares)
         is_unexplained = pool.kind == "host" and pool.unseen_bytes >= seen and not pool.is_fixed
         is_out_of_view = pool.kind != "host" and not (pool.name or pool.size) and sign.t is not None
-        yield Plan("inspect", pool) if is_unexplained or is_out_of_view else None
-        yield higher if pool.size or not (is_unexplained or is_out_of_view) else None
+        if is_out_of_view:
+            yield from (Plan("raise", pool, basis="guess"), Plan("inspect", pool))
+        else:
+            yield Plan("inspect", pool) if is_unexplained else None
+            yield higher if pool.size or not is_unexplained else None
         return
     holder, cap = share.holder, _cap(sign, pool, share)
     if share.leak:
         yield from (Plan("fix-leak", pool, share), higher if pool.kind != "host" else cap)
     elif not (holder.count or holder.kind == "cgroup"):
         yield Plan("free", pool, share, _leaving_room(pool, share) if share.is_mount else None)
-        yield higher if pool.kind != "host" or holder.kind in culprits.PROTECTED_KINDS else None
+        is_in_use = holder.kind in (*culprits.PROTECTED_KINDS, "hugetlb")
+        yield higher if pool.kind != "host" or is_in_use else None
     elif sign.event == Event.CAME_NEAR:
         yield higher
     elif pool.kind == "host" or pool.is_fixed:
@@ -101,9 +116,10 @@ def _higher(sign: Sign, pool: Pool, share: Share | None) -> Plan | None:
         seen = pool.size + max(
             workers.workers * (workers.seen_bytes or workers.needs[0]) - share.bytes, 0
         )
-        peak = min(peak, int(_OF_FIRST_TRY * needed_limit.FIRST_TRY * seen))
+        most = int(_OF_FIRST_TRY * needed_limit.FIRST_TRY * seen)
         if peak > pool.size:
-            plan.size, plan.basis = needed_limit.for_peak(peak, workers.peak), "peers"
+            plan.size = needed_limit.for_peak(min(peak, most), workers.peak)
+            plan.basis = "peers" if peak <= most else "guess"
     assert plan.size
     _bound_by_outer(plan)
     if share and share.leak and share.leak.bytes_per_second and pool.size:
@@ -151,20 +167,23 @@ def _leaving_room(pool: Pool, share: Share) -> int | None:
 def _cap(sign: Sign, pool: Pool, share: Share) -> Plan | None:
     """Return a limit on the culprit's own cgroup. It is never below what that steadily uses."""
     holder, size = share.holder, _leaving_room(pool, share)
-    is_victim = sign.victim and sign.victim.name == holder.name
+    is_victim = sign.victim and holder.pid and sign.victim.pid == holder.pid
     path = holder.cgroup or (sign.victim.cgroup if sign.victim and is_victim else None)
-    if size is None or share.unmet or path == "/" or (path and path == pool.name):
+    if (
+        size is None
+        or share.unmet
+        or holder.swap_bytes
+        or path == "/"
+        or (path and path == pool.name)
+    ):
         return None
     beside = sum(
         e.bytes for e in pool.shares if e is not share and path and e.holder.cgroup == path
     )
     use = next((e for e in pool.over_request if path and is_within(path, e.path)), None)
-    # Without a history, only workers, a leak or a pod's own request show that it can do with less.
-    steady = (
-        0
-        if share.steady_bytes is None and (share.workers or share.leak or use)
-        else share.steady_bytes
-    )
+    steady = share.steady_bytes
+    if steady is None and (share.workers or use):
+        steady = 0  # Without a history, only workers or a pod's request show a lower need.
     if steady is None or size < needed_limit.for_peak(steady, None):
         return None
     if beside >= BYSTANDER_SHARE * (beside + share.bytes) or (pool.is_fixed and not use):

@@ -115,6 +115,7 @@ def sign(measures: Measures, failure: Judged) -> tuple[Severity, Sign]:
     if claim.names_a_limit:
         figures, name = statement.figures, statement.name or statement.workload or statement.unit
         is_of_host = claim.ran_out == "host"
+        name = name or (printout.reporter if claim.ran_out == "heap" else None)
         found.pool = pool = Pool(claim.ran_out, None if is_of_host else name)
         pool.is_fixed = printout.is_fixed or is_of_host or claim.ran_out == "gpu"
         if printout.platform and not is_of_host:
@@ -188,26 +189,19 @@ def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
             return True
     elif causes:
         return True
-    if not printout.is_generic:
-        return False
-    is_vague = printout.outcome in ("killed", "refused", "threads")
-    for other in said:
-        is_same_outcome = other.printout.outcome == printout.outcome
-        if other.printout.is_generic:
-            if (
-                is_same_outcome
-                and said.index(other) < said.index(one)
-                and other.printout is not printout
-            ):
-                return True
-            if printout.outcome == "killed" and not is_same_outcome:
-                return True
-            # Libraries pass a full GPU on as the language's own error for a failed allocation.
-            if printout.outcome == "refused" and other.printout.outcome == "gpu":
-                return True
-        elif is_same_outcome or (is_vague and other.printout.outcome != "killed"):
-            return True
-    return False
+    return printout.is_generic and any(
+        _says_more(other.printout, printout, said.index(other) < said.index(one)) for other in said
+    )
+
+
+def _says_more(other: Printout, generic: Printout, is_earlier: bool) -> bool:
+    """Say whether a message tells the failure that a generic one, such as `Killed`, repeats."""
+    if other.outcome == generic.outcome:
+        return not other.is_generic or (is_earlier and other is not generic)
+    if other.is_generic:
+        # Libraries pass a full GPU on as the language's own error for a failed allocation.
+        return generic.outcome == "killed" or (generic.outcome, other.outcome) == ("refused", "gpu")
+    return generic.outcome in ("killed", "refused", "threads") and other.outcome != "killed"
 
 
 def _judge_printed(measures: Measures, said: Said) -> Judged:

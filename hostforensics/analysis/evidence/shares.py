@@ -7,7 +7,13 @@ from msgspec.structs import replace
 from hostforensics.analysis.evidence import cause as causes
 from hostforensics.analysis.evidence import holder as holders
 from hostforensics.analysis.evidence import workers
-from hostforensics.analysis.measures import job_steps, leaks, ledger_at_poll, process_parts
+from hostforensics.analysis.measures import (
+    coverage,
+    job_steps,
+    leaks,
+    ledger_at_poll,
+    process_parts,
+)
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.kills.case import Case
@@ -15,6 +21,7 @@ from hostforensics.analysis.measures.kills.tally import Family, Row
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.measures.leaks import Leak
 from hostforensics.analysis.pools import Share, Unmet
+from hostforensics.domain import process_kinds
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.oom import UNNAMED
 from hostforensics.records.report.kills import Holder
@@ -56,13 +63,16 @@ def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Shar
             break
     found.sort(key=lambda each: -each.bytes)
     unseen = max(split.blind_bytes, holders.unlisted_bytes(measures, case, split))
-    return [each for each in found if each.bytes], 0 if holder else unseen
+    unseen = 0 if holder else unseen
+    if coverage.lost_polls(measures.recording):
+        # The polls that are lost may have shown that the runner-up leaked.
+        unseen = max([unseen, *(2 * each.grew_bytes for each in found[1:2])])
+    return [each for each in found if each.bytes], unseen
 
 
 def _baseline(measures: Measures, case: Case) -> int | None:
     """Return the poll from which growth counts, if an earlier one saw the same memory."""
-    is_seen = measures.sees_host or case.from_poll
-    if not (case.poll and is_seen and measures.recording.timed):
+    if not (case.poll and measures.recording.timed):
         return None
     t = measures.recording.t[case.poll]
     return measures.recording.poll_at(min(t - RECENT_SECONDS, t / 2))
@@ -83,6 +93,8 @@ def _of_kind(measures: Measures, case: Case, holder: Holder) -> Share:
     elif holder.kind == "hugetlb" and (dump := case.logged.dump):
         pools = dump.huge_pools.items()
         share.unused_huge_pages = {page: e.free_bytes for page, e in pools if e.total_bytes}
+    least = _LEAST_SHARE * (case.moment.total_bytes or 0)
+    share.unused_huge_pages = {k: v * (v > least) for k, v in share.unused_huge_pages.items()}
     return share
 
 
@@ -105,27 +117,29 @@ def _of_families(measures: Measures, case: Case, families: list[Family]) -> list
         if is_within(process.cgroup or limited or "/", limited or "/"):
             known[process.name].append(process)
     members = [
-        [e for e in known[each.name] if not measures.sees_host or each.cgroup in (None, e.cgroup)]
+        [e for e in known[each.name] if _is_same_place(measures, each.cgroup, e.cgroup)]
         for each in families
     ]
     found = [Share(holders.of_family(measures, case, each, "likely")) for each in families]
-    repeats = 0
+    passed: list[tuple[int, int]] = []
     for share, family, same in zip(found, families, members, strict=True):
-        if poll is not None:
+        # The kernel's table also lists those that a container's polls cannot see.
+        if poll is not None and (same or measures.sees_host):
             share.steady_bytes = _steady(measures, case, poll, family)
-            passed = leaks.passed_peak(leaks.sizes(measures, same)[: (case.poll or 0) + 1])
-            passed *= share.bytes / (sum(e.own_bytes + e.swap_bytes for e in family.rows) or 1)
-            is_back = passed >= _SAME_PEAK * share.bytes and not _was_killed(measures, case, family)
-            share.steady_bytes = share.bytes if is_back else share.steady_bytes
-            repeats = max(repeats, is_back * int(passed))
+            summed = sum(row.own_bytes + row.swap_bytes for row in family.rows)
+            values = leaks.sizes(measures, same)[: (case.poll or 0) + 1]
+            then = leaks.last_peak(values, _SAME_PEAK * summed)
+            if then is not None and not _was_killed(measures, case, family):
+                share.steady_bytes = share.bytes
+                passed.append((then, share.bytes))
     least, shares = _LEAST_SHARE * (case.moment.total_bytes or 0), []
     for share, family, same in zip(found, families, members, strict=True):
         if share.bytes < least:
             shares.append(share)
             continue
         if poll is not None and share.grew_bytes >= least:
-            is_beneath = repeats >= share.grew_bytes / 2
-            share.leak = leaks.of(measures, same, case.poll or 0, is_beneath)
+            above = (then for then, count in passed if 2 * count >= share.grew_bytes)
+            share.leak = leaks.of(measures, same, case.poll or 0, max(above, default=None))
         if share is found[0] and not share.leak and _filled_swap(case, share, family):
             share.leak = Leak("swap")
         shares += _unequal(measures, case, share, family) or [
@@ -134,10 +148,19 @@ def _of_families(measures: Measures, case: Case, families: list[Family]) -> list
     return shares
 
 
+def _is_same_place(measures: Measures, one: str | None, other: str | None) -> bool:
+    """The log has the host's paths, which are not those of a container's polls."""
+    return one == other or None in (one, other) or not measures.sees_host
+
+
 def _filled_swap(case: Case, share: Share, family: Family) -> bool:
     """Say whether most of a grower went to swap. An idle process goes there too, and is no leak."""
     swapped = family.swap_bytes + sum(row.gained_bytes for row in family.rows if row.swap_bytes)
-    has_grown = share.steady_bytes is None or share.grew_bytes > share.steady_bytes
+    has_grown = share.grew_bytes > (share.steady_bytes or 0)
+    if share.steady_bytes is None:
+        has_grown = case.logged.name == family.name
+    # A linker fills its memory once, and a virtual machine's is the guest's.
+    has_grown &= not (process_kinds.is_compiler(family.name) or family.name.startswith("qemu"))
     return bool(case.moment.swap_is_full and has_grown and swapped > family.ram.best)
 
 
@@ -154,7 +177,7 @@ def _steady(measures: Measures, case: Case, poll: int, family: Family) -> int:
     same = [
         each
         for each in (then.families if then else [])
-        if each.name == family.name and family.cgroup in (None, each.cgroup)
+        if each.name == family.name and _is_same_place(measures, family.cgroup, each.cgroup)
     ]
     count = sum(each.ram.best + each.swap_bytes for each in same)
     if case.tally and not case.tally.table.has_anon:
@@ -215,6 +238,8 @@ def _asked(measures: Measures, case: Case, family: Family) -> Unmet | None:
         return None
     steps = [each for each in job_steps.largest(measures) if each.name == family.name]
     step = next((e for e in steps if e.pid == case.logged.pid or len(steps) == 1), None)
-    asked = job_steps.asked_for(measures, step) if step else 0
-    untouched = asked - int(family.ram.best)
+    if step is None or family.swap_bytes:
+        return None
+    asked = job_steps.asked_for(measures, step)
+    untouched = asked - max(step.own_bytes, int(family.ram.best))
     return Unmet("asked", untouched) if untouched >= UNTOUCHED_SHARE * asked > 0 else None

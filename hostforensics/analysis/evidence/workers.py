@@ -1,6 +1,7 @@
 """Are the processes of one name workers? Only if they are alike in parent, size and history."""
 
 import collections
+import re
 import statistics
 
 from hostforensics.analysis.measures import job_steps, leaks
@@ -15,6 +16,9 @@ from hostforensics.records.watched_job import WORKER_SHARE
 
 # Two namesakes may be a server and the fork that saves it, unless polls show their parent.
 FEWEST_WITHOUT_PARENT = 3
+_RUNTIME = re.compile(r"(?:java|node|python|ruby|perl|dotnet|php|bash|sh)[\d.]*")
+# Each of a pool's workers may start this many threads before the next one is forked.
+_PIDS_APART = 50
 # The largest worker is at most this many times the middle one.
 ALIKE_FACTOR = 3
 # Workers are at their full size if one has stayed at this share of today's largest.
@@ -80,7 +84,11 @@ def _are_alike(measures: Measures, rows: list[Row], known: list[Known]) -> bool:
     pids = {row.pid for row in rows}
     seen = [each for each in known if each.pid in pids]
     if not seen:
-        return len(rows) >= FEWEST_WITHOUT_PARENT
+        # A runtime's name is that of any program, unless they were started together.
+        is_one_program = max(pids) - min(pids) <= _PIDS_APART * len(rows) or not _RUNTIME.fullmatch(
+            rows[0].name
+        )
+        return len(rows) >= FEWEST_WITHOUT_PARENT and is_one_program
     parents = collections.Counter(
         parent.name if (parent := measures.processes.find(e.first_ppid, e.first_poll)) else None
         for e in seen

@@ -9,6 +9,7 @@ from hostforensics.analysis.measures.changes import Array
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.domain import process_kinds
 from hostforensics.util.units import MIB
 
 # Growth that goes on for this long is a likely leak by itself.
@@ -51,17 +52,20 @@ def sizes(measures: Measures, processes: list[Known]) -> Array:
     return summed(ids, "anon_bytes") + summed(ids, "swap_bytes")
 
 
-def passed_peak(values: Array) -> float:
-    """Return the highest peak of a series that it came down from again, by half or more."""
-    highest = np.maximum.accumulate(values)
-    return float(highest[2 * values < highest].max(initial=0))
+def last_peak(values: Array, least: float) -> int | None:
+    """Return when a series last had a size from which it then came down, by half or more."""
+    lowest_later = np.minimum.accumulate(values[::-1])[::-1]
+    peaks = np.flatnonzero((values >= least) & (2 * lowest_later < values))
+    return int(peaks[-1]) if len(peaks) else None
 
 
-def of(measures: Measures, family: list[Known], poll: int, is_beneath: bool) -> Leak | None:
+def of(measures: Measures, family: list[Known], poll: int, passed: int | None) -> Leak | None:
     """Return the leak among the processes of one name, at a poll.
 
-    `is_beneath` says that a larger program beside them had passed its present size before.
+    `passed` is the last poll at which a large program beside them was as large as now, and lived.
     """
+    if any(process_kinds.is_compiler(each.name) for each in family[:1]):
+        return None
     alive = _largest(measures, [each for each in family if each.first_poll <= poll < each.end_poll])
     if alive and (leak := _in_pool(measures, family, alive)):
         return leak
@@ -69,10 +73,13 @@ def of(measures: Measures, family: list[Known], poll: int, is_beneath: bool) -> 
     if not climbs:
         return None
     seconds = max(each.seconds for each in climbs.values())
-    steady = sum(_is_steady(measures, each, poll) for each in alive)
+    steady, t = sum(_is_steady(measures, each, poll) for each in alive), measures.recording.t
+    # A server's idle forks, and a program's own helpers, say nothing about the one that is busy.
+    pids, parents = {each.pid for each in family}, {each.ppid for each in family}
+    is_apart = all(each.pid not in parents and each.ppid not in pids for each in climbs)
     proofs: dict[Proof, bool] = {
-        "namesakes": len(climbs) == 1 and steady >= max(len(alive) - 2, 2),
-        "beneath": is_beneath,
+        "namesakes": len(climbs) == 1 and is_apart and steady >= max(len(alive) - 2, 2),
+        "beneath": passed is not None and t[poll] - t[passed] <= seconds,
         "lasting": seconds >= LASTING_SECONDS,
     }
     if (proof := next((name for name, holds in proofs.items() if holds), None)) is None:

@@ -71,9 +71,10 @@ class CgroupRoom(Diagnosis):
             has_job = job_ending.command(measures) is not None
             found.severity = "warning"
             found.is_next_door = has_job and not job_ending.includes(measures, path)
-            held = measures.cgroups.series(path, "held_bytes")
-            # One that stands still below its limit is not ill.
-            has_grown = np.nanmax(held) - np.nanmin(held) >= GREW_SHARE * limit
+            held = np.nan_to_num(measures.cgroups.series(path, "held_bytes"))
+            later = held[len(held) // 2 :]
+            # One that has stood still below its limit since its start-up is not ill.
+            has_grown = later.max() - later[0] >= GREW_SHARE * limit
             is_near = (seen.pool.used or 0) >= shortage.AT_LIMIT_SHARE * limit
             if is_near and (has_grown or (seen.recorded and seen.recorded.limit_hits)):
                 polled = ram_pools.at_poll(measures, seen.poll or 0, path)
@@ -121,7 +122,9 @@ class CgroupRoom(Diagnosis):
                 f"{reached}, though its processes hold only {size(kinds['anon'])}:"
                 f" {size(kinds[largest])} is {BUCKETS[largest].label}."
             )
-        return Words(title, evidence, "" if is_ill else f"It stayed below the limit. {_NOTHING}")
+        return Words(
+            title, evidence, "" if is_ill else "It stayed below the limit, so nothing is wrong yet."
+        )
 
     def _of_paste(self, held: str | object) -> Words:
         pool, cache = self.seen.pool, buckets.reclaimable(self.seen.buckets)

@@ -20,6 +20,7 @@ from hostforensics.analysis.wording import (
 from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
 from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Growth
+from hostforensics.records.session import JobEnd
 from hostforensics.util.units import duration, size
 
 _FEWEST_POLLS = 4
@@ -54,7 +55,15 @@ class SteadyGrowth(Diagnosis):
                 last + 1 >= _LEAK_POLLS or not recording.is_recorded
             ):
                 found.name, found.severity = "likely-leak", "warning"
-                found.sign = process and _sign(measures, each, process, seconds, last)
+                # A job that ended well had gathered its data.
+                is_done = (
+                    process
+                    and process.in_job
+                    and (end := recording.last(JobEnd))
+                    and not end.exit_status
+                )
+                if process and not is_done:
+                    found.sign = _sign(measures, each, process, seconds, last)
             elif seconds < _TREND_SECONDS or has_kill:
                 continue  # The kill's own finding says who grew.
             found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None

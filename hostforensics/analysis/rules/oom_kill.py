@@ -67,7 +67,9 @@ class OomKill(Diagnosis):
             yield found
 
     def subject(self) -> Subject:
-        return of_kill(self.lead.case, self.lead.kill.holder)
+        holder, blame = self.lead.kill.holder, self.lead.blame
+        is_another = blame and not (holder and holder.name == blame.share.holder.name)
+        return of_kill(self.lead.case, blame.share.holder if blame and is_another else holder)
 
     def words(self) -> Words:
         lead, kill, is_burst = self.lead, self.lead.kill, len(self.kills) > 1
@@ -75,7 +77,7 @@ class OomKill(Diagnosis):
             lead, lead.is_small_victim or is_burst
         )
         when, trigger = kill.time or kill.logged_time, kill.trigger
-        evidence = [when and f"When: {when}."]
+        evidence = [kill_evidence.leak(lead), when and f"When: {when}."]
         if is_burst:
             title += f" {len(self.kills):,} processes died in this incident."
             evidence.append(f"Killed: {kill_sentences.victims(self.kills)}.")

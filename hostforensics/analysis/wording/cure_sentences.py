@@ -117,6 +117,8 @@ def sentence(plan: Plan) -> str:
         return f"Set {line}, so that the node keeps room for it, and it is not the first to go."
     if plan.action == "set-limit":
         return _for_job(plan, line)
+    if plan.action == "raise" and plan.size is None and plan.basis == "guess":
+        return "As a guess, double the limit that is out of view, such as a pod's."
     if plan.action != "raise" or plan.size is None:
         return ""
     if pool.kind == "heap" and plan.exceeds_outer:

@@ -20,8 +20,7 @@ _PROOFS: dict[Proof, str] = {
     "lasting": "",
     "namesakes": ", while its namesakes stayed as they were",
     "replaced": ", and went on once a killed worker had been replaced",
-    "beneath": ", beneath a larger program that had passed its peak before",
-    "swap": " until it had filled the swap with pages that it does not use",
+    "beneath": ", beneath the repeated peaks of another program",
 }
 
 
@@ -80,12 +79,9 @@ def leak(part: Share) -> str:
     """Return the sentence on what shows a leak."""
     assert part.leak
     proof, rate, seconds, _ = part.leak
-    climb = (
-        f"It grew steadily for {duration(seconds)}, at {pace(rate)}"
-        if seconds and rate
-        else "It grew"
-    )
-    return f"That is likely a leak. {climb}{_PROOFS[proof]}."
+    if not (seconds and rate):
+        return f"{part.holder.name} had filled the swap with pages that it does not use."
+    return f"{part.holder.name} grew steadily for {duration(seconds)}, at {pace(rate)}{_PROOFS[proof]}."
 
 
 def held(holder: Holder, inside: str | None, whole: int | None, of: str) -> str:

@@ -55,12 +55,10 @@ def of(judged: JudgedKill) -> str:
     if kill.scope == "cgroup" and kill.killer == "kernel":
         if kill.limited_cgroup or not judged.case.counted_between:
             return ""
-        return (
-            "Raise the limit above this container, such as its pod's. To see which, get the"
-            f" host's kernel log: {remedies.WHOLE_REPORT}."
-        )
+        return f"To see which limit that is, get the host's kernel log: {remedies.WHOLE_REPORT}."
     if not (kill.holder or judged.blame):
         return _WITHOUT_HOLDER[kill.killer]
-    if judged.role == "bystander" and judged.is_minor_victim and judged.blame:
+    is_other = judged.blame and judged.blame.share.holder.name != kill.victim.name
+    if judged.role == "bystander" and judged.is_minor_victim and is_other:
         return f"{kill.victim.name} was not the cause, so making it smaller will do little."
     return ""

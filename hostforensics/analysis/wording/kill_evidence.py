@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures.kills import memory_at_kill, victim_choice
 from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.wording import holders
 from hostforensics.analysis.wording.terms import at_most, listing
 from hostforensics.records.oom import Dump
 from hostforensics.util.units import percent, plural, size
@@ -122,6 +123,12 @@ def counted(case: Case) -> list[str]:
     if case.by_timing and case.in_job:
         found.append("No cgroup's count was read for it, so only the time ties it to the job.")
     return found
+
+
+def leak(judged: JudgedKill) -> str | None:
+    """Return what shows that the culprit leaks."""
+    share = judged.blame.share if judged.blame else None
+    return holders.leak(share) if share and share.leak else None
 
 
 def settings(judged: JudgedKill) -> Iterator[str]:

@@ -177,7 +177,7 @@ def _nobody(judged: JudgedKill) -> str:
 def _aside(judged: JudgedKill) -> str:
     text, blame, holder = "", judged.blame, judged.kill.holder
     if blame and blame.share.leak:
-        text = f" {holders.leak(blame.share)}"
+        text = " That is likely a leak."
     elif blame and holder and blame.reason == "grew" and blame.share.holder.name != holder.name:
         text = f" The largest was {holders.describe(holder, holder.cgroup)}, which had not grown."
     if other := judged.ram_holder:

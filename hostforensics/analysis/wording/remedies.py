@@ -1,6 +1,7 @@
 """What to do about each kind of memory. Findings about a host and about a kill share these."""
 
 from hostforensics.analysis.pools import Pool, Share
+from hostforensics.analysis.wording import holders
 from hostforensics.analysis.wording.terms import cgroup_name
 from hostforensics.parsers.cgroup_path import EMPTY_DIR, is_dev_shm
 from hostforensics.records.report.memory import ShmemHolder
@@ -117,7 +118,11 @@ def for_share(share: Share, pool: Pool, setting: str | None) -> str:
     """Return how to free what one holder has."""
     holder = share.holder
     if holder.count or holder.kind == "cgroup":
-        who = holder.name if holder.count else f"what runs in {cgroup_name(holder.cgroup, None)}"
+        who = (
+            holders.named(holder)
+            if holder.count
+            else f"what runs in {cgroup_name(holder.cgroup, None)}"
+        )
         return f"Make {who} use less, or move it to another host."
     if holder.kind == "locked":
         return (

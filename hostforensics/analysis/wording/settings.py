@@ -7,8 +7,8 @@ from hostforensics.parsers.cgroup_path import platform
 from hostforensics.util.units import GIB, MIB
 
 # `{size}` reads like 540M and `{lower}` like 540m, and `{mib}`, `{kib}` and `{count}` are bare
-# numbers. The platform None stands for any other, or for
-# one that the input does not show, so its words name nothing that might not be there.
+# numbers. The platform None stands for any other, or for one that the input does not show, so its
+# words name nothing that might not be there.
 SETTINGS: dict[tuple[str, str | None], str] = {
     ("cgroup", "kubernetes"): "resources.limits.memory: {size}i",
     ("cgroup", "docker"): "`docker run --memory={lower}`",

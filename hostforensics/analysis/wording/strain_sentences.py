@@ -50,8 +50,5 @@ def words(strain: Strain) -> Words:
         evidence.append(f"The host had {size(strain.available_bytes)} available.")
     advice = ""
     if strain.pool.kind != "host" and not strain.pool.size:
-        advice = (
-            "Look for a memory.max or memory.high above it, such as its pod's. `sudo hostforensics"
-            " collect` on the host names it."
-        )
+        advice = "`sudo hostforensics collect` on the host names that memory.max or memory.high."
     return Words(sentence(clause(strain) + "."), evidence, advice)
