@@ -24,10 +24,10 @@ _OF_FIRST_TRY = 0.8
 
 def plans(sign: Sign, pool: Pool) -> list[Plan]:
     """Return the cures for a sign at such a pool, best first."""
+    if sign.event == Event.GREW:
+        return [Plan("fix-leak", pool, each) for each in pool.shares]
     blame = culprits.of(pool)
     share = blame.share if blame else None
-    if sign.event == Event.GREW:
-        return [Plan("fix-leak", pool, share)] if share else []
     higher = _higher(sign, pool, share)
     if pool.is_lowered:
         return [higher] if higher else []

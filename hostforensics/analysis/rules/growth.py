@@ -11,7 +11,6 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.largest_processes import Known
-from hostforensics.analysis.measures.leaks import Leak
 from hostforensics.analysis.pools import Pool, Share
 from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import (
@@ -55,15 +54,7 @@ class SteadyGrowth(Diagnosis):
                 last + 1 >= _LEAK_POLLS or not recording.is_recorded
             ):
                 found.name, found.severity = "likely-leak", "warning"
-                # A job that ended well had gathered its data.
-                is_done = (
-                    process
-                    and process.in_job
-                    and (end := recording.last(JobEnd))
-                    and not end.exit_status
-                )
-                if process and not is_done:
-                    found.sign = _sign(measures, each, process, seconds, last)
+                found.sign = _sign(measures, process, last) if process else None
             elif seconds < _TREND_SECONDS or has_kill:
                 continue  # The kill's own finding says who grew.
             found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None
@@ -119,15 +110,15 @@ class SteadyGrowth(Diagnosis):
         return Words(title, evidence, advice)
 
 
-def _sign(measures: Measures, growth: Growth, process: Known, seconds: float, poll: int) -> Sign:
-    """The pool is the leak's own, since no limit is near yet."""
-    count = int(leaks.sizes(measures, [process])[poll])
-    holder = Holder("process", process.name, process.cgroup, count, "likely", 1, process.pid)
-    holder.in_job, leak = (
-        process.in_job,
-        Leak("lasting", growth.bytes_per_second, seconds, process.pid),
-    )
-    share = Share(holder, max(count - growth.grew_bytes, 0), leak)
+def _sign(measures: Measures, process: Known, poll: int) -> Sign | None:
+    """Return the sign of a leak that no limit is near yet. A job that ended well has none."""
+    end, leak = measures.recording.last(JobEnd), leaks.of(measures, [process], poll, None)
+    if leak is None or (process.in_job and end and not end.exit_status):
+        return None
+    sizes = leaks.sizes(measures, [process])
+    holder = Holder("process", process.name, process.cgroup, int(sizes[poll]), "likely", 1)
+    holder.pid, holder.in_job = process.pid, process.in_job
+    share = Share(holder, int(sizes[process.first_poll]), leak)
     limited = measures.cgroups.limiting(process.cgroup or "/")
     pool = Pool("cgroup" if limited else "host", limited[0] if limited else None, shares=[share])
     return Sign(Event.GREW, None, pool)

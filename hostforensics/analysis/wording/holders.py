@@ -81,7 +81,8 @@ def leak(part: Share) -> str:
     proof, rate, seconds, _ = part.leak
     if not (seconds and rate):
         return f"{part.holder.name} had filled the swap with pages that it does not use."
-    return f"{part.holder.name} grew steadily for {duration(seconds)}, at {pace(rate)}{_PROOFS[proof]}."
+    climb = f"grew steadily for {duration(seconds)}, at {pace(rate)}"
+    return f"{part.holder.name} {climb}{_PROOFS[proof]}."
 
 
 def held(holder: Holder, inside: str | None, whole: int | None, of: str) -> str:
