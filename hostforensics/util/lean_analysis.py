@@ -14,5 +14,5 @@ def prepare(needs_pyarrow: bool = False) -> None:
         # pandas loads pyarrow wherever that is installed, at a cost of 40 MiB. This hides it.
         sys.modules["pyarrow"] = None  # type: ignore[assignment]
     # Imports and records make many objects and hardly any cycles, so looking for those can wait.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)

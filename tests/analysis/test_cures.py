@@ -24,7 +24,7 @@ from tests.support.incidents import (
 )
 from tests.support.logs import DAEMONS
 from tests.support.run import MIB, SAMPLES, ids, report_of, report_of_text
-from tests.support.shortages import climb, cures, shortage, steady
+from tests.support.shortages import blamed, climb, cures, shortage, steady
 
 edge = Edges()
 FREE = "      total used free shared buff/cache available\nMem: 10000 9300 200 0 500 700\nSwap: 0 0 0\n"
@@ -168,9 +168,10 @@ def test_a_heap_is_raised_where_that_takes_effect(text, setting, never):
 def test_free_and_meminfo_give_one_verdict_and_ps_does_not_deny_it():
     lines = meminfo(total=10_000 * MIB, anon=9150 * MIB, cache=0)
     text = "".join(f"{key}: {count >> 10} kB\n" for key, count in lines.items())
-    ps = "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND\nroot 7 1.0 50.0 9000000 5000000 ? S 10:00 0:01 java\n"
+    ps = "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND\nroot 7 1.0 50.0 9000000 7000000 ? S 10:00 0:01 java\n"
     reports = report_of_text(f"$ free -m\n{FREE}"), report_of_text(text + ps)
     assert [each.verdict.ran_out for each in reports] == ["host", "host"]
+    assert blamed(reports[1]) == ("java", "largest")
     assert "does not show whether" not in " ".join(each.advice for each in reports[1].findings)
 
 
@@ -209,7 +210,7 @@ def test_each_program_and_each_limit_has_its_own_cure():
 
 def test_a_host_that_is_raised_has_room_for_the_limit_that_is():
     programs = [("api", steady(600)), ("job", climb(10, 400, 3))]
-    limit, ram = cures(shortage(programs, 1000, victim=1, job=1, spare=10).report())
+    limit, ram, *_ = cures(shortage(programs, 1000, victim=1, job=1, spare=10).report())
     assert (limit, ram[:2], ram[2] > 2000 + 150) == (("raise", OURS, 2000), ("raise", None), True)
 
 

@@ -70,7 +70,7 @@ def _in_order(
         is_in_use = holder.kind in (*culprits.PROTECTED_KINDS, "hugetlb")
         yield higher if pool.kind != "host" or is_in_use else None
     elif sign.event == Event.CAME_NEAR:
-        yield higher
+        yield from (higher, Plan("free", pool, share) if pool.kind == "host" else None)
     elif pool.kind == "host" or pool.is_fixed:
         is_neighbour = _is_neighbour(sign, share)
         yield from (_fewer(pool, share), *((cap, higher) if is_neighbour else (higher, cap)))

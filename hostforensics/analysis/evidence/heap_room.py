@@ -1,8 +1,9 @@
 """A runtime's heap was full. Would a larger one have fitted where the job ran?"""
 
-from hostforensics.analysis.measures import job_output, job_peak, room
+from hostforensics.analysis.measures import job_output, job_peak, process_parts, room
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.pools import Pool, Share
+from hostforensics.records.report.kills import Holder
 
 # A heap that cannot grow by this share is not worth raising: the job would only be killed instead.
 WORTHWHILE_GROWTH = 0.25
@@ -11,13 +12,21 @@ _ROOM_SHARE = 0.75
 
 
 def add_outer(measures: Measures, heap: Pool, kind: str) -> None:
-    """Give a heap the pool around it, if the recorded job printed that kind of message."""
+    """Give a heap its process and the pool around it, if the recorded job printed that message."""
     prints = job_output.prints_of(measures, kind)
     if found := room.at(measures, prints[-1].t) if prints else None:
         path, whole = found.cgroup, found.whole_bytes
         heap.outer = Pool("cgroup" if path else "host", path, whole, whole - found.spare_bytes)
         heap.outer.platform, heap.outer.workload = measures.platform(path), found.workload
         heap.used = heap.used or job_peak.of(measures).bytes
+        heaps = process_parts.heaps(measures).items()
+        owners = [(e, its) for e, its in heaps if e.in_job and its.runtime == heap.platform]
+        for process, its in owners if len(owners) == 1 else ():
+            count = heap.size or its.peak_bytes
+            holder = Holder(
+                "process", process.name, process.cgroup, count, "likely", 1, process.pid
+            )
+            heap.name, heap.shares = process.name, [Share(holder)]
 
 
 def usable_bytes(heap: Pool) -> int:

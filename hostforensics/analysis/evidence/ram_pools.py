@@ -23,7 +23,7 @@ def at_poll(measures: Measures, poll: int, path: str | None, with_shares: bool =
     if path:
         pool.platform = measures.platform(path) or measures.platform("/")
         pool.workload, pool.outer = measures.workloads.of(path), _outer(measures, poll, path)
-    if with_shares and measures.processes.by_id:
+    if with_shares:
         case, holder = gather.at_poll(measures, poll, path), holders.at_poll(measures, poll, path)
         pool.shares, pool.unseen_bytes = shares.of(measures, case, holder)
     return pool

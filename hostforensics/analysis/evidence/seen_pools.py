@@ -1,5 +1,6 @@
 """The host and its cgroups at their fullest: in a recording, or as a pasted tool showed them."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,11 +12,12 @@ from hostforensics.analysis.measures import (
     program_statements,
 )
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.pools import Pool
+from hostforensics.analysis.pools import Pool, Share
 from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_stat
+from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Buckets, Cgroup
-from hostforensics.records.statements import CgroupMemory, HostMemory
+from hostforensics.records.statements import CgroupMemory, HostMemory, ListedProcess
 from hostforensics.util.units import GIB
 
 # On a large host, this much is room for work, however small a share it is.
@@ -50,6 +52,26 @@ def host(measures: Measures) -> HostMemory | None:
         key=lambda e: (e.available_bytes is None, (e.available_bytes or 0) / e.total_bytes),
         default=None,
     )
+
+
+def host_pool(measures: Measures, view: HostMemory) -> Pool:
+    """Return a view of the host as a pool, with the processes of its poll or of a pasted list."""
+    if not view.is_unit_known:
+        return Pool("host")
+    used = view.total_bytes - (view.available_bytes or 0)
+    pool = Pool("host", None, view.total_bytes, used, unseen_bytes=used)
+    if view.tool == "meminfo":
+        pool = ram_pools.at_poll(measures, measures.ledger.tightest or 0, None)
+    # RSS counts shared pages again, so rows are not added up.
+    rows = {each.pid: each for each in program_statements.shown(measures, ListedProcess)}.values()
+    listed = [
+        Share(Holder("process", each.name, None, each.rss_bytes, "likely", 1, each.pid))
+        for each in rows
+        if each.rss_bytes <= used
+    ]
+    shares = sorted(pool.shares + listed, key=lambda each: -each.bytes)
+    unseen = max(pool.unseen_bytes - sum(each.bytes for each in listed), 0)
+    return dataclasses.replace(pool, shares=shares, unseen_bytes=unseen)
 
 
 def is_swap_full(view: HostMemory) -> bool:

@@ -4,6 +4,7 @@ import collections
 
 from msgspec.structs import replace
 
+from hostforensics.analysis.culprit import GREW_SHARE
 from hostforensics.analysis.evidence import cause as causes
 from hostforensics.analysis.evidence import holder as holders
 from hostforensics.analysis.evidence import workers
@@ -27,7 +28,9 @@ from hostforensics.records.oom import UNNAMED
 from hostforensics.records.report.kills import Holder
 
 # Beyond the largest few, families are too small to matter, and their history is not looked at.
-_MOST_FAMILIES, _LEAST_SHARE = 24, 0.02
+_MOST_FAMILIES = 24
+# A kind of memory with less than this share of the pool is not listed.
+_LEAST_SHARE = 0.02
 # Growth counts from this long before, or from halfway through a longer recording. What grew
 # earlier and then stayed has since become the host's usual state.
 RECENT_SECONDS = 60
@@ -122,22 +125,26 @@ def _of_families(measures: Measures, case: Case, families: list[Family]) -> list
     ]
     found = [Share(holders.of_family(measures, case, each, "likely")) for each in families]
     passed: list[tuple[int, int]] = []
+    # A smaller family can be no culprit, so its need is not looked into.
+    least = GREW_SHARE * (case.moment.total_bytes or 0)
     for share, family, same in zip(found, families, members, strict=True):
         # The kernel's table also lists those that a container's polls cannot see.
         if poll is not None and (same or measures.sees_host):
             share.steady_bytes = _steady(measures, case, poll, family)
+            if share.bytes < least:
+                continue
             summed = sum(row.own_bytes + row.swap_bytes for row in family.rows)
             values = leaks.sizes(measures, same)[: (case.poll or 0) + 1]
             then = leaks.last_peak(values, _SAME_PEAK * summed)
             if then is not None and not _was_killed(measures, case, family):
                 share.steady_bytes = share.bytes
                 passed.append((then, share.bytes))
-    least, shares = _LEAST_SHARE * (case.moment.total_bytes or 0), []
+    shares = []
     for share, family, same in zip(found, families, members, strict=True):
         if share.bytes < least:
             shares.append(share)
             continue
-        if poll is not None and share.grew_bytes >= least:
+        if poll is not None and share.grew_bytes >= least / 2:
             above = (then for then, count in passed if 2 * count >= share.grew_bytes)
             share.leak = leaks.of(measures, same, case.poll or 0, max(above, default=None))
         if share is found[0] and not share.leak and _filled_swap(case, share, family):

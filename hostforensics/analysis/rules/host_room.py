@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from hostforensics.analysis import culprit as culprits
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.evidence import ram_pools, seen_pools
+from hostforensics.analysis.evidence import seen_pools
 from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
@@ -14,7 +14,7 @@ from hostforensics.analysis.wording import holders, remedies
 from hostforensics.analysis.wording.terms import largest_buckets, listing
 from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Buckets
-from hostforensics.records.statements import HostMemory, ListedProcess
+from hostforensics.records.statements import HostMemory
 from hostforensics.util.units import percent, size
 
 # The kernel's own needs are a few per cent of RAM, and less shared memory explains no shortage.
@@ -31,26 +31,21 @@ class HostRoom(Diagnosis):
     buckets: Buckets | None = None
     holder: Holder | None = None
     poll: int | None = None
-    has_processes: bool = False
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         if (host := seen_pools.host(measures)) is None:
             return
-        found, pool = cls(host), Pool("host")
+        found = cls(host)
         memory = ledger_at_poll.tightest(measures) if host.tool == "meminfo" else None
-        rows = measures.recording.log.snapshots
-        found.has_processes = any(isinstance(each, ListedProcess) for each in rows)
         if seen_pools.is_short(host):
             found.name = None if memory else "snapshot-short"
+            pool = seen_pools.host_pool(measures, host)
+            if blame := culprits.of(pool):
+                found.holder = blame.share.holder
             if memory:
-                found.buckets, found.poll = memory.buckets, measures.ledger.tightest or 0
-                pool = ram_pools.at_poll(measures, found.poll, None)
-                blame = culprits.of(pool)
-                found.holder, found.ram_bytes = (
-                    blame and blame.share.holder,
-                    memory.buckets["anon"] or 0,
-                )
+                found.buckets, found.poll = memory.buckets, measures.ledger.tightest
+                found.ram_bytes = memory.buckets["anon"] or 0
             found.sign = Sign(Event.CAME_NEAR, Claim("host", "likely"), pool)
         elif memory:
             return
@@ -59,7 +54,7 @@ class HostRoom(Diagnosis):
         else:
             claim = Claim("nothing", "likely" if host.is_available_estimated else "measured")
             found.name, found.severity = "snapshot-roomy", "info"
-            found.sign = Sign(Event.HAD_ROOM, claim, pool)
+            found.sign = Sign(Event.HAD_ROOM, claim, Pool("host"))
         yield found
 
     def subject(self) -> Subject:
@@ -100,8 +95,9 @@ class HostRoom(Diagnosis):
         if self.holder:
             return f"{title}, and {holders.held(self.holder, None, host.total_bytes, 'RAM')}.", ""
         title += f". {self._most()}" if self.buckets else "."
-        if self.has_processes:
-            return title, "Stop or move the largest of the processes listed, or add RAM."
+        pool = self.sign.pool if self.sign else None
+        if pool and any(each.holder.count for each in pool.shares):
+            return title, ""
         return title, (
             "See the largest processes with `ps -eo rss,pid,comm --sort=-rss | head`, or run"
             f" `{remedies.RECORD}`."
@@ -116,7 +112,7 @@ class HostRoom(Diagnosis):
             free, cache = self._of_ram(host.free_bytes), self._of_ram(host.cache_bytes)
             yield f"{free} was free, and {cache} was cache."
         yield "Available memory is what is free, plus the cache that the kernel can give back."
-        if self.holder:
+        if self.holder and self.buckets:
             yield self._most()
         if seen_pools.is_swap_full(host):
             yield "Swap was full. What went there stays after a shortage has passed."

@@ -183,7 +183,7 @@ def _more_ram(plan: Plan, line: str | None) -> str:
 
 
 def _about_program(plan: Plan) -> str:
-    name = (plan.share and plan.share.holder.name) or ""
+    name = (plan.basis != "held" and plan.share and plan.share.holder.name) or ""
     if name.startswith("qemu"):
         return (
             " qemu holds the guest's RAM, so this is likely no leak: it needs the guest's size plus"
