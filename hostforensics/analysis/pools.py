@@ -52,6 +52,11 @@ class Share:
         return self.holder.bytes + (self.holder.swap_bytes or 0)
 
     @property
+    def is_of_a_kind(self) -> bool:
+        """Whether it is a kind of memory, such as a tmpfs or slab, and not that of processes."""
+        return not (self.holder.count or self.holder.kind == "cgroup")
+
+    @property
     def is_mount(self) -> bool:
         """Whether it is files in a tmpfs that an option of the mount can bound."""
         shmem = self.shmem

@@ -235,6 +235,11 @@ def test_huge_pages_that_are_in_use_call_for_more_ram():
     assert report.findings[0].advice.startswith("The huge pages are in use")
 
 
+def test_of_two_kinds_of_like_size_the_larger_is_freed_before_ram_is_added():
+    report = host(anon=300, shmem=4300, PageTables=4900)
+    assert (blamed(report), cures(report)[0]) == (None, ("free", "page-tables", None))
+
+
 def test_a_few_threads_do_not_hold_hundreds_of_mib_of_stacks():
     inside = Inside(500, stack_bytes=210 * MIB, threads=4)
     (shown,) = ended(0).add(InsideScan(1, [inside])).report().inside

@@ -52,6 +52,12 @@ def _in_order(
     sign: Sign, pool: Pool, share: Share | None, higher: Plan | None
 ) -> Iterator[Plan | None]:
     if share is None:
+        # Of two holders of like size, the kernel's memory or a tmpfs is the one to do without.
+        for each in pool.shares[:1]:
+            is_large = each.bytes >= max(
+                culprits.HOLDER_SHARE * (pool.size or 0), pool.unseen_bytes
+            )
+            yield _free(pool, each) if is_large and each.is_of_a_kind else None
         # More RAM is a poor first answer where the input does not show who took what there was.
         seen = sum(each.bytes for each in pool.shares)
         is_unexplained = pool.kind == "host" and pool.unseen_bytes >= seen and not pool.is_fixed
@@ -65,8 +71,8 @@ def _in_order(
     holder, cap = share.holder, _cap(sign, pool, share)
     if share.leak:
         yield from (Plan("fix-leak", pool, share), higher if pool.kind != "host" else cap)
-    elif not (holder.count or holder.kind == "cgroup"):
-        yield Plan("free", pool, share, _leaving_room(pool, share) if share.is_mount else None)
+    elif share.is_of_a_kind:
+        yield _free(pool, share)
         is_in_use = holder.kind in (*culprits.PROTECTED_KINDS, "hugetlb")
         yield higher if pool.kind != "host" or is_in_use else None
     elif sign.event == Event.CAME_NEAR:
@@ -81,6 +87,10 @@ def _in_order(
         both = filter(None, (higher, _fewer(pool, share))[:: 1 if is_bounded else -1])
         yield from sorted(both, key=lambda each: (each.exceeds_outer, each.basis == "guess"))
         yield cap if _is_neighbour(sign, share) else None
+
+
+def _free(pool: Pool, share: Share) -> Plan:
+    return Plan("free", pool, share, _leaving_room(pool, share) if share.is_mount else None)
 
 
 def _is_neighbour(sign: Sign, share: Share) -> bool:

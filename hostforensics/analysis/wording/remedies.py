@@ -117,7 +117,7 @@ def for_huge_pages(unused: dict[int, int]) -> str:
 def for_share(share: Share, pool: Pool, setting: str | None) -> str:
     """Return how to free what one holder has."""
     holder = share.holder
-    if holder.count or holder.kind == "cgroup":
+    if not share.is_of_a_kind:
         who = (
             holders.named(holder)
             if holder.count
