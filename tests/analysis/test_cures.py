@@ -133,6 +133,12 @@ def test_a_job_that_was_cut_short_has_no_limit_in_its_text_or_its_chart():
     )
 
 
+def test_the_headline_gives_no_guess_as_the_limit_of_a_job_that_succeeded():
+    tasks = [process(500, "make", 190, in_job=True), process(7, "agent", 5)]
+    report = counted([tasks] * 3, tasks).add(JobStart(0, ["make"], 500), JobEnd(4, 0)).report()
+    assert (report.cures[0].is_guess, "Give it" in report.headline) == (True, False)
+
+
 def test_docker_takes_no_less_than_6_mib():
     story = ended(0).add(JobPeak(3, 200_000, 200_000, is_final=True))
     assert story.report().cures[0].setting == "docker run --memory=6m"

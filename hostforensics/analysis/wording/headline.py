@@ -58,7 +58,8 @@ def _limit(report: Report) -> str | None:
     sizing, command = report.sizing, report.command
     if not (sizing and sizing.limit_bytes and command) or command.exit_status != 0:
         return None
-    if any(kill.victim.in_job for kill in report.kills) or report.verdict.ran_out == "cgroup":
+    may_be_its = (kill.victim.in_job is not False and not kill.earlier for kill in report.kills)
+    if report.verdict.ran_out == "cgroup" or any(may_be_its):
         return None
     more = " or more" if sizing.at_least else ""
     heap = f", and a heap of {size(sizing.heap_bytes)}" if sizing.heap_bytes else ""
