@@ -58,6 +58,22 @@ def test_workers_have_a_parent_that_started_them_together(parent, is_pool):
     assert (cures(report)[0] == ("fewer-workers", "cc1", 5)) == is_pool
 
 
+@pytest.mark.parametrize(("idle", "action"), [(0, "raise"), (3, "fewer-workers")])
+def test_idle_forks_may_yet_become_workers(idle, action):
+    fork = {"ppid": 500}
+    busy, waiting = [("pg", climb(40, 70), fork)] * 4, [("pg", steady(3), fork)] * idle
+    report = shortage([("pg", steady(2)), *busy, *waiting], 282 + 3 * idle).report()
+    assert cures(report)[0][0] == action
+
+
+@edge(15, 30)
+def a_container_that_swaps_on_a_roomy_host_is_at_a_limit_out_of_view(mib):
+    story = Story(view="container")
+    for n in range(6):
+        story.poll([process(7, "hostforensics", 200, "/")], [group("/", 200, swap=mib * n / 5)])
+    return cures(story.report())[:1] == [("raise", None, None)]
+
+
 @edge(2, 3)
 def a_table_alone_shows_workers(count):
     rows = [(500 + n, "java", 600 // count) for n in range(count)]

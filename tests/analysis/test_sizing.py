@@ -92,7 +92,12 @@ def test_after_a_kill_workers_count_at_their_peak(is_watched):
                 2, 300 * MIB, None, 1.2, [Running("xz", 6, 300 * MIB, 6, 300 * MIB)], is_final=True
             )
         )
-        story.add(*(step(i, "xz", *((90, 0, 2) if i < 3 else (50, 0, 1.2))) for i in range(6)))
+        story.add(
+            *(
+                step(i, "xz", *((90, 0, 2) if i < 3 else (50, 0, 1.2)), has_ended=True)
+                for i in range(6)
+            )
+        )
     report = story.report()
     assert "xz at once (each takes up to about 90 MiB)" in report.findings[0].advice
     assert any(f"at most {count} xz" in report.findings[0].advice for count in (2, 3))

@@ -4,7 +4,7 @@ from hostforensics.analysis.cure import Plan
 from hostforensics.analysis.cures import needed_limit
 from hostforensics.analysis.diagnosis import Diagnosis
 from hostforensics.analysis.evidence import job_size
-from hostforensics.analysis.measures import job_ending, job_peak, job_steps, process_parts
+from hostforensics.analysis.measures import coverage, job_ending, job_peak, job_steps, process_parts
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.process_parts import Split
 from hostforensics.analysis.signs import Event
@@ -44,6 +44,7 @@ def limit(measures: Measures, own: list[Diagnosis], settled: list[Plan]) -> Plan
         return higher or needed_limit.first_try(size.pool)
     # A job that was held up lacked memory that no peak counts, such as cache.
     was_held_up = any(e.event in (Event.REFUSED, Event.STALLED) and e.claim for e in signs)
+    was_held_up |= "stall" in coverage.blind_spots(measures)
     if was_held_up or _was_cut_short(measures):
         return None
     found = _for_peak(measures, size)

@@ -84,9 +84,17 @@ def _in_order(
     else:
         # While more workers may be starting, only a bound on their number is sure to be enough.
         is_bounded = share.workers and share.workers.is_count_known
-        both = filter(None, (higher, _fewer(pool, share))[:: 1 if is_bounded else -1])
-        yield from sorted(both, key=lambda each: (each.exceeds_outer, each.basis == "guess"))
-        yield cap if _is_neighbour(sign, share) else None
+        both = (higher, _fewer(pool, share))[:: 1 if is_bounded else -1]
+        every = filter(None, (*both, cap if _is_neighbour(sign, share) else None))
+        # A cap harms its target, so it comes before a guess only to save a wrapped job.
+        yield from sorted(
+            every,
+            key=lambda each: (
+                each.action == "cap" and not sign.is_asked_about,
+                each.exceeds_outer,
+                each.basis == "guess",
+            ),
+        )
 
 
 def _free(pool: Pool, share: Share) -> Plan:

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Iterator
 
+import numpy as np
+
 from hostforensics.analysis.evidence import ram_pools
 from hostforensics.analysis.facts import Strain, StrainKind
 from hostforensics.analysis.measures import job_ending, pressure
@@ -39,7 +41,7 @@ def strains(measures: Measures) -> list[Strain]:
     ]
     if host and (on_host := _on_host(measures, host, bool(found) or _is_a_cgroups(measures, host))):
         return [*found, on_host]
-    return found or list(_out_of_view(measures, host))
+    return found or list(_out_of_view(measures, host)) or list(_swapped_out(measures))
 
 
 @cached
@@ -178,6 +180,27 @@ def _out_of_view(measures: Measures, host: HostStall | None) -> Iterator[Strain]
     if kind and is_roomy:
         claim, available = Claim("cgroup", "likely"), host.least_available_bytes
         yield Strain(kind, claim, Pool("cgroup"), stall, is_ours, 0, available)
+
+
+def _swapped_out(measures: Measures) -> Iterator[Strain]:
+    """Only a limit sends much of our own cgroup to swap while the host has no need to reclaim."""
+    ledger, reclaimed = measures.ledger, pressure.host_bytes(measures, pressure.RECLAIM) or 0
+    if (
+        measures.sees_all_limits
+        or not ledger.available.min() >= shortage.ROOMY_SHARE * ledger.total.max()
+    ):
+        return
+    for path in filter(None, measures.processes.recorder_cgroups):
+        swap, used = (
+            np.nan_to_num(measures.cgroups.series(path, each))
+            for each in ("swap_bytes", "usage_bytes")
+        )
+        if (rise := swap.max() - swap[0]) >= max(
+            _SWAPPED_SHARE * used.max(), _LEAST_REFAULT_BYTES, reclaimed
+        ):
+            claim, available = Claim("cgroup", "likely"), int(ledger.available.min())
+            yield Strain("swapping", claim, Pool("cgroup"), None, True, int(rise), available)
+            return
 
 
 def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:

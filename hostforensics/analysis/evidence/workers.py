@@ -42,7 +42,12 @@ def of(measures: Measures, case: Case, family: Family, known: list[Known]) -> Pa
     base = max(int(family.ram.best) - held, 0)
     watched = job_steps.parallel(measures) if any(e.in_job for e in known) or case.in_job else None
     if watched and watched.name == family.name:
-        return watched._replace(base_bytes=0 if watched.are_threads else base)
+        is_known = (
+            watched.is_size_known or _level(measures, case, known) >= _FULL_SIZE * watched.needs[0]
+        )
+        return watched._replace(
+            base_bytes=0 if watched.are_threads else base, is_size_known=is_known
+        )
     if not (held and _are_alike(measures, rows, known)):
         return None
     scale = held / sum(_own(row) + row.gained_bytes for row in rows)
@@ -55,21 +60,27 @@ def of(measures: Measures, case: Case, family: Family, known: list[Known]) -> Pa
     # A peer that has finished, or that outlived the kill, shows what the others were going to take.
     peaks = measures.processes.peaks["anon_bytes"].reindex([each.id for each in peers]).fillna(0)
     peak = peaks.max() if peers else 0
-    level = leaks.levelled_size(measures, peers, _before_strain(measures, case, case.poll))
+    level = _level(measures, case, known)
     before = measures.recording.poll_at(measures.recording.t[case.poll] - _SAME_COUNT_SECONDS)
-    sizes = last_poll.sizes(measures, before)
-    then = [sizes[each.id][1] for each in peers if each.id in sizes]
+    then = last_poll.sizes(measures, before).keys() & {each.id for each in peers}
     return found._replace(
         needs=[each + max(int(peak - now), 0)],
         is_size_known=bool(_FULL_SIZE * peak > now or level >= _FULL_SIZE * peak > 0),
-        is_count_known=sum(2 * size >= max(then) for size in then) >= len(rows),
+        # Idle forks beside the workers may yet get work of their own.
+        is_count_known=len(then) == len(rows),
     )
 
 
-def _before_strain(measures: Measures, case: Case, poll: int) -> int:
+def _level(measures: Measures, case: Case, known: list[Known]) -> float:
+    """Return the size at which a worker had stopped growing while there was still room."""
+    if not case.poll:
+        return 0
     limited, least = case.logged.limited_cgroup, _HELD_UP_SHARE * (case.moment.total_bytes or 0)
-    polls = range(poll, max(poll - _HELD_UP_POLLS, 0), -1)
-    return next((e for e in polls if (last_poll.room(measures, e, limited) or 0) > least), poll)
+    polls = range(case.poll, max(case.poll - _HELD_UP_POLLS, 0), -1)
+    roomy = (each for each in polls if (last_poll.room(measures, each, limited) or 0) > least)
+    parents = {each.ppid for each in known}
+    peers = [each for each in known if each.pid not in parents]
+    return leaks.levelled_size(measures, peers, next(roomy, case.poll))
 
 
 def _own(row: Row) -> int:

@@ -151,26 +151,22 @@ def _needs(measures: Measures, steps: list[JobStep], kills: list[Case]) -> tuple
     victims = [each for each in steps if each.pid in killed]
     # On a busy host, a victim can come and go between two looks.
     deaths = [each.t + each.seconds for each in victims] or [
-        case.t for case in kills if case.t is not None and case.logged.name == steps[0].name
+        case.t for case in kills if case.t is not None
+    ]
+    seen = max(each.own_bytes for each in steps)
+    # Workers that went at the same moment, or with the job, were stopped and not done.
+    done = [
+        each.own_bytes
+        for each in steps
+        if each.has_ended
+        and each.pid not in killed
+        and all(abs(each.t + each.seconds - death) > _SAME_MOMENT_SECONDS for death in deaths)
     ]
     if not deaths:
         return sorted((each.own_bytes for each in steps), reverse=True), True
-    # Workers that went at the same moment were stopped by their parent, or by the kernel.
-    survivors = [
-        each.own_bytes
-        for each in steps
-        if each.pid not in killed and each.t + each.seconds > min(deaths) + _SAME_MOMENT_SECONDS
-    ]
-    # Those that had ended before were done.
-    survivors += [
-        each.own_bytes
-        for each in steps
-        if each.has_ended and each.t + each.seconds < min(deaths) - _SAME_MOMENT_SECONDS
-    ]
-    asked = max(asked_for(measures, each) for each in victims or steps)
-    seen = max(each.own_bytes for each in steps)
-    if survivors and max(survivors) >= _FULL_SIZE * seen:
+    if max(done, default=0) >= _FULL_SIZE * seen:
         return [seen], True
+    asked = max(asked_for(measures, each) for each in victims or steps)
     return [max(seen, asked)], _FULL_SIZE * asked > seen
 
 

@@ -98,7 +98,8 @@ def test_a_survivor_has_to_grow_to_show_a_workers_peak(later, words):
 )
 def test_a_killed_worker_counts_at_what_it_asked_for_unless_one_outlived_it(outlived, asked, need):
     steps = [
-        step(i, "xz", 50, 0, 1.2 + outlived * (i < 5), reserved_bytes=asked * MIB) for i in range(6)
+        step(i, "xz", 50, 0, 1.2 + outlived * (i < 5), reserved_bytes=asked * MIB, has_ended=True)
+        for i in range(6)
     ]
     assert f"takes up to about {need} MiB" in after_a_kill(steps=steps)
 
@@ -118,6 +119,13 @@ def test_what_a_killed_fork_inherited_is_not_what_it_asked_for():
 def test_nor_is_a_victim_s_growth_since_the_last_sample_inherited():
     steps = [step(i, "xz", 20, 0, 1.2, reserved_bytes=70 * MIB) for i in range(6)]
     assert "takes up to about 70 MiB" in after_a_kill(steps=steps)
+
+
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_a_survivor_that_was_stopped_with_the_job_shows_no_peak(has_ended):
+    steps = [step(i, "xz", 60, 0, 2, has_ended=has_ended) for i in range(5)]
+    advice = after_a_kill(steps=[*steps, step(5, "xz", 50, 0, 1.2)])
+    assert ("each takes up to about 60 MiB" in advice) == has_ended
 
 
 def test_the_parent_of_a_pool_is_no_worker():
