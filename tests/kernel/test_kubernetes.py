@@ -25,7 +25,7 @@ def check_container_kill(report, victim):
     assert (report.verdict.ran_out, report.kills[0].total_bytes) == ("cgroup", 64 * MIB)
     assert (report.verdict.certainty, "container app" in report.headline) == ("measured", True)
     assert f"pod shop/{victim.pod} (Burstable) reached its" in report.headline
-    assert re.match(r"- name: app\n.*memory: 96Mi$", report.findings[0].snippet, re.DOTALL)
+    assert re.match(r"- name: app\n.*memory: 128Mi$", report.findings[0].snippet, re.DOTALL)
 
 
 def test_a_container_at_its_limit(boot):
