@@ -66,7 +66,7 @@ def test_every_figure_of_the_victim_and_the_holder_is_that_of_the_json(show, kin
     rss, held = size(victim["rss_bytes"]), size(holder["bytes"])
     headline = page.locator("h1").text_content()
     assert f"{victim['name']} ({rss})" in headline
-    assert re.search(rf"held[^.\d]* {held} \(", headline)
+    assert re.search(rf"(held|process, with) {held} \(", headline)
     cards = [re.findall(SIZE, each) for each in page.locator(".roles > div").all_text_contents()]
     assert cards == [[rss], [], [held]]
     first = legend(page.locator("#proof figure").first)

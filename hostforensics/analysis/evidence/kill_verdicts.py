@@ -80,7 +80,8 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
     found.our_bytes = int(ours) if ours >= notable else 0
     if holder and holder.count and cause in split.kinds:
         found.ram_holder = holders.of_kind(measures, case, cause, split.kinds[cause], "likely")
-    if case.moment.huge_bytes >= HUGE_SHARE * (kill.total_bytes or math.inf):
+    is_of_one = holder and holder.count == 1
+    if is_of_one and case.moment.huge_bytes >= HUGE_SHARE * (kill.total_bytes or math.inf):
         found.huge_bytes = case.moment.huge_bytes
     if (swap := _free_swap(measures, case)) >= _SWAP_SHARE * (kill.total_bytes or math.inf):
         found.unusable_swap_bytes = (

@@ -136,7 +136,7 @@ def settings(judged: JudgedKill) -> Iterator[str]:
     if judged.huge_bytes:
         yield (
             f"{size(judged.huge_bytes)} was in transparent huge pages, which are resident whole"
-            " however little of them is used. If the data is much smaller, try `madvise` in"
+            " however little of them is used. If the data is much smaller, write madvise to"
             " /sys/kernel/mm/transparent_hugepage/enabled."
         )
     if count := judged.unusable_swap_bytes:
