@@ -23,7 +23,7 @@ class Blame(NamedTuple):
     reason: Reason
 
     def shown(self) -> Culprit:
-        """Return it as a report gives it. A leak is inferred, so it is never measured."""
+        """Return it as a report gives it. A leak or an estimated size is never measured."""
         holder, leak = self.share.holder, self.share.leak
         return Culprit(
             holder.name or holder.kind,
@@ -31,7 +31,7 @@ class Blame(NamedTuple):
             holder.bytes,
             self.reason,
             holder.kind,
-            "likely" if leak else holder.certainty,
+            "likely" if leak or self.share.is_estimated else holder.certainty,
             holder.count,
             holder.pid,
             self.share.grew_bytes if self.reason == "grew" else None,

@@ -39,6 +39,8 @@ class Share:
     leak: Leak | None = None
     workers: Parallel | None = None
     unmet: Unmet | None = None
+    # Its size rests on a fit of the pages that its processes share.
+    is_estimated: bool = False
     # For shared memory, the part that is most of it. For huge pages, the unused bytes by size.
     shmem: ShmemHolder | None = None
     unused_huge_pages: dict[int, int] = dataclasses.field(default_factory=dict)

@@ -155,6 +155,21 @@ def test_the_headline_gives_no_guess_as_the_limit_of_a_job_that_succeeded():
     assert (report.cures[0].is_guess, "Give it" in report.headline) == (True, False)
 
 
+@pytest.mark.parametrize(("hits", "certainty"), [(0, "measured"), (5, "likely")])
+def test_a_cgroup_that_ran_into_its_limit_proves_no_room(hits, certainty):
+    story = Story()
+    for n in range(3):
+        story.poll([process(7, "db", 245)], [group(OURS, 245, 250, max=n * hits)])
+    verdict = story.report().verdict
+    assert (verdict.ran_out, verdict.certainty) == ("nothing", certainty)
+
+
+@pytest.mark.parametrize(("anon", "certainty"), [(800, "measured"), (500, "likely")])
+def test_a_culprit_whose_size_is_fitted_is_only_likely(anon, certainty):
+    rows = [(500 + n, "pool", 200) for n in range(4)]
+    assert logged([*rows, *DAEMONS], anon=anon + 30).verdict.culprit.certainty == certainty
+
+
 def test_docker_takes_no_less_than_6_mib():
     story = ended(0).add(JobPeak(3, 200_000, 200_000, is_final=True))
     assert story.report().cures[0].setting == "docker run --memory=6m"

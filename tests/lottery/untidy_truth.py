@@ -41,6 +41,8 @@ def _answers(draw, truth, report, was_killed):
     elif verdict.ran_out != limit and (was_killed or verdict.ran_out != "nothing"):
         yield f"wrong at {verdict.certainty}", f"the limit is {limit}, not {verdict.ran_out}"
     dead = set(truth["victims"])
+    if draw.job is not None and truth["status"] == -9:
+        dead.add(draw.programs[draw.job].name)  # A starved planter can miss the socket's end.
     if truth["oom_kills"] > len(truth["victims"]):
         # A real program does not report to the planter, and nor does the recorder.
         dead |= {*(each.name for each in draw.programs if each.does in REAL), *_OURS}

@@ -5,6 +5,7 @@ from hostforensics.analysis.measures import coverage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.coverage import BlindSpot
 from hostforensics.analysis.signs import UNKNOWN, Claim
+from hostforensics.domain import shortage
 
 # With these, a limit that ran out would still have left a trace. With any other, it might not.
 _MINOR: set[BlindSpot] = {"remainder", "cgroups", "outer-limits", "only-gpus"}
@@ -15,4 +16,12 @@ def claim_of_silence(measures: Measures) -> Claim:
     blind = set(coverage.blind_spots(measures))
     if blind - _MINOR:
         return UNKNOWN
-    return Claim("nothing", "likely" if blind or strain.brief_stalls(measures) else "measured")
+    # A cgroup that ran into its limit with memory that it must keep had no room to spare.
+    was_at_limit = any(
+        each.limit_hits
+        and (each.unreclaimable_bytes or 0) >= shortage.AT_LIMIT_SHARE * each.own_limit_bytes
+        for each in measures.cgroups.table
+        if each.own_limit_bytes
+    )
+    is_proven = not (blind or was_at_limit or strain.brief_stalls(measures))
+    return Claim("nothing", "measured" if is_proven else "likely")

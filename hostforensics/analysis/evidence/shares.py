@@ -38,6 +38,8 @@ RECENT_SECONDS = 60
 OUTLIER_FACTOR, _OUTLIER_SHARE = 2, 1 / 3
 # A program is back at an earlier peak from this share of it.
 _SAME_PEAK = 0.85
+# Rows that add up to this many times their family share more than libraries.
+_ESTIMATED_FACTOR = 1.3
 # A fork that still shares this much of its parent's pages was made to save them.
 _STILL_SHARED = 0.1
 # A request counts once this share of it is still untouched. Allocators always keep a little.
@@ -223,6 +225,7 @@ def _size(row: Row) -> int:
 def _with_need(
     measures: Measures, case: Case, share: Share, family: Family, known: list[Known]
 ) -> Share:
+    share.is_estimated = family.summed_bytes > _ESTIMATED_FACTOR * family.ram.best
     share.workers = workers.of(measures, case, family, known) if share.holder.count else None
     if not share.workers:
         share.unmet = _copies(family, share) or _asked(measures, case, family)
