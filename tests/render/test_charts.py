@@ -52,7 +52,10 @@ def test_a_real_kill_is_drawn_with_the_verdict_s_figures_and_within_its_limit(pa
         kill = report.kills[report.focus.kill]
         then = {each.tone: each.values[drawn.axis.opens_at] for each in drawn.first.lines if not each.seconds}  # fmt: skip
         assert then.pop("victim", None) == kill.victim.rss_bytes
-        assert then.get("holder") == (kill.holder and kill.holder.bytes)
+        culprit, holder = report.verdict.culprit, kill.holder
+        if culprit and not (holder and (holder.name or holder.kind) == culprit.name):
+            holder = culprit
+        assert then.get("holder") == (holder and holder.bytes)
         if kill.tasks:
             then.pop("limit", None)
             assert 0.8 < sum(filter(None, then.values())) / kill.total_bytes < 1.03
