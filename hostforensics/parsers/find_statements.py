@@ -14,11 +14,14 @@ _NEAR = 3000
 _FEW = 10
 
 
-def find(text: str) -> list[tuple[int, Statement]]:
-    """Return the statements of a text in order, each with the place where it starts."""
+def find(text: str, kind: str | None = None) -> list[tuple[int, Statement]]:
+    """Return the statements of a text in order, each with the place where it starts.
+
+    With `kind`, only its wordings are tried. What follows one can still make it another kind.
+    """
     unwrapped = text.replace("\n", " ")
     found = []
-    for printout in registry.printouts():
+    for printout in (each for each in registry.printouts() if kind in (None, each.kind)):
         for literal, pattern in printout.patterns():
             matches = [
                 match

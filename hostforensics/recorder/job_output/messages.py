@@ -149,13 +149,13 @@ class Reader:
     def _read(self, kind: str, hit: _Hit) -> None:
         text = _plain(hit.before + hit.after)
         place = len(_plain(hit.before))
-        same = [each for each in find_statements.find(text) if each[1].kind == kind]
+        same = find_statements.find(text, kind)
         if not same:
             return
         _, found = min(same, key=lambda each: (each[0] > place, abs(each[0] - place)))
         # Any other name is a word of the job's output, which is not ours to keep.
         name = found.name if found.name and process_kinds.is_compiler(found.name) else None
-        record = Printed(hit.t, Statement(kind, found.figures, name), _is_in_passed_test(hit))
+        record = Printed(hit.t, Statement(found.kind, found.figures, name), _is_in_passed_test(hit))
         if self._recorded.get((kind, hit.place)) != record:
             self._recorded[kind, hit.place] = record
             self.records.append(record)
