@@ -10,6 +10,8 @@ from hostforensics.records.report.verdict import Action
 # pool `held`; what a holder had `asked` for, or what its `peers` took; the `copies` that a fork
 # can cause; the `earlier` size of a lowered limit; or the limits of the `heaps` inside.
 Basis = Literal["guess", "peak", "held", "asked", "peers", "copies", "earlier", "heaps"]
+# These change the pool, whichever share called for them.
+_OF_POOL = ("raise", "set-limit", "cap")
 
 
 @dataclasses.dataclass
@@ -33,9 +35,14 @@ class Plan:
     heap: tuple[str, int] | None = None
 
     @property
+    def own_size(self) -> int | None:
+        """The size to write down. Of a pod's limit, that is the one container's part."""
+        return None if self.size is None else self.size - self.pool.others_bytes
+
+    @property
     def target(self) -> str | None:
         """The process, the cgroup, the mount or the device to change."""
-        if self.share is None or self.action in ("raise", "set-limit", "cap"):
+        if self.share is None or self.action in _OF_POOL:
             return self.pool.name
         holder = self.share.holder
         is_of_cgroup = holder.kind in ("cgroup", "protected-cache")
@@ -45,7 +52,7 @@ class Plan:
     def setting(self) -> tuple[object, ...]:
         """What two plans that change one setting have in common."""
         pool = self.pool
-        if self.share and self.action not in ("raise", "set-limit", "cap"):
+        if self.share and self.action not in _OF_POOL:
             return self.action, self.target
         # A message may name no cgroup, and then only its platform tells two apart.
         is_named = pool.kind == "host" or (pool.name or "").startswith("/")

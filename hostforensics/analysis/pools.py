@@ -8,7 +8,7 @@ from hostforensics.analysis.measures.leaks import Leak
 from hostforensics.analysis.measures.pod_usage import Use
 from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import ShmemHolder
-from hostforensics.records.report.verdict import RanOut
+from hostforensics.records.report.verdict import Certainty, RanOut
 from hostforensics.records.workload import Workload
 
 # The kinds of `ran_out`, and the limits that a report counts under one of those: a cgroup's
@@ -47,6 +47,13 @@ class Share:
     # For memory in no counter: whether a recording looked for its holder, and what was in swap.
     was_searched: bool = False
     swapped_bytes: int | None = None
+
+    @classmethod
+    def of_process(
+        cls, name: str, cgroup: str | None, count: int, certainty: Certainty, pid: int | None = None
+    ) -> "Share":
+        """Return the share of one process that holds `count` bytes."""
+        return cls(Holder("process", name, cgroup, count, certainty, 1, pid))
 
     @property
     def bytes(self) -> int:

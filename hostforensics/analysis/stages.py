@@ -2,7 +2,7 @@
 
 from hostforensics.analysis import cures, verdict
 from hostforensics.analysis.cures import Cures, for_job
-from hostforensics.analysis.diagnosis import Diagnosis
+from hostforensics.analysis.diagnosis import Diagnosis, Words
 from hostforensics.analysis.evidence import job_limit, job_size, kill_verdicts, notable_part
 from hostforensics.analysis.measures import (
     coverage,
@@ -46,14 +46,15 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     withdrawn = ["holder" for each in judged if not verdict.check_holder(each.kill)]
     found = verdict.of(measures)
     prescribed = cures.of(measures, found.diagnoses)
-    findings = [_finding(each, prescribed) for each in found.diagnoses]
+    words = {id(each): each.words() for each in found.diagnoses}
+    findings = [_finding(each, words[id(each)], prescribed) for each in found.diagnoses]
     sizing = _sizing(measures, prescribed)
     report = Report(
         schema_version=SCHEMA_VERSION,
         headline="",
         verdict=Verdict(*found.claim, found.lead.id if found.lead else None, found.culprit),
         findings=findings,
-        cures=_cures(prescribed, sizing),
+        cures=_cures(prescribed, words, sizing),
         not_measured=not_measured.of(measures, judged, withdrawn + found.withdrawn),
         source=_source(recording),
         poll_count=len(recording.polls),
@@ -96,8 +97,8 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     return report
 
 
-def _finding(diagnosis: Diagnosis, prescribed: Cures) -> Finding:
-    title, said, own = diagnosis.words()
+def _finding(diagnosis: Diagnosis, words: Words, prescribed: Cures) -> Finding:
+    title, said, own = words
     plans = prescribed.of(diagnosis)
     advice = cure_sentences.advice(plans, own)
     snippet = "\n".join(filter(None, map(cure_sentences.snippet, plans))) or None
@@ -106,13 +107,13 @@ def _finding(diagnosis: Diagnosis, prescribed: Cures) -> Finding:
     )
 
 
-def _cures(prescribed: Cures, sizing: Sizing | None) -> list[Cure]:
+def _cures(prescribed: Cures, words: dict[int, Words], sizing: Sizing | None) -> list[Cure]:
     found = []
     for plan, diagnoses in prescribed.all:
         first = next(iter(diagnoses), None)
         found.append(
             cure_sentences.shown(
-                plan, first.id if first else None, first.words().advice if first else ""
+                plan, first.id if first else None, words[id(first)].advice if first else ""
             )
         )
         if plan is prescribed.job and sizing and sizing.advice:

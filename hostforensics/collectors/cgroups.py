@@ -16,9 +16,9 @@ from hostforensics.records.poll import Cgroup, Poll
 # The kernel charges in batches of 64 pages, so a smaller change is noise.
 _NOISE_BYTES = 256 << 10
 _WALK_POLLS = 10
-# The host's counts of pages that went to swap, or came back from there or from a file.
 # Less cache than this causes no shortage, so its memory.min is not worth a read.
 _PROTECTABLE_BYTES = 32 << 20
+# The host's counts of pages that went to swap, or came back from there or from a file.
 _PAGING = ("pswp", "zswp", "workingset_refault")
 
 

@@ -70,7 +70,7 @@ def test_a_pods_limit_that_its_empty_dir_fills(private):
     assert "outlive a restart" in report.findings[0].advice
     name = "container-" if private else "cache of pod shop/web"
     assert f"memory-backed emptyDir {name}" in report.headline
-    # The pod's limit rises by half, all of it through the victim's own.
+    # The pod's limit doubles, all of it through the victim's own.
     assert list(pasted(report.findings[0]).values()) == [("576Mi", "576Mi")]
 
 

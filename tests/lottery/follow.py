@@ -5,8 +5,8 @@ import math
 
 from tests.kernel.scenarios.lottery import untidy
 from tests.kernel.scenarios.lottery.tidy import NEXT_DOOR, OWN, PARENT, SIBLING, STRAINS
+from tests.support.run import MIB
 
-MIB = 1 << 20
 UNCHANGED = {
     "is_rerun": False,
     # The limit of each cgroup that was raised or capped, and the RAM that was added.

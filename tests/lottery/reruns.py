@@ -7,7 +7,7 @@ from tests.kernel.scenarios.lottery import draw
 from tests.lottery import follow
 from tests.lottery.recordings import Run, record
 from tests.lottery.score import judge, own_cures
-from tests.support.run import report_of
+from tests.support.run import MIB, report_of
 
 OUTCOMES = ("passed", "passed in a second round", "failed twice")
 TOO_HIGH = "over twice the need"
@@ -69,7 +69,7 @@ def _next(folder, run, number, proof):
     if cure.action == "raise" and cure.bytes:
         failed = truth["changes"]["limits"].values() or [expected.limit_mib or 0]
         failed_mib = truth["ram_mib"] + 1 if cure.ran_out == "host" else max(failed)
-        if cure.bytes // 2 > failed_mib * follow.MIB:
+        if cure.bytes // 2 > failed_mib * MIB:
             half = follow.follow(cure, incident, truth, share=0.5)
             runs.append(Run(f"{name}-half", run.seed, half))
     return runs

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tests.kernel.scenarios.lottery import untidy
 from tests.kernel.scenarios.lottery.tidy import OWN
 from tests.lottery import tidy_truth, untidy_truth
+from tests.support.run import MIB
 
-MIB = 1 << 20
 OUTCOMES = ("right", "abstained", "wrong at likely", "wrong at measured")
 _LIKELY = "wrong at likely"
 # A process has its interpreter beside what it took, and polls can miss the last of its growth.

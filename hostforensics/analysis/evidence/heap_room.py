@@ -3,7 +3,6 @@
 from hostforensics.analysis.measures import job_output, job_peak, process_parts, room
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.pools import Pool, Share
-from hostforensics.records.report.kills import Holder
 
 # A heap that cannot grow by this share is not worth raising: the job would only be killed instead.
 WORTHWHILE_GROWTH = 0.25
@@ -23,10 +22,10 @@ def add_outer(measures: Measures, heap: Pool, kind: str) -> None:
         owners = [(e, its) for e, its in heaps if e.in_job and its.runtime == heap.platform]
         for process, its in owners if len(owners) == 1 else ():
             count = heap.size or its.peak_bytes
-            holder = Holder(
-                "process", process.name, process.cgroup, count, "likely", 1, process.pid
-            )
-            heap.name, heap.shares = process.name, [Share(holder)]
+            heap.name = process.name
+            heap.shares = [
+                Share.of_process(process.name, process.cgroup, count, "likely", process.pid)
+            ]
 
 
 def usable_bytes(heap: Pool) -> int:

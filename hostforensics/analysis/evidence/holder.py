@@ -43,10 +43,7 @@ def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder 
     top, family = max(families, key=lambda each: each[0].best, default=(Figure.exact(0), None))
     kind = max(split.kinds, key=lambda each: split.kinds[each].best)
     figure, unlisted = split.kinds[kind], unlisted_bytes(measures, case, split)
-    # These are in no row: cache that may not be reclaimed, and cgroups whose processes are hidden.
-    apart = sorted(
-        [*pinned(measures, case), *unseen_cgroups(measures, case)], key=lambda e: -e.bytes
-    )
+    apart = sorted(in_no_row(measures, case), key=lambda e: -e.bytes)
     # Where rows are RSS, the locker's own row has the locked pages too.
     rows = [size.best for size, each in families if not (apart and each.name == apart[0].name)]
     if apart and apart[0].bytes > max(*rows, figure.best, unlisted, blind.best):
@@ -80,15 +77,16 @@ def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder 
     return certainty and _of_processes(measures, case, tally, family, certainty)
 
 
-def pinned(measures: Measures, case: Case) -> list[Holder]:
-    """Return the cache that the kernel could not reclaim, by who pinned it."""
-    return [
+def in_no_row(measures: Measures, case: Case) -> list[Holder]:
+    """Return the cache that may not be reclaimed, and the cgroups whose processes are hidden."""
+    pinned = [
         Holder(kind, name, path, count, "likely", None, pid, workload=measures.workloads.of(path))
         for kind, count, name, path, pid in case.moment.pinned
     ]
+    return pinned + _unseen_cgroups(measures, case)
 
 
-def unseen_cgroups(measures: Measures, case: Case) -> list[Holder]:
+def _unseen_cgroups(measures: Measures, case: Case) -> list[Holder]:
     """Return the cgroups that hold memory, and of whose processes none is in view."""
     if measures.sees_host or not case.from_poll or case.poll is None or not case.tally:
         return []
@@ -111,7 +109,7 @@ def unlisted_bytes(measures: Measures, case: Case, split: Shares) -> float:
     swapped = max((moment.swapped_bytes or 0) - listed, 0) if moment.swap_is_full else 0
     if "anon" not in moment.buckets:
         return split.blind_bytes + swapped
-    placed = sum(each.bytes for each in unseen_cgroups(measures, case))
+    placed = sum(each.bytes for each in _unseen_cgroups(measures, case))
     return max((tally.unlisted_bytes if tally else split.processes.best) - placed, 0) + swapped
 
 

@@ -11,7 +11,6 @@ from hostforensics.analysis.signs import Claim
 from hostforensics.parsers import cgroup_path
 from hostforensics.records import signals
 from hostforensics.records.refusals import LimitKind, LimitUse
-from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.verdict import Certainty
 from hostforensics.records.session import JobEnd
 from hostforensics.records.workload import Workload
@@ -71,7 +70,7 @@ def pool(measures: Measures, use: LimitUse, workload: Workload | None = None) ->
     """Return a limit as a pool. The job's cgroup shows which platform sets the size of /dev/shm."""
     found = Pool(_POOLS[use.limit], use.mount or use.cgroup or use.name, use.allowed, use.used)
     if use.name and use.used and not found.is_counted:
-        found.shares = [Share(Holder("process", use.name, None, use.used, "measured", 1))]
+        found.shares = [Share.of_process(use.name, None, use.used, "measured")]
     home = next((each.cgroup for each in reversed(measures.processes.of_job)), None)
     if cgroup_path.EMPTY_DIR.search(use.mount or ""):
         found.platform = "emptyDir"

@@ -15,7 +15,6 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.pools import Pool, Share
 from hostforensics.domain import shortage
 from hostforensics.parsers import cgroup_stat
-from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Buckets, Cgroup
 from hostforensics.records.statements import CgroupMemory, HostMemory, ListedProcess
 from hostforensics.util.units import GIB
@@ -65,7 +64,7 @@ def host_pool(measures: Measures, view: HostMemory) -> Pool:
     # RSS counts shared pages again, so rows are not added up.
     rows = {each.pid: each for each in program_statements.shown(measures, ListedProcess)}.values()
     listed = [
-        Share(Holder("process", each.name, None, each.rss_bytes, "likely", 1, each.pid))
+        Share.of_process(each.name, None, each.rss_bytes, "likely", each.pid)
         for each in rows
         if each.rss_bytes <= used
     ]

@@ -50,7 +50,7 @@ def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Shar
     """Return the largest shares, and what may be out of view. `holder` is the largest, if known."""
     split, tally = causes.shares(case), case.tally
     whole = case.moment.total_bytes or 0
-    others = [*holders.pinned(measures, case), *holders.unseen_cgroups(measures, case)]
+    others = holders.in_no_row(measures, case)
     others += [
         holders.of_kind(measures, case, kind, figure, "likely")
         for kind, figure in split.kinds.items()
@@ -62,7 +62,7 @@ def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Shar
     families = [e for e in (tally.families if tally else []) if e.name not in (UNNAMED, *lockers)]
     families.sort(key=lambda each: -holders.held(case, each).best)
     found += _of_families(measures, case, families[:_MOST_FAMILIES])
-    for each in found if holder else ():
+    for each in found:
         if holder and (each.holder.kind, each.holder.name) == (holder.kind, holder.name):
             each.holder = holder if each.holder.count == holder.count else each.holder
             break
@@ -110,7 +110,7 @@ def _steady_kind(measures: Measures, case: Case, holder: Holder) -> int | None:
     if then.moment.is_of_cgroup != case.moment.is_of_cgroup or not then.moment.buckets:
         return None
     figure = next((v for k, v in causes.shares(then).kinds.items() if k == holder.kind), None)
-    same = [*holders.pinned(measures, then), *holders.unseen_cgroups(measures, then)]
+    same = holders.in_no_row(measures, then)
     sizes = [e.bytes for e in same if (e.kind, e.cgroup) == (holder.kind, holder.cgroup)]
     return int(figure.best) if figure else max(sizes, default=0)
 

@@ -6,7 +6,7 @@ import statistics
 
 from hostforensics.analysis.measures import job_steps, leaks
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.job_steps import Parallel
+from hostforensics.analysis.measures.job_steps import FULL_SIZE, Parallel
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.kills.tally import Family, Row
@@ -21,8 +21,6 @@ _RUNTIME = re.compile(r"(?:java|node|python|ruby|perl|dotnet|php|bash|sh)[\d.]*"
 _PIDS_APART = 50
 # The largest worker is at most this many times the middle one.
 ALIKE_FACTOR = 3
-# Workers are at their full size if one has stayed at this share of today's largest.
-_FULL_SIZE = 0.9
 # With less than this share of a pool left, reclaim holds all growth up, for at most so many polls.
 _HELD_UP_SHARE, _HELD_UP_POLLS = 0.05, 20
 # No more are being started if as many ran this long before.
@@ -32,6 +30,7 @@ _SAME_COUNT_SECONDS = 2
 def of(measures: Measures, case: Case, family: Family, known: list[Known]) -> Parallel | None:
     """Return a family's workers. `base_bytes` is the part of the family that they did not hold."""
     parents = {each.ppid for each in known}
+    peers = [each for each in known if each.pid not in parents]
     rows = [row for row in family.rows if row.pid not in parents]
     most = max(map(_own, rows), default=0)
     rows = [row for row in rows if _own(row) >= WORKER_SHARE * most]
@@ -43,7 +42,7 @@ def of(measures: Measures, case: Case, family: Family, known: list[Known]) -> Pa
     watched = job_steps.parallel(measures) if any(e.in_job for e in known) or case.in_job else None
     if watched and watched.name == family.name:
         is_known = (
-            watched.is_size_known or _level(measures, case, known) >= _FULL_SIZE * watched.needs[0]
+            watched.is_size_known or _level(measures, case, peers) >= FULL_SIZE * watched.needs[0]
         )
         return watched._replace(
             base_bytes=0 if watched.are_threads else base, is_size_known=is_known
@@ -55,31 +54,28 @@ def of(measures: Measures, case: Case, family: Family, known: list[Known]) -> Pa
     found = Parallel(family.name, len(rows), False, [each], base, None, is_size_known=False)
     if not case.poll:
         return found
-    peers = [each for each in known if each.pid not in parents]
     now = max(row.own_bytes + row.gained_bytes for row in rows)
     # A peer that has finished, or that outlived the kill, shows what the others were going to take.
     peaks = measures.processes.peaks["anon_bytes"].reindex([each.id for each in peers]).fillna(0)
     peak = peaks.max() if peers else 0
-    level = _level(measures, case, known)
+    level = _level(measures, case, peers)
     before = measures.recording.poll_at(measures.recording.t[case.poll] - _SAME_COUNT_SECONDS)
     then = last_poll.sizes(measures, before).keys() & {each.id for each in peers}
     return found._replace(
         needs=[each + max(int(peak - now), 0)],
-        is_size_known=bool(_FULL_SIZE * peak > now or level >= _FULL_SIZE * peak > 0),
+        is_size_known=bool(FULL_SIZE * peak > now or level >= FULL_SIZE * peak > 0),
         # Idle forks beside the workers may yet get work of their own.
         is_count_known=len(then) == len(rows),
     )
 
 
-def _level(measures: Measures, case: Case, known: list[Known]) -> float:
+def _level(measures: Measures, case: Case, peers: list[Known]) -> float:
     """Return the size at which a worker had stopped growing while there was still room."""
     if not case.poll:
         return 0
     limited, least = case.logged.limited_cgroup, _HELD_UP_SHARE * (case.moment.total_bytes or 0)
     polls = range(case.poll, max(case.poll - _HELD_UP_POLLS, 0), -1)
     roomy = (each for each in polls if (last_poll.room(measures, each, limited) or 0) > least)
-    parents = {each.ppid for each in known}
-    peers = [each for each in known if each.pid not in parents]
     return leaks.levelled_size(measures, peers, next(roomy, case.poll))
 
 

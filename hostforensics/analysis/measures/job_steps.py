@@ -21,7 +21,7 @@ _MOST_UNTOUCHED = 4
 # A parent stops its other workers within this time of losing one.
 _SAME_MOMENT_SECONDS = 0.2
 # A worker with this share of a size has reached it.
-_FULL_SIZE = 0.9
+FULL_SIZE = 0.9
 
 
 class Parallel(NamedTuple):
@@ -164,10 +164,10 @@ def _needs(measures: Measures, steps: list[JobStep], kills: list[Case]) -> tuple
     ]
     if not deaths:
         return sorted((each.own_bytes for each in steps), reverse=True), True
-    if max(done, default=0) >= _FULL_SIZE * seen:
+    if max(done, default=0) >= FULL_SIZE * seen:
         return [seen], True
     asked = max(asked_for(measures, each) for each in victims or steps)
-    return [max(seen, asked)], _FULL_SIZE * asked > seen
+    return [max(seen, asked)], FULL_SIZE * asked > seen
 
 
 def asked_for(measures: Measures, step: JobStep) -> int:

@@ -91,7 +91,7 @@ class CgroupRoom(Diagnosis):
         cache = size(buckets.reclaimable(ledger))
         held = f"held {listing(largest_buckets(ledger)) or 'nothing'}, and {cache} of cache."
         if cgroup is None:
-            return self._of_paste(ledger and f"It {held}")
+            return self._of_paste(f"It {held}" if ledger else None)
         limit, kinds = pool.size or 0, buckets.held(ledger)
         name, used = cgroup_name(cgroup.path, cgroup.workload), min(cgroup.peak_bytes, limit)
         reached = capitalised(f"{name} reached {percent(used, limit)} of its {size(limit)} limit")
@@ -126,12 +126,12 @@ class CgroupRoom(Diagnosis):
             title, evidence, "" if is_ill else "It stayed below the limit, so nothing is wrong yet."
         )
 
-    def _of_paste(self, held: str | object) -> Words:
+    def _of_paste(self, held: str | None) -> Words:
         pool, cache = self.seen.pool, buckets.reclaimable(self.seen.buckets)
         who, total = f"Container {pool.name}" if pool.name else "The cgroup", pool.used or 0
         of_limit = f", of a limit of {size(pool.size)}" if pool.size else ""
         evidence = [
-            held if isinstance(held, str) else None,
+            held,
             "A cgroup's use counts its cache too, which the kernel drops before it kills anything.",
         ]
         if self.id == "cgroup-snapshot-full":

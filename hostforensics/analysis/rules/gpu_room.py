@@ -16,7 +16,6 @@ from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording import gpu_sentences, remedies
 from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.refusals import OutputRead
-from hostforensics.records.report.kills import Holder
 from hostforensics.records.statements import GpuMemory, GpuUser
 from hostforensics.util.units import percent, size
 
@@ -76,17 +75,7 @@ class GpuRoom(Diagnosis):
                 )
                 pool = Pool("gpu", device.uuid, total, used, is_fixed=True)
                 pool.shares = [
-                    Share(
-                        Holder(
-                            "process",
-                            e.process.name,
-                            e.process.cgroup,
-                            e.bytes,
-                            "measured",
-                            1,
-                            e.pid,
-                        )
-                    )
+                    Share.of_process(e.process.name, e.process.cgroup, e.bytes, "measured", e.pid)
                     for e in users
                     if e.process and e.bytes
                 ]
@@ -109,7 +98,7 @@ class GpuRoom(Diagnosis):
             label = f"GPU {device.index}"
             pool = Pool("gpu", label, device.total_bytes, device.used_bytes, is_fixed=True)
             pool.shares = [
-                Share(Holder("process", e.name, None, e.bytes, "measured", 1, e.pid)) for e in users
+                Share.of_process(e.name, None, e.bytes, "measured", e.pid) for e in users
             ]
             said = [f"{each.name} (pid {each.pid}) held {size(each.bytes)}." for each in users]
             found = cls(pool, label, said, bool(users), device.busy_percent == 0)

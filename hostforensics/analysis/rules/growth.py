@@ -17,7 +17,6 @@ from hostforensics.analysis.wording import (
     remedies,
 )
 from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
-from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Growth
 from hostforensics.records.session import JobEnd
 from hostforensics.util.units import duration, size
@@ -116,9 +115,9 @@ def _sign(measures: Measures, process: Known, poll: int) -> Sign | None:
     if leak is None or (process.in_job and end and not end.exit_status):
         return None
     sizes = leaks.sizes(measures, [process])
-    holder = Holder("process", process.name, process.cgroup, int(sizes[poll]), "likely", 1)
-    holder.pid, holder.in_job = process.pid, process.in_job
-    share = Share(holder, int(sizes[process.first_poll]), leak)
+    share = Share.of_process(process.name, process.cgroup, int(sizes[poll]), "likely", process.pid)
+    share.holder.in_job = process.in_job
+    share.steady_bytes, share.leak = int(sizes[process.first_poll]), leak
     limited = measures.cgroups.limiting(process.cgroup or "/")
     pool = Pool("cgroup" if limited else "host", limited[0] if limited else None, shares=[share])
     return Sign(Event.GREW, None, pool)

@@ -3,6 +3,7 @@
 from hostforensics.analysis.cure import Plan
 from hostforensics.analysis.wording import holders, pod_sentences, remedies, settings
 from hostforensics.analysis.wording.terms import capitalised, cgroup_name, pace
+from hostforensics.parsers.cgroup_path import platform
 from hostforensics.records.report.verdict import Cure
 from hostforensics.util.units import duration, size
 
@@ -74,11 +75,11 @@ def setting(plan: Plan) -> str | None:
     pool, holder = plan.pool, plan.share.holder if plan.share else None
     if plan.action == "free":
         if holder and holder.kind == "protected-cache":
-            return settings.of("min", holder.cgroup)
+            return settings.on("min", platform(holder.cgroup))
         return settings.on("mount", None, plan.size) if plan.size else None
-    if plan.size is None or pool.kind == "host" or (plan.action, pool.kind) == ("cap", "heap"):
+    count = plan.own_size
+    if count is None or pool.kind == "host" or (plan.action, pool.kind) == ("cap", "heap"):
         return None
-    count = plan.size - pool.others_bytes
     line = settings.on(pool.kind, pool.platform, count, pool.name)
     if plan.request or (pool.kind == "cgroup" and pool.platform == "kubernetes"):
         line = pod_sentences.setting(pool.workload, plan.request or count, count)
@@ -89,9 +90,9 @@ def setting(plan: Plan) -> str | None:
 
 def snippet(plan: Plan) -> str | None:
     """Return the lines for a pod's manifest."""
-    if not (plan.size and plan.pool.ran_out == "cgroup") or plan.action == "free":
+    count = plan.own_size
+    if count is None or not (plan.size and plan.pool.ran_out == "cgroup") or plan.action == "free":
         return None
-    count = plan.size - plan.pool.others_bytes
     return pod_sentences.snippet(plan.pool.workload, plan.request or count, count)
 
 

@@ -3,7 +3,6 @@
 import math
 import re
 
-from hostforensics.parsers.cgroup_path import platform
 from hostforensics.util.units import GIB, MIB
 
 # `{size}` reads like 540M and `{lower}` like 540m, and `{mib}`, `{kib}` and `{count}` are bare
@@ -65,8 +64,3 @@ def on(limit: str, name: str | None, count: int = 0, cgroup: str | None = None) 
     text = SETTINGS.get((limit, name)) or SETTINGS[limit, None]
     units = {"mib": math.ceil(count / MIB), "kib": count >> 10, "count": count}
     return text.format(size=size, lower=size.lower(), number=number and number[0], **units)
-
-
-def of(limit: str, cgroup: str | None) -> str:
-    """Return how the owner of a cgroup takes a limit away."""
-    return on(limit, platform(cgroup))
