@@ -4,7 +4,7 @@ import collections
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hostforensics.domain import shortage
+from hostforensics.domain import shared_pages, shortage
 from hostforensics.domain.process_kinds import OURS, RECORDER
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.cgroup_path import is_within
@@ -138,26 +138,10 @@ def _shared_pages_once(
     Only forks share such pages, so what the processes count beyond that total is taken off those
     whose parent has their own name. Reading each one's PSS would block on a host that thrashes.
     """
-    sizes, in_forks = {}, {}
-    for name, members in groups.items():
+    families = []
+    for members in groups.values():
         pids = {process.pid for process, _ in members}
         counts = [usage.anon_bytes for _, usage in members]
         forks = sum(usage.anon_bytes for process, usage in members if process.ppid in pids)
-        sizes[name] = sum(counts)
-        in_forks[name] = min(forks, sizes[name] - max(counts))
-    _take_off(sizes, in_forks, anon_bytes)
-    # A fork may have taken another name, or lost its parent.
-    beyond_largest = {
-        name: sizes[name] - max(usage.anon_bytes for _, usage in members)
-        for name, members in groups.items()
-    }
-    _take_off(sizes, beyond_largest, anon_bytes)
-    return sizes
-
-
-def _take_off(sizes: dict[str, int], most: dict[str, int], total: int) -> None:
-    """Lower the sizes towards a total, each by the same share of the most that it may lose."""
-    excess, spare = sum(sizes.values()) - total, sum(most.values())
-    if excess > 0 and spare > 0:
-        for name, count in most.items():
-            sizes[name] -= count * min(excess, spare) // spare
+        families.append(shared_pages.FamilySum(sum(counts), max(counts), forks))
+    return dict(zip(groups, map(round, shared_pages.fit(families, anon_bytes)[0]), strict=True))

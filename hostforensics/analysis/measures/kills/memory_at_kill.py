@@ -165,7 +165,8 @@ def _of_host(dump: Dump, page: int) -> Moment:
     buckets = {name: value for name in ORDER if (value := found.get(name)) is not None}
     moment = Moment(total, buckets, get("mapped"))
     moment.huge_bytes = _per_node(dump, "anon_thp")
-    if locked := min(max((cache or 0) - (file_lists or 0), 0), get("unevictable") or 0):
+    lists = {"file": cache, "active_file": file_lists, "unevictable": get("unevictable")}
+    if locked := cgroup_stat.locked_cache({key: count or 0 for key, count in lists.items()}):
         moment.pinned = [Pinned("locked", locked)]
     if free is not None and (cached := cache if file_lists is None else file_lists) is not None:
         # Reclaim has to wait for a dirty page, and a request may not take the zones' reserves.

@@ -11,10 +11,9 @@ import pandas as pd
 
 from hostforensics.analysis.measures.bounds import Figure
 from hostforensics.analysis.measures.kills.memory_at_kill import Moment
-from hostforensics.domain import process_kinds
+from hostforensics.domain import process_kinds, shared_pages
+from hostforensics.domain.shared_pages import SLACK_SHARE, FamilySum
 
-# Libraries and counters that lag make the rows exceed their pool by up to this share of it.
-_SLACK_SHARE = 0.15
 # Our helpers are forks of the recorder. Together they hold up to this many times the largest.
 _OURS_TOGETHER = 2
 # A damaged table's figures can overflow an int64. A float64 is exact up to 8 PiB.
@@ -31,7 +30,7 @@ class Row(NamedTuple):
     rss_bytes: int
     own_bytes: int
     swap_bytes: int = 0
-    # The most that it can still share with the namesake that forked it, where anything shows that.
+    # The most of `own_bytes` that it can share with its namesakes, where anything shows that.
     inherited_bytes: int | None = None
     # For a poll's row: its likely growth up to the kill, and whether it ended then.
     gained_bytes: float = 0
@@ -67,9 +66,7 @@ class _Sums(NamedTuple):
     name: str
     cgroup: str | None
     rows: list[Row]
-    summed: int
-    largest: int
-    inherited: float
+    ram: FamilySum
     swapped: int
     most_swapped: int
 
@@ -122,7 +119,7 @@ def _families(tables: Sequence[Table]) -> list[list[_Sums]]:
     for (table, name, cgroup), same, summed, largest, shared, swapped, most in zip(
         keys, members, own.sum(), own.max(), inherited, swap.sum(), swap.max(), strict=True
     ):
-        sizes = int(summed), int(largest), shared, int(swapped), int(most)
+        sizes = FamilySum(int(summed), int(largest), shared), int(swapped), int(most)
         found[table].append(_Sums(name, cgroup or None, same, *sizes))
     return found
 
@@ -134,18 +131,18 @@ def _fit(table: Table, groups: list[_Sums], moment: Moment) -> Tally:
     if anon is not None and not table.has_anon:
         pool = anon + (moment.mapped_bytes or 0)
         pool = min(pool, whole or pool)
-    sums = [each.summed for each in groups]
-    total = sum(sums)
-    shared, other = _shared_pages(groups, 0 if pool is None else max(total - pool, 0), pool or 0)
+    sums = [each.ram for each in groups]
+    total = sum(each.summed for each in sums)
+    fitted, other_split = shared_pages.fit(sums, total if pool is None else pool)
     families = []
-    for group, off in zip(groups, shared, strict=True):
-        name, cgroup, rows, summed, largest, *_ = group
+    for group, size in zip(groups, fitted, strict=True):
+        name, cgroup, rows, (summed, largest, _), *_ = group
         most = min(summed, math.inf if pool is None else pool)
         # A process that is larger than the pool has pages that are charged to another cgroup.
-        least = min(largest, most) if largest <= (1 + _SLACK_SHARE) * most else 0
+        least = min(largest, most) if largest <= (1 + SLACK_SHARE) * most else 0
         if table.complete and anon is not None:
             least = max(least, min(summed - max(total - anon, 0), most))
-        best = min(summed - off, most)
+        best = min(size, most)
         if name == process_kinds.RECORDER:
             best = min(best, max(least, _OURS_TOGETHER * largest))
         # Forked processes share their pages in swap as they share the rest.
@@ -154,36 +151,4 @@ def _fit(table: Table, groups: list[_Sums], moment: Moment) -> Tally:
     # Rows that are missing may make up for any pages that those in view share.
     listed = sum(each.ram.best for each in families)
     unlisted = math.inf if pool is None else max((pool if anon is None else anon) - listed, 0)
-    split = other and [summed - off for summed, off in zip(sums, other, strict=True)]
-    return Tally(table, families, unlisted, split)
-
-
-def _shared_pages(
-    families: list[_Sums], excess: float, pool: int
-) -> tuple[list[float], list[float] | None]:
-    """Return how much of the excess over the pool is each family's, and a second guess if in doubt.
-
-    What processes are known to have inherited comes first. Then, since workers tend to share
-    nearly all or nearly nothing, the family whose repeats come nearest to the rest takes it.
-    """
-    if not excess:
-        return [0] * len(families), None
-    repeats = [each.summed - each.largest for each in families]
-    inherited = [min(each.inherited, most) for each, most in zip(families, repeats, strict=True)]
-    shared = _spread(excess, inherited)
-    room = [most - off for most, off in zip(repeats, shared, strict=True)]
-    excess -= sum(shared)
-    evenly = [off + more for off, more in zip(shared, _spread(excess, room), strict=True)]
-    is_clear = True
-    while excess > _SLACK_SHARE * pool and 2 * max(room) > _SLACK_SHARE * pool:
-        index = min(range(len(room)), key=lambda each: (not room[each], abs(room[each] - excess)))
-        taken = min(room[index], excess)
-        is_clear &= room[index] - taken <= _SLACK_SHARE * pool
-        shared[index], excess, room[index] = shared[index] + taken, excess - taken, 0
-    shared = [off + more for off, more in zip(shared, _spread(excess, room), strict=True)]
-    return shared, None if is_clear else evenly
-
-
-def _spread(count: float, weights: list[float]) -> list[float]:
-    share = min(count / (sum(weights) or 1), 1)
-    return [each * share for each in weights]
+    return Tally(table, families, unlisted, other_split)
