@@ -8,7 +8,7 @@ SLACK_SHARE = 0.15
 
 
 class FamilySum(NamedTuple):
-    """The bytes of one program's processes: their plain sum, the largest, and the most inherited."""
+    """Bytes of one program's processes: their plain sum, the largest, and the most inherited."""
 
     summed: int
     largest: int

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hostforensics.records.session import KernelLine
 from hostforensics.records.watched_job import JobPeak
 from tests.support import logs
 from tests.support.hosts import Story
@@ -22,6 +23,13 @@ def test_an_adjustment_is_scaled_by_the_limit(adj):
     tasks = [process(40, "hog", 115, oom_score_adj=adj), process(41, "cat", 1, oom_score_adj=adj)]
     (kill,) = counted([tasks] * 2, [], limit=120).report().kills
     assert (kill.victim.name, kill.limited_cgroup, kill.holder.name) == ("hog", OURS, "hog")
+
+
+@pytest.mark.parametrize(("rival", "holder"), [(94, "db"), (96, None)])
+def test_a_poll_cannot_rank_two_of_nearly_one_size(rival, holder):
+    tasks = [process(40, "db", 100), process(41, "app", rival)]
+    (kill,) = counted([tasks] * 2, tasks[1:], limit=100 + rival).report().kills
+    assert (kill.holder and kill.holder.name) == holder
 
 
 def test_workers_of_one_size_give_a_name_but_no_pid():
@@ -176,3 +184,23 @@ def test_compressed_pages_are_named_only_as_far_as_the_log_decides(sign, name):
         report_of_text(text.replace(" present:", " zspages:614400kB present:")).kills[0].holder.name
         == name
     )
+
+
+def test_mapped_files_count_once_in_a_table_that_gives_only_rss():
+    """Ten tools map the same 20 MiB of libraries. Six workers map none, and share nothing."""
+    tools = [(100 + n, "tool", 21) for n in range(10)]
+    workers = [(200 + n, "worker", 40) for n in range(6)]
+    story = Story()
+    tasks = [*((*each[:2], 1) for each in tools), *workers]
+    poll = story.poll([process(*each, "/ci.slice") for each in tasks])
+    poll.usage[:10] = [each._replace(file_bytes=20 * MIB) for each in poll.usage[:10]]
+    story.add(*(KernelLine(0.5, line) for line in logs.report([*workers, *tools], anon=270)))
+    holder = story.report().kills[0].holder
+    assert (holder.name, holder.bytes) == ("worker", 240 * MIB)
+
+
+def test_what_our_helpers_share_is_not_taken_off_another_family():
+    ours = [(40 + n, name, 20) for n, name in enumerate(["hostforensics", *["hf-scan"] * 4])]
+    forks = [(100 + n, "app", 100) for n in range(5)]
+    # Ours hold between one and two times the largest of them.
+    assert 300 <= logged([*forks, *ours], anon=340).kills[0].holder.bytes / MIB <= 320

@@ -149,6 +149,16 @@ def test_a_victim_on_several_days_recurs():
     assert "recurring-victim" not in ids(report_of_text(days[0]))
 
 
+@pytest.mark.parametrize(("hours", "recurs"), [(0.2, False), (5.9, False), (6.1, True)])
+def test_two_kills_around_one_midnight_are_not_two_days(hours, recurs):
+    before_midnight = 20_718 * 86400 - 60
+    text = "".join(
+        logs.journal([logs.killed(n + 9, "mysqld", 900)], before_midnight + n * hours * 3600)
+        for n in range(2)
+    )
+    assert ("recurring-victim" in ids(report_of_text(text))) == recurs
+
+
 def test_user_space_killers_count_and_echoes_do_not():
     report = report_of_text(
         "Jun 11 20:17:19 host earlyoom[5]: sending SIGTERM when mem <= 10.00% and swap <="

@@ -5,6 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostforensics import api
+from hostforensics.analysis.measures.core import Measures
+from hostforensics.parsers import cgroup_stat
+from hostforensics.records.poll import Cgroup
 from tests.support.hosts import Story, Tree, cgroup, docker, meminfo, meminfo_text
 from tests.support.run import GIB, MIB, finding, ids, missing, report_of_text
 
@@ -226,3 +229,20 @@ def test_several_pastes_make_a_timeline():
     assert report.timeline.times[1] == "2026-12-25T11:00:00.000Z"
     assert report.timeline.buckets["slab_unreclaimable"] == [n * 360 * MIB for n in range(1, 6)]
     assert "6.0 MiB/min" in finding(report, "likely-leak").title
+
+
+@pytest.mark.parametrize(
+    "stat",
+    [
+        {"anon": 40, "file": 100, "shmem": 30, "slab_reclaimable": 5},
+        {"anon": 40, "file": 100, "shmem": 10, "inactive_file": 20, "unevictable": 90},
+        {"anon": 40, "file": 100, "active_file": 70, "inactive_file": 30, "unevictable": 40},
+    ],
+)
+def test_the_report_and_the_warnings_agree_on_what_a_cgroup_cannot_drop(stat):
+    """The report works on arrays, and the recorder on one sample."""
+    stat = {key: mib * MIB for key, mib in {"active_file": 0, **stat}.items()}
+    story = Story()
+    story.poll(cgroups=[Cgroup("/app", 150 * MIB, limit_bytes=200 * MIB, stat=stat)])
+    (held,) = Measures(story.recording()).cgroups.series("/app", "held_bytes")
+    assert held == cgroup_stat.unreclaimable(150 * MIB, stat)

@@ -150,6 +150,19 @@ def test_a_spool_that_stops_short_of_its_containers_limit(sizes, has_met_it, was
         assert report.sizing.limit_bytes == 512 * MIB
 
 
+def test_a_killed_container_names_who_grew_and_not_who_is_largest():
+    story = Story(view="container", platform="kubernetes").add(JobStart(0, ["app"], 7))
+    for mib in range(10, 111, 20):
+        tasks = [
+            (7, "app", 140 * MIB, {"in_job": True}),
+            (8, "export", mib * MIB, {"in_job": True}),
+        ]
+        story.poll(tasks, [group("/", 140 + mib, 256)])
+    report = report_of(story.spool("left.partial", ended=False))
+    title = finding(report, "container-killed").title
+    assert (report.verdict.culprit.name, "export likely held 110 MiB" in title) == ("export", True)
+
+
 @pytest.mark.parametrize(
     ("sizes", "ran_out"), [((226, 242, 246), "cgroup"), ((242, 242, 246), "unknown")]
 )

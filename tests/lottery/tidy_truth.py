@@ -116,6 +116,8 @@ def _victim(draw, truth, report, kills, was_killed):
     if truth["oom_kills"] > len(truth["victims"]) + planned:
         # The kernel counted more: processes that had not reported to the planter yet, or our own.
         dead |= {draw.names["holder"], "hostforensics", "hf-scan", "hf-log", "cat"}
+    if truth["oom_kills_in"][NEXT_DOOR] > planned:
+        dead.add(draw.names["neighbour"])  # It may have died after the planter's last look.
     for kill in kills:
         if kill.victim.name not in (None, *dead):
             yield f"wrong at {kill.certainty}", f"{kill.victim.name} did not die; {dead} did"

@@ -24,6 +24,8 @@ _ALONE_SHARE = 0.85
 _CGROUP_LEAD = 1.2
 # Every host has some of each kind, so among many small processes a kind needs this share to count.
 _KIND_SHARE = 0.25
+# A poll's sizes are of another moment than the kill, so a lead of this share there is a tie.
+_POLL_ERROR_SHARE = 0.05
 # A tmpfs also counts its swapped pages, but one this much above Shmem is from another moment.
 _STALE_SCAN = 1.5
 
@@ -48,9 +50,10 @@ def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder 
     rows = [size.best for size, each in families if not (apart and each.name == apart[0].name)]
     if apart and apart[0].bytes > max(*rows, figure.best, unlisted, blind.best):
         return apart[0]
-    # A rival that may have taken more, unseen, has to be beaten with all of it.
+    # Each rival is credited with all the unattributed memory. The leader must still be larger.
+    error = _POLL_ERROR_SHARE * top.best * case.from_poll
     rivals = [
-        size.plus(Figure(0, more, more))
+        size.plus(Figure(0, more + error, more + error))
         for size, each in families
         for more in [unlisted + case.moment.unseen_bytes * any(r.has_ended for r in each.rows)]
     ]

@@ -26,7 +26,7 @@ _LEAST_BRIEF_SECONDS = 0.1
 _LEAST_REFAULT_BYTES = 16 * MIB
 # Reclaiming cache that is read once takes under this share of the time. A throttle takes more.
 _THROTTLED_SHARE = 0.5
-# Idle pages drift into swap anyway. This share of a limit is the limit's doing.
+# Idle pages drift into swap anyway, and stall nobody. This share of a limit is the limit's doing.
 _SWAPPED_SHARE = 0.1
 
 
@@ -104,14 +104,16 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
     # A cgroup that is at its limit even without its cache has no room to reclaim.
     is_held = (full.held_bytes or 0) >= shortage.AT_LIMIT_SHARE * full.limit_bytes
     kind, certainty = _churn(measures, stall, full.limit_bytes), _certainty(stall)
-    swapped = full.swapped_out_bytes * (full.swapped_out_bytes >= _SWAPPED_SHARE * full.limit_bytes)
+    is_drift = full.swapped_out_bytes < _SWAPPED_SHARE * full.limit_bytes
+    swapped = 0 if is_drift and not _is_stalled(measures, stall) else full.swapped_out_bytes
     if full.is_high and is_held and (_is_stalled(measures, stall) or stall.stalled_seconds is None):
         kind = "throttled"
     elif not kind and is_held and swapped:
         kind, certainty = "swapping", "measured"
     if kind:
+        poll = last_poll.fuller(measures, full.fullest_poll, full.path)
         pool = dataclasses.replace(
-            ram_pools.at_poll(measures, full.fullest_poll, full.path),
+            ram_pools.at_poll(measures, poll, full.path),
             kind="high" if full.is_high else "cgroup",
             size=full.limit_bytes,
             used=full.limit_bytes + swapped,
@@ -124,7 +126,7 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
             job_ending.includes(measures, full.path),
             swapped,
             last_poll.room(measures, stall.last_poll, None),
-            full.fullest_poll,
+            poll,
         )
 
 
@@ -148,7 +150,8 @@ def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Stra
         return None
     certainty = "likely" if host.reclaimed_bytes is None or not is_short else _certainty(stall)
     claim = Claim("host", certainty)
-    available, poll = host.least_available_bytes, host.tightest_poll
+    available = host.least_available_bytes
+    poll = last_poll.fuller(measures, host.tightest_poll, None)
     return Strain(
         kind, claim, ram_pools.at_poll(measures, poll, None), stall, True, 0, available, poll
     )

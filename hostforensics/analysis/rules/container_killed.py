@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from hostforensics.analysis import culprit as culprits
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.evidence import holder as holder_rules
 from hostforensics.analysis.evidence import ram_pools
 from hostforensics.analysis.measures.cgroup_usage import LIMIT_EVENTS
 from hostforensics.analysis.measures.core import Measures
@@ -67,9 +67,10 @@ class ContainerKilled(Diagnosis):
         is_likely = is_due or (has_met_it and not was_told)
         pool = ram_pools.at_poll(measures, last, path)
         sign = Sign(Event.KILLED, Claim("cgroup", "likely"), pool)
+        blame = culprits.of(pool)
         yield cls(
             float(recording.t[last]), path, limit, held, grew, was_told,
-            holder_rules.at_poll(measures, last, path),
+            blame.share.holder if blame else None,
             severity="critical" if is_likely else "warning",
             sign=sign if is_likely else Sign(Event.ENDED, UNKNOWN, Pool("cgroup", path)),
         )  # fmt: skip

@@ -10,6 +10,10 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import kill_sentences
 from hostforensics.records.report.kills import Kill
 
+_DAY_SECONDS = 86400
+# Kills that are closer together than this are one night's, though midnight lies between them.
+_LEAST_SPAN_SECONDS = _DAY_SECONDS / 4
+
 
 class RecurringVictim(Diagnosis):
     """`kills` has one for each day."""
@@ -22,16 +26,17 @@ class RecurringVictim(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        days: dict[object, dict[int, Kill]] = collections.defaultdict(dict)
+        days: dict[object, dict[int, tuple[float, Kill]]] = collections.defaultdict(dict)
         for each in judged(measures):
             stamp, victim = each.case.logged.stamp, each.kill.victim
             seconds = stamp.uptime if stamp.wall is None else stamp.wall
             if seconds is not None and (who := victim.name or victim.cgroup):
-                days[stamp.host, who].setdefault(int(seconds // 86400), each.kill)
+                days[stamp.host, who].setdefault(int(seconds // _DAY_SECONDS), (seconds, each.kill))
         has_job = job_ending.command(measures) is not None
-        for kills in sorted((list(each.values()) for each in days.values()), key=len, reverse=True):
-            # One incident can span midnight.
-            if len({kill.incident for kill in kills}) > 1:
+        for same in sorted(days.values(), key=len, reverse=True):
+            times, kills = map(list, zip(*same.values(), strict=True))
+            is_spread = max(times) - min(times) >= _LEAST_SPAN_SECONDS
+            if is_spread and len({kill.incident for kill in kills}) > 1:
                 is_past = all(kill.earlier for kill in kills)
                 found = cls(kills, severity="info" if is_past else "warning")
                 is_of_others = all(kill.victim.in_job is False for kill in kills)

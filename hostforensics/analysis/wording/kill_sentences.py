@@ -146,7 +146,7 @@ def sentence(judged: JudgedKill, holder_first: bool) -> str:
         return f"{killed} {where}. {_nobody(judged)}"
     killed += " as a bystander" if judged.role == "bystander" else ""
     amount = holders.amount(holder, *_whole(kill))
-    if blame and blame.share.holder is not holder and blame.reason == "grew":
+    if blame and blame.share.holder is not kill.holder and blame.reason == "grew":
         told = holders.grew(blame.share, kill.limited_cgroup, *_whole(kill))
     elif blame and blame.share.holder is not holder and holder.kind != "cgroup":
         told = held(kill, blame.share.holder)

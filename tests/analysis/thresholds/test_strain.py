@@ -84,6 +84,15 @@ def swapping_at_a_limit(swapped):
     return "swapping" in ids(story.report())
 
 
+@edge(0.05, 0.5)
+def a_little_swapping_that_stalls(stall):
+    story = Story()
+    for n in range(5):
+        figures = {"swap": 1 + 3 * n, "stalled": stall * n, "workingset_refault_file": 0}
+        story.poll(cgroups=[group(OURS, 295, 300, max=n, **figures)])
+    return "swapping" in ids(story.report())
+
+
 @edge(45, 55)
 def the_host_did_the_reclaiming(reclaim):
     return ran_out(strained(reclaim=reclaim, available=100, in_view=False)) == "host"

@@ -177,6 +177,10 @@ def _table_of_report(measures: Measures, case: Case, dump: Dump) -> Table:
             if process := join.process_of_row(measures, row.tgid, row.name, case.poll):
                 joined, cgroup = True, process.cgroup
                 inherited = last_poll.inherited(measures, process, case.poll)
+                if not has_anon:
+                    # The row has its mapped files too, which its namesakes map as well.
+                    polled, anon, _ = last_poll.sizes(measures, case.poll).get(process.id, (0,) * 3)
+                    inherited += polled - anon
             if kill.pid in (row.pid, row.tgid):
                 cgroup = kill.cgroup or cgroup
         rows.append(Row(row.pid, row.name, row.uid, cgroup, rss, own, swapped, inherited))

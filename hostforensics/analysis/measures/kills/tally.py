@@ -119,6 +119,8 @@ def _families(tables: Sequence[Table]) -> list[list[_Sums]]:
     for (table, name, cgroup), same, summed, largest, shared, swapped, most in zip(
         keys, members, own.sum(), own.max(), inherited, swap.sum(), swap.max(), strict=True
     ):
+        if name == process_kinds.RECORDER:
+            shared = max(shared, summed - _OURS_TOGETHER * largest)
         sizes = FamilySum(int(summed), int(largest), shared), int(swapped), int(most)
         found[table].append(_Sums(name, cgroup or None, same, *sizes))
     return found

@@ -190,4 +190,6 @@ class TidyIncident(Incident):
 
 
 def _returned_pages():
-    return sum(counter("/proc/vmstat", key) for key in ("workingset_refault_file", "pswpin"))
+    """The reader next door refaults at a limit of its own, which is no part of the incident."""
+    returned = sum(counter("/proc/vmstat", key) for key in ("workingset_refault_file", "pswpin"))
+    return returned - counter(f"{TOP}{NEXT_DOOR}/memory.stat", "workingset_refault_file")
