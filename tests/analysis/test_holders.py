@@ -44,6 +44,13 @@ def test_our_watcher_is_no_suspect_if_it_gave_its_last_record(is_final, victim):
     assert story.report().kills[0].victim.name == victim
 
 
+@pytest.mark.parametrize(("parent", "in_job"), [(30, True), (1, None)])
+def test_our_relay_is_no_stranger_in_the_jobs_cgroup(parent, in_job):
+    tasks = [process(30, "hostforensics", 20), process(31, "cat", 1, ppid=parent)]
+    tasks.append(process(40, "make", 5, ppid=30, in_job=True))
+    assert counted([tasks] * 2, tasks).report().kills[0].victim.in_job is in_job
+
+
 def test_our_helpers_are_known_to_share_the_recorders_pages():
     helpers = enumerate(["hf-scan", "hf-log", "hf-watch"], 41)
     ours = [process(40, "hostforensics", 20), *(process(*each, 20, ppid=40) for each in helpers)]

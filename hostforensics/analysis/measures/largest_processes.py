@@ -106,6 +106,12 @@ class Processes:
         """The cgroup in which the recorder started, and that of any other in view."""
         return {each.cgroup for each in self.alive_at(0) if each.name == process_kinds.RECORDER}
 
+    def is_ours(self, process: Known) -> bool:
+        """Say whether a process is a recorder or its helper, such as the `cat` of a relay."""
+        parent = self.find(process.first_ppid, process.first_poll)
+        is_helper = parent and parent.name == process_kinds.RECORDER and not process.in_job
+        return bool(is_helper) or process.name in process_kinds.OURS
+
     @functools.cached_property
     def job_root(self) -> Known | None:
         """The wrapped command's own process, if a poll saw it."""

@@ -13,7 +13,6 @@ from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import shortage
-from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records import signals
 from hostforensics.records.oom import LoggedKill, Scope, Stamp
@@ -125,7 +124,7 @@ def _victims(
     # The kernel scales the adjustment by the memory that ran out, and the score may be negative.
     scale = (moment.total_bytes or sum(moment.buckets.values()) + moment.unseen_bytes) / 1000
     end, root = _ending_at(measures, poll), measures.processes.job_root
-    watched = measures.recording.last(JobPeak)
+    watched, is_ours = measures.recording.last(JobPeak), measures.processes.is_ours
 
     def can_be_victim(process: Known) -> bool:
         if process.name == "hf-watch" and watched and watched.is_final:
@@ -152,7 +151,7 @@ def _victims(
             size = last_poll.sizes(measures, before - 1).get(process.id, (0,))[0]
             if process.id not in taken:
                 departed.append((size + (process.oom_score_adj or 0) * scale, size, process))
-    if all(each.name in OURS for _, _, each in suspects):
+    if all(is_ours(each) for _, _, each in suspects):
         suspects, departed = suspects + departed, []
     suspects.sort(key=lambda each: -each[0])
     found = []
@@ -164,7 +163,7 @@ def _victims(
         and root.id not in taken
         and can_be_victim(root)
     ):
-        strangers = [score for score, _, e in suspects if not e.in_job and e.name not in OURS]
+        strangers = [score for score, _, e in suspects if not e.in_job and not is_ours(e)]
         if not cgroup and strangers and (scope != "global" or strangers[0] > root_score):
             return []
         found.append((root, True))
@@ -203,7 +202,7 @@ def _is_of_job(measures: Measures, poll: int, cgroup: str | None) -> bool | None
     if not any(is_within(each or "", cgroup) for each in homes):
         return False if homes and None not in homes else None
     inside = [e for e in processes.alive_at(poll - 1) if is_within(e.cgroup or "", cgroup)]
-    is_alone = all(each.in_job or each.name in OURS for each in inside)
+    is_alone = all(each.in_job or processes.is_ours(each) for each in inside)
     return True if is_alone or (end and end.exit_status) else None
 
 
