@@ -49,7 +49,7 @@ def a_count_is_another_kill_than_the_logged_one(seconds):
     return len(story.add(KernelLine(1 + seconds, logs.killed(7, "app", 45))).report().kills) == 2
 
 
-@edge(4.5, 3.5)
+@edge(21, 19)
 def a_poll_with_no_room_may_have_missed_the_victim(room):
     tasks = [process(40, "ld", 200 - room)]
     polls = [[process(40, "ld", 50), process(41, "cc1", 140)], tasks]

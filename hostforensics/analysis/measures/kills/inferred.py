@@ -26,8 +26,8 @@ _MOST_PER_POLL = 100
 _NEVER_KILLED = -1000
 # Others may have ended by themselves, so a victim has to lead them by this share of its size.
 _LEAD_SHARE = 1 / 3
-# With less than this share left, a kill is due at any moment.
-_NO_ROOM_SHARE = 0.02
+# With less than this share left, one more worker or request brings a kill at any moment.
+_NO_ROOM_SHARE = 0.1
 
 
 @cached
