@@ -13,6 +13,8 @@ GREW_SHARE = 0.1
 LEAD = 1.3
 # A leak is a side issue beside one that grew this many times as much.
 _DWARFED = 2
+# Transparent huge pages may be the cause from this share of the pool.
+_HUGE_SHARE = 0.5
 PROTECTED_KINDS = ("locked", "protected-cache")
 
 
@@ -64,6 +66,15 @@ def of(pool: Pool | None) -> Blame | None:
     if largest.bytes >= max(HOLDER_SHARE * whole, LEAD * rival):
         return Blame(largest, "largest")
     return None
+
+
+def inflated_bytes(pool: Pool | None) -> int:
+    """Return the transparent huge pages that may have inflated a single culprit, or else 0."""
+    if not (pool and pool.size and pool.huge_bytes >= _HUGE_SHARE * pool.size):
+        return 0
+    blame = of(pool)
+    is_of_one = blame and blame.share.holder.count == 1 and not blame.share.leak
+    return pool.huge_bytes if is_of_one else 0
 
 
 def _leaked(share: Share) -> float:

@@ -66,8 +66,7 @@ class JudgedKill:
     earlier_limit_bytes: int | None = None
     # What the recorder itself took of the limit, if that is enough to matter.
     our_bytes: int = 0
-    # Transparent huge pages and free swap, if there was enough of either to matter.
-    huge_bytes: int = 0
+    # The host's free swap, if there was enough of it to matter.
     unusable_swap_bytes: int = 0
     pod: PodFacts | None = None
     # What sets the limit that was reached, or else the victim's.

@@ -96,6 +96,8 @@ class Pool:
     # The largest first, and the most that somebody out of view may have held.
     shares: list[Share] = dataclasses.field(default_factory=list)
     unseen_bytes: float = 0
+    # Its anonymous memory that is in transparent huge pages.
+    huge_bytes: int = 0
     # The pool that this one draws on, and that has to have room for it to be raised.
     outer: "Pool | None" = None
     # It was lowered below what was in use, from this size if that is known.

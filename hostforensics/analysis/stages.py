@@ -1,6 +1,6 @@
 """Takes a recording through the stages: measures, evidence, rules, verdict, cures and wording."""
 
-from hostforensics.analysis import cures, verdict
+from hostforensics.analysis import culprit, cures, verdict
 from hostforensics.analysis.cures import Cures, for_job
 from hostforensics.analysis.diagnosis import Diagnosis, Words
 from hostforensics.analysis.evidence import job_limit, job_size, kill_verdicts, notable_part
@@ -25,6 +25,7 @@ from hostforensics.analysis.measures.kills import kernel_figures
 from hostforensics.analysis.wording import (
     cure_sentences,
     headline,
+    holders,
     kill_sentences,
     not_measured,
     part_advice,
@@ -99,6 +100,8 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
 
 def _finding(diagnosis: Diagnosis, words: Words, prescribed: Cures) -> Finding:
     title, said, own = words
+    if huge := culprit.inflated_bytes(diagnosis.sign.pool if diagnosis.sign else None):
+        said = [*said, holders.huge_pages(huge)]
     plans = prescribed.of(diagnosis)
     advice = cure_sentences.advice(plans, own)
     snippet = "\n".join(filter(None, map(cure_sentences.snippet, plans))) or None

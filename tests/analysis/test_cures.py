@@ -219,6 +219,15 @@ def transparent_huge_pages_are_named(mib):
     return any(f"{mib} MiB was in transparent huge pages" in each for each in evidence)
 
 
+def test_transparent_huge_pages_are_named_at_a_limit_that_killed_nobody():
+    story = Story()
+    for mib in (20, 120, 198):
+        cgroup = group(OURS, mib, 200, max=mib // 198)
+        cgroup.stat["anon_thp"] = (mib - 4) * MIB
+        story.poll([process(40, "db", mib)], [cgroup])
+    assert "194 MiB was in transparent huge pages" in story.report().findings[0].evidence[-1]
+
+
 @edge(150, 250)
 def swap_that_could_not_be_used_is_named(mib):
     text = logs.dmesg(logs.report([(500, "db", 750), *DAEMONS]))

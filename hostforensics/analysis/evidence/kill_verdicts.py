@@ -26,8 +26,8 @@ _NOTABLE_SHARE = 0.1
 _SMALL_VICTIM_SHARE = 0.25
 # The kernel lets a cgroup overshoot a little. Use above this means that the limit came down.
 _OVERSHOOT = 1.05
-# Huge pages are worth a word from this share of what ran out, and free swap from the other.
-HUGE_SHARE, _SWAP_SHARE = 0.5, 0.25
+# Free swap is worth a word from this share of what ran out.
+_SWAP_SHARE = 0.25
 
 
 @cached
@@ -74,15 +74,14 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
     found.sharers = [
         each
         for each in families
-        if len(each.rows) > 1 and each.summed_bytes - each.ram.best > notable
+        if len(each.rows) > 1
+        and each.summed_bytes - each.ram.best > notable
+        and each.name != process_kinds.RECORDER
     ][:3]
     ours = sum(each.ram.best for each in families if each.name == process_kinds.RECORDER)
     found.our_bytes = int(ours) if ours >= notable else 0
     if holder and holder.count and cause in split.kinds:
         found.ram_holder = holders.of_kind(measures, case, cause, split.kinds[cause], "likely")
-    is_of_one = holder and holder.count == 1
-    if is_of_one and case.moment.huge_bytes >= HUGE_SHARE * (kill.total_bytes or math.inf):
-        found.huge_bytes = case.moment.huge_bytes
     if (swap := _free_swap(measures, case)) >= _SWAP_SHARE * (kill.total_bytes or math.inf):
         found.unusable_swap_bytes = (
             swap if cause in ("process", "many-processes", "cgroup-limit") else 0

@@ -26,6 +26,7 @@ def at_poll(measures: Measures, poll: int, path: str | None, with_shares: bool =
     if with_shares:
         case, holder = gather.at_poll(measures, poll, path), holders.at_poll(measures, poll, path)
         pool.shares, pool.unseen_bytes = shares.of(measures, case, holder)
+        pool.huge_bytes = case.moment.huge_bytes
     return pool
 
 
@@ -47,6 +48,7 @@ def at_kill(measures: Measures, judged: JudgedKill) -> Pool | None:
     pool = Pool("cgroup" if is_cgroup else "host", size=kill.total_bytes, platform=judged.platform)
     if case.tally or kill.buckets:
         pool.shares, pool.unseen_bytes = shares.of(measures, case, kill.holder)
+        pool.huge_bytes = case.moment.huge_bytes
     if kill.cause == "node-limit" or judged.doubt == "idle":
         # The ledger is not that of the memory that ran out.
         pool.shares = [each for each in pool.shares if each.holder is kill.holder]

@@ -98,7 +98,7 @@ class OomKill(Diagnosis):
         evidence += [kill_evidence.request(lead.case), kill_sentences.choice(lead)]
         evidence += [
             *pod_sentences.evidence(lead),
-            *kill_evidence.settings(lead),
+            *kill_evidence.unusable_swap(lead),
             *kill_evidence.doubts(lead),
         ]
         return Words(title, evidence, kill_advice.of(lead))

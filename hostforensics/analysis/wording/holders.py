@@ -85,6 +85,15 @@ def leak(part: Share) -> str:
     return f"{part.holder.name} {climb}{_PROOFS[proof]}."
 
 
+def huge_pages(count: int) -> str:
+    """Return the hint on transparent huge pages."""
+    return (
+        f"{size(count)} was in transparent huge pages, which are resident whole however little of"
+        " them is used. If the data is much smaller, write madvise to"
+        " /sys/kernel/mm/transparent_hugepage/enabled."
+    )
+
+
 def held(holder: Holder, inside: str | None, whole: int | None, of: str) -> str:
     """Return `12 cc1 processes held 600 MiB (64% of RAM)`."""
     return f"{describe(holder, inside)} {verb(holder)} {amount(holder, whole, of)}"

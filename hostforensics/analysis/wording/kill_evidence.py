@@ -131,14 +131,8 @@ def leak(judged: JudgedKill) -> str | None:
     return holders.leak(share) if share and share.leak else None
 
 
-def settings(judged: JudgedKill) -> Iterator[str]:
-    """Yield the kernel's settings that made the shortage worse."""
-    if judged.huge_bytes:
-        yield (
-            f"{size(judged.huge_bytes)} was in transparent huge pages, which are resident whole"
-            " however little of them is used. If the data is much smaller, write madvise to"
-            " /sys/kernel/mm/transparent_hugepage/enabled."
-        )
+def unusable_swap(judged: JudgedKill) -> Iterator[str]:
+    """Yield why free swap did not prevent the kill."""
     if count := judged.unusable_swap_bytes:
         why = "vm.swappiness is 0, or the pages were locked"
         if judged.kill.scope == "cgroup":

@@ -52,7 +52,7 @@ def a_count_is_another_kill_than_the_logged_one(seconds):
 @edge(21, 19)
 def a_poll_with_no_room_may_have_missed_the_victim(room):
     tasks = [process(40, "ld", 200 - room)]
-    polls = [[process(40, "ld", 50), process(41, "cc1", 140)], tasks]
+    polls = [[process(40, "ld", 30), process(41, "cc1", 140)], tasks]
     polls[0][1][3]["oom_score_adj"] = 1000
     return counted(polls, []).report().kills[0].victim.name is None
 
