@@ -96,6 +96,8 @@ class Pool:
     # The largest first, and the most that somebody out of view may have held.
     shares: list[Share] = dataclasses.field(default_factory=list)
     unseen_bytes: float = 0
+    # What bystanders had held whom the same shortage had already killed. They will need it again.
+    displaced_bytes: int = 0
     # Its anonymous memory that is in transparent huge pages.
     huge_bytes: int = 0
     # The pool that this one draws on, and that has to have room for it to be raised.

@@ -51,6 +51,18 @@ def test_growth_after_the_last_poll_is_no_request():
     assert cures(story.report()) == [("raise", OURS, 600)]
 
 
+def test_fewer_workers_leave_room_for_the_bystanders_that_they_had_killed():
+    def kill(rows, uptime):
+        state = logs.cgroup_block(OURS, 1000, anon=1000)
+        return logs.dmesg(logs.report(rows, limited=OURS, state=state), uptime)
+
+    workers = [(600 + n, "cc1", 50) for n in range(20)]
+    text = kill([(500, "db", 400), *workers[:12]], 1000) + kill(workers, 1001)
+    (count,) = (each.workers for each in report_of_text(text).cures if each.workers)
+    # Each is taken to need twice its 50 MiB, beside the database's 400, with a tenth to spare.
+    assert count == 5
+
+
 @pytest.mark.parametrize(("parent", "is_pool"), [("make", True), ("systemd", False)])
 def test_workers_have_a_parent_that_started_them_together(parent, is_pool):
     workers = [("cc1", steady(50, start=4 * n), {"ppid": 506}) for n in range(6)]

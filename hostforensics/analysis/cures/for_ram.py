@@ -126,10 +126,12 @@ def _higher(sign: Sign, pool: Pool, share: Share | None) -> Plan | None:
     elif sign.event == Event.CAME_NEAR and not (sign.claim or (share and share.leak)):
         plan.size, plan.basis = needed_limit.for_peak(used, None), "held"
     elif share and share.unmet and sign.event == Event.KILLED:
-        plan.size = needed_limit.for_peak(pool.size + share.unmet.bytes, None)
+        plan.size = needed_limit.for_peak(
+            pool.size + pool.displaced_bytes + share.unmet.bytes, None
+        )
         plan.basis = share.unmet.why
     elif share and workers and workers.is_size_known and workers.is_count_known and not share.leak:
-        peak = pool.size - share.bytes + workers.peak_with(workers.workers)
+        peak = pool.size + pool.displaced_bytes - share.bytes + workers.peak_with(workers.workers)
         # Not all that is asked for is used, so this stays within a first try for as many workers.
         seen = pool.size + max(
             workers.workers * (workers.seen_bytes or workers.needs[0]) - share.bytes, 0
@@ -164,7 +166,7 @@ def _fewer(pool: Pool, share: Share) -> Plan | None:
         return None
     if not workers.is_size_known:
         workers = workers._replace(needs=[needed_limit.FIRST_TRY * e for e in workers.needs])
-    others = max(whole - share.bytes, 0)
+    others = max(whole - share.bytes, 0) + pool.displaced_bytes
     count = needed_limit.workers_under(
         workers._replace(base_bytes=workers.base_bytes + others), whole
     )
@@ -178,7 +180,8 @@ def _leaving_room(pool: Pool, share: Share) -> int | None:
     """Return the most that a holder may keep, for the others to have room."""
     if not pool.size:
         return None
-    most = max(share.holder.bytes - _HEADROOM * pool.size, share.holder.bytes / 2)
+    yielded = _HEADROOM * pool.size + pool.displaced_bytes
+    most = max(share.holder.bytes - yielded, share.holder.bytes / 2)
     return needed_limit.rounded(most, up=False)
 
 

@@ -39,12 +39,24 @@ def told(measures: Measures) -> list[Incident]:
         lead = _lead(kills)
         pool = ram_pools.at_kill(measures, lead)
         lead.blame, lead.largest = culprits.of(pool), pool.shares if pool else []
+        if pool and lead.blame:
+            pool.displaced_bytes = _displaced(kills, lead, lead.blame.share.holder.name)
         for each in kills if lead.blame else ():
             victim, holder = each.kill.victim, lead.blame and lead.blame.share.holder
             is_culprit = holder and holder.name == victim.name and holder.pid in (None, victim.pid)
             each.role = "unknown" if is_culprit and each.role == "bystander" else each.role
         found.append(Incident(lead, kills, pool))
     return found
+
+
+def _displaced(kills: list[JudgedKill], lead: JudgedKill, culprit: str | None) -> int:
+    """Return what the victims other than the culprit lost between the first kill and the lead."""
+    names = {each.kill.victim.name for each in kills} - {culprit}
+    first, later = (
+        sum(each.ram.best for each in (tally.families if tally else []) if each.name in names)
+        for tally in (kills[0].case.tally, lead.case.tally)
+    )
+    return int(max(first - later, 0))
 
 
 def is_asked_about(judged: JudgedKill) -> bool:
