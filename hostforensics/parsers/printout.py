@@ -116,6 +116,8 @@ class Printout:
     is_likely: bool = False
     # Many programs print it, so it gives way to a message that says more.
     is_generic: bool = False
+    # The kind that this is a special case of. Beside it, a message of that kind is its echo.
+    refines: str | None = None
     # It tells of a kill by the kernel, and so adds nothing where the kernel's own report is there.
     is_echo_of_kill: bool = False
     # For `not-memory`: the outcome of the vague messages that it accounts for, if of any.

@@ -319,3 +319,11 @@ def test_a_quantity_has_one_figure_in_the_samples(sample):
 
 
 test_both_sides = edge.as_test()
+
+
+def test_spark_s_heap_error_is_not_told_again_as_any_jvm_s():
+    error = "java.lang.OutOfMemoryError: Java heap space\n"
+    trace = "\tat org.apache.spark.executor.Executor.run(Executor.scala:1)\n"
+    report = report_of_text(error + trace + "INFO task done\n" * 400 + f"Job aborted: {error}")
+    (found,) = report.findings
+    assert ("spark.executor.memory" in found.advice, len(report.failures)) == (True, 1)

@@ -177,6 +177,8 @@ def _is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
     tells_of_kill = printout.outcome in ("killed", "oom-killed") or printout.is_echo_of_kill
     if tells_of_kill and gather.cases(measures):
         return True
+    if any(other.printout.refines == printout.kind for other in said):
+        return True
     causes = [
         each.printout
         for each in look_alikes(measures)

@@ -28,6 +28,7 @@ PRINTOUTS = [
         "A Spark executor's Java heap was full, whatever the machine had free.",
         "Raise spark.executor.memory (--executor-memory), or in local mode --driver-memory; or use"
         f" more and smaller partitions. {_REFUSES}",
+        refines="jvm-heap",
         platform="spark-executor",
     ),
     Printout(
@@ -37,6 +38,7 @@ PRINTOUTS = [
         [],
         "The Spark driver's Java heap was full, whatever the machine had free.",
         f"Raise `spark-submit --driver-memory`, or collect less to the driver. {_REFUSES}",
+        refines="jvm-heap",
         platform="spark-driver",
     ),
     Printout(
