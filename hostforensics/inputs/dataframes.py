@@ -118,6 +118,8 @@ class _Polls:
         self._first: dict[int, int] = {}
         self._first_parent: dict[int, int | None] = {}
         self._end: dict[int, int] = {}
+        # The poll that first saw a process in the root cgroup, and the cgroup that it had left.
+        self._left: dict[int, tuple[int, str | None]] = {}
         self._alive: set[int] = set()
 
     def add(self, poll: Poll, usage: Figures) -> None:
@@ -147,6 +149,8 @@ class _Polls:
             if process.id not in self._processes:
                 self._first[process.id], self._first_parent[process.id] = index, process.ppid
                 self._alive.add(process.id)
+            elif process.cgroup == "/" != (earlier := self._processes[process.id].cgroup):
+                self._left[process.id] = index, earlier
             self._processes[process.id] = process
         if gone:
             self._alive -= gone
@@ -163,6 +167,7 @@ class _Polls:
         """Each process as last seen. It was alive from `first_poll` until before `end_poll`."""
         processes, keys = self._processes.values(), self._processes.keys()
         cells = {name: [getattr(each, name) for each in processes] for name in _PROCESS_TYPES}
+        cells["cgroup"] = list(map(self._cgroup, processes))
         cells["first_ppid"] = [self._first_parent[key] for key in keys]
         cells["first_poll"] = [self._first[key] for key in keys]
         cells["end_poll"] = [self._end.get(key, self._count) for key in keys]
@@ -171,3 +176,9 @@ class _Polls:
         return pd.DataFrame(
             {name: pd.Series(column, index, types[name]) for name, column in cells.items()}
         )
+
+    def _cgroup(self, process: Process) -> str | None:
+        """cgroup v1 shows an exiting process in the root cgroup, wherever it had run."""
+        poll, earlier = self._left.get(process.id, (0, None))
+        is_exiting = process.state == "Z" or self._end.get(process.id) == poll + 1
+        return earlier if earlier and is_exiting and process.cgroup == "/" else process.cgroup

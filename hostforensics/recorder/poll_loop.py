@@ -29,6 +29,7 @@ from hostforensics.recorder.run_tagging import Marks
 from hostforensics.recorder.shortage.verdict_so_far import VerdictSoFar
 from hostforensics.recorder.signals import STOPPING, Signals
 from hostforensics.recorder.termination_message import LastPoll
+from hostforensics.recorder.wall_clock import WallClock
 from hostforensics.recorder.watch.budget_check import BudgetCheck
 from hostforensics.recorder.watch.watcher import Watcher
 from hostforensics.recorder.wrapped_command import Job
@@ -99,7 +100,8 @@ class Recorder:
         # This clock goes on through a suspend, which then shows as a gap.
         self._origin = time.clock_gettime(time.CLOCK_BOOTTIME)
         host.started_unix_seconds, host.monotonic_seconds = time.time(), time.monotonic()
-        self._host, self._clock_offset, self._last_poll_t = host, 0.0, 0.0
+        self._host, self._last_poll_t = host, 0.0
+        self._wall_clock = WallClock(host.started_unix_seconds, self._now)
         self._kmsg = Kmsg(source, host.monotonic_seconds)
         log = SystemLog(source, host, self._kmsg.problem if self._kmsg.fd is None else None)
         self._helpers = Helpers(
@@ -299,10 +301,8 @@ class Recorder:
         self._last_poll_t = poll.t
         if poller.saw_kill:
             self._spool.sync()
-        offset = time.time() - self._host.started_unix_seconds - self._now()
-        if abs(offset - self._clock_offset) > 1:
-            self._clock_offset = offset
-            self._write(ClockStep(poll.t, round(offset, 3)))
+        if (offset := self._wall_clock.step()) is not None:
+            self._write(ClockStep(poll.t, offset))
         self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
         self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
         if self._job or self._options.job_cgroups or self._options.pid:

@@ -125,10 +125,11 @@ def test_a_lone_climb_is_work_of_unknown_size_and_no_leak():
 
 
 @pytest.mark.parametrize(("later", "action"), [(30, "fix-leak"), (0, "raise")])
-def test_a_pool_leaks_if_it_goes_on_growing_once_a_worker_is_replaced(later, action):
+@pytest.mark.parametrize("name", ["app", "compile"])
+def test_a_pool_leaks_if_it_goes_on_growing_once_a_worker_is_replaced(name, later, action):
     fork = {"ppid": 503}
-    workers = [("app", climb(10, 95), fork)] * 3
-    programs = [*workers, ("app", steady(10)), ("app", steady(0), fork)]
+    workers = [(name, climb(10, 95), fork)] * 3
+    programs = [*workers, (name, steady(10)), (name, steady(0), fork)]
     after = [[0, 95 + later * n / 4, 95, 10, 10] for n in range(5)]
     assert cures(shortage(programs, 295, after=after).report())[0][0] == action
 

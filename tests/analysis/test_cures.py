@@ -5,6 +5,7 @@ import re
 import pytest
 
 from hostforensics.records.composition import Inside, InsideScan
+from hostforensics.records.poll import Poll
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from hostforensics.records.watched_job import JobPeak, JobStep
 from tests.support import logs
@@ -121,17 +122,18 @@ def test_two_incidents_at_one_limit_give_it_one_value():
     assert (advised, cures(report)) == (["600", "600"], [("raise", OURS, 600)])
 
 
-def near_its_limit(sizes, end, peak=240):
+def near_its_limit(sizes, end, peak=240, hits=0):
     story = Story().add(JobStart(0, ["db"], 500))
-    for mib in sizes:
-        story.poll([process(500, "db", mib, in_job=True)], [group(OURS, mib, 250)])
+    for n, mib in enumerate(sizes):
+        story.poll([process(500, "db", mib, in_job=True)], [group(OURS, mib, 250, max=n * hits)])
     return story.add(JobPeak(2, peak * MIB, peak * MIB, is_final=True), end).report()
 
 
-def test_a_job_that_came_near_its_limit_gets_one_limit():
-    report = near_its_limit((10, 120, 240), JobEnd(2, 0), peak=248)
-    assert (cures(report), report.sizing.limit_bytes) == ([("raise", OURS, 280)], 280 * MIB)
-    assert ("--memory=280m" in report.findings[0].advice, "280 MiB" in report.headline) == (
+@pytest.mark.parametrize(("hits", "action"), [(0, "set-limit"), (3, "raise")])
+def test_a_job_that_came_near_its_limit_gets_one_limit(hits, action):
+    report = near_its_limit((10, 120, 240), JobEnd(2, 0), peak=248, hits=hits)
+    assert (cures(report), report.sizing.limit_bytes) == ([(action, OURS, 280)], 280 * MIB)
+    assert ("--memory=280m" in report.cures[0].setting, "280 MiB" in report.headline) == (
         True,
         True,
     )
@@ -327,3 +329,17 @@ def test_spark_s_heap_error_is_not_told_again_as_any_jvm_s():
     report = report_of_text(error + trace + "INFO task done\n" * 400 + f"Job aborted: {error}")
     (found,) = report.findings
     assert ("spark.executor.memory" in found.advice, len(report.failures)) == (True, 1)
+
+
+def test_a_stall_around_a_kill_has_no_cures_of_its_own():
+    """Two of like size fill the host. The survivor is the largest afterwards, and is no culprit."""
+    pair = [(name, climb(10, 400), {"cgroup": path}) for name, path in (("a", OURS), ("b", UNIT))]
+    story = shortage(pair, after=[[0, 805]] * 5)
+    polls = [each for each in story.records if isinstance(each, Poll)]
+    for n, poll in enumerate(polls):
+        late = max(n - 21, 0)
+        poll.pressure = {"memory_full": 900_000 * late}
+        poll.vmstat |= dict.fromkeys(("workingset_refault_file", "pgsteal_kswapd"), 20_000 * late)
+    report = story.report()
+    assert "thrashing" in ids(report)
+    assert [each.action for each in report.cures] == ["raise"]

@@ -32,7 +32,8 @@ def of(measures: Measures, diagnoses: list[Diagnosis]) -> Cures:
     """Return the cures of diagnoses that are in order. The first to name a setting decides it."""
     own = [each for each in diagnoses if not each.is_next_door and not each.is_past]
     others = [each for each in diagnoses if each.is_next_door or each.is_past]
-    called = [(each, plan) for each in (*own, *others) for plan in _plans(each.sign)]
+    called = [(each, plan) for each in own for plan in _plans(_deciding(each.sign, own))]
+    called += [(each, plan) for each in others for plan in _plans(each.sign)]
     # A limit that one sign raises is not capped for another.
     raised = {plan.setting for _, plan in called if plan.action == "raise"}
     called = [(e, plan) for e, plan in called if plan.action != "cap" or plan.setting not in raised]
@@ -50,6 +51,15 @@ def of(measures: Measures, diagnoses: list[Diagnosis]) -> Cures:
     settle(others)
     for_ram.make_room([each.plan for each in settled.values()])
     return Cures(list(settled.values()), job)
+
+
+def _deciding(sign: Sign | None, own: list[Diagnosis]) -> Sign | None:
+    """A stall at a pool where a process was killed has the cures of that kill."""
+    if not (sign and sign.pool and sign.event == Event.STALLED):
+        return sign
+    kills = (each.sign for each in own if each.sign and each.sign.event == Event.KILLED)
+    place = sign.pool.kind, sign.pool.name
+    return next((e for e in kills if e.pool and (e.pool.kind, e.pool.name) == place), sign)
 
 
 def _plans(sign: Sign | None) -> list[Plan]:

@@ -107,7 +107,8 @@ def unlisted_bytes(measures: Measures, case: Case, split: Shares) -> float:
     """Return what the processes that no row shows may have held, in RAM and in a full swap."""
     tally, moment = case.tally, case.moment
     if tally and tally.table.complete:
-        return 0
+        # A poll reads the total first, and so has no row for a process that exited meanwhile.
+        return tally.unlisted_bytes if case.from_poll and "anon" in moment.buckets else 0
     listed = sum(each.swap_bytes for each in tally.families) if tally else 0
     swapped = max((moment.swapped_bytes or 0) - listed, 0) if moment.swap_is_full else 0
     if "anon" not in moment.buckets:

@@ -93,7 +93,14 @@ class Cgroups:
         locked = np.fmin(cache - listed, np.fmax(rows["unevictable"].to_numpy(), 0)).clip(0)
         held = (usage - cache + locked - np.fmax(slab, 0)).clip(0)
         held[np.isnan(file) & self._is_alive] = np.nan
+        swapped = rows["swap_bytes"].to_numpy()
+        if recording.host and recording.host.cgroup_version == "v1":
+            # It is the difference of two counters, which a growing cgroup moves between the reads.
+            swap = recording.meminfo.reindex(index=rows["poll"], columns=["SwapTotal", "SwapFree"])
+            on_host = (swap["SwapTotal"] - swap["SwapFree"]).to_numpy()
+            swapped = np.where(on_host < swapped, on_host, swapped)
         self.rows = rows.assign(
+            swap_bytes=swapped,
             held_bytes=held,
             locked_bytes=locked,
             working_set_bytes=(usage - rows["inactive_file"].to_numpy()).clip(0),

@@ -64,11 +64,11 @@ def of(measures: Measures, family: list[Known], poll: int, passed: int | None) -
 
     `passed` is the last poll at which a large program beside them was as large as now, and lived.
     """
-    if any(process_kinds.is_compiler(each.name) for each in family[:1]):
-        return None
     alive = _largest(measures, [each for each in family if each.first_poll <= poll < each.end_poll])
     if alive and (leak := _in_pool(measures, family, alive)):
         return leak
+    if any(process_kinds.is_compiler(each.name) for each in family[:1]):
+        return None
     climbs = {each: climb for each in alive if (climb := _climb(*_life(measures, each, poll)))}
     if not climbs:
         return None

@@ -68,13 +68,15 @@ class CgroupRoom(Diagnosis):
         path, limit = seen.pool.name or "", seen.pool.size or 0
         found = cls(seen, severity="info", sign=Sign(Event.HAD_ROOM, None, seen.pool))
         if (seen.pool.used or 0) >= _FULL_SHARE * limit:
-            has_job = job_ending.command(measures) is not None
+            command, is_jobs = job_ending.command(measures), job_ending.includes(measures, path)
             found.severity = "warning"
-            found.is_next_door = has_job and not job_ending.includes(measures, path)
+            found.is_next_door = command is not None and not is_jobs
             held = np.nan_to_num(measures.cgroups.series(path, "held_bytes"))
             later = held[len(held) // 2 :]
             # One that has stood still below its limit since its start-up is not ill.
             has_grown = later.max() - later[0] >= GREW_SHARE * limit
+            # Nor is growth that has ended with a job's success. Its sizing gives the limit.
+            has_grown &= not (command and is_jobs and command.exit_status == 0)
             is_near = (seen.pool.used or 0) >= shortage.AT_LIMIT_SHARE * limit
             if is_near and (has_grown or (seen.recorded and seen.recorded.limit_hits)):
                 polled = ram_pools.at_poll(measures, seen.poll or 0, path)

@@ -176,11 +176,14 @@ def _victims(
     unseen, chosen = moment.unseen_bytes, count - len(found)
     if pool and not table.complete:
         unseen += max(moment.buckets.get("anon", 0) - sum(row.own_bytes for row in table.rows), 0)
+    # The kernel counts a process's page tables too, and no poll shows whose they are.
+    on_host = last_poll.ledger(measures, before, None).buckets.get("page_tables", 0)
+    tables = moment.buckets.get("page_tables", min(on_host, moment.buckets.get("kernel_other", 0)))
     for score, size, process in suspects[:chosen]:
         ties = [
             each
             for other, _, each in suspects[chosen:] + departed
-            if other > score - _LEAD_SHARE * size
+            if other > score - max(_LEAD_SHARE * size, tables)
         ]
         is_likeliest = score >= unseen + min(usual, 0) * scale and all(
             score + unseen + _LEAD_SHARE * size >= each for each in rivals

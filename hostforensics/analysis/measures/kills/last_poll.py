@@ -66,6 +66,8 @@ def fuller(measures: Measures, poll: int, limited: str | None) -> int:
         return poll - 1
     if poll == 0 or t[poll] - t[poll - 1] > _STRADDLE_SECONDS:
         return poll
+    if poll > 1 and _has_lost_its_holder(measures, poll - 1, limited):
+        return poll
     earlier, later = room(measures, poll - 1, limited), room(measures, poll, limited)
     return poll - 1 if earlier is not None and (later is None or later > earlier) else poll
 
