@@ -56,3 +56,12 @@ def test_page_tables_may_have_made_a_smaller_process_the_victim(tables, victim):
         cgroup.stat |= {"pagetables": tables * MIB, "kernel": tables * MIB}
         cgroup.usage_bytes += tables * MIB
     assert story.report().kills[0].victim.name == victim
+
+
+@pytest.mark.parametrize(("lost", "holder"), [(0, "db"), (3, None)])
+def test_a_poll_does_not_stand_in_for_a_kill_across_lost_polls(lost, holder):
+    story = counted([[process(40, "db", 150), process(41, "app", 50)]] * 2, [])
+    for poll in story.records[3:]:
+        poll.n += lost
+    (kill,) = story.report().kills
+    assert (kill.holder and kill.holder.name) == holder

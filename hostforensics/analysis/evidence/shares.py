@@ -69,9 +69,10 @@ def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Shar
     found.sort(key=lambda each: -each.bytes)
     unseen = max(split.blind_bytes, holders.unlisted_bytes(measures, case, split))
     unseen = 0 if holder else unseen
-    if coverage.lost_polls(measures.recording):
-        # The polls that are lost may have shown that the runner-up leaked.
-        unseen = max([unseen, *(2 * each.grew_bytes for each in found[1:2])])
+    is_rising = any(each.grew_bytes >= GREW_SHARE * whole for each in found[1:])
+    if is_rising and coverage.is_damaged(measures.recording):
+        # The polls that are lost may have shown that a smaller one leaked, or took the lead.
+        unseen = max(unseen, found[0].bytes)
     return [each for each in found if each.bytes], unseen
 
 

@@ -52,6 +52,11 @@ def lost_polls(recording: Recording) -> int:
     return max(int(lost), 0)
 
 
+def is_damaged(recording: Recording) -> bool:
+    """Say whether any records are lost. Those at the end leave no hole in the polls' numbers."""
+    return bool(lost_polls(recording) or recording.last(Damage))
+
+
 def has_kernel_log(recording: Recording) -> bool:
     """Say whether the recorder could read the kernel's log."""
     return all(each.what != _KERNEL_LOG for each in recording.all(Missing))
@@ -86,12 +91,11 @@ def blind_spots(measures: Measures) -> list[BlindSpot]:
             gap.end_seconds - max(gap.start_seconds, start.t if start else 0)
             for gap in gaps(recording)
         ]
-        is_damaged = lost_polls(recording) or recording.last(Damage)
         is_elsewhere = (
             inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)
         )
         found |= {
-            "gap": is_damaged or max(holes, default=0) > long,
+            "gap": is_damaged(recording) or max(holes, default=0) > long,
             "end": (close.t > last + long if close else not recording.is_live)
             or (end and end.t > last + 1),
             "kills": "oom_kill" not in recording.vmstat and not has_kernel_log(recording),

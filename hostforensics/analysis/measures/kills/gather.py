@@ -138,6 +138,11 @@ def _of_last_poll(measures: Measures, case: Case, poll: int) -> tuple[Moment, Ta
     limited = kill.limited_cgroup if kill.limited_cgroup in measures.cgroups.paths else None
     if kill.killer == "kernel" and kill.scope in ("cgroup", "unknown") and limited is None:
         return Moment(gained_bytes={}), _no_table()
+    around = measures.recording.polls.iloc[max(poll - 1, 0) : poll + 2]
+    if (around["n"].diff() > 1 + around["skipped"]).any():
+        # Polls next to it are lost, so it shows neither the last growth nor whether it is odd.
+        total = last_poll.ledger(measures, poll, limited).total_bytes
+        return Moment(total, gained_bytes={}), _no_table()
     if kill.killer != "kernel" and limited and not measures.cgroups.limiting(limited):
         limited = None
     # A killer in user space acts while there is room, so no growth has to be made up.
