@@ -3,6 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
+from hostforensics.records.session import JobEnd, JobStart, KernelLine
+from tests.support import logs
 from tests.support.hosts import Story
 from tests.support.incidents import OURS, counted, group, process
 from tests.support.run import MIB, ids
@@ -65,3 +67,16 @@ def test_a_poll_does_not_stand_in_for_a_kill_across_lost_polls(lost, holder):
         poll.n += lost
     (kill,) = story.report().kills
     assert (kill.holder and kill.holder.name) == holder
+
+
+@pytest.mark.parametrize(("strangers", "ran_out"), [(0, "cgroup"), (1, "unknown")])
+def test_a_victim_that_no_poll_saw_is_the_jobs_if_nothing_else_ran_there(strangers, ran_out):
+    story = Story(cgroup_version="v2").add(JobStart(0, ["make"], 500))
+    tasks = [process(500, "make", 5, in_job=True), *[process(400, "sshd", 5)] * strangers]
+    tasks.append(process(502, "as", 1, None, in_job=True))
+    for kills in (0, 0, 1):
+        story.poll(tasks, [group(OURS, 10, 200, oom=kills, oom_kill=kills)], kills)
+    state = logs.cgroup_block(OURS, 200, anon=200)
+    lines = logs.report([(501, "cc1", 190), (500, "make", 5)], state=state, limited=OURS)
+    story.add(*(KernelLine(1.5, line) for line in lines), JobEnd(2, 0))
+    assert story.report().verdict.ran_out == ran_out

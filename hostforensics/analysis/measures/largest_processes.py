@@ -13,6 +13,7 @@ from hostforensics.analysis.measures.workloads import Workloads
 from hostforensics.domain import process_kinds
 from hostforensics.inputs.process_usage import SIZES, Places, blocks
 from hostforensics.inputs.recording import Recording
+from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report.processes import Process, ProcessGroup
 from hostforensics.records.scan import ProcessScan
 from hostforensics.records.session import JobStart
@@ -111,6 +112,11 @@ class Processes:
         parent = self.find(process.first_ppid, process.first_poll)
         is_helper = parent and parent.name == process_kinds.RECORDER and not process.in_job
         return bool(is_helper) or process.name in process_kinds.OURS
+
+    def has_only_the_job(self, cgroup: str, poll: int) -> bool:
+        """Say whether nothing but the job and our own processes ran in a cgroup at a poll."""
+        inside = (each for each in self.alive_at(poll) if is_within(each.cgroup or "", cgroup))
+        return all(each.in_job or self.is_ours(each) for each in inside)
 
     @functools.cached_property
     def job_root(self) -> Known | None:

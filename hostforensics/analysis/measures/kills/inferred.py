@@ -204,8 +204,7 @@ def _is_of_job(measures: Measures, poll: int, cgroup: str | None) -> bool | None
         return True if end and end.exit_status == signals.KILLED_STATUS else None
     if not any(is_within(each or "", cgroup) for each in homes):
         return False if homes and None not in homes else None
-    inside = [e for e in processes.alive_at(poll - 1) if is_within(e.cgroup or "", cgroup)]
-    is_alone = all(each.in_job or processes.is_ours(each) for each in inside)
+    is_alone = processes.has_only_the_job(cgroup, poll - 1)
     return True if is_alone or (end and end.exit_status) else None
 
 

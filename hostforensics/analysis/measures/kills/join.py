@@ -189,6 +189,8 @@ def _is_of_job(measures: Measures, kill: LoggedKill, t: float) -> bool | None:
     cgroups = {each.cgroup for each in measures.processes.of_job}
     # A job that no poll saw began in the recorder's cgroup.
     cgroups = cgroups or {e.cgroup for e in measures.processes.alive_at(0) if e.name in OURS}
+    # A process can end before its cgroup is read, and then likely ran where the others did.
+    cgroups = cgroups - {None} or cgroups
     if None in cgroups:
         return None  # A kill next door would look the same.
     if (
@@ -206,4 +208,7 @@ def _is_of_job(measures: Measures, kill: LoggedKill, t: float) -> bool | None:
     counted = [measures.cgroups.had_kill(each, poll - 1, poll + _SLACK_POLLS) for each in cgroups]
     if counted and all(each is False for each in counted) and recording.t[-1] >= t:
         return False
+    is_at_home = measures.sees_host and kill.cgroup in cgroups and recording.t[-1] >= t >= start.t
+    if is_at_home and measures.processes.has_only_the_job(kill.cgroup or "/", poll):
+        return True
     return True if failed_then and (any(counted) or measures.sees_host) else None
