@@ -133,6 +133,7 @@ def near_its_limit(sizes, end, peak=240, hits=0):
 def test_a_job_that_came_near_its_limit_gets_one_limit(hits, action):
     report = near_its_limit((10, 120, 240), JobEnd(2, 0), peak=248, hits=hits)
     assert (cures(report), report.sizing.limit_bytes) == ([(action, OURS, 280)], 280 * MIB)
+    assert ("--memory=280m" in report.findings[0].advice) == (action == "raise")
     assert ("--memory=280m" in report.cures[0].setting, "280 MiB" in report.headline) == (
         True,
         True,

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hostforensics.analysis.measures import pressure
 from hostforensics.analysis.measures.core import Measures, cached
@@ -41,8 +42,14 @@ def gaps(recording: Recording) -> list[Gap]:
     t, interval = recording.t, recording.host.interval_seconds
     skipped = recording.polls["skipped"].to_numpy()[1:]
     late = (np.diff(t) > max(2 * interval, interval + 0.5)) & (skipped == 0)
-    lost = np.diff(recording.polls["n"].to_numpy()) > 1 + skipped
+    lost = lost_after(recording)
     return [Gap(float(t[i]), float(t[i + 1])) for i in np.flatnonzero(late | lost)]
+
+
+def lost_after(recording: Recording) -> NDArray[np.bool_]:
+    """Return, for each poll but the last, whether polls are lost between it and the next."""
+    polls = recording.polls
+    return np.diff(polls["n"].to_numpy()) - polls["skipped"].to_numpy()[1:] > 1
 
 
 def lost_polls(recording: Recording) -> int:

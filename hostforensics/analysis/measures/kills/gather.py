@@ -1,5 +1,6 @@
 """The evidence for each kill: its own report, or else the last poll before it."""
 
+from hostforensics.analysis.measures import coverage
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import (
     freed_by_kills,
@@ -138,8 +139,7 @@ def _of_last_poll(measures: Measures, case: Case, poll: int) -> tuple[Moment, Ta
     limited = kill.limited_cgroup if kill.limited_cgroup in measures.cgroups.paths else None
     if kill.killer == "kernel" and kill.scope in ("cgroup", "unknown") and limited is None:
         return Moment(gained_bytes={}), _no_table()
-    around = measures.recording.polls.iloc[max(poll - 1, 0) : poll + 2]
-    if (around["n"].diff() > 1 + around["skipped"]).any():
+    if coverage.lost_after(measures.recording)[max(poll - 1, 0) : poll + 1].any():
         # Polls next to it are lost, so it shows neither the last growth nor whether it is odd.
         total = last_poll.ledger(measures, poll, limited).total_bytes
         return Moment(total, gained_bytes={}), _no_table()
