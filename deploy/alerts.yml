@@ -46,6 +46,13 @@ groups:
         annotations:
           summary: "Container {{ $labels.container }} on {{ $labels.instance }} is near its vGPU quota"
 
+      - alert: ProcessLeaking
+        expr: hostforensics_process_until_full_seconds < 4 * 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} on {{ $labels.instance }} grows steadily, and reaches its {{ $labels.limit }} limit within 4 hours"
+
       - alert: RecorderSilent
         expr: time() - hostforensics_recorder_last_poll_timestamp_seconds > 300
         labels: {severity: warning}

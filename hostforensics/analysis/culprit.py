@@ -14,7 +14,7 @@ LEAD = 1.3
 # A leak is a side issue beside one that grew this many times as much.
 _DWARFED = 2
 # Transparent huge pages may be the cause from this share of the pool.
-_HUGE_SHARE = 0.5
+HUGE_SHARE = 0.5
 PROTECTED_KINDS = ("locked", "protected-cache")
 
 
@@ -70,7 +70,7 @@ def of(pool: Pool | None) -> Blame | None:
 
 def inflated_bytes(pool: Pool | None) -> int:
     """Return the transparent huge pages that may have inflated a single culprit, or else 0."""
-    if not (pool and pool.size and pool.huge_bytes >= _HUGE_SHARE * pool.size):
+    if not (pool and pool.size and pool.huge_bytes >= HUGE_SHARE * pool.size):
         return 0
     blame = of(pool)
     is_of_one = blame and blame.share.holder.count == 1 and not blame.share.leak

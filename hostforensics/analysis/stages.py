@@ -3,7 +3,13 @@
 from hostforensics.analysis import culprit, cures, verdict
 from hostforensics.analysis.cures import Cures, for_job
 from hostforensics.analysis.diagnosis import Diagnosis, Words
-from hostforensics.analysis.evidence import job_limit, job_size, kill_verdicts, notable_part
+from hostforensics.analysis.evidence import (
+    allocations,
+    job_limit,
+    job_size,
+    kill_verdicts,
+    notable_part,
+)
 from hostforensics.analysis.measures import (
     coverage,
     cpu_load,
@@ -48,7 +54,10 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     found = verdict.of(measures)
     prescribed = cures.of(measures, found.diagnoses)
     words = {id(each): each.words() for each in found.diagnoses}
-    findings = [_finding(each, words[id(each)], prescribed) for each in found.diagnoses]
+    findings = [
+        _finding(each, words[id(each)], prescribed, measures.huge_page_mode)
+        for each in found.diagnoses
+    ]
     sizing = _sizing(measures, prescribed)
     report = Report(
         schema_version=SCHEMA_VERSION,
@@ -76,6 +85,8 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         vgpu=[each.shown for each in vgpu_quotas.peaks(measures)],
         tests=per_test.table(measures),
     )
+    if allocated := allocations.of(measures):
+        report.allocations, report.profiling = allocated.rows, allocated.profiling
     if not brief:
         report.processes = measures.processes.singles(job_steps.peaks_between_polls(measures))
         heaps = {
@@ -90,7 +101,7 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         )
         subject = found.subject
         report.focus = subject and focus_series.shown(measures, subject)
-        report.timeline = timeline.of(measures, timeline_events.of(report, recording), subject)
+        report.timeline = timeline.of(measures, timeline_events.of(report, measures), subject)
         for series in report.timeline.cgroups:
             series.workload = measures.workloads.of(series.name)
         report.timeline.tests = per_test.spans(report.tests)
@@ -98,10 +109,12 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     return report
 
 
-def _finding(diagnosis: Diagnosis, words: Words, prescribed: Cures) -> Finding:
+def _finding(
+    diagnosis: Diagnosis, words: Words, prescribed: Cures, huge_pages: str | None
+) -> Finding:
     title, said, own = words
     if huge := culprit.inflated_bytes(diagnosis.sign.pool if diagnosis.sign else None):
-        said = [*said, holders.huge_pages(huge)]
+        said = [*said, f"{holders.huge_pages(huge)} {holders.without_huge_pages(huge_pages)}"]
     plans = prescribed.of(diagnosis)
     advice = cure_sentences.advice(plans, own)
     snippet = "\n".join(filter(None, map(cure_sentences.snippet, plans))) or None

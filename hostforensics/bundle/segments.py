@@ -14,7 +14,7 @@ from hostforensics.bundle.spool import SEGMENTS
 
 _SEGMENT = re.compile(r"(\d+)-(\d+)\.spool")
 # A bundle with any other word in its name was renamed by somebody who wants to keep it.
-_REASONS = "oom-kill|eviction|gpu-fault|pressure|abrupt-end|reboot|stopped|cut"
+_REASONS = "oom-kill|eviction|gpu-fault|pressure|leak|heap-full|abrupt-end|reboot|stopped|cut"
 _BUNDLE = re.compile(rf"hostforensics-\d{{8}}-\d{{6}}Z-({_REASONS})(?:-\d+)?\.zip")
 _DRAFT = re.compile(r"\.hostforensics-[0-9a-f]+-\d+")
 

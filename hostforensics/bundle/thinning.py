@@ -13,6 +13,7 @@ from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
 from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.poll import Poll
+from hostforensics.records.profiles import Profile
 from hostforensics.records.refusals import LimitUse, Printed
 from hostforensics.records.scan import TmpfsScan
 from hostforensics.records.session import Host, JobEnd, JobStopped, KernelLine, Thinned
@@ -22,7 +23,7 @@ from hostforensics.records.watched_job import JobSample
 # Past this stride, the detail around kills and peaks shrinks too.
 _ROOMY_STRIDE = 64
 _AROUND_POLLS, _MOST_PEAKS, _MOST_MOMENTS, _MOST_LINES, _MOST_TESTS = 30, 200, 100, 200_000, 200_000
-# Of a job's messages and its use of limits, the first and the last say the most.
+# Of a job's messages, its profiles and its use of limits, the first and the last say the most.
 _MOST_USES, _FEWEST_USES = 20_000, 40
 
 
@@ -147,7 +148,9 @@ class Thinner:
         replay, skipped, note = Replay(), 0, Thinned(0, len(self._times), len(kept))
         numbers: dict[type, Iterator[int]] = collections.defaultdict(itertools.count)
         most = {KernelLine: _MOST_LINES // squeeze**2, TestRun: _MOST_TESTS // squeeze**2}
-        most |= dict.fromkeys((LimitUse, Printed), max(_MOST_USES // squeeze**2, _FEWEST_USES))
+        most |= dict.fromkeys(
+            (LimitUse, Printed, Profile), max(_MOST_USES // squeeze**2, _FEWEST_USES)
+        )
         note.lines_dropped, note.tests_dropped = (
             max(self._counts[kind] - most[kind], 0) for kind in (KernelLine, TestRun)
         )

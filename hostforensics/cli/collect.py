@@ -17,6 +17,7 @@ EXAMPLES = common.examples(
         "collect": "Where is this host's memory? As root it sees more.",
         "collect --read-output -- make test": "Which limit does this job run into?",
         "collect --fail-above 2G -- make -j4": "Size a job, and hold it to a budget.",
+        "collect --why -- python3 app.py": "Which line of this job takes the memory?",
         "collect --tests -o new.zip -- pytest -v": "Measure each test, for `compare`.",
         "collect --keep 24h -o /var/lib/hostforensics": "Leave a bundle for each incident.",
     }
@@ -28,6 +29,7 @@ _SMALLEST_BUNDLE_BYTES, _SMALLEST_FOLDER_BYTES = 32 * KIB, MIB
 # No bundle takes more than this part of a flight recorder's folder.
 _BUNDLES_IN_FOLDER = 8
 _OUTPUT, _TIME, _JOB = common.OUTPUT, "When to poll, and for how long", "The job"
+_CODE = "Which code took the memory"
 _TESTS, _HOST, _GATE = "The job's output and its tests", "The host", "With precheck and reap"
 
 
@@ -129,6 +131,22 @@ def collect(
             "End the command when the host has less than this left, such as 500M or 10% of RAM.",
         ),
     ] = None,
+    why: Annotated[
+        bool,
+        _flag("--why", _CODE, "Name the code that allocated, in a Python, JVM or Node job."),
+    ] = False,
+    on_incident: Annotated[
+        str | None,
+        _value(
+            "COMMAND",
+            _CODE,
+            "Run this when a process leaks or nears its limit, and after a kill. It gets"
+            " $HOSTFORENSICS_PID and $HOSTFORENSICS_REASON.",
+        ),
+    ] = None,
+    incident_timeout: Annotated[
+        float, parsed(in_seconds, "DURATION", "2m", _CODE, "Kill that command after this long.")
+    ],
     read_output: Annotated[
         bool,
         _flag(
@@ -215,6 +233,7 @@ def collect(
         fail_above=fail_above, read_output=read_output, tests=tests, tests_log=tests_log,
         test_start=test_start, test_end=test_end, root=root, gpu=not no_gpu, vgpu_dir=vgpu_dir,
         label=label, private=private, job=job, pid_file=pid_file, host_state=host_state,
+        why=why, on_incident=on_incident, incident_timeout=incident_timeout,
     )  # fmt: skip
     _check_combinations(asked)
     _check_values(asked)
@@ -245,6 +264,10 @@ def _check_combinations(asked: Options) -> None:
         raise BadParameter("--pid goes with no command, --keep or --root")
     if asked.fail_above is not None and (asked.detach or not (asked.command or asked.pid)):
         raise BadParameter("--fail-above needs a command or --pid, and no --detach")
+    if asked.why and not (asked.command or asked.pid):
+        raise BadParameter("--why needs a command or --pid")
+    if asked.on_incident is not None and not asked.on_incident.strip():
+        raise BadParameter("--on-incident needs a command to run")
     if bool(asked.test_start) != bool(asked.test_end):
         raise BadParameter("give both --test-start and --test-end")
     if asked.keep and (asked.command or not asked.output):

@@ -7,17 +7,19 @@ import time
 from collections.abc import Iterable
 
 from hostforensics.collectors.source import Source
-from hostforensics.domain.process_kinds import NODE_NAMES
-from hostforensics.parsers import hsperfdata
+from hostforensics.domain.process_kinds import NODE_NAMES, PYTHON_FILE
+from hostforensics.parsers import arguments, hsperfdata
 from hostforensics.parsers.procfs import smaps
-from hostforensics.records.composition import Heap, Inside, InsideScan
-from hostforensics.util.units import MIB
+from hostforensics.records.composition import Heap, Inside, InsideScan, Language
+from hostforensics.util.units import KIB, MIB
 
 # Reading smaps walks the page tables, so it is kept for the few processes that matter. Runtimes
 # are read beyond those, since their heap limits are added up.
 _SMALLEST_BYTES, _MOST_BY_SIZE, _MOST_RUNTIMES = 32 * MIB, 5, 16
 # A JVM allows itself no more for its counters.
 _LARGEST_COUNTERS_BYTES = 2 * MIB
+# Go's linker puts its build id in an ELF note of type 4, near the start of the file.
+_GO_NOTE, _NOTES_BYTES = b"\x04\0\0\0Go\0\0", 32 * KIB
 
 
 def chosen(processes: Iterable[tuple[int, str, int]]) -> list[int]:
@@ -42,16 +44,37 @@ def read(source: Source, pid: int) -> Inside | None:
     names = {os.fsdecode(each.name.rpartition(b"/")[2]) for each in mappings}
     heap = None
     if "libjvm.so" in names:
-        path = smaps.counters_file(mappings)
-        raw = _read_without_links(source.path(f"/proc/{pid}/root"), path) if path else b""
-        heap = hsperfdata.heap(raw) or Heap("jvm")
+        heap = jvm_heap(source, pid, smaps.counters_file(mappings))
     elif any(name in NODE_NAMES or name.startswith("libnode.so") for name in names):
-        heap = Heap("node")
-    inside = smaps.split(pid, mappings, heap)
+        heap = Heap("node", _node_limit(source, pid))
+    inside = smaps.split(pid, mappings, heap, None if heap else _language(source, pid, names))
     with contextlib.suppress(OSError):
         # The folder has a link for each thread, and two of its own.
         inside.threads = max(os.stat(source.path(f"/proc/{pid}/task")).st_nlink - 2, 0)
     return inside
+
+
+def jvm_heap(source: Source, pid: int, counters_file: bytes | None) -> Heap:
+    """Return a JVM's heap, by the counters that it has mapped."""
+    root = source.path(f"/proc/{pid}/root")
+    raw = _read_without_links(root, counters_file) if counters_file else b""
+    return hsperfdata.heap(raw) or Heap("jvm")
+
+
+def _node_limit(source: Source, pid: int) -> int | None:
+    """All that is taken from its environment and its arguments is this one number."""
+    variables = (source.read(f"/proc/{pid}/environ") or b"").split(b"\0")
+    options = [each for each in variables if each.startswith(b"NODE_OPTIONS=")]
+    words = [*options, *(source.read(f"/proc/{pid}/cmdline") or b"").split(b"\0")]
+    return arguments.node_heap_bytes(list(map(os.fsdecode, words)))
+
+
+def _language(source: Source, pid: int, mapped: set[str]) -> Language | None:
+    if any(map(PYTHON_FILE.match, mapped)):
+        return "python"
+    with contextlib.suppress(OSError), open(source.path(f"/proc/{pid}/exe"), "rb") as program:
+        return "go" if _GO_NOTE in program.read(_NOTES_BYTES) else None
+    return None
 
 
 def _read_without_links(root: str, path: bytes) -> bytes:

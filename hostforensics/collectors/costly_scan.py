@@ -14,7 +14,7 @@ SCAN_SECONDS = 3.0
 
 
 class Scanner:
-    """Answers a request for `tmpfs` or `processes` alone, or for `all`."""
+    """Answers a request for `tmpfs` or `processes` alone, for `heaps PID...`, or for `all`."""
 
     def __init__(self, source: Source, cgroup_folder: str | None) -> None:
         self._source, self._cgroup_folder = source, cgroup_folder
@@ -25,6 +25,12 @@ class Scanner:
             yield self._tmpfs.read(t)
             return
         start = time.monotonic()
+        if request.startswith("heaps "):
+            pids = list(map(int, request.split()[1:]))
+            found = address_space.scan(self._source, t, pids, start + SCAN_SECONDS)
+            found.processes = [each for each in found.processes if each.heap]
+            yield from [found] * bool(found.processes)
+            return
         if request == "processes":
             processes = process_details.statuses(self._source)
             yield from self._details(t, processes, start + SCAN_SECONDS)

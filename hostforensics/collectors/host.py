@@ -16,6 +16,7 @@ _SETTINGS = (
     "vm/oom_kill_allocating_task", "vm/oom_dump_tasks", "vm/min_free_kbytes", "vm/swappiness",
     "vm/vfs_cache_pressure", "net/core/wmem_default", "fs/pipe-max-size",
 )  # fmt: skip
+_HUGE_PAGES = "/sys/kernel/mm/transparent_hugepage/enabled"
 
 
 def describe(source: Source, host: Host) -> None:
@@ -26,6 +27,8 @@ def describe(source: Source, host: Host) -> None:
     for name in _SETTINGS:
         if value := _text(source, f"/proc/sys/{name}"):
             host.settings[name.replace("/", ".")] = value
+    if chosen := re.search(r"\[(\w+)\]", _text(source, _HUGE_PAGES) or ""):
+        host.settings["transparent_hugepage"] = chosen[1]
     mounts = mountinfo.mounts(source.read("/proc/self/mountinfo") or b"")
     host.view = _view(source, mounts)
     host.emulation = _emulation(source, mounts, host.kernel or "")

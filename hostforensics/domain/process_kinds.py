@@ -22,6 +22,8 @@ OURS = frozenset(
         "hf-tests",
         "hf-watch",
         "hf-seal",
+        "hf-why",
+        "hf-hook",
     }
 )
 # Programs that keep a GPU open on purpose. These are prefixes: the kernel cuts names at 15 bytes.
@@ -37,6 +39,8 @@ CLIENTS = frozenset({
 })  # fmt: skip
 # Node 24 and later rename their main thread, and the kernel shows that name for the process.
 NODE_NAMES = ("node", "nodejs", "MainThread", "node-MainThread")
+# The executable or the library of a CPython.
+PYTHON_FILE = re.compile(r"(?:lib)?python\d\.\d")
 # How a compiler's pseudonym starts.
 PRIVATE_COMPILER = "build-"
 _ADOPTERS = ("systemd", "init", "tini", "dumb-init", "docker-init", "catatonit", "conmon")

@@ -66,4 +66,5 @@ def heap(raw: bytes) -> Heap | None:
         committed_bytes=sum(each(rb"generation\.\d\.capacity")),
         metaspace_bytes=numbers.get(b"sun.gc.metaspace.used"),
         collections=sum(each(rb"collector\.\d\.invocations")),
+        is_attachable=texts.get(b"sun.rt.jvmCapabilities", b"").startswith(b"1"),
     )

@@ -24,6 +24,8 @@ _PATH_IN_SENTENCE = re.compile(
     r"|(?P<top>/sys/fs/cgroup|)(?P<path>/\S.*?)(?=[:,;] | being |$))",
     re.DOTALL,
 )
+# An identifier of a language, or a plain file name. Generated code can have any name.
+_CODE_NAME = re.compile(r"<\w+>|(?:[gs]et )?[\w$#.+-]{1,200}(?:\[\])*")
 _DEVICE = re.compile(r"/dev/(?:zram|dm-|md|loop|nbd|[shv]d|xvd|nvme|mmcblk)[a-z\d]{1,8}")
 
 
@@ -53,6 +55,9 @@ def default(identities: Identities, host: Rule, job_pids: Callable[[], set[int]]
         # Only the watcher sees a step's folder, so it has asked `command.keeps_name` already.
         return "" if name in job_command.masked_names else identities.hide(name)
 
+    def code_name(name: str) -> str:
+        return identities.hide(name) if _CODE_NAME.fullmatch(name) else harmless.MASK
+
     def job_file(name: str, record: Any) -> str:
         is_jobs = getattr(record, "pid", None) in job_pids()
         return identities.hide(harmless.harmless_part(name)) if is_jobs else ""
@@ -76,6 +81,7 @@ def default(identities: Identities, host: Rule, job_pids: Callable[[], set[int]]
         TextKind.INPUT_FILE: path,
         TextKind.COMMAND: job_command,
         TextKind.SUBJECT: subject,
+        TextKind.CODE: code_name,
         TextKind.TEST: RecordRule(testnames.MaskedNames(identities)),
         TextKind.SUITE: path,
         TextKind.FREE: drop,
@@ -114,6 +120,7 @@ def private() -> Table:
         TextKind.INPUT_FILE: word("file"),
         TextKind.COMMAND: names.command,
         TextKind.SUBJECT: word("subject"),
+        TextKind.CODE: word("code"),
         TextKind.TEST: word("test"),
         TextKind.SUITE: word("suite"),
         TextKind.FREE: drop,

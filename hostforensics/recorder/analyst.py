@@ -9,8 +9,6 @@ from typing import NoReturn
 
 from hostforensics.collectors.source import Source
 from hostforensics.domain.process_kinds import ANALYST
-from hostforensics.parsers import cgroup_stat, counters
-from hostforensics.parsers.procfs import pid_cgroup
 from hostforensics.recorder import protect
 from hostforensics.recorder.children import Child, Children, let_go_of, reset_signals
 from hostforensics.recorder.options import exec_module, import_path
@@ -83,10 +81,6 @@ def _offer_to_the_killer() -> None:
 
 def _would_take_its_container_down() -> bool:
     """Where the kernel kills a whole cgroup at once, as on Kubernetes, no process is expendable."""
-    own = Source()
-    folder = "/sys/fs/cgroup" + (pid_cgroup.path(own.read("/proc/self/cgroup")) or "")
-    limit, used = (own.number(f"{folder}/memory.{name}") for name in ("max", "current"))
-    if not (limit and used and own.number(f"{folder}/memory.oom.group")):
-        return False
-    stat = counters.pairs(own.read(f"{folder}/memory.stat") or b"")
-    return limit - (cgroup_stat.unreclaimable(used, stat) or used) < _ANALYSIS_BYTES
+    room = protect.room_in_own_cgroup()
+    is_one_group = Source().number(f"{protect.own_cgroup_folder()}/memory.oom.group")
+    return bool(is_one_group and room is not None and room < _ANALYSIS_BYTES)

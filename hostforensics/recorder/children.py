@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 
 from hostforensics.collectors.job.own_pids import OwnPids
+from hostforensics.collectors.source import Source
 from hostforensics.util import syscalls
 
 JOB_CONTROL = frozenset({signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU})
@@ -103,6 +104,12 @@ class Children:
                     child.status, child.max_rss_bytes = ended[1], ended[2].ru_maxrss << 10
                 elif ended[0] not in self.own.older:
                     self.orphans_rss_bytes = max(self.orphans_rss_bytes, ended[2].ru_maxrss << 10)
+
+    def has_strangers(self) -> bool:
+        """Say whether a child lives that we did not start, such as a daemon that the job left."""
+        source = Source()
+        others = (pid for pid in source.pids() if pid not in self._living)
+        return any((status := source.status(pid)) and status.ppid == os.getpid() for pid in others)
 
     def wait(self, child: Child, seconds: float | None = None) -> bool:
         """Wait for one child, and say whether it ended."""

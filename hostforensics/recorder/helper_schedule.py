@@ -105,6 +105,12 @@ class Helpers:
         if self._log and due and self._log.ask("read", poll.t, _LOG_SECONDS):
             self._log_asked_at, self._log_rest_seconds = poll.t, _LOG_EVERY_SECONDS
 
+    def read_heaps(self, t: float, due: Callable[[float], list[int]]) -> None:
+        """Ask for the heaps that are due, if the scanner has nothing else to do."""
+        if not self._scan.busy and self._schedule.has_time_to_spare and (pids := due(t)):
+            request = " ".join(["heaps", *map(str, pids)])
+            self._scan.ask(request, t, SCAN_SECONDS + _ANSWER_SECONDS / 2)
+
     def waiting(self) -> list[Helper]:
         """Return the helpers that owe an answer."""
         return [helper for helper in self._all if helper.busy]

@@ -12,6 +12,12 @@ from hostforensics.records.stream import Observation
 Kind = Literal["oom-kill", "gpu-fault", "eviction"]
 
 
+def victim_pid(line: KernelLine) -> int | None:
+    """Return the pid that a line on a kill gives."""
+    fact = registry.recognise(Line(line.text, Stamp(source=line.source)))
+    return int(pid) if fact and (pid := fact.fields.get("pid")) else None
+
+
 class Trouble:
     """One kill may show twice: in the log, and in the kernel's count."""
 

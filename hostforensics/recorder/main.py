@@ -30,6 +30,7 @@ from hostforensics.util.signal_exit import die_of
 
 if TYPE_CHECKING:
     from hostforensics.recorder.job_output.follower import Follower
+    from hostforensics.recorder.why.profiler import Profiler
 
 # A job that was killed ends at once, even if nobody reads its output.
 _KILLED_DRAIN_SECONDS = 1.0
@@ -72,6 +73,14 @@ def _follower(
     return Follower(asked, children, attached)
 
 
+def _profiler(asked: Options, children: Children, bundle: str) -> "Profiler | None":
+    if not asked.why:
+        return None
+    from hostforensics.recorder.why.profiler import Profiler
+
+    return Profiler(children, asked.command, bundle)
+
+
 def _budget(asked: Options) -> BudgetCheck | None:
     return None if asked.fail_above is None else BudgetCheck(asked.fail_above, asked)
 
@@ -95,7 +104,17 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
         console.say(f"recording into {target}, where each incident will leave a bundle")
     follower = _follower(asked, children, attached)
     recorder = Recorder(
-        asked, claimed, None, children, signals, Marks(asked), follower, budget, attached, keeper
+        asked,
+        claimed,
+        None,
+        children,
+        signals,
+        Marks(asked),
+        follower,
+        budget,
+        attached,
+        keeper,
+        profiler=_profiler(asked, children, target),
     )
     recorder.run(lambda: on_first_poll(target))
     console.progress("")
@@ -141,7 +160,9 @@ def _around_command(asked: Options) -> NoReturn:
             _become_command(asked, marks, inherited)
         follower = _follower(asked, children) if claimed else None
         outputs = follower.job_fds if follower else {}
-        job = wrapped_command.Job(asked.command, marks.environment(), outputs, children, inherited)
+        profiler = _profiler(asked, children, claimed.bundle) if claimed else None
+        environment = profiler.added_to(marks.environment()) if profiler else marks.environment()
+        job = wrapped_command.Job(asked.command, environment, outputs, children, inherited)
     except OSError as error:
         if asked.fail_above is not None:
             console.say(f"error: cannot start the command and measure it: {reason(error)}")
@@ -162,7 +183,7 @@ def _around_command(asked: Options) -> NoReturn:
             stopper = StopBelow(asked.stop_below, asked.root, job.child.pid, children)
         if claimed:
             parts = claimed, job, children, signals, marks, follower, budget
-            Recorder(asked, *parts, stopper=stopper).run(lambda: None)
+            Recorder(asked, *parts, stopper=stopper, profiler=profiler).run(lambda: None)
     except Exception as error:
         if not signals:
             signal.pthread_sigmask(signal.SIG_SETMASK, ())  # No thread is there to take them.
@@ -174,6 +195,8 @@ def _around_command(asked: Options) -> NoReturn:
         stopper.start()
     bundle = _seal_and_wait(claimed, job, children) if claimed else None
     children.wait(job.child)
+    if profiler:
+        profiler.close(is_job_over=not children.has_strangers())
     ending = job.ending(0)
     assert ending
     # A job that we stopped has not done its work, even if it exits with 0.

@@ -46,6 +46,9 @@ class Options:
     termination_log: str | None = None
     warn: bool = False
     stop_below: int | None = None
+    why: bool = False
+    on_incident: str | None = None
+    incident_timeout: float = 120
     command: list[str] = dataclasses.field(default_factory=list)
 
 

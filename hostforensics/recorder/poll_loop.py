@@ -18,6 +18,7 @@ from hostforensics.errors import reason
 from hostforensics.parsers import registry, xid
 from hostforensics.parsers.decoding import decode
 from hostforensics.recorder import console, host_load, protect
+from hostforensics.recorder.attached_exit import AttachedExit
 from hostforensics.recorder.channel import wait_for_any
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.helper_schedule import Helpers
@@ -45,9 +46,11 @@ from hostforensics.version import __version__
 # What only some options need is imported only for them, to start sooner and hold less.
 if TYPE_CHECKING:
     from hostforensics.recorder.flight.keeper import Keeper
+    from hostforensics.recorder.growth.alerts import GrowthWatch
     from hostforensics.recorder.job_output.follower import Follower
     from hostforensics.recorder.metrics.textfile import Textfile
     from hostforensics.recorder.shortage.stop_below import StopBelow
+    from hostforensics.recorder.why.profiler import Profiler
 
 _CLOSE_SECONDS, _FOLLOWER_SECONDS = 30, 10
 _PRIVILEGE = "Run collect as root, or with CAP_IPC_LOCK and CAP_SYS_RESOURCE."
@@ -73,14 +76,17 @@ class Recorder:
         attached: Sequence[int] = (),
         keeper: "Keeper | None" = None,
         stopper: "StopBelow | None" = None,
+        profiler: "Profiler | None" = None,
     ) -> None:
         self._options, self._storage, self._job = options, storage, job
         self._children, self._signals, self._marks = children, signals, marks
         self._follower, self._attached, self._keeper = follower, attached, keeper
+        self._profiler = profiler
         self._stop_requested = self._warned_of_disk = False
         self._source = source = Source(options.root)
         self._tracker = JobTracker(source, children.own, bool(job), options.job_cgroups)
         self._tracker.pids.update(attached)
+        self._attached_exit = AttachedExit(options.pid) if options.pid else None
         self._poller = Poller(self._tracker, protect.descriptors_to_hold())
         self._poller.processes.hidden_pid = job.child.pid if job else None
         tree = self._poller.tree
@@ -88,7 +94,7 @@ class Recorder:
         host_facts.describe(source, host)
         host.label = options.label and _text(options.label)
         host.job_cgroups = list(map(_text, options.job_cgroups))
-        host.follows_tests = options.tests
+        host.follows_tests, host.is_profiled = options.tests, options.why
         has_own_name = storage.path != f"{options.output}{SUFFIX}"
         host.is_rotated = has_own_name and job is not None and os.getpid() == 1
         host.cgroup_version = tree.version if tree else None
@@ -110,16 +116,21 @@ class Recorder:
         self._watcher = Watcher(options, source, children, job, self._now, self._write)
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(storage, self._request_stop)
-        self._listeners: list[Keeper | BudgetCheck | Textfile | LastPoll] = []
+        self._listeners: list[Keeper | BudgetCheck | GrowthWatch | Textfile | LastPoll] = []
         self._listeners += filter(None, (keeper, budget))
         if options.termination_log:
             self._listeners.append(LastPoll(options.termination_log, storage.path))
-        if options.textfile:
+        self._growth: GrowthWatch | None = None
+        if keeper or options.textfile or options.on_incident:
+            from hostforensics.recorder.growth import alerts
+
+            self._growth = alerts.GrowthWatch(options, source, children, keeper)
+            self._listeners.append(self._growth)
+        if options.textfile and self._growth:
             from hostforensics.recorder.metrics import textfile
 
-            self._listeners.append(
-                textfile.Textfile(options.textfile, children, lambda: self._spool.failures)
-            )
+            failures, growing = lambda: self._spool.failures, self._growth.processes.growing
+            self._listeners.append(textfile.Textfile(options.textfile, children, failures, growing))
         self._stopper, self._so_far, self._warner = stopper, VerdictSoFar(children), None
         if options.warn or stopper:
             from hostforensics.recorder.shortage.warner import Warner
@@ -140,6 +151,8 @@ class Recorder:
             if self._follower:
                 self._follower.finish(self._write, self._origin, _FOLLOWER_SECONDS)
                 self._watcher.after_tests()
+            if self._profiler:
+                self._profiler.finish(self._write)
             self._helpers.finish(self._write, self._last_poll_t)
             if self._options.host_state:
                 self._write(
@@ -151,6 +164,8 @@ class Recorder:
             self._write_missing()
             ending = found
         finally:
+            if self._profiler:
+                self._profiler.close(is_job_over=False)
             self._so_far.close()
             self._marks.close()
             ending.t = self._now()
@@ -194,6 +209,8 @@ class Recorder:
         self._helpers.start()
         if self._job or self._options.pid:
             self._watcher.prepare()
+        if self._profiler:
+            self._profiler.prepare(self._now)
         self._write(self._host)  # And again with each full poll, so that no one copy is vital.
         self._poll()
         self._read_kernel_log()
@@ -216,11 +233,11 @@ class Recorder:
             self._poller.processes.hidden_pid = None
             if self._stopper:
                 self._stopper.start(self._signals.wake)
-            self._watcher.begin([self._job.child.pid])
+            self._watch([self._job.child.pid])
             self._pace.hurry()
         elif self._options.pid:
             self._write(JobStart(self._now(), [], self._options.pid, True, budget))
-            self._watcher.begin(list(self._attached))
+            self._watch(list(self._attached))
         safe = self._spool.sync()
         if self._options.detach:
             safe.wait()
@@ -228,19 +245,26 @@ class Recorder:
                 raise self._spool.error
         on_first_poll()
 
+    def _watch(self, pids: list[int]) -> None:
+        self._watcher.begin(pids)
+        if self._profiler:
+            self._profiler.begin(pids)
+
     def _step(self) -> End | None:
         """Wait for the next thing to do, and do it. Return the ending once there is one."""
         options, pace = self._options, self._pace
         if options.count is not None and self._poller.count >= options.count:
             return End(0, "done")
         if options.pid and options.pid not in self._tracker.pids:
-            return End(0, "job")
+            return End(0, "job", self._attached_exit.status() if self._attached_exit else None)
         waiting = self._helpers.waiting()
         fds = [self._signals.wake_fd, self._watcher.fd, *(helper.answers for helper in waiting)]
         if self._kmsg.can_wake and self._kmsg.fd is not None:
             fds.append(self._kmsg.fd)
         if self._follower:
             fds.append(self._follower.fd)
+        if self._profiler:
+            fds.append(self._profiler.fd)
         due = pace.next_poll, pace.next_glance, self._so_far.due, options.duration or math.inf
         seconds = min(due) - self._now()
         ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
@@ -248,7 +272,8 @@ class Recorder:
             self._read_kernel_log()
         followed = self._follower.collect(self._origin) if self._follower else []
         self._watcher.collect()
-        for record in (*followed, *self._helpers.collect()):
+        tables = self._profiler.collect() if self._profiler else []
+        for record in (*followed, *tables, *self._helpers.collect()):
             self._write(record)
             if isinstance(record, KernelLine):
                 self._react_to(record)
@@ -305,6 +330,8 @@ class Recorder:
             self._write(ClockStep(poll.t, offset))
         self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
         self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
+        if self._growth and not (self._job or self._options.pid):
+            self._helpers.read_heaps(poll.t, self._growth.processes.heaps_to_read)
         if self._job or self._options.job_cgroups or self._options.pid:
             self._watcher.after_poll(poller.processes.job_pids())
         self._warn_of_disk()

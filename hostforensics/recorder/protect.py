@@ -4,7 +4,8 @@ import contextlib
 import resource
 
 from hostforensics.collectors.source import Source
-from hostforensics.parsers.procfs import pid_status
+from hostforensics.parsers import cgroup_stat, counters
+from hostforensics.parsers.procfs import pid_cgroup, pid_status
 from hostforensics.util import syscalls
 
 _CAP_IPC_LOCK = 14
@@ -38,10 +39,25 @@ def _lock_pages() -> None:
     syscalls.lock_pages()
 
 
-def set_oom_score_adj(score: int) -> None:
-    """Tell the OOM killer how gladly it may take this process."""
-    with open("/proc/self/oom_score_adj", "w") as file:
+def set_oom_score_adj(score: int, pid: int | None = None) -> None:
+    """Tell the OOM killer how gladly it may take this process, or another."""
+    with open(f"/proc/{pid or 'self'}/oom_score_adj", "w") as file:
         file.write(str(score))
+
+
+def own_cgroup_folder() -> str:
+    """Return the folder of our own cgroup, on cgroup v2."""
+    return "/sys/fs/cgroup" + (pid_cgroup.path(Source().read("/proc/self/cgroup")) or "")
+
+
+def room_in_own_cgroup() -> int | None:
+    """Return what is left of our own cgroup's limit, if it has one. Cache counts as room."""
+    own, folder = Source(), own_cgroup_folder()
+    limit, used = (own.number(f"{folder}/memory.{name}") for name in ("max", "current"))
+    if not (limit and used):
+        return None
+    stat = counters.pairs(own.read(f"{folder}/memory.stat") or b"")
+    return limit - (cgroup_stat.unreclaimable(used, stat) or used)
 
 
 def descriptors_to_hold() -> int:

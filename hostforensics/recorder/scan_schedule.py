@@ -58,7 +58,12 @@ class ScanSchedule:
         shmem_moved = abs(self._now["shmem"] - self._shmem_at_tmpfs) >= MIB
         if shmem_moved and credit > -_CREDIT_SECONDS:
             return "tmpfs"
-        return "processes" if has_new_peak and credit > _CREDIT_SECONDS / 2 else None
+        return "processes" if has_new_peak and self.has_time_to_spare else None
+
+    @property
+    def has_time_to_spare(self) -> bool:
+        """Whether a scan that nothing urgent depends on may run."""
+        return self._cpu.balance(self._t) > _CREDIT_SECONDS / 2
 
     def _has_new_peak(self, poll: Poll) -> bool:
         """PSS is wanted at a process's peak: once it has outgrown the last scan, and stopped."""

@@ -4,11 +4,15 @@ from typing import Literal
 
 from hostforensics.records.base import Count, Item, Record
 
+Runtime = Literal["jvm", "node"]
+# A runtime whose heap has no cap.
+Language = Literal["python", "go"]
+
 
 class Heap(Item):
     """A runtime's own heap. Only a JVM publishes counters, so V8's has at most a limit."""
 
-    runtime: Literal["jvm", "node"]
+    runtime: Runtime
     limit_bytes: Count | None = None
     # The runtime chose the limit itself, as this share of the memory that it saw.
     limit_percent: Count | None = None
@@ -18,6 +22,8 @@ class Heap(Item):
     committed_bytes: Count | None = None
     metaspace_bytes: Count | None = None
     collections: Count | None = None
+    # Its counters say that jcmd may attach.
+    is_attachable: bool = False
 
 
 class Inside(Item):
@@ -34,6 +40,9 @@ class Inside(Item):
     arenas: Count = 0
     threads: Count = 0
     heap: Heap | None = None
+    language: Language | None = None
+    # The anonymous memory, of any part, that is in transparent huge pages.
+    huge_bytes: Count = 0
 
 
 class InsideScan(Record, tag="inside_scan"):

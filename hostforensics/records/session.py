@@ -34,6 +34,7 @@ class Host(Record, tag="host"):
     balloon_inside_total: bool | None = None
     job_cgroups: list[CgroupGlob] = []
     follows_tests: bool = False
+    is_profiled: bool = False
     is_private: bool = False
     max_bundle_bytes: Count | None = None
     # The bound on a flight recorder's folder.
@@ -113,6 +114,8 @@ class End(Record, tag="end"):
     """The recorder stopped in good order. A recording without this record ended abruptly."""
 
     reason: Literal["done", "job", "signal", "finish", "cut", "error", "unknown"]
+    # How the process of `--pid` ended, as a shell would show it, where the kernel tells.
+    exit_status: Count | None = None
 
 
 class KernelLine(Record, tag="kernel_line"):

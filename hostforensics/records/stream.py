@@ -6,6 +6,7 @@ from hostforensics.records.gate import HostState, LoadAfter
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
 from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.poll import Poll
+from hostforensics.records.profiles import Profile
 from hostforensics.records.refusals import LimitUse, OutputRead, Printed
 from hostforensics.records.scan import DescriptorScan, KernelScan, ProcessScan, TmpfsScan
 from hostforensics.records.session import (
@@ -49,6 +50,7 @@ EventRecord = (
     | Printed
     | OutputRead
     | WorkloadNames
+    | Profile
 )
 ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan | InsideScan
 GpuRecord = GpuPoll | GpuFault | VgpuPoll

@@ -38,6 +38,8 @@ class TextKind(enum.Enum):
     COMMAND = "job's command"
     # The base name of the source file, crate, script, module or jar that a step of the job is on.
     SUBJECT = "step's subject"
+    # The name of a function or a class in the job's code, or the base name of its file.
+    CODE = "name in the code"
     TEST = "test name"
     SUITE = "test suite"
     # A line that is taken apart into these kinds, and put together again.
@@ -65,6 +67,7 @@ InputFile = Annotated[str, TextKind.INPUT_FILE]
 # The arguments are judged together, since an option decides what its value may be.
 Command = Annotated[list[str], TextKind.COMMAND]
 Subject = Annotated[str, TextKind.SUBJECT]
+CodeName = Annotated[str, TextKind.CODE]
 TestName = Annotated[str, TextKind.TEST]
 SuiteName = Annotated[str, TextKind.SUITE]
 LogLine = Annotated[str, TextKind.LOG_LINE]

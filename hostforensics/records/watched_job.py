@@ -97,3 +97,5 @@ class JobStep(Record, tag="job_step"):
     threads_asked: Count | None = None
     threads: Count = 0
     has_ended: bool = False
+    # The anonymous memory that it shared with its parent, as a fork, when it was first seen.
+    inherited_bytes: Count = 0

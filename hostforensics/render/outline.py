@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from hostforensics.analysis.wording import sizing_sentences
+from hostforensics.analysis.wording import allocation_sentences, sizing_sentences
 from hostforensics.records.report import Report
 from hostforensics.records.report.job import Sizing
 from hostforensics.records.report.verdict import Finding, is_a_limit
@@ -15,7 +15,7 @@ from hostforensics.util.units import plural, size
 SCREEN_LINES = 24
 _LONGEST_COMMAND, _LONGEST_LIST = 110, 130
 # The tables of a healthy run, the most telling first, with a job and without one.
-_OF_A_JOB, _OF_A_HOST = ("tests", "steps", "gpus"), ("gpus", "processes")
+_OF_A_JOB, _OF_A_HOST = ("allocations", "tests", "steps", "gpus"), ("gpus", "processes")
 # These only regroup other tables.
 _ONLY_IN_FULL = ("names", "owners", "at-peak")
 
@@ -114,11 +114,14 @@ def _shorter(report: Report, whole: Outline) -> Iterator[Outline]:
     tables = [by_id[name] for name in (_OF_A_JOB if report.sizing else _OF_A_HOST) if name in by_id]
     # What grew inside a process says more than that it grew.
     findings = sorted(whole.findings, key=lambda each: each.id != "grew-inside")
+    # The headline has that one.
+    findings = [each for each in findings if each.id != "allocated-in"]
     notes = [
         f"{each.title} {each.advice}" if number == 0 else each.title
         for number, each in enumerate(findings[:2])
     ]
-    more = [f"And {plural(len(whole.findings) - 2, 'more note')}."] * (len(whole.findings) > 2)
+    more = [f"And {plural(len(findings) - 2, 'more note')}."] * (len(findings) > 2)
+    more += [allocation_sentences.cost(report.profiling)] if report.profiling else []
     unmeasured = "; ".join(each.what for each in report.not_measured)
     rest = [_cut(f"Not measured: {unmeasured}.", _LONGEST_LIST)] * bool(unmeasured)
     short = whole._replace(findings=[], notes=[*notes, *more, *rest], is_one_screen=True)

@@ -2,8 +2,10 @@
 
 import ctypes
 import errno
+import fcntl
 import os
 import signal
+import struct
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 1, 4, 15, 36
@@ -12,6 +14,7 @@ _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = (
 )
 # Calls this new have one number on x86, Arm, POWER, s390 and RISC-V alike.
 _PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434
+_PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 8
 _MFD_CLOEXEC, _IN_MODIFY = 1, 2
 
 
@@ -75,6 +78,17 @@ def memfd(name: str) -> int:
 def pidfd(pid: int) -> int:
     """Return a descriptor that stays tied to the process that has this pid now."""
     return _checked(_libc.syscall(*map(ctypes.c_long, (_PIDFD_OPEN, pid, 0))))
+
+
+def wait_status(process_fd: int) -> int | None:
+    """Return how the process of a pidfd ended, once it is reaped. That takes Linux 6.15."""
+    info = bytearray(struct.pack("Q56x", _PIDFD_INFO_EXIT))
+    try:
+        fcntl.ioctl(process_fd, _PIDFD_GET_INFO, info)
+    except OSError:
+        return None
+    given, status = struct.unpack("Q52xi", info)
+    return int(status) if given & _PIDFD_INFO_EXIT else None
 
 
 def send_signal(process_fd: int, number: int) -> None:

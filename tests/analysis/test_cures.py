@@ -275,12 +275,13 @@ def test_a_host_that_is_raised_has_room_for_the_limit_that_is():
     assert (limit, ram[:2], ram[2] > 2000 + 150) == (("raise", OURS, 2000), ("raise", None), True)
 
 
-@pytest.mark.parametrize(("status", "action"), [(0, "set-limit"), (1, "fix-leak")])
-def test_a_long_climb_that_ended_well_is_no_leak_to_fix(status, action):
+@pytest.mark.parametrize(("status", "actions"), [(0, []), (1, ["fix-leak"])])
+def test_a_long_climb_that_ended_well_is_no_leak_to_fix_and_gets_no_limit(status, actions):
     story = Story(10.0).add(JobStart(0, ["sort"], 500))
     for n in range(40):
         story.poll([process(500, "sort", 10 + 20 * n, in_job=True)])
-    assert action in [each.action for each in story.add(JobEnd(391, status)).report().cures]
+    cures = story.add(JobEnd(391, status)).report().cures
+    assert [each.action for each in cures if each.action != "inspect"] == actions
 
 
 @edge(2000, 20)

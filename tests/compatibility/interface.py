@@ -62,7 +62,7 @@ def _keys(path, node, definitions, parents):
 
 
 def metrics():
-    textfile = Textfile("metrics.prom", Children(), int)
+    textfile = Textfile("metrics.prom", Children(), int, list)
     with open(V1 / "spool.partial", "rb") as spool:
         for record in sorted(reading.read_spool(spool), key=lambda each: each.t):
             textfile.see(record)

@@ -35,7 +35,7 @@ K = TextKind
 KEPT_WHEN_PRIVATE = {K.WORD, K.SENTENCE, K.LABEL}
 KEPT_BY_DEFAULT = KEPT_WHEN_PRIVATE | {
     K.PROCESS, K.CGROUP, K.CGROUP_GLOB, K.WORKLOAD, K.MOUNT, K.TEST, K.SUITE,
-    K.SUBJECT, K.NAMESPACE, K.POD, K.INPUT_FILE,
+    K.SUBJECT, K.NAMESPACE, K.POD, K.INPUT_FILE, K.CODE,
 }  # fmt: skip
 IN_PATH = "/home/zqLOGINzq/zqHOSTzq/198.51.100.7"
 SHAPES = {
@@ -135,7 +135,7 @@ def test_recording(private):
     story, identities = marked_story(), Identities({"zqLOGINzq": "user1000"}, ["zqHOSTzq"])
     rules = Privacy(identities, lambda: {600}, private)
     story.records = list(filter(None, map(rules.filter, story.records)))
-    metrics = Textfile("metrics", Children(), int)
+    metrics = Textfile("metrics", Children(), int, list)
     for record in story.records:
         metrics.see(record)
     metrics.close()

@@ -33,6 +33,7 @@ OPTIONS = {
     "--max-size": "--max-size 32K",
     "--no-gpu": "--no-gpu",
     "--no-warn": "--no-warn",
+    "--on-incident": "--on-incident true --incident-timeout 5s",
     "--pid": "--pid $job",
     "--pid-file": "--pid-file pids",
     "--private": "--private",
@@ -46,13 +47,14 @@ OPTIONS = {
     "--textfile": "--textfile m.prom",
     "--vgpu-dir": "--vgpu-dir .",
     "--warn": "--warn",
+    "--why": "--why",
 }
 WITHOUT_COMMAND = {"--detach", "--keep", "--pid"}
 NEED_COMMAND = {"--read-output", "--stop-below", "--termination-log", "--tests", "--test-start"}
 BUDGETS = {"--fail-above low", "--fail-above high"}
 CLASHES = [
     *itertools.product(WITHOUT_COMMAND, NEED_COMMAND),
-    *itertools.product({"--detach", "--keep"}, BUDGETS),
+    *itertools.product({"--detach", "--keep"}, {*BUDGETS, "--why"}),
     BUDGETS, {"--count", "--duration"}, {"--warn", "--no-warn"}, {"--pid", "--keep"},
 ]  # fmt: skip
 PAIRS = [

@@ -23,3 +23,11 @@ def folder(package, *beside):
                 [*create, "--prefix", HOME / package, f"{package}={version}", *beside], check=True
             )
     return HOME / package / "bin"
+
+
+def torch_with_memray():
+    """Return a Python that has both."""
+    python = folder("pytorch-cpu", "pip") / "python"
+    if not list(HOME.glob("pytorch-cpu/lib/python*/site-packages/memray")):
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "memray"], check=True)
+    return python

@@ -4,24 +4,27 @@ from hostforensics.analysis.cure import Plan
 from hostforensics.analysis.cures import needed_limit
 from hostforensics.analysis.diagnosis import Diagnosis
 from hostforensics.analysis.evidence import job_size
-from hostforensics.analysis.measures import coverage, job_ending, job_peak, job_steps, process_parts
+from hostforensics.analysis.measures import (
+    coverage,
+    growth_rates,
+    job_ending,
+    job_peak,
+    job_steps,
+    process_parts,
+)
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.process_parts import Split
 from hostforensics.analysis.signs import Event
+from hostforensics.domain import heaps
 from hostforensics.records.report.job import Workers
 from hostforensics.records.session import End, JobEnd, JobSignal
 from hostforensics.records.watched_job import JobPeak
-from hostforensics.util.units import MIB
 
 # In another run the largest steps may meet that did not in this one. The limit allows for that up
 # to this factor, since the full worst case of a long build is far above anything that it reaches.
 _COINCIDENCE = 1.1
 # A collector needs this much heap for each byte that outlives it.
 _ROOM_TO_COLLECT = 1.5
-# A runtime that sizes its own heap takes at least this much, however small its limit is. The JVM's
-# is half of a limit below twice that.
-_SMALLEST_DEFAULT_HEAP_BYTES = {"jvm": 126 * MIB, "node": 259 * MIB}
-_NODE_PERCENT = 50
 # A heap is never quite full, and V8's is more than half garbage before it is collected.
 _HEAP_MARGIN = {"jvm": 1.1, "node": 0.9}
 
@@ -45,7 +48,7 @@ def limit(measures: Measures, own: list[Diagnosis], settled: list[Plan]) -> Plan
     # A job that was held up lacked memory that no peak counts, such as cache.
     was_held_up = any(e.event in (Event.REFUSED, Event.STALLED) and e.claim for e in signs)
     was_held_up |= "stall" in coverage.blind_spots(measures)
-    if was_held_up or _was_cut_short(measures):
+    if was_held_up or _was_cut_short(measures) or growth_rates.is_job_growing(measures):
         return None
     found = _for_peak(measures, size)
     if higher and higher.size and found.size:
@@ -87,6 +90,8 @@ def _was_cut_short(measures: Measures) -> bool:
     recording, command = measures.recording, job_ending.command(measures)
     was_told = recording.last(JobSignal) and not recording.last(JobEnd)
     was_ended = command and command.killed_by not in ("none", None)
+    attached = job_ending.attached_end(measures)
+    was_ended = was_ended or bool(attached and attached.exit_status)
     was_stopped = job_ending.timed_out(measures) or job_ending.told_to_stop(measures)
     return bool(was_told or was_ended or was_stopped or job_peak.is_unfinished(measures))
 
@@ -117,11 +122,11 @@ def _for_peak(measures: Measures, size: job_size.JobSize) -> Plan:
         if not (heap and split.process.in_job):
             continue
         is_default_node = heap.runtime == "node" and heap.limit_bytes is None
-        if not (percent := _NODE_PERCENT if is_default_node else heap.limit_percent):
+        if not (percent := heaps.NODE_PERCENT if is_default_node else heap.limit_percent):
             continue
         needed = int(_HEAP_MARGIN[heap.runtime] * _heap_needed(split))
         enough = needed * 100 / percent
-        if needed <= _SMALLEST_DEFAULT_HEAP_BYTES[heap.runtime]:
+        if needed <= heaps.SMALLEST_DEFAULT_BYTES[heap.runtime]:
             enough = 0 if is_default_node else min(enough, 2 * needed)
         if enough > count and needed > (found.heap[1] if found.heap else 0):
             found.heap = heap.runtime, needed_limit.rounded(needed)

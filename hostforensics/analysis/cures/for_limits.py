@@ -13,9 +13,13 @@ def plans(sign: Sign, pool: Pool) -> list[Plan]:
         return [Plan("free", pool)]
     if pool.kind == "budget":
         return _within_budget(pool)
-    if pool.kind == "heap" and pool.outer:
-        return _of_heap(sign, pool, pool.outer)
-    return [needed_limit.first_try(pool)]
+    is_heap = pool.kind == "heap"
+    found = (
+        _of_heap(sign, pool, pool.outer)
+        if is_heap and pool.outer
+        else [needed_limit.first_try(pool)]
+    )
+    return [*(Plan("fix-leak", pool, each) for each in pool.shares if each.leak), *found]
 
 
 def _within_budget(pool: Pool) -> list[Plan]:

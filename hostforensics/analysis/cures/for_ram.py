@@ -20,12 +20,13 @@ BYSTANDER_SHARE = 0.25
 _WORTHWHILE = 0.25
 # A peak of this share of a limit leaves that limit its margin.
 _OF_FIRST_TRY = 0.8
+_MOST_WORKERS = 1000
 
 
 def plans(sign: Sign, pool: Pool) -> list[Plan]:
     """Return the cures for a sign at such a pool, best first."""
     if sign.event == Event.GREW:
-        return [Plan("fix-leak", pool, each) for each in pool.shares]
+        return [plan for each in pool.shares for plan in _for_growth(pool, each)]
     blame = culprits.of(pool)
     share = blame.share if blame else None
     higher = _higher(sign, pool, share)
@@ -46,6 +47,19 @@ def make_room(every: list[Plan]) -> None:
             need = (outer.used or 0) + (inner.size or 0) - (inner.pool.size or 0)
             if (enough := needed_limit.for_peak(need, None)) > (around.size or 0):
                 around.size, around.basis = enough, "guess" if inner.basis == "guess" else "held"
+
+
+def _for_growth(pool: Pool, share: Share) -> Iterator[Plan]:
+    """Forks that copy their parent are no leak: their number bounds them."""
+    if not (workers := share.workers):
+        yield Plan("fix-leak", pool, share)
+        return
+    most = workers._replace(workers=_MOST_WORKERS)
+    fit = needed_limit.workers_under(most, pool.size) if pool.size else None
+    is_enough = fit is not None and fit >= workers.workers
+    if fit and not is_enough:
+        yield Plan("fewer-workers", pool, share, None, "peers", workers=fit)
+    yield Plan("free", pool, share, None, "copies", workers=fit if is_enough else None)
 
 
 def _in_order(

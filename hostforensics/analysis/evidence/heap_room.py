@@ -1,8 +1,9 @@
 """A runtime's heap was full. Would a larger one have fitted where the job ran?"""
 
-from hostforensics.analysis.measures import job_output, job_peak, process_parts, room
+from hostforensics.analysis.measures import job_output, job_peak, leaks, process_parts, room
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.pools import Pool, Share
+from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.analysis.pools import Limit, Pool, Share
 
 # The share of a container that is left for heaps, beside the runtimes' code, threads and buffers.
 HEAP_SHARE = 0.75
@@ -15,19 +16,33 @@ _ROOM_SHARE = 0.75
 def add_outer(measures: Measures, heap: Pool, kind: str) -> None:
     """Give a heap its process and the pool around it, if the recorded job printed that message."""
     prints = job_output.prints_of(measures, kind)
-    if found := room.at(measures, prints[-1].t) if prints else None:
-        path, whole = found.cgroup, found.whole_bytes
-        heap.outer = Pool("cgroup" if path else "host", path, whole, whole - found.spare_bytes)
-        heap.outer.platform, heap.outer.workload = measures.platform(path), found.workload
+    heap.outer = around_job(measures, prints[-1].t) if prints else None
+    if heap.outer:
         heap.used = heap.used or job_peak.of(measures).bytes
         heaps = process_parts.heaps(measures).items()
         owners = [(e, its) for e, its in heaps if e.in_job and its.runtime == heap.platform]
         for process, its in owners if len(owners) == 1 else ():
-            count = heap.size or its.peak_bytes
             heap.name = process.name
-            heap.shares = [
-                Share.of_process(process.name, process.cgroup, count, "likely", process.pid)
-            ]
+            heap.shares = [share_of(measures, process, heap.size or its.peak_bytes)]
+
+
+def around_job(measures: Measures, t: float) -> Pool | None:
+    """Return the pool in which the job had the least room at a moment."""
+    if (found := room.at(measures, t)) is None:
+        return None
+    path, whole = found.cgroup, found.whole_bytes
+    kind: Limit = "cgroup" if path else "host"
+    return Pool(
+        kind, path, whole, whole - found.spare_bytes, measures.platform(path), found.workload
+    )
+
+
+def share_of(measures: Measures, process: Known, count: int) -> Share:
+    """Return a process as the holder of its own heap, with its leak if it has one."""
+    share = Share.of_process(process.name, process.cgroup, count, "likely", process.pid)
+    share.holder.in_job = process.in_job
+    share.leak = leaks.of(measures, [process], process.end_poll - 1, None)
+    return share
 
 
 def usable_bytes(heap: Pool) -> int:

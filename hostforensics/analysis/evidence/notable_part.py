@@ -3,6 +3,7 @@
 from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.process_parts import Split
+from hostforensics.records.profiles import Profile
 from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import MIB
 
@@ -21,10 +22,12 @@ _MANY_THREADS, _BESIDE_A_STACK_BYTES = 50, 256 * 1024
 def table(measures: Measures) -> list[ProcessInside]:
     """Return the largest processes, without their advice. With a job, its own come first."""
     found = sorted(process_parts.splits(measures), key=lambda each: not each.process.in_job)
-    return sorted(map(judged, found[:_MOST_PROCESSES]), key=lambda each: -each.rss_bytes)
+    return sorted(
+        (judged(measures, e) for e in found[:_MOST_PROCESSES]), key=lambda each: -each.rss_bytes
+    )
 
 
-def judged(split: Split) -> ProcessInside:
+def judged(measures: Measures, split: Split) -> ProcessInside:
     """Return a process at its largest reading."""
     first, last, growth = split.readings[0], split.largest, split.growth()
     added = last.inside.threads - first.inside.threads
@@ -42,6 +45,9 @@ def judged(split: Split) -> ProcessInside:
         threads_added=added,
         arenas=last.inside.arenas,
         heap=split.heap,
+        language=last.inside.language,
+        is_profiled=any(e.pid == split.process.pid for e in measures.recording.all(Profile)),
+        huge_page_bytes=last.inside.huge_bytes,
     )
 
 

@@ -15,7 +15,6 @@ from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.signs import Claim
 from hostforensics.domain import shortage
 from hostforensics.records.report.verdict import Certainty
-from hostforensics.records.session import JobEnd
 from hostforensics.util.units import MIB
 
 # One burst of reclaim is over sooner. Work has to lose as long, or this share of a short recording.
@@ -211,7 +210,7 @@ def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
 
     A limit that was only near counts if the signal came from a stranger, who may be a watchdog.
     """
-    recording, end = measures.recording, measures.recording.last(JobEnd)
+    recording, end = measures.recording, job_ending.end_of(measures)
     if end is None or measures.ledger.total.empty:
         return None
     since = recording.poll_at(end.t - job_ending.WITH_THE_JOB_SECONDS)

@@ -4,13 +4,15 @@ import os
 import re
 from typing import Literal
 
+from msgspec.structs import replace
+
 from hostforensics.analysis.measures import coverage, job_peak
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.parsers.cgroup_path import is_within, owner
 from hostforensics.records import signals
 from hostforensics.records.report.job import Command
-from hostforensics.records.session import JobEnd, JobSignal, JobStart, JobStopped
+from hostforensics.records.session import End, JobEnd, JobSignal, JobStart, JobStopped
 from hostforensics.util.units import parse_duration
 
 _TIMEOUT_STATUS = 124
@@ -47,6 +49,33 @@ def command(measures: Measures) -> Command | None:
         elif _died_of_oom(measures, start, end):
             found.killed_by = "oom"
     return found
+
+
+def is_attached(measures: Measures) -> bool:
+    """Say whether the job is that of `--pid`."""
+    start = measures.recording.last(JobStart)
+    return bool(start and start.is_attached)
+
+
+def attached_end(measures: Measures) -> End | None:
+    """Return the end of the process of `--pid`, dated by the first poll that missed it."""
+    recording, root = measures.recording, measures.processes.job_root
+    end = recording.last(End)
+    if not (is_attached(measures) and root and end and end.reason == "job"):
+        return None
+    return replace(end, t=float(recording.t[min(root.end_poll, len(recording.t) - 1)]))
+
+
+def end_of(measures: Measures) -> JobEnd | End | None:
+    """Return the end of the command, or of the process of `--pid`."""
+    return measures.recording.last(JobEnd) or attached_end(measures)
+
+
+def did_its_work(measures: Measures) -> bool:
+    """Say whether the job succeeded by itself. A service that is told to stop succeeds too."""
+    end = end_of(measures)
+    orders = (each.signal in signals.STOP_ORDERS for each in measures.recording.all(JobSignal))
+    return bool(end and end.exit_status == 0 and not any(orders))
 
 
 def includes(measures: Measures, cgroup: str | None) -> bool:

@@ -4,16 +4,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hostforensics.analysis.measures import growth_rates
 from hostforensics.analysis.measures.changes import Array
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.largest_processes import Known
-from hostforensics.domain import process_kinds
+from hostforensics.domain import growth, process_kinds
 from hostforensics.util.units import MIB
 
-# Growth that goes on for this long is a likely leak by itself.
-LASTING_SECONDS = 300
 # A start-up or one large request is over sooner, and fewer polls show no shape.
 CLIMB_SECONDS, _CLIMB_POLLS = 6, 5
 _CLIMB_BYTES = 16 * MIB
@@ -80,7 +77,7 @@ def of(measures: Measures, family: list[Known], poll: int, passed: int | None) -
     proofs: dict[Proof, bool] = {
         "namesakes": len(climbs) == 1 and is_apart and steady >= max(len(alive) - 2, 2),
         "beneath": passed is not None and t[poll] - t[passed] <= seconds,
-        "lasting": seconds >= LASTING_SECONDS,
+        "lasting": seconds >= growth.LASTING_SECONDS,
     }
     if (proof := next((name for name, holds in proofs.items() if holds), None)) is None:
         return None
@@ -134,9 +131,15 @@ def _climb(t: Array, values: Array) -> _Climb | None:
     seconds, span = float(t[last] - t[first]), slice(first, last + 1)
     is_long = seconds >= CLIMB_SECONDS and last - first >= _CLIMB_POLLS
     has_levelled_off = t[-1] - t[last] > seconds
-    if not is_long or has_levelled_off or growth_rates.shape_of(t[span], values[span]) != "steady":
-        return None
-    return _Climb((values[last] - values[first]) / seconds, seconds)
+    is_steady = is_long and growth.shape_of(t[span].tolist(), values[span].tolist()) == "steady"
+    whole = _Climb((values[last] - values[first]) / seconds, seconds) if is_steady else None
+    if whole and not has_levelled_off and seconds >= growth.LASTING_SECONDS:
+        return whole
+    # A large start-up hides the shape of what follows, which then has to last.
+    final = growth.final_climb(t.tolist(), values.tolist())
+    if final and final.seconds >= growth.LASTING_SECONDS and final.gained_bytes >= _CLIMB_BYTES:
+        return _Climb(final.bytes_per_second, final.seconds)
+    return None if has_levelled_off else whole
 
 
 def _in_pool(measures: Measures, family: list[Known], alive: list[Known]) -> Leak | None:

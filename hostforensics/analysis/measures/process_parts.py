@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.largest_processes import Known
+from hostforensics.domain.heaps import cap_bytes
+from hostforensics.records import composition
 from hostforensics.records.composition import Inside, InsideScan
 from hostforensics.records.report.processes import Heap, InsidePart
 from hostforensics.util.units import MIB
@@ -102,6 +104,15 @@ def splits(measures: Measures) -> list[Split]:
                 readings[process].append(Reading(scan.t, each))
     found = [Split(process, each) for process, each in readings.items()]
     return sorted(found, key=lambda each: -each.largest.total_bytes)
+
+
+def heap_cap(measures: Measures, split: Split) -> int | None:
+    """Return the cap of a process's heap: its own, or else an estimate of its runtime's default."""
+    if (heap := split.heap) is None:
+        return None
+    limited = measures.cgroups.limiting(split.process.cgroup or "/")
+    ram = [int(max(measures.ledger.total, default=0)), *(limited[1:] if limited else ())]
+    return cap_bytes(composition.Heap(heap.runtime, heap.limit_bytes), min(ram))
 
 
 @cached

@@ -10,6 +10,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import notable_part
 from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures
+from hostforensics.analysis.measures.process_parts import Split
 from hostforensics.analysis.wording import part_advice
 from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import duration, plural, size
@@ -17,8 +18,19 @@ from hostforensics.util.units import duration, plural, size
 # Every step of a build grows until it ends. A process is worth a finding if it grew for at least
 # this share of the recording, and over this many readings if its start-up is among them.
 _LASTING_SHARE, _FEWEST_READINGS = 0.4, 3
+# With less than this share of its growth in the later half, a process only started up.
+_LATER_SHARE = 0.1
 _MOST_EVIDENCE = 3
 _NO_COLLECTION = "No collection was seen meanwhile, so that may be garbage."
+
+
+def _kept_growing(split: Split) -> bool:
+    first, last = split.readings[0], split.largest
+    middle = next(e for e in reversed(split.readings) if e.t <= (first.t + last.t) / 2)
+    later, whole = (
+        sum(Split(split.process, [each, last]).growth().values()) for each in (middle, first)
+    )
+    return later >= _LATER_SHARE * whole
 
 
 class GrewInside(Diagnosis):
@@ -41,8 +53,9 @@ class GrewInside(Diagnosis):
             fewest = _FEWEST_READINGS if split.process.first_poll else 2
             if len(split.readings) < fewest or (has_job and not split.process.in_job):
                 continue
-            each = notable_part.judged(split)
-            if each.grew and each.seconds >= _LASTING_SHARE * measures.recording.t[-1]:
+            each = notable_part.judged(measures, split)
+            is_lasting = each.seconds >= _LASTING_SHARE * measures.recording.t[-1]
+            if each.grew and is_lasting and _kept_growing(split):
                 is_unsure = each.grew == "heap" and split.may_be_garbage
                 found.append(cls(each, each.grew, is_unsure, severity="info"))
         yield from sorted(found, key=lambda each: -(each.process.growth or {})[each.part])

@@ -17,14 +17,21 @@ from hostforensics.analysis.wording import (
     remedies,
 )
 from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
+from hostforensics.domain.growth import LASTING_SECONDS
 from hostforensics.records.report.memory import Growth
-from hostforensics.records.session import JobEnd
 from hostforensics.util.units import duration, size
 
 _FEWEST_POLLS = 4
-# Under the first, any start-up grows. From the second, the host is no longer called healthy.
-_TREND_SECONDS, _NEWS_SECONDS = 5, 30
+# From this time, the host is no longer called healthy.
+_NEWS_SECONDS = 30
 _LEAK_POLLS = 8
+_LIMITS = {
+    "host": "the host's RAM runs out",
+    "cgroup": "its cgroup reaches its limit",
+    "heap": "its heap reaches its cap",
+    "address-space": "it reaches its ulimit",
+    "shm": "its tmpfs is full",
+}
 
 
 class SteadyGrowth(Diagnosis):
@@ -38,25 +45,29 @@ class SteadyGrowth(Diagnosis):
     growth: Growth
     seconds: float | None
     polls: int
+    # It is the growth of a job that then succeeded.
+    is_done: bool = False
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         recording, last = measures.recording, growth_rates.until(measures)
         has_kill = any(case.poll is not None for case in gather.cases(measures))
+        is_told = has_kill or _has_failed(measures)
         for each in _causes(growth_rates.table(measures)) if last + 1 >= _FEWEST_POLLS else []:
             process = measures.processes.find(each.pid, last, slack=0)
-            seconds = float(recording.t[last] - recording.t[process.first_poll if process else 0])
+            seconds = each.seconds or 0
             found = cls(each, seconds, last + 1, severity="info")
             if each.bytes_per_second is None:
                 found.seconds = None
-            elif seconds >= leaks.LASTING_SECONDS and (
+            elif seconds >= LASTING_SECONDS and (
                 last + 1 >= _LEAK_POLLS or not recording.is_recorded
             ):
                 found.name, found.severity = "likely-leak", "warning"
                 found.sign = _sign(measures, process, last) if process else None
-            elif seconds < _TREND_SECONDS or has_kill:
-                continue  # The kill's own finding says who grew.
+            elif seconds < growth_rates.TREND_SECONDS or is_told:
+                continue  # The finding on the kill, or on the failure, says what ran out.
             found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None
+            found.is_done = bool(process and process.in_job) and job_ending.did_its_work(measures)
             if measures.processes.of_job:
                 is_other_cgroup = each.kind == "cgroup" and not job_ending.includes(
                     measures, each.name
@@ -87,15 +98,19 @@ class SteadyGrowth(Diagnosis):
             f"{subject} grew steadily by {size(growth.grew_bytes)} in {duration(self.seconds)}, at"
             f" {pace(rate)}."
         )
-        if growth.seconds_until_full:
-            title += (
-                " At that rate, memory or its limit runs out in"
-                f" {duration(growth.seconds_until_full)}."
-            )
+        if growth.seconds_until_full and growth.nearest_limit:
+            limit, left = _LIMITS[growth.nearest_limit], duration(growth.seconds_until_full)
+            title += f" At that rate, {limit} in {left}."
         if self.id == "growth":
             advice = (
                 f"So short a time proves no leak. Record for longer: `{remedies.RECORD} --duration"
                 " 30m`."
+            )
+        elif self.is_done:
+            advice = (
+                "It was still growing when it ended, so no limit is given: a longer run would pass"
+                " it."
+                " If it gathers data by design, and every run ends there, size it from its peak."
             )
         elif self.sign:
             advice = "A job that gathers data by design looks the same."
@@ -109,10 +124,17 @@ class SteadyGrowth(Diagnosis):
         return Words(title, evidence, advice)
 
 
+def _has_failed(measures: Measures) -> bool:
+    """Say whether the job ended badly, and not because somebody had seen enough of it."""
+    end = job_ending.end_of(measures)
+    was_stopped = job_ending.told_to_stop(measures) or job_ending.timed_out(measures)
+    return bool(end and end.exit_status and not was_stopped)
+
+
 def _sign(measures: Measures, process: Known, poll: int) -> Sign | None:
-    """Return the sign of a leak that no limit is near yet. A job that ended well has none."""
-    end, leak = measures.recording.last(JobEnd), leaks.of(measures, [process], poll, None)
-    if leak is None or (process.in_job and end and not end.exit_status):
+    """Return the sign of a leak that no limit is near yet. A job that did its work has none."""
+    leak = leaks.of(measures, [process], poll, None)
+    if leak is None or (process.in_job and job_ending.did_its_work(measures)):
         return None
     sizes = leaks.sizes(measures, [process])
     share = Share.of_process(process.name, process.cgroup, int(sizes[poll]), "likely", process.pid)

@@ -106,6 +106,12 @@ def sentence(plan: Plan) -> str:
         return f"{text}. More memory only puts the failure off."
     if plan.action == "fewer-workers":
         return _fewer(plan)
+    if plan.action == "free" and plan.basis == "copies":
+        where = "its limit" if pool.name else "the host's RAM"
+        return (
+            remedies.COPYING
+            + f" As it is, up to {plan.workers} such workers fit in {where}." * bool(plan.workers)
+        )
     if plan.action == "free":
         return remedies.for_share(share, pool, line) if share else ""
     if plan.action == "cap" and pool.kind == "heap":

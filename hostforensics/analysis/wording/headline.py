@@ -1,7 +1,9 @@
 """The verdict in a sentence or two. Only a host that was wholly seen is called healthy."""
 
+from hostforensics.analysis import culprit
 from hostforensics.analysis.diagnosis import Diagnosis, Rank
 from hostforensics.analysis.measures.coverage import BlindSpot
+from hostforensics.analysis.wording import allocation_sentences
 from hostforensics.analysis.wording.not_measured import BLIND_SPOTS
 from hostforensics.analysis.wording.terms import (
     at_most,
@@ -30,6 +32,10 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
     if job and (limit := _limit(report)):
         job += f" {limit}"
     parts = [title, _cut_off(report.tests), job]
+    if report.profiling and report.profiling.names_a_place and _is_jobs_memory(lead):
+        parts.insert(
+            len(parts) if not lead else 1, allocation_sentences.named(report.allocations[0])
+        )
     if lead and lead.is_next_door:
         parts = [job, f"Outside the job: {title}"]
     elif any(each.is_next_door and each.rank == Rank.KILL for each in diagnoses):
@@ -44,6 +50,15 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
             + whose
         )
     return " ".join(filter(None, parts))
+
+
+def _is_jobs_memory(lead: Diagnosis | None) -> bool:
+    """The job's code is no part of the verdict where somebody else is to blame."""
+    pool = lead.sign.pool if lead and lead.sign else None
+    blame = culprit.of(pool)
+    if pool and pool.ran_out not in ("host", "cgroup", "heap", "address-space", "commit", None):
+        return False
+    return not (blame and (blame.share.holder.in_job is False or blame.share.is_of_a_kind))
 
 
 def outcome(command: Command) -> str:

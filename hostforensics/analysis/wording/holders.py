@@ -89,8 +89,16 @@ def huge_pages(count: int) -> str:
     """Return the hint on transparent huge pages."""
     return (
         f"{size(count)} was in transparent huge pages, which are resident whole however little of"
-        " them is used. If the data is much smaller, write madvise to"
-        " /sys/kernel/mm/transparent_hugepage/enabled."
+        " them is used."
+    )
+
+
+def without_huge_pages(setting: str | None) -> str:
+    """Return the rerun that decides whether they matter. Under madvise, the program asked."""
+    mode = "never" if setting == "madvise" else "madvise"
+    return (
+        f"To decide whether they inflate it, write {mode} to"
+        " /sys/kernel/mm/transparent_hugepage/enabled, run it again, and compare the peaks."
     )
 
 

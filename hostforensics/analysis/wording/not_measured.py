@@ -4,16 +4,18 @@ import collections
 import os
 from collections.abc import Iterator
 
+from hostforensics.analysis.evidence import notable_part
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures import job_ending, job_peak, per_test, program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.coverage import BlindSpot, lost_polls
 from hostforensics.analysis.measures.gpu import devices, presence, vgpu_quotas
 from hostforensics.analysis.measures.kills import gather, inferred, join
-from hostforensics.analysis.wording import failure_sentences, remedies
+from hostforensics.analysis.wording import failure_sentences, part_advice, remedies
 from hostforensics.analysis.wording.terms import at_most, listing, vgpu_container, where
 from hostforensics.domain import budget
 from hostforensics.records.base import Missing
+from hostforensics.records.profiles import Profile
 from hostforensics.records.report.verdict import NotMeasured
 from hostforensics.records.scan import DescriptorScan
 from hostforensics.records.session import Damage, JobEnd, JobStart, Thinned
@@ -63,6 +65,7 @@ def of(measures: Measures, kills: list[JudgedKill], withdrawn: list[str]) -> lis
     for notes in (
         _input,
         _job,
+        _code,
         _tests,
         _recording,
         _gpus,
@@ -131,6 +134,20 @@ def _input(measures: Measures) -> Iterator[NotMeasured]:
         )
     if recording.is_recorded and recording.polls.empty:
         yield NotMeasured("polls", "the spool holds no whole poll")
+
+
+def _code(measures: Measures) -> Iterator[NotMeasured]:
+    """The recorder notes a profiler that failed. This is for a job that none of them fits."""
+    recording = measures.recording
+    if not (recording.host and recording.host.is_profiled) or recording.last(Profile):
+        return
+    largest = next((each for each in notable_part.table(measures) if each.in_job), None)
+    if largest and not (largest.heap or largest.language == "python"):
+        why = f"--why has no profiler for {largest.name}, which is no Python, JVM or Node"
+        yield NotMeasured("the code that allocated", why, part_advice.advice(largest))
+    elif not largest:
+        why = "no Python, JVM or Node process of the job grew large enough, or lasted long enough"
+        yield NotMeasured("the code that allocated", why)
 
 
 def damage(lost_bytes: int) -> str:

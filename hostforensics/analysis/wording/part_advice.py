@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from hostforensics.analysis.wording import remedies
 from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import plural, size
 
@@ -15,9 +16,15 @@ PARTS: dict[InsidePart, str] = {
     "shared": "shared memory",
 }
 _HEAPS = {"jvm": "the Java heap", "node": "V8's heap"}
+# For a bundle that does not give a process's language.
 _PYTHONS = ("python", "pypy", "pytest", "gunicorn", "uvicorn", "celery", "ipython", "pt_")
-# From this many arenas, what each keeps after a free can add up to much.
-_MANY_ARENAS = 4
+# With these, glibc gives freed blocks back at once, and threads share one arena.
+MALLOC_RERUN = (
+    "malloc may be keeping freed memory. To decide, record it again with `MALLOC_ARENA_MAX=1"
+    " MALLOC_MMAP_THRESHOLD_=8192`, and `compare` the two: if the peak falls, it is no leak."
+)
+_WHY = f"To name the code, run it under `{remedies.RECORD_WHY}`."
+_HEAPTRACK = "`heaptrack -o profile COMMAND`, and read it with `heaptrack_print profile.*`"
 
 
 def name(process: ProcessInside, part: InsidePart) -> str:
@@ -28,7 +35,9 @@ def name(process: ProcessInside, part: InsidePart) -> str:
     if part == "other_anon" and runtime:
         likely = "direct buffers" if runtime == "jvm" else "Buffers"
         return f"large blocks outside the heap, likely {likely}"
-    if part == "other_anon" and not process.name.startswith(_PYTHONS):
+    if part == "heap" and process.language == "go":
+        return "Go's heap"
+    if part == "other_anon" and not _is_python(process):
         return "other anonymous memory, such as malloc's large blocks"
     return PARTS[part]
 
@@ -50,10 +59,12 @@ def advice(process: ProcessInside) -> str:
     """Return what to use next on the part that grew, or else on the largest."""
     part, pid = process.grew or process.largest_part, process.pid
     runtime = process.heap.runtime if process.heap else None
+    why = "" if process.is_profiled else _WHY
     if part == "heap" and runtime == "node":
-        return "Take a heap snapshot: start it with `--heapsnapshot-signal=SIGUSR2`, and send that."
-    if part == "heap":
-        return f"Take a heap dump, `jcmd {pid} GC.heap_dump FILE`, and see what holds the objects."
+        return f"{why} `--heapsnapshot-signal=SIGUSR2` allows a heap snapshot.".strip()
+    if part == "heap" and runtime:
+        why = why and f"To name the classes, run `hostforensics collect --why --pid {pid}`. "
+        return f"{why}A heap dump shows what holds the objects: `jcmd {pid} GC.heap_dump FILE`."
     if part == "stacks":
         dump = f"`jcmd {pid} Thread.print`" if runtime == "jvm" else f"`ps -L -p {pid}`"
         return f"It has {plural(process.threads, 'thread')}. See who starts them: {dump}."
@@ -61,12 +72,14 @@ def advice(process: ProcessInside) -> str:
         return f"The kernel can drop these pages when it must. `pmap -x {pid}` names the files."
     if part == "shared":
         return f"`pmap -x {pid}` names the segments. They stay until they are removed."
-    arenas = ""
-    if part == "arenas" and process.arenas >= _MANY_ARENAS:
-        arenas = (
-            f"Try `MALLOC_ARENA_MAX=2`: each of its {process.arenas} arenas keeps free memory. "
-        )
-    return arenas + _profiler(process, part, runtime)
+    if _is_python(process) and process.is_profiled:
+        return ""  # Its tables show whether live blocks are what grew.
+    rerun = f" {MALLOC_RERUN}" if part in ("malloc", "arenas") else ""
+    return _profiler(process, part, runtime) + rerun
+
+
+def _is_python(process: ProcessInside) -> bool:
+    return process.language == "python" or process.name.startswith(_PYTHONS)
 
 
 def _profiler(process: ProcessInside, part: InsidePart, runtime: str | None) -> str:
@@ -85,6 +98,11 @@ def _profiler(process: ProcessInside, part: InsidePart, runtime: str | None) -> 
             "`process.memoryUsage()` counts Buffers as arrayBuffers. For an addon's calls of"
             " malloc, run it under heaptrack."
         )
-    if process.name.startswith(_PYTHONS):
-        return "Run it under memray, `memray run --native`, to see which code allocates."
-    return "Run it under heaptrack to see which code allocates."
+    if _is_python(process):
+        return _WHY
+    if process.language == "go" and part not in ("malloc", "arenas"):
+        return (
+            "To name the code, serve net/http/pprof in it, and run `go tool pprof -top"
+            " http://localhost:6060/debug/pprof/heap`."
+        )
+    return f"To name the code, run {_HEAPTRACK}."

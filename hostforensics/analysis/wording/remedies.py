@@ -9,6 +9,11 @@ from hostforensics.util.units import MIB, size
 
 RECORD = "sudo hostforensics collect"
 RECORD_JOB = "hostforensics collect -- COMMAND"
+RECORD_WHY = "hostforensics collect --why -- COMMAND"
+COPYING = (
+    "Keep what the workers share in flat arrays, such as NumPy's or Arrow's, or in a mapped file:"
+    " reading an object writes to its reference count or its collector's marks."
+)
 WHOLE_REPORT = (
     "sudo journalctl -k --no-pager > kernel.log (with -b -1 after a reboot), or sudo dmesg >"
     " kernel.log"

@@ -1,8 +1,9 @@
 """The labelled moments on the timeline."""
 
+from hostforensics.analysis.measures import job_ending
+from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording.kill_sentences import victim_name
 from hostforensics.analysis.wording.terms import describe_gpu_event
-from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import Report
 from hostforensics.records.report.kills import Kill
 from hostforensics.records.report.timeline import Mark
@@ -10,8 +11,9 @@ from hostforensics.records.session import JobEnd, JobStopped, Warned
 from hostforensics.util.units import size
 
 
-def of(report: Report, recording: Recording) -> list[Mark]:
+def of(report: Report, measures: Measures) -> list[Mark]:
     """Return a mark for each kill, warning and GPU event, and for the end of a job that failed."""
+    recording = measures.recording
     marks = [
         Mark(kill.seconds, "kill", f"{victim_name(kill)} {_killed(kill)}")
         for kill in report.kills
@@ -29,6 +31,8 @@ def of(report: Report, recording: Recording) -> list[Mark]:
     marks += [Mark(each.t, "stop", "stopped by --stop-below") for each in recording.all(JobStopped)]
     if (end := recording.last(JobEnd)) and end.exit_status:
         marks.append(Mark(end.t, "job", f"exit status {end.exit_status}"))
+    if attached := job_ending.attached_end(measures):
+        marks.append(Mark(attached.t, "job", "the process ended"))
     return marks
 
 

@@ -7,25 +7,34 @@ neighbours, which are hints: adjacent mappings can merge.
 import re
 from typing import NamedTuple
 
-from hostforensics.records.composition import Heap, Inside
+from hostforensics.records.composition import Heap, Inside, Language
 from hostforensics.util.units import GIB, KIB, MIB
 
 _MAPPING = re.compile(
     rb"^([0-9a-f]{1,16})-([0-9a-f]{1,16}) (\S{4}) \S+ \S+ \d+ *(.*)\n(?:[A-Z].*\n){0,4}?"
-    rb"Rss: +(\d{1,15}) kB\n(?:[A-Z].*\n){0,12}?Anonymous: +(\d{1,15}) kB",
+    rb"Rss: +(\d{1,15}) kB\n(?:[A-Z].*\n){0,12}?Anonymous: +(\d{1,15}) kB"
+    rb"(?:\n(?:[A-Z].*\n){0,2}?AnonHugePages: +(\d{1,15}) kB)?"
+    rb"(?:\n(?:[A-Z].*\n){0,16}?VmFlags:(.*))?",
     re.MULTILINE,
 )
 _ROLLUP = re.compile(rb"\n(Pss_Anon|Pss_Shmem|Anonymous|Shared_Dirty): +(\d{1,15}) kB")
 _COUNTERS_FILE = re.compile(rb"/.*/hsperfdata_[^/]+/\d+")
+_ZGC_HEAP = b"/memfd:java_heap"
 _IN_RAM = (b"/dev/shm/", b"/dev/zero", b"/memfd:", b"/SYSV", b"/run/", b"[anon_shmem")
 # glibc gives each further arena blocks of this size, on a boundary of this size.
 _ARENA_BYTES = 64 * MIB
-# Go's heap has that shape too, but lies below this address, where no arena does.
-_LOWEST_ARENA = 1 << 40
+# The kernel places mappings downwards from its vDSO. Go asks for addresses of its own, far from
+# there, for a heap that has the shape of arenas.
+_MMAP_AREA_BYTES = 256 * GIB
 # A thread's stack lies just above a guard: one page from glibc, and a few from the JVM.
 _LARGEST_GUARD_BYTES, _SMALLEST_STACK_BYTES = 64 * KIB, 64 * KIB
+# glibc 2.42 keeps the guard page inside the stack's mapping, so that neighbours merge. Linux 6.19
+# flags such a mapping, and before that only glibc's usual size shows it.
+_GUARDED_STACK_BYTES = 8 * MIB + 4 * KIB
 # A JVM puts its heap below this address if it fits, so that pointers can be compressed.
 _COMPRESSED_HEAP_END = 32 * GIB
+# Class space lies there too. With less than this share of the committed heap, that is all there is.
+_COMPRESSED_HEAP_SHARE = 0.02
 _V8_PAGE_BYTES = 256 * KIB
 
 
@@ -38,6 +47,8 @@ class Mapping(NamedTuple):
     name: bytes
     rss_bytes: int
     anon_bytes: int
+    huge_bytes: int = 0
+    flags: bytes = b""
 
 
 class Rollup(NamedTuple):
@@ -57,11 +68,15 @@ def rollup(raw: bytes) -> Rollup | None:
 
 
 def mappings(raw: bytes) -> list[Mapping]:
-    """Return the mappings, lowest first."""
-    return [
-        Mapping(int(start, 16), int(end, 16), permissions, name, int(rss) << 10, int(anon) << 10)
-        for start, end, permissions, name, rss, anon in _MAPPING.findall(raw)
-    ]
+    """Return the mappings, lowest first. One that changed during the read is listed again."""
+    found: list[Mapping] = []
+    for start, end, permissions, name, *sizes, flags in _MAPPING.findall(raw):
+        rss, anon, huge = (int(each or 0) << 10 for each in sizes)
+        each = Mapping(int(start, 16), int(end, 16), permissions, name, rss, anon, huge, flags)
+        while found and found[-1].end > each.start:
+            found.pop()
+        found.append(each)
+    return found
 
 
 def counters_file(found: list[Mapping]) -> bytes | None:
@@ -69,13 +84,18 @@ def counters_file(found: list[Mapping]) -> bytes | None:
     return next((each.name for each in found if _COUNTERS_FILE.fullmatch(each.name)), None)
 
 
-def split(pid: int, found: list[Mapping], heap: Heap | None) -> Inside:
+def split(
+    pid: int, found: list[Mapping], heap: Heap | None, language: Language | None = None
+) -> Inside:
     """Return the resident memory by part."""
-    inside, runtime = Inside(pid, heap=heap), heap.runtime if heap else None
+    inside, runtime = Inside(pid, heap=heap, language=language), heap.runtime if heap else None
+    inside.huge_bytes = sum(each.huge_bytes for each in found)
+    vdso = next((each.start for each in found if each.name == b"[vdso]"), None)
+    has_heap_file = any(each.name.startswith(_ZGC_HEAP) for each in found)
     nothing = Mapping(0, 0, b"", b"", 0, 0)
     for below, each, above in zip([nothing, *found], found, [*found[1:], nothing], strict=False):
         anon, rest = min(each.anon_bytes, each.rss_bytes), max(each.rss_bytes - each.anon_bytes, 0)
-        if each.name.startswith(b"/memfd:java_heap"):
+        if each.name.startswith(_ZGC_HEAP):
             continue  # ZGC maps its heap up to three times. Its counter stands in, below.
         if each.permissions.endswith(b"s") and each.name.startswith(_IN_RAM):
             inside.shared_bytes += rest
@@ -84,7 +104,9 @@ def split(pid: int, found: list[Mapping], heap: Heap | None) -> Inside:
         is_unnamed = not each.name or each.name.startswith(b"[anon:")
         if each.name == b"[heap]":
             inside.malloc_bytes += anon
-        elif runtime == "jvm" and is_unnamed and each.end <= _COMPRESSED_HEAP_END:
+        elif (runtime == "jvm" and is_unnamed and each.end <= _COMPRESSED_HEAP_END) or (
+            language == "go" and is_unnamed and abs(each.start - (vdso or 0)) > _MMAP_AREA_BYTES
+        ):
             inside.heap_bytes += anon
         elif is_unnamed and _is_arena(each, above):
             inside.arena_bytes += anon
@@ -95,12 +117,12 @@ def split(pid: int, found: list[Mapping], heap: Heap | None) -> Inside:
             inside.stack_bytes += anon
         else:
             inside.other_bytes += anon
-    if heap and heap.committed_bytes and not inside.heap_bytes:
-        if any(each.name.startswith(b"/memfd:java_heap") for each in found):
-            inside.heap_bytes = heap.committed_bytes
-        else:
-            inside.heap_bytes = min(heap.committed_bytes, inside.other_bytes)
-            inside.other_bytes -= inside.heap_bytes
+    committed = (heap and heap.committed_bytes) or 0
+    is_elsewhere = inside.heap_bytes < _COMPRESSED_HEAP_SHARE * min(committed, inside.other_bytes)
+    if committed and (has_heap_file or is_elsewhere or not inside.heap_bytes):
+        inside.other_bytes += inside.heap_bytes
+        inside.heap_bytes = committed if has_heap_file else min(committed, inside.other_bytes)
+        inside.other_bytes -= 0 if has_heap_file else inside.heap_bytes
     return inside
 
 
@@ -110,10 +132,13 @@ def _is_arena(each: Mapping, above: Mapping) -> bool:
         each.end % _ARENA_BYTES,
         end % _ARENA_BYTES,
     )
-    return is_aligned and each.permissions == b"rw-p" and each.start >= _LOWEST_ARENA
+    return is_aligned and each.permissions == b"rw-p"
 
 
 def _is_stack(each: Mapping, below: Mapping) -> bool:
+    flags = each.flags.split()
+    if b"gu" in flags or (b"nh" in flags and (each.end - each.start) % _GUARDED_STACK_BYTES == 0):
+        return True
     is_guard = below.permissions == b"---p" and below.end - below.start <= _LARGEST_GUARD_BYTES
     is_large = each.end - each.start >= _SMALLEST_STACK_BYTES
     is_end_of_arena = below.end % _ARENA_BYTES == 0

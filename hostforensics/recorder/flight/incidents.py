@@ -10,6 +10,8 @@ _BEFORE_SECONDS, _AFTER_SECONDS, _APART_SECONDS = 600, 120, 600
 # A first bundle comes early, in case the host does not last.
 _EARLY_SECONDS, _LONGEST_SECONDS = 10, 3600
 _RETRY_SECONDS = 60
+# A bundle is named after one of these only if nothing worse follows at once.
+_WITHOUT_HARM = ("pressure", "leak")
 _STALL_SHARE, _STALL_SECONDS = 0.2, 30
 
 
@@ -34,17 +36,19 @@ class Incidents:
         self._stalls: collections.deque[tuple[float, int]] = collections.deque()
         self._open: list[Incident] = []
 
-    def trigger(self, t: float, reason: str) -> None:
-        """Note a kill, a fault or pressure."""
+    def trigger(self, t: float, reason: str, since: float = math.inf) -> None:
+        """Note a kill, a fault, pressure, or a leak that has gone on `since` an earlier time."""
+        start = max(min(t - self._before, since), 0)
         latest = self._open[-1] if self._open else None
         early = t + min(_EARLY_SECONDS, self._after)
         if latest and t - latest.last <= self._apart and t - latest.first <= _LONGEST_SECONDS:
             latest.last = max(latest.last, t)
-            if latest.bundle is None and latest.reason == "pressure":
+            if latest.bundle is None and latest.reason in _WITHOUT_HARM and reason != "leak":
                 latest.reason = reason
+            latest.start = min(latest.start, start)
             latest.due = early if latest.due == math.inf else latest.due
         else:
-            self._open.append(Incident(reason, t, t, max(t - self._before, 0), early))
+            self._open.append(Incident(reason, t, t, start, early))
 
     def polled(self, poll: Poll) -> None:
         """Trigger when all work has waited for memory for a good part of half a minute."""

@@ -14,6 +14,7 @@ from hostforensics.recorder.children import Child, Children, reset_signals
 from hostforensics.recorder.flight import cutting
 from hostforensics.recorder.flight.incidents import Incident, Incidents
 from hostforensics.recorder.flight.ring import Ring
+from hostforensics.recorder.growth.process_watch import Alert
 from hostforensics.recorder.kills_and_faults import Trouble
 from hostforensics.recorder.options import Options
 from hostforensics.records.poll import Poll
@@ -42,6 +43,7 @@ class Keeper:
         self._segment_bytes = options.keep_size // 2 // _SEGMENTS
         self._turned_at, self._turned_bytes = 0.0, 0
         self._standing, self._trouble, self._incidents = Standing(), Trouble(), Incidents(keep)
+        self._leakers: set[str | None] = set()
         self._t = self._started = self._clock_offset = 0.0
         self._sealer: tuple[Child, Incident | None, float] | None = None
 
@@ -71,6 +73,14 @@ class Keeper:
             self._t = record.t
             self._incidents.polled(record)
             self._seal_what_is_due()
+
+    def alert(self, alert: Alert) -> None:
+        """Note a death at a heap's cap, or a leak. One program's leak is sealed once in a run."""
+        if alert.reason == "heap-full" or (
+            alert.reason == "leak" and alert.name not in self._leakers
+        ):
+            self._leakers.update([alert.name] * (alert.reason == "leak"))
+            self._incidents.trigger(alert.t, alert.reason, alert.since)
 
     def close(self) -> None:
         """Seal what an incident still lacks. The ring stays, for `finish` or the next start."""

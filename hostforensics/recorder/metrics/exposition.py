@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from hostforensics.domain import accounting
 from hostforensics.domain.workload_directory import Directory
+from hostforensics.recorder.growth.process_watch import Growing
 from hostforensics.records.gpu import Gpu, VgpuRegion
 from hostforensics.records.metric_figures import Conclusions
 from hostforensics.records.poll import Poll
 from hostforensics.records.report.kills import Cause
 from hostforensics.records.session import Host
 
-_MOST_GPUS, _MOST_VGPUS, _LONGEST_LABEL = 64, 100, 253
+_MOST_GPUS, _MOST_VGPUS, _MOST_GROWING, _LONGEST_LABEL = 64, 100, 10, 253
 _Sample = tuple[Mapping[str, object], float | None]
 
 
@@ -76,6 +77,22 @@ def conclusions(kills: Mapping[str, int], latest: Conclusions | None) -> Iterato
             _by("holder", latest.unaccounted),
         )
         yield metric("shmem_holder_bytes", "Parts of the shmem bucket.", _by("kind", latest.shmem))
+
+
+def growth(growing: list[Growing]) -> Iterator[str]:
+    """Yield the processes that grow steadily, as far as they have the least time left."""
+    top = heapq.nsmallest(_MOST_GROWING, growing, key=lambda each: each.seconds_until_full)
+    named = [({"name": each.process.name, "pid": each.process.pid}, each) for each in top]
+    yield metric(
+        "process_growth_bytes_per_second",
+        "Steady growth of anonymous memory and swap.",
+        ((key, round(each.bytes_per_second)) for key, each in named),
+    )
+    yield metric(
+        "process_until_full_seconds",
+        "Time until its nearest limit, at that rate.",
+        (({**key, "limit": each.limit}, round(each.seconds_until_full)) for key, each in named),
+    )
 
 
 def gpus(devices: list[Gpu]) -> Iterator[str]:

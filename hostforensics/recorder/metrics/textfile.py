@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from hostforensics.errors import HostforensicsError
 from hostforensics.recorder import console
 from hostforensics.recorder.children import Children
+from hostforensics.recorder.growth.process_watch import Growing
 from hostforensics.recorder.kills_and_faults import Trouble
 from hostforensics.recorder.metrics import exposition
 from hostforensics.recorder.metrics.analyst import Analyst
@@ -27,7 +28,14 @@ _GPU_FRESH_SECONDS = 30
 class Textfile:
     """Sees only records that the privacy rules have passed."""
 
-    def __init__(self, path: str, children: Children, write_failures: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        path: str,
+        children: Children,
+        write_failures: Callable[[], int],
+        growing: Callable[[], list[Growing]],
+    ) -> None:
+        self._growing = growing
         self._path, self._write_failures = path, write_failures
         self._analyst, self._trouble = Analyst(children), Trouble()
         self._containers, self._evictions = Containers(), 0
@@ -94,6 +102,7 @@ class Textfile:
         yield from exposition.ledger(poll, host)
         yield from exposition.conclusions(self._analyst.kills, self._analyst.latest)
         yield from self._containers.metrics(self._analyst.victims)
+        yield from exposition.growth(self._growing())
         fresh = _GPU_FRESH_SECONDS + host.interval_seconds
         polls = (each for each in self._gpus.values() if poll.t - each.t <= fresh)
         yield from exposition.gpus([device for each in polls for device in each.devices])

@@ -59,6 +59,15 @@ class PresentState:
             self.cgroups[each.path] = each
             self.stats.setdefault(each.path, {}).update(each.stat)
 
+    def limits(self, total_bytes: int) -> dict[str, int]:
+        """Return each cgroup's own limit, where that is below the host's RAM."""
+        return {
+            path: limit
+            for path, each in self.cgroups.items()
+            if (limit := min(each.limit_bytes or total_bytes, each.high_bytes or total_bytes))
+            < total_bytes
+        }
+
     def largest_on_host(self, poll: Poll) -> list[Held]:
         """Return the largest holders of the host's RAM."""
         buckets = ledger_of(poll).buckets

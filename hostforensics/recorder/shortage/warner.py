@@ -131,10 +131,8 @@ class Warner:
         """In a container, the root of what is in view has a limit too."""
         return {
             path: limit
-            for path, each in self._state.cgroups.items()
-            if (limit := min(each.limit_bytes or total_bytes, each.high_bytes or total_bytes))
-            < total_bytes
-            and any(is_within(home, path) for home in self._homes or ["/"])
+            for path, limit in self._state.limits(total_bytes).items()
+            if any(is_within(home, path) for home in self._homes or ["/"])
         }
 
     def _neighbours(self) -> list[str]:

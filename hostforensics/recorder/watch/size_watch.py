@@ -11,6 +11,7 @@ from hostforensics.collectors.job import size
 from hostforensics.collectors.job.process import JobProcess
 from hostforensics.collectors.job.ram_files import RamFiles
 from hostforensics.collectors.job.sampler import JobSampler
+from hostforensics.domain import heaps
 from hostforensics.recorder.watch import series
 from hostforensics.recorder.watch.peak import SAME_PROCESS, Peak
 from hostforensics.recorder.watch.steps import Steps
@@ -29,6 +30,8 @@ _SAMPLE_SECONDS, _CLIMBING_SECONDS = 0.032, 0.005
 _EXTRA_CPU = 0.005, 0.25
 # Those scans are this far apart at first and at most, and in between by a share of the job's age.
 _INSIDE_SECONDS, _LASTING_SECONDS, _GAP_SHARE, _HEAP_GAP_SHARE = 0.25, 20, 1 / 8, 1 / 20
+# The last reading of a heap that fills decides whether the process died of it.
+_FILLING_HEAP_SECONDS = 1
 # An error or a rise below this share of the size is not worth that cost.
 _NOTABLE_SHARE = 0.03
 _SEND_SECONDS = 0.5
@@ -140,11 +143,14 @@ class SizeWatch:
         scan = address_space.scan(self._sampler.source, round(now, 3), pids, math.inf)
         for each in scan.processes:
             if each.heap and each.heap.runtime == "node":
-                each.heap.limit_bytes = self._steps.node_heaps.get(living[each.pid])
+                given = self._steps.node_heaps.get(living[each.pid])
+                each.heap.limit_bytes = given or each.heap.limit_bytes
         self._inside_cpu.spend(now, time.thread_time() - began)
         # A long job changes slowly, so the scans thin out. Only they show a heap, so it gets more.
         has_heap = any(each.heap for each in scan.processes)
         gap = age * (_HEAP_GAP_SHARE if has_heap else _GAP_SHARE)
+        if any(map(heaps.is_filling, scan.processes)):
+            gap = min(gap, _FILLING_HEAP_SECONDS)
         self._next_inside = now + max(_INSIDE_SECONDS, min(gap, _LASTING_SECONDS))
         if scan.processes:
             yield scan

@@ -3,7 +3,6 @@
 import heapq
 import itertools
 import math
-import os
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -32,6 +31,13 @@ class _Subject(NamedTuple):
     judged_at_bytes: int
 
 
+def _inherited_bytes(process: JobProcess) -> int:
+    """Return what a fork shares with its parent at first. An older one may have copied some."""
+    if not (process.is_fork and process.parent):
+        return 0
+    return process.inherited if process.is_adopted else min(process.anon, process.parent.anon)
+
+
 class Steps:
     """A process that runs another program becomes another step."""
 
@@ -39,6 +45,7 @@ class Steps:
         self._ids = itertools.count()
         self._open: dict[JobProcess, JobStep] = {}
         # The program of each open step whose arguments were read, and its limit if it is Node.
+        # A program that sets its title overwrites them later.
         self._programs: dict[JobProcess, str | None] = {}
         self.node_heaps: dict[JobProcess, int | None] = {}
         self._doubtful: dict[JobProcess, _Subject] = {}
@@ -59,6 +66,7 @@ class Steps:
                 step = None
             if step is None:
                 step = JobStep(process.started, next(self._ids), process.pid, process.name, 0, 0)
+                step.inherited_bytes = _inherited_bytes(process)
                 self._open[process] = step
             step.seconds, step.is_parent = process.seen - step.t, process.is_parent
             step.own_bytes = max(step.own_bytes, process.private + process.kernel + process.swap)
@@ -81,8 +89,7 @@ class Steps:
                 folder = process.link("cwd")
                 words = [*arguments, *parse.implied_files(arguments, name)]
                 self._doubtful[process] = _Subject(name, words, folder or "", 0)
-            options = [os.environ.get("NODE_OPTIONS", ""), *arguments]
-            self.node_heaps[process] = parse.node_heap_bytes(options)
+            self.node_heaps[process] = parse.node_heap_bytes(arguments)
             if raw:  # There are none in the middle of an exec.
                 self._programs[process] = process.link("exe")
         subject = self._doubtful.get(process)

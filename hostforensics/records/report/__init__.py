@@ -5,6 +5,7 @@ Sizes are bytes, times are UTC ISO 8601, unknown is null, and holders are sorted
 
 from msgspec import Struct, field
 
+from hostforensics.records.report.allocations import Allocation, Profiling
 from hostforensics.records.report.fleet import HostSummary, Recurring
 from hostforensics.records.report.gpus import Gpu, GpuEvent, Vgpu
 from hostforensics.records.report.job import Command, Quiet, Sizing, Test
@@ -40,6 +41,8 @@ class Report(Struct, kw_only=True):
     limits: list[RefusingLimit] = []
     processes: list[Process] = []
     inside: list[ProcessInside] = []
+    allocations: list[Allocation] = []
+    profiling: Profiling | None = None
     processes_by_name: list[ProcessGroup] = []
     processes_by_cgroup: list[ProcessGroup] = []
     cgroups: list[Cgroup] = []

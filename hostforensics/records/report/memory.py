@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hostforensics.records.report.verdict import Certainty
+from hostforensics.records.report.verdict import Certainty, RanOut
 from hostforensics.records.workload import Workload
 
 Buckets = dict[str, int | None]
@@ -126,3 +126,6 @@ class Growth(Struct):
     bytes_per_second: int | None = None
     seconds_until_full: int | None = None
     workload: Workload | None = None
+    # For how long it grew, and the limit that it reaches first at that rate.
+    seconds: float | None = None
+    nearest_limit: RanOut | None = None

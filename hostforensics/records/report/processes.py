@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from hostforensics.records.composition import Language
 from hostforensics.records.workload import Workload
 
 InsidePart = Literal["heap", "malloc", "arenas", "stacks", "other_anon", "files", "shared"]
@@ -37,6 +38,11 @@ class ProcessInside(Struct):
     arenas: int
     heap: Heap | None
     advice: str = ""
+    language: Language | None = None
+    # The tables of `--why` cover it.
+    is_profiled: bool = False
+    # The anonymous memory, of any part, that is in transparent huge pages.
+    huge_page_bytes: int = 0
 
 
 class Process(Struct):

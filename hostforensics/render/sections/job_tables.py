@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hostforensics.analysis.wording import part_advice
+from hostforensics.analysis.wording import allocation_sentences, part_advice
 from hostforensics.analysis.wording.terms import LIMITS
 from hostforensics.records.report import Report
 from hostforensics.render.table import (
@@ -66,6 +66,28 @@ def sizing(report: Report) -> Iterator[Table]:
     )
 
 
+def allocations(report: Report) -> Table:
+    """Return the table of `--why`."""
+    method = allocation_sentences.METHODS[report.profiling.method] if report.profiling else ""
+    return table(
+        "allocations",
+        "Where the memory was allocated",
+        f"What each place gained and kept, by {method}.",
+        "Function|File|Class|Objects|Grew|Share",
+        [
+            [
+                each.function,
+                each.file and f"{each.file}:{each.line}",
+                each.type,
+                counted(each.objects),
+                sized(each.bytes),
+                shared(round(1000 * each.share), 1000),
+            ]
+            for each in report.allocations
+        ],
+    )
+
+
 def limits(report: Report) -> Table:
     """Return the table of the limits that refuse requests."""
     rows: list[list[Cell | str | None]] = []
@@ -101,7 +123,7 @@ def inside(report: Report) -> Iterator[Table]:
         "Inside the largest processes",
         "Parts of a twentieth or more, told from the shapes of mappings. Growth is since the first"
         " reading; a JVM's heap has grown by what outlived its collections."
-        + "".join(f" For {each.name}: {each.advice}" for each in leading[:1]),
+        + "".join(f" For {each.name}: {each.advice}" for each in leading[:1] if each.advice),
         "Process|Part|Resident|Grew",
         rows,
     )

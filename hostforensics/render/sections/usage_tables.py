@@ -6,7 +6,7 @@ from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets, tmpfs
 from hostforensics.records.report import Report
 from hostforensics.records.report.memory import Growth
 from hostforensics.render.sections.gpu_tables import gpus
-from hostforensics.render.sections.job_tables import inside, limits, sizing
+from hostforensics.render.sections.job_tables import allocations, inside, limits, sizing
 from hostforensics.render.sections.kill_tables import failures
 from hostforensics.render.sections.pod_tables import pods
 from hostforensics.render.sections.source_tables import is_recorded
@@ -25,6 +25,7 @@ def details(report: Report) -> list[Table]:
         each
         for each in (
             failures(report),
+            allocations(report),
             _tests(report),
             *sizing(report),
             limits(report),
@@ -171,7 +172,7 @@ def _stores(report: Report) -> Iterator[Table]:
         "growth",
         "What grew",
         "Only steady growth over a long time suggests a leak.",
-        "What|Grew|Shape|Per second|Full in",
+        "What|Grew|Shape|Per second|Full in|Limit",
         [
             [
                 _what_grew(each),
@@ -182,6 +183,7 @@ def _stores(report: Report) -> Iterator[Table]:
                     "" if each.seconds_until_full is None else duration(each.seconds_until_full),
                     each.seconds_until_full,
                 ),
+                each.nearest_limit,
             ]
             for each in report.growth
         ],

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hostforensics.analysis.measures.growth_rates import shape_of
+from hostforensics.domain.growth import shape_of
 from tests.support.edges import Edges
 from tests.support.hosts import Story
 from tests.support.run import MIB, ids

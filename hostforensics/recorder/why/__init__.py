@@ -1,0 +1,1 @@
+"""`--why`: each runtime's own profiler, and the short tables that it gives."""

@@ -1,0 +1,26 @@
+"""When a process has grown by enough to be worth another table."""
+
+from hostforensics.util.units import MIB
+
+# A step is this share of the size, and at least these bytes.
+_STEP_SHARE, _STEP_BYTES = 0.2, 8 * MIB
+# A slow leak on a large base would take too long for that. After this share of the process's age,
+# and at least so many seconds, this much will do.
+_WAIT_SHARE, _WAIT_SECONDS, _SLOW_STEP_BYTES = 1 / 8, 0.5, 4 * MIB
+
+
+class GrowthSteps:
+    """`size` is that at the last table."""
+
+    def __init__(self, now: float, size: int = 0) -> None:
+        self._began, self._taken_at, self.size = now, now, size
+
+    def is_due(self, now: float, size: int) -> bool:
+        """Say whether it has grown by a step."""
+        has_waited = now - self._taken_at >= max(_WAIT_SHARE * (now - self._began), _WAIT_SECONDS)
+        step = _SLOW_STEP_BYTES if has_waited else max(_STEP_SHARE * self.size, _STEP_BYTES)
+        return size >= self.size + step
+
+    def taken(self, now: float, size: int) -> None:
+        """Note a table."""
+        self._taken_at, self.size = now, max(size, self.size)

@@ -1,0 +1,80 @@
+"""Class histograms of a running JVM, by jcmd. Each one stops it for a full collection."""
+
+import os
+import shutil
+import signal
+
+from hostforensics.collectors import address_space
+from hostforensics.collectors.job.process import JobProcess
+from hostforensics.collectors.source import Source
+from hostforensics.domain import heaps
+from hostforensics.parsers import class_histogram
+from hostforensics.parsers.procfs import pid_status, smaps
+from hostforensics.recorder.why import tools
+from hostforensics.recorder.why.growth_steps import GrowthSteps
+from hostforensics.records.composition import Heap
+from hostforensics.records.profiles import MOST_PLACES, Place
+
+_JCMD_SECONDS = 15
+_SMALL_JVM = ("-J-Xmx32m", "-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1")
+_COUNTERS_SECONDS = 0.1
+# Near its cap, this share of the cap is a step.
+_NEAR_STEP_SHARE = 0.03
+# The program's own classes are small beside the arrays that they hold, so a few are always listed.
+_MOST_OWN_CLASSES = 4
+
+
+class Jvm:
+    """It is due when its heap or its process has grown: the counters lag until a collection."""
+
+    def __init__(self, source: Source, process: JobProcess, now: float) -> None:
+        self._source, self._process = source, process
+        self._counters_file: bytes | None = None
+        self._heap, self._read_at = Heap("jvm"), -_COUNTERS_SECONDS
+        # One that is just starting has not mapped its counters yet.
+        self._tries_left = 10
+        self._retained = GrowthSteps(now)
+
+    def has_heap_grown(self, now: float) -> bool:
+        """Read its counters, and say whether what has outlived its collections rose by a step."""
+        if now - self._read_at >= _COUNTERS_SECONDS:
+            if not self._counters_file and self._tries_left:
+                self._tries_left -= 1
+                found = smaps.mappings(self._process.read("smaps") or b"")
+                self._counters_file = smaps.counters_file(found)
+            self._read_at = now
+            self._heap = address_space.jvm_heap(
+                self._source, self._process.pid, self._counters_file
+            )
+        retained, cap = self._heap.retained_bytes or 0, self._heap.limit_bytes or 0
+        is_near = retained >= heaps.NEAR_SHARE * cap > 0
+        has_risen = is_near and retained >= self._retained.size + _NEAR_STEP_SHARE * cap
+        return has_risen or self._retained.is_due(now, retained)
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether it may yet show that jcmd can attach."""
+        return not self._heap.is_attachable and not self._counters_file and self._tries_left > 0
+
+    def jcmd(self, now: float) -> str:
+        """Return the jcmd to ask with, and note that a table is taken."""
+        # jcmd asks by SIGQUIT. A JVM that does not expect that dies, or prints all its threads.
+        caught = pid_status.signals(self._process.read("status"), b"SigCgt")
+        if not (self._heap.is_attachable and signal.SIGQUIT in caught):
+            raise tools.ToolFailed("the JVM does not show that jcmd may attach to it")
+        self._retained.taken(now, self._heap.retained_bytes or 0)
+        beside = os.path.join(os.path.dirname(self._process.link("exe") or "/"), "jcmd")
+        # Another user's process could name any program here.
+        is_own = os.stat(self._source.path(self._process.folder)).st_uid == os.geteuid()
+        if found := shutil.which("jcmd") or (is_own and shutil.which(beside)):
+            return found
+        raise tools.ToolStuck("jcmd is not installed")
+
+
+def histogram(jcmd: str, pid: int) -> tuple[int, list[Place]]:
+    """Return the bytes of all live objects, and the largest classes."""
+    command = [jcmd, *_SMALL_JVM, str(pid), "GC.class_histogram"]
+    if not (classes := class_histogram.parse(tools.run("jcmd", command, _JCMD_SECONDS))):
+        raise tools.ToolFailed("jcmd printed no histogram")
+    own = [each for each in classes[MOST_PLACES:] if class_histogram.is_of_program(each.type or "")]
+    return sum(each.bytes for each in classes), classes[:MOST_PLACES] + own[:_MOST_OWN_CLASSES]
