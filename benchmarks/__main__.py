@@ -22,6 +22,7 @@ from benchmarks import (
     reports,
     sizing,
     versions,
+    why_cost,
 )
 from tests.support.run import REPOSITORY, namespace
 
@@ -36,7 +37,7 @@ ALL = {
         reports.comparison, reports.fleet, page_load.page,
         sizing.build_cost, sizing.bursts, sizing.advice,
         adoption.action_install, adoption.uvx, naming.pods,
-        job_output.read_output, job_output.watching,
+        job_output.read_output, job_output.watching, why_cost.why_cost,
     )
 }  # fmt: skip
 PAGE = REPOSITORY / "docs/performance.md"
@@ -55,6 +56,7 @@ SLOW = (
     "build_cost",
     "bursts",
     "advice",
+    "why_cost",
 )
 
 

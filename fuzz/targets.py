@@ -18,6 +18,7 @@ from hostforensics.inputs.scrubbing import Scrubber
 from hostforensics.parsers import (
     arguments,
     cgroup_path,
+    class_histogram,
     container_names,
     counters,
     drm_fdinfo,
@@ -158,6 +159,7 @@ def small_files(data):
     hsperfdata.heap(b"\xca\xfe\xc0\xc0" + data)
     smaps.split(1, smaps.mappings(data), None)
     smaps.rollup(data)
+    class_histogram.parse(data)
     for read_words in (arguments.subject, arguments.threads_asked, arguments.node_heap_bytes):
         read_words(decode(data).split(" "))
     swaps.zram("zram0", data)

@@ -18,7 +18,7 @@ from hostforensics.util.units import MIB
 _LEAST_BYTES = 10 * MIB
 # The tables have to hold this share of the job's growth outside a collected heap, and this share
 # of all of it.
-_EXPLAINED_SHARE, _LIVE_SHARE = 0.5, 0.15
+_EXPLAINED_SHARE, _LIVE_SHARE = 0.5, 0.05
 # A place is named from this share of the growth, and is listed from the second.
 _NAMED_SHARE, _LISTED_SHARE = 0.6, 0.02
 # A place with this many times the job's growth has memory that was asked for and not touched.

@@ -30,6 +30,8 @@ _GRADUAL_BYTES, _GRADUAL_SECONDS, _STEP_SHARE, _SUDDEN_SHARE = 6 * MIB, 2.5, 0.7
 _SAME_LEAD, _MOST_STARTS = 0.95, 32
 # A sample of small objects speaks for their pools from these bytes, and this share of them.
 _LEAST_SAMPLE_BYTES, _LEAST_SAMPLE_SHARE = 16 * KIB, 0.001
+# A sample of the job can show this long after a table what that had already.
+_SAMPLE_SECONDS = 0.25
 # Growth that is this much in a collected heap may be garbage, so only the tables can date it.
 _COLLECTED_SHARE = 0.5
 
@@ -106,7 +108,8 @@ def of(measures: Measures) -> ProfiledGrowth | None:
 
     peak = max(job_peak.of(measures).bytes or 0, *job_sizes)
     is_whole = gain.start == times[0] and gain.tables[0].since is not None
-    gained = peak - (largest_until(gain.start) if gain.start > job_times[0] or not is_whole else 0)
+    is_first = is_whole and gain.start <= job_times[0] + _SAMPLE_SECONDS
+    gained = peak - (0 if is_first else largest_until(gain.start + _SAMPLE_SECONDS))
     # A sample is the largest of a stretch, so the one after a table has its size.
     unseen = peak - largest_until(max(each.tables[-1].t for each in series), 1)
     heap_share = _heap_share(measures, series, gain.start)

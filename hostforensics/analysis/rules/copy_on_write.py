@@ -58,7 +58,7 @@ class CopyOnWrite(Diagnosis):
             " size. That is copy-on-write, and no leak.",
             [
                 *lines_at_most(each_worker, _MOST_LISTED),
-                "They were still copying, so each may grow by what it still shared."
+                "They were still copying, so in a longer run each may grow by what it still shared."
                 * found.is_copying,
             ],
         )
@@ -69,6 +69,7 @@ def _pool(measures: Measures, found: Forks, private: int) -> Pool:
     job, command = job_size.of(measures), job_ending.command(measures)
     share = Share.of_process(found.name, None, private, "likely")
     share.holder.count, share.holder.in_job = len(found.forks), True
+    # A job that did its work has shown how far they get.
     may_grow = found.is_copying and not job_ending.did_its_work(measures)
     needs = [each.private_bytes + may_grow * each.still_shared_bytes for each in found.forks]
     base, peak = max(found.job_bytes - private, 0), measures.recording.last(JobPeak)

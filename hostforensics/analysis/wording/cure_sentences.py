@@ -107,10 +107,12 @@ def sentence(plan: Plan) -> str:
     if plan.action == "fewer-workers":
         return _fewer(plan)
     if plan.action == "free" and plan.basis == "copies":
+        each = share.workers.needs[0] if share and share.workers else None
         where = "its limit" if pool.name else "the host's RAM"
         return (
             remedies.COPYING
-            + f" As it is, up to {plan.workers} such workers fit in {where}." * bool(plan.workers)
+            + f" Up to {plan.workers} workers of {size(each)} each fit in {where}."
+            * bool(plan.workers)
         )
     if plan.action == "free":
         return remedies.for_share(share, pool, line) if share else ""

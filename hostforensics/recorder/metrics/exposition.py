@@ -1,5 +1,6 @@
 """Records as Prometheus's text format. What is unknown is left out, and labels are bounded."""
 
+import collections
 import heapq
 import typing
 from collections.abc import Iterable, Iterator, Mapping
@@ -80,18 +81,24 @@ def conclusions(kills: Mapping[str, int], latest: Conclusions | None) -> Iterato
 
 
 def growth(growing: list[Growing]) -> Iterator[str]:
-    """Yield the processes that grow steadily, as far as they have the least time left."""
-    top = heapq.nsmallest(_MOST_GROWING, growing, key=lambda each: each.seconds_until_full)
-    named = [({"name": each.process.name, "pid": each.process.pid}, each) for each in top]
+    """Yield the programs that grow steadily and have the least time left. A pid is no label."""
+    rates, first = collections.defaultdict[str, float](float), dict[str, Growing]()
+    for each in sorted(growing, key=lambda each: each.seconds_until_full):
+        rates[each.process.name] += each.bytes_per_second
+        first.setdefault(each.process.name, each)
+    top = list(first.items())[:_MOST_GROWING]
     yield metric(
         "process_growth_bytes_per_second",
-        "Steady growth of anonymous memory and swap.",
-        ((key, round(each.bytes_per_second)) for key, each in named),
+        "Steady growth of the anonymous memory and swap of the processes of one name.",
+        (({"name": name}, round(rates[name])) for name, _ in top),
     )
     yield metric(
         "process_until_full_seconds",
-        "Time until its nearest limit, at that rate.",
-        (({**key, "limit": each.limit}, round(each.seconds_until_full)) for key, each in named),
+        "Time until the first of them reaches its nearest limit.",
+        (
+            ({"name": name, "limit": each.limit}, round(each.seconds_until_full))
+            for name, each in top
+        ),
     )
 
 

@@ -9,6 +9,11 @@ _STEP_SHARE, _STEP_BYTES = 0.2, 8 * MIB
 _WAIT_SHARE, _WAIT_SECONDS, _SLOW_STEP_BYTES = 1 / 8, 0.5, 4 * MIB
 
 
+def step_bytes(size: int) -> float:
+    """Return the growth that is worth a table at once."""
+    return max(_STEP_SHARE * size, _STEP_BYTES)
+
+
 class GrowthSteps:
     """`size` is that at the last table."""
 
@@ -17,9 +22,12 @@ class GrowthSteps:
 
     def is_due(self, now: float, size: int) -> bool:
         """Say whether it has grown by a step."""
-        has_waited = now - self._taken_at >= max(_WAIT_SHARE * (now - self._began), _WAIT_SECONDS)
-        step = _SLOW_STEP_BYTES if has_waited else max(_STEP_SHARE * self.size, _STEP_BYTES)
+        step = _SLOW_STEP_BYTES if self.has_waited(now) else step_bytes(self.size)
         return size >= self.size + step
+
+    def has_waited(self, now: float) -> bool:
+        """Say whether the last table is old."""
+        return now - self._taken_at >= max(_WAIT_SHARE * (now - self._began), _WAIT_SECONDS)
 
     def taken(self, now: float, size: int) -> None:
         """Note a table."""

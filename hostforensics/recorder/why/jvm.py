@@ -11,7 +11,7 @@ from hostforensics.domain import heaps
 from hostforensics.parsers import class_histogram
 from hostforensics.parsers.procfs import pid_status, smaps
 from hostforensics.recorder.why import tools
-from hostforensics.recorder.why.growth_steps import GrowthSteps
+from hostforensics.recorder.why.growth_steps import GrowthSteps, step_bytes
 from hostforensics.records.composition import Heap
 from hostforensics.records.profiles import MOST_PLACES, Place
 
@@ -31,6 +31,8 @@ class Jvm:
         self._source, self._process = source, process
         self._counters_file: bytes | None = None
         self._heap, self._read_at = Heap("jvm"), -_COUNTERS_SECONDS
+        # The live objects had hardly grown at the last table.
+        self._live_bytes, self.was_garbage = 0, False
         # One that is just starting has not mapped its counters yet.
         self._tries_left = 10
         self._retained = GrowthSteps(now)
@@ -49,7 +51,15 @@ class Jvm:
         retained, cap = self._heap.retained_bytes or 0, self._heap.limit_bytes or 0
         is_near = retained >= heaps.NEAR_SHARE * cap > 0
         has_risen = is_near and retained >= self._retained.size + _NEAR_STEP_SHARE * cap
-        return has_risen or self._retained.is_due(now, retained)
+        # Garbage that was promoted may have set a mark that the live objects stay below.
+        is_above_live = retained >= self._live_bytes + step_bytes(self._live_bytes)
+        is_overdue = is_above_live and self._retained.has_waited(now)
+        return has_risen or is_overdue or self._retained.is_due(now, retained)
+
+    def note_table(self, live_bytes: int) -> None:
+        """Take in the total of a histogram."""
+        self.was_garbage = live_bytes < self._live_bytes + step_bytes(0)
+        self._live_bytes = live_bytes
 
     @property
     def is_starting(self) -> bool:

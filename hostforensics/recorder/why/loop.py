@@ -31,8 +31,12 @@ PARTING_SECONDS = 30
 _SAMPLE_SECONDS, _FILES_SECONDS = 0.02, 0.2
 # A process is profiled from this size, and a fork once it has grown by the second.
 _LEAST_BYTES, _LEAST_FORK_BYTES = 28 * MIB, 6 * MIB
+# A JVM that has just started has about this size, with nothing in its heap.
+_JVM_BYTES = 48 * MIB
 # Tools may run for this share of the time, and ahead of it by so many seconds.
 _TOOL_SHARE, _TOOL_CREDIT_SECONDS = 0.1, 1.5
+# A JVM that has grown by this factor since its last table does not wait for that.
+_URGENT_FACTOR = 1.4
 # Of the processes that have ended and are still to be read, the largest are kept.
 _MOST_ENDED = 16
 # Captures that could not be read in time go too.
@@ -58,6 +62,12 @@ class _Followed:
     has_table: bool = False
     # Its last table has been asked for.
     is_done: bool = False
+
+    @property
+    def is_urgent(self) -> bool:
+        """A capture can be read after a kill, but a JVM has to be asked before."""
+        is_asked = self.java and self.failures < _MOST_FAILURES and not self.java.is_starting
+        return bool(is_asked and self.peak >= _URGENT_FACTOR * self.steps.size + _LEAST_BYTES)
 
     @property
     def has_capture(self) -> bool:
@@ -124,7 +134,8 @@ class Loop:
         if self._task and self._task.work.done():
             yield from self._collect(self._task, now)
         self._drop_ended()
-        if not self._task and (is_last or self._time.balance(now) > 0):
+        is_urgent = any(each.is_urgent for each in self._followed.values())
+        if not self._task and (is_last or is_urgent or self._time.balance(now) > 0):
             self._start_next(now, is_last)
         yield from sampler.source.take_missing()
 
@@ -182,6 +193,8 @@ class Loop:
                 source.miss(*gaps.UNREADABLE)
         elif inside.heap and inside.heap.runtime == "jvm":
             each.java = jvm.Jvm(source, process, now)
+            if self._folder:
+                each.steps.taken(now, _JVM_BYTES)
         elif inside.heap and not each.files:
             source.miss(*gaps.node_without_preload(is_attached=not self._folder))
         elif inside.language == "python":
@@ -242,6 +255,8 @@ class Loop:
         is_due = len(each.files) > 1 or (each.java and each.java.has_heap_grown(now))
         if each.java and each.java.is_starting:
             return False
+        if each.java and each.java.was_garbage:
+            return bool(is_due or is_last or each.is_urgent)
         return bool(
             is_due or (each.peak >= each.least and (is_last or each.steps.is_due(now, each.peak)))
         )
@@ -263,7 +278,9 @@ class Loop:
         each, self._task = task.of, None
         self._time.spend(task.began, now - task.began)
         try:
-            yield from task.work.result()
+            yield from (tables := task.work.result())
+            if each.java:
+                each.java.note_table(tables[0].total_bytes)
             each.has_table, each.failures = True, 0
         except _ERRORS as error:
             self._failed(each, "jcmd" if each.java else "memray", error)

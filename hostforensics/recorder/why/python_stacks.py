@@ -87,8 +87,12 @@ class Bursts:
         if not all(rose[-_LAST_SLICES:]) or sum(rose) < _RISING_SHARE * len(rose):
             return False
         threads = msgspec.json.decode(output, type=list[_Thread])
+        # Its names are qualified where Python has those, as in `load.<locals>.<listcomp>`.
         stacks = (each.frames for each in threads if each.active or each.owns_gil)
-        places = {place_of([Line(e.name, e.filename, e.line) for e in each]) for each in stacks}
+        places = {
+            place_of([Line(e.name.rpartition(".")[2], e.filename, e.line) for e in each])
+            for each in stacks
+        }
         gained, self._counted = self._largest - self._counted, self._largest
         # Of two threads that run, either may be the one that allocates.
         if len(places) != 1 or (place := places.pop()) is None:

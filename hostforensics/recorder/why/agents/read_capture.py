@@ -22,7 +22,15 @@ _POOL_BYTES, _SAMPLED_BYTES = (256 << 10, 1 << 20), 1024
 # A line that takes so many bytes of pools between two snapshots fills them itself. Unless a sample
 # of this share was taken meanwhile, it did so in one call that kept the GIL, such as json.loads.
 _BURST_BYTES, _SAMPLED_SHARE = 4 << 20, 0.002
-_MOST_TABLES, _MOST_PLACES = 16, 12
+# Python keeps some dead dicts, lists, floats and tuples for reuse, unseen by any allocator. So a
+# line that only makes garbage seems to keep what another line took from there. A line is believed
+# if it kept this share of its objects, or this many at once, which is more than those lists hold.
+_KEPT_SHARE, _KEPT_AT_ONCE = 0.1, 500
+# What lives through no more snapshots than this is garbage on its way.
+_KEPT_SNAPSHOTS = 2
+# If the lines that are believed have this share of the sample, they are its keepers.
+_BELIEVED_SHARE = 0.3
+_MOST_TABLES, _MOST_PLACES, _MOST_COUNTED = 16, 12, 1000
 
 
 class Line(NamedTuple):
@@ -41,6 +49,8 @@ class _Blocks(NamedTuple):
     first: int
     end: int
     size: int
+    objects: int
+    innermost: Line | None
 
 
 def place_of(stack: Sequence[Line]) -> Line | None:
@@ -82,7 +92,15 @@ def _blocks(reader: Any, count: int) -> Iterable[_Blocks]:
                 if each.deallocated_before_snapshot is None
                 else each.deallocated_before_snapshot
             )
-            yield _Blocks(place, kind, each.allocated_before_snapshot, end, each.n_bytes)
+            yield _Blocks(
+                place,
+                kind,
+                each.allocated_before_snapshot,
+                end,
+                each.n_bytes,
+                each.n_allocations,
+                stack[0] if stack else None,
+            )
 
 
 def _with_bursts(blocks: list[_Blocks]) -> list[_Blocks]:
@@ -102,6 +120,36 @@ def _with_bursts(blocks: list[_Blocks]) -> list[_Blocks]:
         for each in group
     }
     return [each._replace(kind="exact") if each in unsampled else each for each in blocks]
+
+
+def _without_reuse(blocks: list[_Blocks], capture: str) -> list[_Blocks]:
+    """Return the blocks, less the samples that another line may have taken over."""
+    from memray._memray import compute_statistics
+
+    kept = collections.defaultdict(list)
+    for each in blocks:
+        if each.kind == "sampled" and each.end - each.first > _KEPT_SNAPSHOTS:
+            kept[each.place, each.innermost].append(each)
+    if sum(each.size for each in blocks if each.kind == "pooled") < 2 * _BURST_BYTES:
+        return blocks
+    statistics = compute_statistics(capture, num_largest=_MOST_COUNTED)
+    made = {Line(*line): count for line, count in statistics.top_locations_by_count}
+    doubted = {
+        key
+        for key, group in kept.items()
+        if (count := sum(each.objects for each in group)) < _KEPT_AT_ONCE * len(group)
+        and count < _KEPT_SHARE * (made.get(key[1], 0) if key[1] else 0)
+    }
+    sizes = {key: sum(each.size for each in group) for key, group in kept.items()}
+    believed = max((size for key, size in sizes.items() if key not in doubted), default=0)
+    is_known = believed >= _BELIEVED_SHARE * (believed + sum(sizes[key] for key in doubted))
+    found = []
+    for each in blocks:
+        if each.kind != "sampled" or (each.place, each.innermost) not in doubted:
+            found.append(each)
+        elif not is_known:
+            found.append(each._replace(place=None))
+    return found
 
 
 def _moments(blocks: list[_Blocks], count: int) -> list[int]:
@@ -142,6 +190,7 @@ def main() -> None:
     # What came after the last snapshot counts as one more.
     times.append(max(times, default=since) + 0.001)
     blocks = _with_bursts(list(_blocks(reader, len(times))))
+    blocks = _without_reuse(blocks, sys.argv[1])
     for moment in _moments(blocks, len(times)):
         print(json.dumps({"time": times[moment], "since": since, **_table(blocks, moment)}))
 
