@@ -6,7 +6,7 @@ from hostforensics.util.units import MIB
 _STEP_SHARE, _STEP_BYTES = 0.2, 8 * MIB
 # A slow leak on a large base would take too long for that. After this share of the process's age,
 # and at least so many seconds, this much will do.
-_WAIT_SHARE, _WAIT_SECONDS, _SLOW_STEP_BYTES = 1 / 8, 0.5, 4 * MIB
+_WAIT_SHARE, _WAIT_SECONDS, _SLOW_STEP_BYTES = 1 / 8, 1.0, 4 * MIB
 
 
 def step_bytes(size: int) -> float:

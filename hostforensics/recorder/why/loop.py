@@ -35,6 +35,8 @@ _LEAST_BYTES, _LEAST_FORK_BYTES = 28 * MIB, 6 * MIB
 _JVM_BYTES = 48 * MIB
 # Tools may run for this share of the time, and ahead of it by so many seconds.
 _TOOL_SHARE, _TOOL_CREDIT_SECONDS = 0.1, 1.5
+# A capture is read at the end anyway, and sooner only in case the recorder dies too.
+_CAPTURE_WEIGHT = 3
 # A JVM that has grown by this factor since its last table does not wait for that.
 _URGENT_FACTOR = 1.4
 # Of the processes that have ended and are still to be read, the largest are kept.
@@ -276,7 +278,7 @@ class Loop:
 
     def _collect(self, task: _Task, now: float) -> Iterator[Profile]:
         each, self._task = task.of, None
-        self._time.spend(task.began, now - task.began)
+        self._time.spend(task.began, (now - task.began) * (1 if each.java else _CAPTURE_WEIGHT))
         try:
             yield from (tables := task.work.result())
             if each.java:

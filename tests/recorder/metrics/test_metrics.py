@@ -80,6 +80,10 @@ def test_from_the_recorder_to_prometheus(standin):
     text = Path("metrics/hf.prom").read_text()
     subprocess.run(["promtool", "check", "metrics"], input=text.encode(), check=True)
     written = set(re.findall(r"^hostforensics_\w+", text, re.MULTILINE))
+    # Growth takes half a minute, so tests/recorder/growth has those.
+    written |= {
+        f"hostforensics_process_{e}" for e in ("growth_bytes_per_second", "until_full_seconds")
+    }
     assert set(re.findall(r"hostforensics_\w+", RULES.read_text())) <= written
     assert [
         name
@@ -137,6 +141,7 @@ def test_each_alert_fires_and_a_healthy_host_has_none():
         "memory_available_bytes{@}": ("80x30", "10x30"),
         "memory_stalled_seconds_total{@}": ("0+1x30", "0+30x30"),
         "gpu_faults_total{@}": ("3x30", "0x25 1x5"),
+        "process_until_full_seconds{@}": ("90000x30", "3600x30"),
         "vgpu_used_bytes{@}": ("5x30", "99x30"),
         "vgpu_limit_bytes{@}": ("100x30", "100x30"),
         "recorder_last_poll_timestamp_seconds{@}": ("0+60x30", "0x30"),

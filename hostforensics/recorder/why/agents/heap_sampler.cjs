@@ -110,7 +110,7 @@ function sample({recorder, path, cells, before}) {
     if (now < restUntil || Atomics.load(cells, CONNECTED)) return;
     // The same steps as those of growth_steps.py.
     const grown = privateBytes(fs) - size;
-    const hasWaited = now - takenAt >= Math.max((now - since) / 8, 500);
+    const hasWaited = now - takenAt >= Math.max((now - since) / 8, 1000);
     if (grown < (hasWaited ? 4 * MIB : Math.max(0.2 * size, 8 * MIB))) return;
     size += grown;
     takenAt = now;
