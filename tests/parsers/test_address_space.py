@@ -143,3 +143,47 @@ def test_counters_are_read_only_from_a_plain_file(planted):
         os.mkfifo(pipe)
     heap = address_space.read(Source(tree.root), 9).heap
     assert heap.limit_bytes == 2 * MIB if planted == "file" else heap == Heap("jvm")
+
+
+def test_a_mapping_that_changed_during_the_read_counts_once():
+    raw = mappings((400, "rw-p", 400, "")) + mappings((800, "rw-p", 700, ""), (8, "rw-p", 8, ""))
+    assert [each.rss_bytes >> 10 for each in smaps.mappings(raw)] == [700, 8]
+
+
+@pytest.mark.parametrize(
+    ("kib", "flags", "part"),
+    [
+        (5000, "gu nh", "stack"),
+        (3 * 8196, "nh", "stack"),
+        (3 * 8192, "nh", "other"),
+        (8196, "", "other"),
+    ],
+)
+def test_stacks_whose_guards_are_no_mappings(kib, flags, part):
+    raw = mappings((kib, "rw-p", 64, "")).replace(b"VmFlags: rd", f"VmFlags: rd {flags}".encode())
+    assert getattr(smaps.split(1, smaps.mappings(raw), None), f"{part}_bytes") == 64 << 10
+
+
+def test_class_space_at_a_low_address_is_not_zgcs_heap():
+    raw = mappings((1024, "rw-p", 16, ""), start=1 << 30) + mappings(
+        (307200, "rw-s", 307200, "/memfd:java_heap")
+    )
+    found = smaps.split(1, smaps.mappings(raw), Heap("jvm", committed_bytes=300 * MIB))
+    assert (found.heap_bytes, found.other_bytes) == (300 * MIB, 16 << 10)
+
+
+def test_gos_heap_at_a_random_address_is_no_arena():
+    arena = (65536, "rw-p", 900, "")
+    raw = mappings(arena, start=0x3D26_0800_0000) + mappings(
+        (65536, "rw-p", 20, ""), (8, "r-xp", 0, "[vdso]")
+    )
+    found = smaps.split(1, smaps.mappings(raw), None, "go")
+    assert (found.heap_bytes >> 10, found.arena_bytes >> 10) == (900, 20)
+
+
+def test_nodes_cap_is_from_its_arguments_before_its_environment():
+    tree = Tree().write("proc/9/smaps", mappings((32, "r-xp", 4, "/usr/bin/node")))
+    tree.write("proc/9/environ", "A=--max-old-space-size=1\0NODE_OPTIONS=--max-old-space-size=64\0")
+    assert address_space.read(Source(tree.root), 9).heap == Heap("node", 64 * MIB)
+    tree.write("proc/9/cmdline", "node\0--max-old-space-size=48\0")
+    assert address_space.read(Source(tree.root), 9).heap == Heap("node", 48 * MIB)

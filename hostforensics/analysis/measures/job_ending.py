@@ -58,12 +58,12 @@ def is_attached(measures: Measures) -> bool:
 
 
 def attached_end(measures: Measures) -> End | None:
-    """Return the end of the process of `--pid`, dated by the first poll that missed it."""
+    """Return the end of the process of `--pid`, dated halfway between two polls."""
     recording, root = measures.recording, measures.processes.job_root
     end = recording.last(End)
     if not (is_attached(measures) and root and end and end.reason == "job"):
         return None
-    return replace(end, t=float(recording.t[min(root.end_poll, len(recording.t) - 1)]))
+    return replace(end, t=float(recording.t[root.end_poll - 1 : root.end_poll + 1].mean()))
 
 
 def end_of(measures: Measures) -> JobEnd | End | None:

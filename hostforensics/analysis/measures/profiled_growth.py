@@ -91,20 +91,24 @@ def of(measures: Measures) -> ProfiledGrowth | None:
     times = sorted({table.t for each in series for table in each.tables})
     totals = [sum(each.size_at(t) for each in series) for t in times]
     job_times, job_sizes = [each.t for each in samples], [each.size_bytes for each in samples]
+
+    def largest_until(t: float, more: int = 0) -> int:
+        return max(job_sizes[: bisect.bisect(job_times, t) + more], default=0)
+
     top, has_failed = times[_first_at_peak(totals)], not job_ending.did_its_work(measures)
     series = [each for each in series if each.size_at(top)]
     later = _start_of_later_growth(times, totals, has_failed)
     measured = _start_of_later_growth(job_times, job_sizes, has_failed)
     if measured is not None and _heap_share(measures, series, measured) < _COLLECTED_SHARE:
-        later = max(later or 0, measured)
+        # A large block is in the tables before its pages are touched.
+        then = largest_until(measured)
+        untouched = sum(each.size_at(measured) for each in series) - then
+        later = later if 2 * untouched >= max(job_sizes) - then else max(later or 0, measured)
     gain = (
         _gain(series, times[0], top) if later is None else _since_it_led(series, times, later, top)
     )
     if not gain.tables:
         return None
-
-    def largest_until(t: float, more: int = 0) -> int:
-        return max(job_sizes[: bisect.bisect(job_times, t) + more], default=0)
 
     peak = max(job_peak.of(measures).bytes or 0, *job_sizes)
     is_whole = gain.start == times[0] and gain.tables[0].since is not None

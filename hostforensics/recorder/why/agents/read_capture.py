@@ -14,7 +14,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-_LIBRARY = re.compile(r"/lib(?:64)?/python\d|/(?:site|dist)-packages/|/bin/[^/.]+$|^<")
+_LIBRARY = re.compile(
+    r"/lib(?:64)?/python\d|/(?:site|dist)-packages/|/bin/[^/.]+$|^<|/hostforensics-why-"
+)
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 # The sizes of Python's pools, before 3.10 and since. A sample's objects are at most half the last.
