@@ -129,7 +129,7 @@ class Recorder:
         if options.textfile and self._growth:
             from hostforensics.recorder.metrics import textfile
 
-            failures, growing = lambda: self._spool.failures, self._growth.processes.growing
+            failures, growing = lambda: self._spool.failures, self._growth.growing
             self._listeners.append(textfile.Textfile(options.textfile, children, failures, growing))
         self._stopper, self._so_far, self._warner = stopper, VerdictSoFar(children), None
         if options.warn or stopper:
@@ -331,7 +331,7 @@ class Recorder:
         self._pace.polled(poll, self._now(), poller.closing_in_on_limit)
         self._helpers.after_poll(poll, poller.anon_bytes, poller.saw_kill)
         if self._growth and not (self._job or self._options.pid):
-            self._helpers.read_heaps(poll.t, self._growth.processes.heaps_to_read)
+            self._helpers.read_heaps(poll.t, self._growth.heaps_to_read)
         if self._job or self._options.job_cgroups or self._options.pid:
             self._watcher.after_poll(poller.processes.job_pids())
         self._warn_of_disk()

@@ -33,7 +33,7 @@ def service(mib_at, seconds, heap=None, limit=None, attached=True, step=10):
 
 
 def ended(story, status=None):
-    story.poll([], [cgroup(HOME, 0)])
+    story.poll([])
     return api.analyse(dataframes.build("bundle", [*story.records, End(story.t, "job", status)]))
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hostforensics.collectors.source import Source
 from hostforensics.recorder import console
 from hostforensics.recorder.children import Children
-from hostforensics.recorder.growth.process_watch import Alert, ProcessWatch
+from hostforensics.recorder.growth.process_watch import Alert, Growing, ProcessWatch
 from hostforensics.recorder.options import Options
 from hostforensics.records.stream import Observation
 
@@ -21,7 +21,8 @@ class GrowthWatch:
         self, options: Options, source: Source, children: Children, keeper: "Keeper | None"
     ) -> None:
         has_job = bool(options.command or options.pid or options.job_cgroups)
-        self.processes, self._keeper = ProcessWatch(source, has_job and not keeper), keeper
+        self._processes = ProcessWatch(source, has_job and not keeper, bool(options.on_incident))
+        self._keeper = keeper
         self._command: IncidentCommand | None = None
         self._has_failed = False
         if options.on_incident:
@@ -34,14 +35,22 @@ class GrowthWatch:
     def see(self, record: Observation) -> None:
         """Take each record as it is written."""
         try:
-            self._pass_on([] if self._has_failed else self.processes.see(record))
+            self._pass_on([] if self._has_failed else self._processes.see(record))
         except Exception as error:
-            self._has_failed, self.processes = True, ProcessWatch(Source(), False)
+            self._has_failed = True
             console.say_in_background(f"warning: no more alerts, after a {type(error).__name__}")
+
+    def growing(self) -> list[Growing]:
+        """Return the processes that are growing steadily."""
+        return [] if self._has_failed else self._processes.growing()
+
+    def heaps_to_read(self, t: float) -> list[int]:
+        """Return the pids whose heaps are due to be read."""
+        return [] if self._has_failed else self._processes.heaps_to_read(t)
 
     def close(self) -> None:
         """Wait for the command, which may be due for a kill at the very end."""
-        self._pass_on(self.processes.counted_kill())
+        self._pass_on(self._processes.counted_kill())
         if self._command:
             self._command.close()
 

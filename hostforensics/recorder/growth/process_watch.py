@@ -59,7 +59,9 @@ class Growing(NamedTuple):
 class ProcessWatch:
     """It sees the records after the privacy filter."""
 
-    def __init__(self, source: Source, has_job: bool) -> None:
+    def __init__(self, source: Source, has_job: bool, tells_near_limits: bool = True) -> None:
+        """Unless it `tells_near_limits`, the limits are read only with each point of growth."""
+        self._tells_near_limits = tells_near_limits
         self._source, self._has_job, self._sees_host = source, has_job, True
         self._state, self._trouble = PresentState(), Trouble()
         self._histories: dict[int, History] = {}
@@ -148,8 +150,10 @@ class ProcessWatch:
                 self._histories[usage.id] = History(poll.t, size if is_first else 0)
             if usage.id in self._histories:
                 self._histories[usage.id].size = size
-        self._rooms = list(self._headrooms(poll))
-        yield from self._near_limits(poll.t)
+        if self._tells_near_limits or poll.t >= self._point_due:
+            self._rooms = list(self._headrooms(poll))
+        if self._tells_near_limits:
+            yield from self._near_limits(poll.t)
         if poll.t >= self._point_due:
             self._points, self._point_due = self._points + 1, poll.t + STEP_SECONDS
             yield from self._leaks(poll)

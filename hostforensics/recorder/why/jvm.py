@@ -15,7 +15,8 @@ from hostforensics.recorder.why.growth_steps import GrowthSteps, step_bytes
 from hostforensics.records.composition import Heap
 from hostforensics.records.profiles import MOST_PLACES, Place
 
-_JCMD_SECONDS = 15
+# jcmd is a JVM too, and starts slowly on a host that is short of CPU.
+_JCMD_SECONDS = 60
 _SMALL_JVM = ("-J-Xmx32m", "-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1")
 _COUNTERS_SECONDS = 0.1
 # Near its cap, this share of the cap is a step.

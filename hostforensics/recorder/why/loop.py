@@ -43,6 +43,8 @@ _URGENT_FACTOR = 1.4
 _MOST_ENDED = 16
 # Captures that could not be read in time go too.
 _MOST_FILES = 2
+# jcmd may still be printing a table this long after its JVM has ended.
+_PRINTING_SECONDS = 1
 _MOST_FAILURES = 3
 _ERRORS = (tools.ToolFailed, OSError, msgspec.DecodeError)
 
@@ -112,7 +114,7 @@ class Loop:
         deadline = time.monotonic() + PARTING_SECONDS
         channel.send(self._step([], is_last=True), wait=True)
         while self._task and channel.fd >= 0 and time.monotonic() < deadline:
-            concurrent.futures.wait([self._task.work], deadline - time.monotonic())
+            concurrent.futures.wait([self._task.work], _FILES_SECONDS)
             channel.send(self._step([], is_last=True), wait=True)
         if self._task:
             channel.send([gaps.unfinished(self._clock())], wait=True)
@@ -135,6 +137,8 @@ class Loop:
                 yield from self._stack(each, each.bursts, now)
         if self._task and self._task.work.done():
             yield from self._collect(self._task, now)
+        if self._task and self._task.of.java and not self._task.of.process.is_alive:
+            self._give_up(self._task, now)
         self._drop_ended()
         is_urgent = any(each.is_urgent for each in self._followed.values())
         if not self._task and (is_last or is_urgent or self._time.balance(now) > 0):
@@ -289,6 +293,15 @@ class Loop:
         for file in task.spent:
             each.files.remove(file)
             file.close()
+
+    def _give_up(self, task: _Task, now: float) -> None:
+        """A JVM that has ended can give no table, so nothing waits for its jcmd."""
+        if now - task.of.process.seen > _PRINTING_SECONDS:
+            tools.kill_all()
+            if not task.of.has_table:
+                self._sampler.source.miss(
+                    *gaps.failed("jcmd", "jcmd had not answered when the JVM ended")
+                )
 
     def _failed(self, each: _Followed, tool: gaps.Tool, error: Exception) -> None:
         """A tool fails too if its process ends meanwhile, which is no news."""

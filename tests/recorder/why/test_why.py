@@ -115,6 +115,7 @@ SAME = {
     "python": "$PY -c 'import os, sys, marker; print(sys.argv, sys.path, sys.modules[\"sitecustomize\"].OWN); os.fork() or os._exit(0); 1 / 0' a",
     "own-memray": "$PY -c 'import memray\nwith memray.Tracker(\"own-%d.bin\" % id(memray)): print(1)'",
     "tracemalloc": "$PY -c 'import tracemalloc as t; t.start(); k = [str(i) for i in range(500000)]; print(t.get_traced_memory()[0] >> 22)'",
+    "sigwait": "$PY -c 'import os, signal as s; s.pthread_sigmask(s.SIG_BLOCK, [15]); os.kill(os.getpid(), 15); __import__(\"time\").sleep(0.3); print(s.sigwait([15]))'",
     "node": "node -e 'k = []; for (let i = 0; i < 2e6; i++) k.push({i}); console.log(process.execArgv.length); process.exit(3)'",
     "node-throws": "node -e 'k = []; for (let i = 0; i < 2e6; i++) k.push({i}); throw 1'",
 }
@@ -177,6 +178,19 @@ def test_innocent_code_is_not_named(job, innocent):
     assert f"`{innocent}`" not in report.headline
 
 
+@slow
+@long
+def test_a_full_capture_is_followed_by_a_new_one():
+    Path("app.py").write_text(
+        "import glob, os\nfolder = os.environ['HOSTFORENSICS_WHY'].partition(':')[2]\n"
+        "first = glob.glob(folder + '/*.bin')\n"
+        "while glob.glob(folder + '/*.bin') in (first, []):\n    for n in range(100000): bytes(600 + n % 99)\n"
+        + SPIKE
+    )
+    done, report = why("$PY app.py")
+    assert (done.returncode, first_place(report)[0]) == (0, "load_table")
+
+
 @pytest.fixture
 def _a_jvm():
     need("javac", "jcmd")
@@ -202,7 +216,7 @@ def test_a_running_jvm_gives_its_classes():
 @pytest.mark.parametrize(
     ("jcmd", "option", "why_not"),
     [
-        ("exec sleep 600", "", "jcmd gave no answer within 15 s"),
+        ("exec sleep 600", "", "jcmd had not answered when the JVM ended"),
         ("echo zqOUTPUTzq; exit 1", "", "jcmd ended with status 1"),
         (None, "-XX:+DisableAttachMechanism", "does not show that jcmd may attach"),
         (None, "-Xrs", "does not show that jcmd may attach"),

@@ -5,11 +5,12 @@ pools instead, and a new pool goes to whichever line finds the old ones full, wh
 one that keeps its objects. Tracing them all costs several times the CPU. So while the process
 grows, a thread sends them to calloc for a moment now and then. memray follows that sample to its
 end like any other block.
+
+Functions are imported by name, since gevent replaces them in their modules later.
 """
 
 from __future__ import annotations
 
-import _thread
 import atexit
 import contextlib
 import ctypes
@@ -19,6 +20,9 @@ import resource
 import sys
 import warnings
 import zlib
+from _thread import allocate_lock, start_new_thread
+from collections.abc import Callable
+from signal import SIG_BLOCK, SIG_SETMASK, pthread_sigmask, valid_signals
 from time import monotonic, sleep, time_ns
 from typing import Any
 
@@ -71,6 +75,15 @@ def _private_bytes() -> int:
     return (resident - shared) * resource.getpagesize()
 
 
+def _start_thread(body: Callable[[], None]) -> None:
+    """Start a thread that takes no signal. The job may block one in order to wait for it."""
+    mask = pthread_sigmask(SIG_BLOCK, valid_signals())
+    try:
+        start_new_thread(body, ())
+    finally:
+        pthread_sigmask(SIG_SETMASK, mask)
+
+
 class _Tracking:
     """memray's tracker, and the thread that tends it."""
 
@@ -81,9 +94,7 @@ class _Tracking:
         self._make, self._destination = memray.Tracker, memray.FileDestination
         self._tracker: Any = None
         self._path = ""
-        self._lock, self._windows = _thread.allocate_lock(), _Windows()
-        # gevent replaces this function later.
-        self._start_thread = _thread.start_new_thread
+        self._lock, self._windows = allocate_lock(), _Windows()
         stop = self._stop
 
         class Tracker(memray.Tracker):
@@ -100,7 +111,7 @@ class _Tracking:
         if not self._has_room():
             return
         # Making one imports `site`, whose lock this thread holds.
-        tracker, started = self._new_tracker(), _thread.allocate_lock()
+        tracker, started = self._new_tracker(), allocate_lock()
 
         def enter_and_tend() -> None:
             with contextlib.suppress(Exception):
@@ -109,7 +120,7 @@ class _Tracking:
             self._tend()
 
         started.acquire()
-        self._start_thread(enter_and_tend, ())
+        _start_thread(enter_and_tend)
         started.acquire(timeout=_START_SECONDS)
         atexit.register(self._stop)
         os.register_at_fork(after_in_child=self._after_fork)
@@ -144,12 +155,12 @@ class _Tracking:
             self._close()
 
     def _after_fork(self) -> None:
-        self._lock = _thread.allocate_lock()
+        self._lock = allocate_lock()
         self._windows.close()
         if self._tracker:
             self._path = f"{self._path.rpartition('.bin')[0]}.bin.{os.getpid()}"
             with contextlib.suppress(RuntimeError):
-                self._start_thread(self._tend, ())
+                _start_thread(self._tend)
 
     def _tend(self) -> None:
         with contextlib.suppress(Exception):
@@ -196,9 +207,11 @@ class _Windows:
         calloc = ctypes.cast(self._api.PyMem_RawCalloc, ctypes.c_void_p).value
         self._open = _Allocator(1, calloc, raw.calloc, self._usual.realloc, self._usual.free)
         # Only pymalloc, with no hook around it, is known to free what it did not allocate.
-        is_chosen = os.environ.get("PYTHONMALLOC", "pymalloc") not in ("", "default", "pymalloc")
-        is_hooked = self._usual.ctx or raw.ctx
-        self._is_safe = not (is_chosen or is_hooked or "t" in sys.abiflags)
+        self._is_safe = False
+        with contextlib.suppress(AttributeError):
+            name = self._api._PyMem_GetCurrentAllocatorName
+            name.restype = ctypes.c_char_p
+            self._is_safe = name() == b"pymalloc"
         self._jobs_switch_seconds: float | None = None
         self._own_switch_seconds = 0.0
 
