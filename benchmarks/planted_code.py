@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.kernel import guest, why_libraries
 from tests.support import newest, planted_code
-from tests.support.run import report_of, shell
+from tests.support.run import UNUSUAL_PIDS, report_of, shell
 
 
 def in_guest(seed):
@@ -36,7 +36,8 @@ def record(seed, folder):
         (folder / "program.json").write_text(json.dumps([program.command, program.limit_mib]))
         guest.run("why.until_killed", folder, runtimes=True, seconds=600, mib=1536)
     else:
-        shell(f"cd {folder}/job; $HF collect --why -o ../run.zip -- {shlex.join(program.command)}")
+        collect = f"$HF collect --why -o ../run.zip -- {shlex.join(program.command)}"
+        shell(f"{UNUSUAL_PIDS}cd {folder}/job; {collect}")
     return program
 
 

@@ -18,6 +18,8 @@ MIB, GIB = 1 << 20, 1 << 30
 REPOSITORY = Path(__file__).resolve().parents[2]
 SAMPLES = REPOSITORY / "samples"
 HOSTFORENSICS = [sys.executable, "-m", "hostforensics"]
+# JVMs name their files in /tmp by their pids, which two namespaces would both start from 1.
+UNUSUAL_PIDS = f"for _ in $(seq {100 + 7 * (os.getpid() % 150)}); do (:); done; "
 
 
 def need(*tools):

@@ -4,9 +4,15 @@ from hostforensics.util.units import MIB
 
 # A step is this share of the size, and at least these bytes.
 _STEP_SHARE, _STEP_BYTES = 0.2, 8 * MIB
+_LEAP_FACTOR, _LEAP_BYTES = 1.4, 28 * MIB
 # A slow leak on a large base would take too long for that. After this share of the process's age,
 # and at least so many seconds, this much will do.
 _WAIT_SHARE, _WAIT_SECONDS, _SLOW_STEP_BYTES = 1 / 8, 1.0, 4 * MIB
+
+
+def is_leap(before: int, size: int) -> bool:
+    """Say whether a size has grown so much that its table should not wait."""
+    return size >= _LEAP_FACTOR * before + _LEAP_BYTES
 
 
 def step_bytes(size: int) -> float:

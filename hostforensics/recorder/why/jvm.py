@@ -11,14 +11,15 @@ from hostforensics.domain import heaps
 from hostforensics.parsers import class_histogram
 from hostforensics.parsers.procfs import pid_status, smaps
 from hostforensics.recorder.why import tools
-from hostforensics.recorder.why.growth_steps import GrowthSteps, step_bytes
+from hostforensics.recorder.why.growth_steps import GrowthSteps, is_leap, step_bytes
 from hostforensics.records.composition import Heap
 from hostforensics.records.profiles import MOST_PLACES, Place
 
 # jcmd is a JVM too, and starts slowly on a host that is short of CPU.
 _JCMD_SECONDS = 60
 _SMALL_JVM = ("-J-Xmx32m", "-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1")
-_COUNTERS_SECONDS = 0.1
+NOT_ATTACHABLE = "the JVM does not show that jcmd may attach to it"
+_COUNTERS_SECONDS = 0.05
 # Near its cap, this share of the cap is a step.
 _NEAR_STEP_SHARE = 0.03
 # The program's own classes are small beside the arrays that they hold, so a few are always listed.
@@ -30,25 +31,28 @@ class Jvm:
 
     def __init__(self, source: Source, process: JobProcess, now: float) -> None:
         self._source, self._process = source, process
+        self._began = now
         self._counters_file: bytes | None = None
         self._heap, self._read_at = Heap("jvm"), -_COUNTERS_SECONDS
         # The live objects had hardly grown at the last table.
         self._live_bytes, self.was_garbage = 0, False
-        # One that is just starting has not mapped its counters yet.
-        self._tries_left = 10
+        self._searches = self._retained_at_table = 0
         self._retained = GrowthSteps(now)
 
-    def has_heap_grown(self, now: float) -> bool:
-        """Read its counters, and say whether what has outlived its collections rose by a step."""
+    def read_counters(self, now: float) -> None:
+        """Bring its heap's figures up to date. They stay as they were once it has removed them."""
         if now - self._read_at >= _COUNTERS_SECONDS:
-            if not self._counters_file and self._tries_left:
-                self._tries_left -= 1
+            # One that is just starting has not mapped its counters yet, and some never do.
+            if not self._counters_file and now - self._began >= 2**self._searches / 20:
+                self._searches += 1
                 found = smaps.mappings(self._process.read("smaps") or b"")
                 self._counters_file = smaps.counters_file(found)
             self._read_at = now
-            self._heap = address_space.jvm_heap(
-                self._source, self._process.pid, self._counters_file
-            )
+            heap = address_space.jvm_heap(self._source, self._process.pid, self._counters_file)
+            self._heap = heap if heap.limit_bytes else self._heap
+
+    def has_heap_grown(self, now: float) -> bool:
+        """Say whether what has outlived its collections has risen by a step."""
         retained, cap = self._heap.retained_bytes or 0, self._heap.limit_bytes or 0
         is_near = retained >= heaps.NEAR_SHARE * cap > 0
         has_risen = is_near and retained >= self._retained.size + _NEAR_STEP_SHARE * cap
@@ -63,16 +67,22 @@ class Jvm:
         self._live_bytes = live_bytes
 
     @property
-    def is_starting(self) -> bool:
-        """Whether it may yet show that jcmd can attach."""
-        return not self._heap.is_attachable and not self._counters_file and self._tries_left > 0
+    def has_heap_leapt(self) -> bool:
+        """Whether what has outlived its collections is far above that of the last table."""
+        return is_leap(
+            max(self._live_bytes, self._retained_at_table), self._heap.retained_bytes or 0
+        )
+
+    @property
+    def is_attachable(self) -> bool:
+        """Whether its counters say so. jcmd asks by SIGQUIT, of which another JVM may die."""
+        return self._heap.is_attachable
 
     def jcmd(self, now: float) -> str:
         """Return the jcmd to ask with, and note that a table is taken."""
-        # jcmd asks by SIGQUIT. A JVM that does not expect that dies, or prints all its threads.
-        caught = pid_status.signals(self._process.read("status"), b"SigCgt")
-        if not (self._heap.is_attachable and signal.SIGQUIT in caught):
-            raise tools.ToolFailed("the JVM does not show that jcmd may attach to it")
+        if signal.SIGQUIT not in pid_status.signals(self._process.read("status"), b"SigCgt"):
+            raise tools.ToolFailed(NOT_ATTACHABLE)
+        self._retained_at_table = self._heap.retained_bytes or 0
         self._retained.taken(now, self._heap.retained_bytes or 0)
         beside = os.path.join(os.path.dirname(self._process.link("exe") or "/"), "jcmd")
         # Another user's process could name any program here.

@@ -16,7 +16,7 @@ from hostforensics.collectors.job.process import JobProcess
 from hostforensics.collectors.job.sampler import JobSampler
 from hostforensics.recorder.channel import Channel
 from hostforensics.recorder.why import gaps, jvm, preloaded, python_stacks, tools
-from hostforensics.recorder.why.growth_steps import GrowthSteps
+from hostforensics.recorder.why.growth_steps import GrowthSteps, is_leap
 from hostforensics.records.base import Missing
 from hostforensics.records.profiles import Profile
 from hostforensics.util.token_bucket import TokenBucket
@@ -37,8 +37,6 @@ _JVM_BYTES = 48 * MIB
 _TOOL_SHARE, _TOOL_CREDIT_SECONDS = 0.1, 1.5
 # A capture is read at the end anyway, and sooner only in case the recorder dies too.
 _CAPTURE_WEIGHT = 3
-# A JVM that has grown by this factor since its last table does not wait for that.
-_URGENT_FACTOR = 1.4
 # Of the processes that have ended and are still to be read, the largest are kept.
 _MOST_ENDED = 16
 # Captures that could not be read in time go too.
@@ -70,8 +68,9 @@ class _Followed:
     @property
     def is_urgent(self) -> bool:
         """A capture can be read after a kill, but a JVM has to be asked before."""
-        is_asked = self.java and self.failures < _MOST_FAILURES and not self.java.is_starting
-        return bool(is_asked and self.peak >= _URGENT_FACTOR * self.steps.size + _LEAST_BYTES)
+        if not (self.java and self.java.is_attachable and self.failures < _MOST_FAILURES):
+            return False
+        return self.java.has_heap_leapt or is_leap(self.steps.size, self.peak)
 
     @property
     def has_capture(self) -> bool:
@@ -128,11 +127,16 @@ class Loop:
             self._open_files()
             yield from self._node_tables()
         self._ended += [self._followed.pop(each.pid) for each in sampler.gone]
+        for each in (*self._ended, *(self._followed.values() if is_last else ())):
+            if each.java and not (each.java.is_attachable or each.has_table):
+                sampler.source.miss(*gaps.failed("jcmd", jvm.NOT_ATTACHABLE))
         self._follow_new(now)
         for each in self._followed.values():
             each.peak = max(each.peak, each.process.size + each.process.swap)
             if not each.is_looked_into and each.peak >= each.least:
                 self._look_into(each, now)
+            if each.java:
+                each.java.read_counters(now)
             if each.bursts and not is_last:
                 yield from self._stack(each, each.bursts, now)
         if self._task and self._task.work.done():
@@ -258,11 +262,13 @@ class Loop:
         if not (each.java or each.has_capture) or each.failures >= _MOST_FAILURES or each.is_done:
             return False
         # A capture that a new one has followed takes room until it has been read.
-        is_due = len(each.files) > 1 or (each.java and each.java.has_heap_grown(now))
-        if each.java and each.java.is_starting:
+        is_due = (
+            len(each.files) > 1 or each.is_urgent or (each.java and each.java.has_heap_grown(now))
+        )
+        if each.java and not each.java.is_attachable:
             return False
         if each.java and each.java.was_garbage:
-            return bool(is_due or is_last or each.is_urgent)
+            return bool(is_due or is_last)
         return bool(
             is_due or (each.peak >= each.least and (is_last or each.steps.is_due(now, each.peak)))
         )

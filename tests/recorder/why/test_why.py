@@ -10,7 +10,17 @@ from pathlib import Path
 import pytest
 
 from tests.support import planted_code
-from tests.support.run import MIB, assert_refused, cli, ids, missing, need, report_of, shell
+from tests.support.run import (
+    MIB,
+    UNUSUAL_PIDS,
+    assert_refused,
+    cli,
+    ids,
+    missing,
+    need,
+    report_of,
+    shell,
+)
 
 slow, long = pytest.mark.slow, pytest.mark.long
 SPIKE = """\
@@ -45,7 +55,7 @@ def _profiles_stay_here(tmp_path, monkeypatch):
 
 
 def why(job, options=""):
-    done = shell(f"$HF collect --no-gpu --why {options} -o run.zip -- {job}")
+    done = shell(f"{UNUSUAL_PIDS}$HF collect --no-gpu --why {options} -o run.zip -- {job}")
     return done, report_of("run.zip")
 
 
@@ -201,10 +211,13 @@ def _a_jvm():
 @slow
 @pytest.mark.usefixtures("_a_jvm")
 def test_a_running_jvm_gives_its_classes():
-    done = shell("""
+    done = shell(
+        UNUSUAL_PIDS
+        + """
         java -Xmx600m Holder & await '[ -e loaded ]'
         $HF collect --no-gpu --why --pid $! -o run.zip > /dev/null; wait $!
-    """)
+    """
+    )
     report = report_of("run.zip")
     assert (done.stdout, report.allocations[0].type) == ("done\n", "long[]")
     assert "`Holder$Session`" in " ".join(e for each in report.findings for e in each.evidence)
@@ -226,7 +239,9 @@ def test_a_profiler_that_fails_costs_only_the_table(jcmd, option, why_not):
     if jcmd:
         Path("jcmd").write_text(f"#!/bin/sh\n{jcmd}\n")
         Path("jcmd").chmod(0o755)
-    done = shell(f"PATH=$PWD:$PATH $HF collect --no-gpu --why -o run.zip -- java {option} Holder")
+    done = shell(
+        f"{UNUSUAL_PIDS}PATH=$PWD:$PATH $HF collect --no-gpu --why -o run.zip -- java {option} Holder"
+    )
     report = report_of("run.zip")
     assert (done.returncode, done.stdout, report.allocations) == (0, "done\n", [])
     assert why_not in missing(report) and "zqOUTPUTzq" not in missing(report)
