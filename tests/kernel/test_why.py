@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.long]
 def test_as_an_ordinary_user_under_yama(boot, tmp_path):
     why_libraries.copy_to(tmp_path)
     guest = boot("why.as_an_ordinary_user", seconds=600)
-    assert guest.truth["statuses"] == {"killed": 137, "stacks": 0, "refused": 0, "attached": 0}
+    assert guest.truth["statuses"] == {"killed": -9, "stacks": 0, "refused": 0, "attached": 0}
     killed = guest.report("killed.zip")
     assert (killed.verdict.ran_out, "`remember` (leak.py:5)" in killed.headline) == ("cgroup", True)
     pid = killed.kills[0].victim.pid

@@ -13,8 +13,16 @@ WHAT = "the code that allocated"
 _RESTART = "Start it under `hostforensics collect --why -- COMMAND`."
 _ATTACHED = "its profiler has to start with it, and --pid attaches later"
 UNREADABLE: Gap = WHAT, "the process is another user's", "Run collect as that user, or as root."
+NO_ROOM: Gap = (
+    f"{WHAT}, near the limit",
+    "the recorder's cgroup had too little room for the profiler's tool",
+    "Run collect outside the job's limit.",
+)
 _FAILED: dict[Tool, tuple[str, str]] = {
-    "memray": ("the Python code that allocated", "Upgrade memray in the job's Python."),
+    "memray": (
+        "the Python code that allocated",
+        "See whether `memray run` works in the job's Python.",
+    ),
     "jcmd": (
         "the JVM's classes",
         "It takes a JDK's jcmd in PATH, run by the JVM's user or by root, and a JVM with its"
@@ -55,6 +63,8 @@ def without_memray(folder: str | None) -> Gap:
     if python := next((each for each in preloaded.pythons(folder) if each.lacks_memray), None):
         line = f"{os.path.basename(python.executable)} -m pip install memray"
         return what, "the job's Python has no memray", f"Install it there: `{line}`."
+    if error := next((each.error for each in preloaded.pythons(folder) if each.error), None):
+        return what, f"memray did not start, with a {error}", _FAILED["memray"][1]
     return (
         what,
         "memray did not start: Python ignored PYTHONPATH, or its capture could not be written",

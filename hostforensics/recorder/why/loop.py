@@ -244,6 +244,8 @@ class Loop:
         due = [each for each in self._followed.values() if self._is_due(each, now, is_last)]
         for each in sorted(due or self._ended, key=lambda each: each.steps.size - each.peak):
             if not (tools.has_room() or (is_last and not self._followed)):
+                if (each.java or is_last) and not each.has_table:
+                    self._sampler.source.miss(*gaps.NO_ROOM)
                 return
             each.steps.taken(now, each.peak)
             each.is_done = is_last or not each.process.is_alive
@@ -259,19 +261,16 @@ class Loop:
             return
 
     def _is_due(self, each: _Followed, now: float, is_last: bool) -> bool:
-        if not (each.java or each.has_capture) or each.failures >= _MOST_FAILURES or each.is_done:
+        has_given_up = each.failures >= _MOST_FAILURES and not (is_last and each.has_capture)
+        if not (each.java or each.has_capture) or has_given_up or each.is_done:
             return False
         # A capture that a new one has followed takes room until it has been read.
-        is_due = (
-            len(each.files) > 1 or each.is_urgent or (each.java and each.java.has_heap_grown(now))
-        )
-        if each.java and not each.java.is_attachable:
-            return False
-        if each.java and each.java.was_garbage:
-            return bool(is_due or is_last)
-        return bool(
-            is_due or (each.peak >= each.least and (is_last or each.steps.is_due(now, each.peak)))
-        )
+        is_due = len(each.files) > 1 or (is_last and each.peak >= each.least)
+        has_grown = each.peak >= each.least and each.steps.is_due(now, each.peak)
+        if not (java := each.java):
+            return is_due or has_grown
+        has_grown = java.has_heap_grown(now) or (has_grown and not java.was_garbage)
+        return java.is_attachable and (is_due or has_grown or each.is_urgent)
 
     def _histogram(self, jcmd: str, process: JobProcess) -> list[Profile]:
         table = jvm.histogram(jcmd, process.pid)
@@ -314,7 +313,8 @@ class Loop:
         is_hopeless = isinstance(error, tools.ToolStuck)
         each.failures += _MOST_FAILURES if is_hopeless else 1
         is_alive = bool(each.process.read_statm())
-        if is_hopeless or (not each.has_table and (is_alive or tool == "memray")):
+        # A capture is read once more at the end.
+        if each.is_done if tool == "memray" else is_hopeless or (is_alive and not each.has_table):
             why = (
                 str(error)
                 if isinstance(error, tools.ToolFailed)

@@ -25,6 +25,8 @@ class Python(msgspec.Struct):
     executable: str
     path: list[str]
     lacks_memray: bool = False
+    # The type of the exception with which memray did not start.
+    error: str | None = None
     added_bytes: int = 0
 
 

@@ -1,5 +1,6 @@
 """Real processes that leak, copy their parent or die at their heap's cap, with no profiler."""
 
+import re
 import time
 from pathlib import Path
 
@@ -79,3 +80,28 @@ def test_a_watched_process_that_ends_with_room(script, status):
     told = {0: "exited with status 0", 143: "was ended by SIGTERM"}[status]
     assert told in report.headline or "not known" in finding(report, "process-ended").evidence[0]
     assert report.sizing.peak_bytes < 20 * MIB
+
+
+@pytest.mark.long
+def test_the_flight_recorder_seals_a_lasting_leak_once_and_gives_its_heaps_time():
+    """An array of 27,000 small integers takes 216 kB, so that is 12.4 MiB a minute."""
+    need("node")
+    leak = "k = []; setInterval(() => k.push(new Array(27000).fill(1)), 1000)"
+    done = shell(
+        f"""
+        node --max-old-space-size=400 -e '{leak}' & echo $! > pid
+        $HF collect --no-gpu --keep 1h -o flight --textfile m.prom {HOOK} & recorder=$!
+        sleep 400; cp m.prom metrics; kill $recorder; wait $recorder
+        """,
+        timeout=600,
+    )
+    (bundle,) = Path("flight").glob("*-leak.zip")
+    assert Path("hook").read_text() == f"leak {Path('pid').read_text()}", done.stderr
+    report = report_of(bundle)
+    growth = next(each for each in report.growth if each.kind == "process")
+    assert ("likely-leak" in ids(report), growth.nearest_limit) == (True, "heap")
+    assert growth.seconds_until_full == pytest.approx(400 * MIB / 216000 - 400, rel=0.25)
+    (seconds,) = re.findall(
+        r'until_full_seconds{name="node.*heap"} (\d+)', Path("metrics").read_text()
+    )
+    assert int(seconds) == pytest.approx(growth.seconds_until_full, rel=0.15)

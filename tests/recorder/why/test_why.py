@@ -169,9 +169,9 @@ def test_without_memray_stacks_name_a_spike_and_never_a_slow_leak():
     [
         # Each dict that it keeps comes from a free list, which the parser has filled.
         (
-            "$PY -c 'import json, time\nkept, end = [], time.time() + 6\n"
+            "$PY -c 'import json\nkept = []\n"
             'def parse(): json.loads("[" + "{},[]," * 300 + "0]")\n'
-            "while time.time() < end: parse(); kept.extend({} for _ in range(9))'",
+            "for _ in range(100000): parse(); kept.extend({} for _ in range(9))'",
             "parse",
         ),
         (
@@ -199,6 +199,18 @@ def test_a_full_capture_is_followed_by_a_new_one():
     )
     done, report = why("$PY app.py")
     assert (done.returncode, first_place(report)[0]) == (0, "load_table")
+
+
+@slow
+@long
+def test_one_slow_call_that_keeps_the_gil_is_named():
+    """No window can open meanwhile, and its pools come too slowly to be a burst."""
+    Path("app.py").write_text(
+        "import itertools\ndef load():\n"
+        "    return list(map(hex, map(sum, itertools.repeat(range(150), 1500000))))\n"
+        "kept = load()\n"
+    )
+    assert first_place(why("$PY app.py")[1]) == ("load", "app.py", 3)
 
 
 @pytest.fixture

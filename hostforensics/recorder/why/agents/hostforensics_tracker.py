@@ -36,6 +36,7 @@ _WINDOW_SECONDS, _SWITCH_SECONDS, _BETWEEN_SECONDS = 0.0002, 0.0003, 0.02
 _GROWING_SECONDS, _GROWN_BYTES = 20, 256 << 10
 # Each table costs a reading of the whole file, so one of this size is followed by a new one.
 _LARGEST_FILE_BYTES = 128 << 20
+_BEAT_BYTES = 4096
 _CHECK_SECONDS, _START_SECONDS = 0.1, 5
 
 
@@ -61,6 +62,8 @@ def start() -> None:
         facts["added_bytes"] = _private_bytes() - before
     except ImportError:
         facts["lacks_memray"] = True
+    except Exception as error:
+        facts["error"] = type(error).__name__
     with open(f"{python}.{os.getpid()}.new", "w") as file:
         json.dump(facts, file)
     os.rename(file.name, f"{python}.json")
@@ -116,8 +119,7 @@ class _Tracking:
         def enter_and_tend() -> None:
             with contextlib.suppress(Exception):
                 self._enter(tracker)
-            started.release()
-            self._tend()
+            self._tend(started.release)
 
         started.acquire()
         _start_thread(enter_and_tend)
@@ -136,9 +138,16 @@ class _Tracking:
     def _new_tracker(self) -> Any:
         self._path = f"{self._python}-{time_ns()}-{os.getpid()}.bin"
         file = self._destination(self._path, compress_on_exit=False)
-        return self._make(
-            destination=file, follow_fork=True, memory_interval_ms=_SNAPSHOT_MILLISECONDS
-        )
+        # memray fails on a home folder that it may not read, as after a change of user.
+        site: Any = sys.modules["site"]
+        own = site.getusersitepackages()
+        site.USER_SITE = own if own and os.path.exists(own) else self._python
+        try:
+            return self._make(
+                destination=file, follow_fork=True, memory_interval_ms=_SNAPSHOT_MILLISECONDS
+            )
+        finally:
+            site.USER_SITE = own
 
     def _enter(self, tracker: Any) -> None:
         tracker.__enter__()
@@ -162,7 +171,9 @@ class _Tracking:
             with contextlib.suppress(RuntimeError):
                 _start_thread(self._tend)
 
-    def _tend(self) -> None:
+    def _tend(self, let_job_start: Callable[[], None] = lambda: None) -> None:
+        self._heartbeat()
+        let_job_start()
         with contextlib.suppress(Exception):
             largest, grew_at = 0, 0.0
             while self._tracker:
@@ -174,6 +185,7 @@ class _Tracking:
                     self._windows.close()
                     sleep(_CHECK_SECONDS)
                 self._check()
+                self._heartbeat()
         self._stop()
         with contextlib.suppress(OSError):
             if not self._has_recorder():
@@ -181,6 +193,10 @@ class _Tracking:
 
     def _has_recorder(self) -> bool:
         return os.path.exists(f"/proc/{self._recorder}")
+
+    def _heartbeat(self) -> None:
+        """Replace a block. One that lives long tells the reader that the job kept the GIL."""
+        self._beat = bytearray(_BEAT_BYTES)
 
     def _check(self) -> None:
         """Raise OSError once the recorder is gone, or its folder."""

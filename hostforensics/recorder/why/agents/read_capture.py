@@ -21,9 +21,10 @@ _INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 # The sizes of Python's pools, before 3.10 and since. A sample's objects are at most half the last.
 _POOL_BYTES, _SAMPLED_BYTES = (256 << 10, 1 << 20), 1024
-# A line that takes so many bytes of pools between two snapshots fills them itself. Unless a sample
-# of this share was taken meanwhile, it did so in one call that kept the GIL, such as json.loads.
-_BURST_BYTES, _SAMPLED_SHARE = 4 << 20, 0.002
+# A line that takes so many bytes of pools between two snapshots fills them itself, and so does one
+# that keeps the GIL for this many snapshots, as json.loads can. With a sample of this share from
+# that time, the sample decides.
+_BURST_BYTES, _HELD_SNAPSHOTS, _SAMPLED_SHARE = 4 << 20, 8, 0.002
 # Python keeps some dead dicts, lists, floats and tuples for reuse, unseen by any allocator. So a
 # line that only makes garbage seems to keep what another line took from there. A line is believed
 # if it kept this share of its objects, or this many at once, which is more than those lists hold.
@@ -109,8 +110,13 @@ def _with_bursts(blocks: list[_Blocks]) -> list[_Blocks]:
     """Return the blocks, with each pool that no sample speaks for at the line that took it."""
     bursts = collections.defaultdict(list)
     sampled: collections.Counter[int] = collections.Counter()
+    beats = (e for e in blocks if e.innermost and e.innermost.function == "_heartbeat")
+    # The tracker's thread beats every third snapshot, for as long as it gets the GIL.
+    held = {
+        n for e in beats if e.end - e.first >= _HELD_SNAPSHOTS for n in range(e.first + 3, e.end)
+    }
     for each in blocks:
-        if each.kind == "pooled" and each.size >= _BURST_BYTES:
+        if each.kind == "pooled" and (each.size >= _BURST_BYTES or each.first in held):
             bursts[each.place].append(each)
         elif each.kind == "sampled":
             sampled[each.first] += each.size
