@@ -28,7 +28,7 @@ def why_cost():
     collect = [*HOSTFORENSICS, "collect", "--force", "--no-gpu", "-o", "run.zip"]
     for name, job in _jobs():
         alone, without, profiled = costs(
-            job, [*collect, "--", *job], [*collect, "--why", "--", *job], runs=5
+            job, [*collect, "--", *job], [*collect, "--why", "--", *job], runs=3
         )
         added = profiled.cpu_seconds - without.cpu_seconds
         detail = f"{added:.1f} s more for a job of {alone.cpu_seconds:.1f} s"

@@ -230,7 +230,7 @@ def test_leaks_in_node(kept, part):
 def test_a_leak_in_malloc_in_python():
     code = "import time\nall = []\nfor _ in range(60): all += [bytes(9000) + b'x' for _ in range(200)]; time.sleep(0.05)"
     found = finding(record(python(code)), "grew-inside")
-    assert "malloc's heap" in found.title and "memray" in found.advice
+    assert "malloc's heap" in found.title and "collect --why" in found.advice
 
 
 FOUND_LATE = """

@@ -12,6 +12,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from statistics import median_low
 from typing import Any, NamedTuple
 
 _LIBRARY = re.compile(
@@ -30,7 +31,7 @@ _BURST_BYTES, _HELD_SNAPSHOTS, _SAMPLED_SHARE = 4 << 20, 8, 0.002
 # if it kept this share of its objects, or this many at once, which is more than those lists hold.
 _KEPT_SHARE, _KEPT_AT_ONCE = 0.1, 500
 # What lives through no more snapshots than this is garbage on its way.
-_KEPT_SNAPSHOTS = 2
+_KEPT_SNAPSHOTS = 10
 # If the lines that are believed have this share of the sample, they are its keepers.
 _BELIEVED_SHARE = 0.3
 _MOST_TABLES, _MOST_PLACES, _MOST_COUNTED = 16, 12, 1000
@@ -145,8 +146,9 @@ def _without_reuse(blocks: list[_Blocks], capture: str) -> list[_Blocks]:
     doubted = {
         key
         for key, group in kept.items()
-        if (count := sum(each.objects for each in group)) < _KEPT_AT_ONCE * len(group)
-        and count < _KEPT_SHARE * (made.get(key[1], 0) if key[1] else 0)
+        if median_low(each.objects for each in group) < _KEPT_AT_ONCE
+        and sum(each.objects for each in group)
+        < _KEPT_SHARE * (made.get(key[1], 0) if key[1] else 0)
     }
     sizes = {key: sum(each.size for each in group) for key, group in kept.items()}
     believed = max((size for key, size in sizes.items() if key not in doubted), default=0)
