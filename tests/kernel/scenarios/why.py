@@ -61,7 +61,12 @@ def until_killed():
     command, limit = json.loads(Path("/exchange/program.json").read_text())
     # gunicorn's two workers each load what the one program does.
     limit += (limit - 120) // 2 * ("gunicorn" in command[-1]) + 60 * ("gunicorn" in command[-1])
-    record("run", ["--why"], under(container("a", limit=limit), command))
+    # At its limit, a program can thrash on its own code for long before it is killed.
+    record(
+        "run",
+        ["--why"],
+        ["timeout", "-s", "KILL", "180", *under(container("a", limit=limit), command)],
+    )
 
 
 def as_an_ordinary_user():
