@@ -54,10 +54,7 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     found = verdict.of(measures)
     prescribed = cures.of(measures, found.diagnoses)
     words = {id(each): each.words() for each in found.diagnoses}
-    findings = [
-        _finding(each, words[id(each)], prescribed, measures.huge_page_mode)
-        for each in found.diagnoses
-    ]
+    findings = [_finding(each, words[id(each)], prescribed) for each in found.diagnoses]
     sizing = _sizing(measures, prescribed)
     report = Report(
         schema_version=SCHEMA_VERSION,
@@ -109,12 +106,10 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     return report
 
 
-def _finding(
-    diagnosis: Diagnosis, words: Words, prescribed: Cures, huge_pages: str | None
-) -> Finding:
+def _finding(diagnosis: Diagnosis, words: Words, prescribed: Cures) -> Finding:
     title, said, own = words
     if huge := culprit.inflated_bytes(diagnosis.sign.pool if diagnosis.sign else None):
-        said = [*said, f"{holders.huge_pages(huge)} {holders.without_huge_pages(huge_pages)}"]
+        said = [*said, f"{holders.huge_pages(huge)} {holders.WITHOUT_HUGE_PAGES}"]
     plans = prescribed.of(diagnosis)
     advice = cure_sentences.advice(plans, own)
     snippet = "\n".join(filter(None, map(cure_sentences.snippet, plans))) or None

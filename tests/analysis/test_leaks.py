@@ -108,7 +108,7 @@ def a_watched_process_ended_at_its_cgroups_limit(mib):
 @edge(60, 68, 100)
 def huge_pages_are_named(huge, mib):
     inside = Inside(40, other_bytes=mib * MIB, huge_bytes=huge * MIB)
-    return "transparent-huge-pages" in ids(grown(inside, inside))
+    return "transparent huge pages" in grown(inside, inside).inside[0].advice
 
 
 def test_growth_in_malloc_gets_the_rerun_and_a_start_up_is_no_growth():

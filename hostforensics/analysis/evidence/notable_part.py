@@ -1,5 +1,6 @@
 """Which part of a large process is the one to look at?"""
 
+from hostforensics.analysis.culprit import HUGE_SHARE
 from hostforensics.analysis.measures import process_parts
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.process_parts import Split
@@ -8,6 +9,8 @@ from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import MIB
 
 _MOST_PROCESSES = 10
+# Less than this in transparent huge pages is not worth another run.
+_HUGE_BYTES = 64 * MIB
 # Less growth than this is any program's warming up.
 _NOTABLE_BYTES = 16 * MIB
 # A JVM's own code and records grow by less than this. More than that outside its heap counts for
@@ -31,6 +34,7 @@ def judged(measures: Measures, split: Split) -> ProcessInside:
     """Return a process at its largest reading."""
     first, last, growth = split.readings[0], split.largest, split.growth()
     added = last.inside.threads - first.inside.threads
+    huge = last.inside.huge_bytes - last.inside.heap_bytes
     return ProcessInside(
         pid=split.process.pid,
         name=split.process.name,
@@ -47,6 +51,7 @@ def judged(measures: Measures, split: Split) -> ProcessInside:
         heap=split.heap,
         language=last.inside.language,
         is_profiled=any(e.pid == split.process.pid for e in measures.recording.all(Profile)),
+        is_mostly_huge_pages=huge >= max(_HUGE_BYTES, HUGE_SHARE * last.total_bytes),
         huge_page_bytes=last.inside.huge_bytes,
     )
 

@@ -40,12 +40,6 @@ class Measures:
         return bool(paths) and "/" not in paths and not (host and host.view == "container")
 
     @property
-    def huge_page_mode(self) -> str | None:
-        """The host's setting for transparent huge pages, such as `always`."""
-        host = self.recording.host
-        return host.settings.get("transparent_hugepage") if host else None
-
-    @property
     def logs(self) -> list[Log]:
         """The input's own log, and any that was given beside it."""
         return list(filter(None, (self.recording.log, self.recording.other_log)))

@@ -16,6 +16,11 @@ _KINDS = {
     "protected-cache": "cache under a memory.min",
     "unaccounted": "memory that no process or counter shows",
 }
+WITHOUT_HUGE_PAGES = (
+    "To decide whether they inflate it, write madvise to"
+    " /sys/kernel/mm/transparent_hugepage/enabled, or never if it is that already, and run it"
+    " again."
+)
 _PROOFS: dict[Proof, str] = {
     "lasting": "",
     "namesakes": ", while its namesakes stayed as they were",
@@ -90,15 +95,6 @@ def huge_pages(count: int) -> str:
     return (
         f"{size(count)} was in transparent huge pages, which are resident whole however little of"
         " them is used."
-    )
-
-
-def without_huge_pages(setting: str | None) -> str:
-    """Return the rerun that decides whether they matter. Under madvise, the program asked."""
-    mode = "never" if setting == "madvise" else "madvise"
-    return (
-        f"To decide whether they inflate it, write {mode} to"
-        " /sys/kernel/mm/transparent_hugepage/enabled, run it again, and compare the peaks."
     )
 
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hostforensics.analysis.wording import remedies
+from hostforensics.analysis.wording import holders, remedies
 from hostforensics.records.report.processes import InsidePart, ProcessInside
 from hostforensics.util.units import plural, size
 
@@ -57,6 +57,13 @@ def with_advice(process: ProcessInside) -> ProcessInside:
 
 def advice(process: ProcessInside) -> str:
     """Return what to use next on the part that grew, or else on the largest."""
+    if not process.is_mostly_huge_pages:
+        return _for_part(process)
+    hint = f"{holders.huge_pages(process.huge_page_bytes)} {holders.WITHOUT_HUGE_PAGES}"
+    return f"{_for_part(process)} {hint}".strip()
+
+
+def _for_part(process: ProcessInside) -> str:
     part, pid = process.grew or process.largest_part, process.pid
     runtime = process.heap.runtime if process.heap else None
     why = "" if process.is_profiled else _WHY

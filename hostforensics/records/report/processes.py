@@ -43,6 +43,8 @@ class ProcessInside(Struct):
     is_profiled: bool = False
     # The anonymous memory, of any part, that is in transparent huge pages.
     huge_page_bytes: int = 0
+    # So much of it is, outside a runtime's dense heap, that they may inflate it.
+    is_mostly_huge_pages: bool = False
 
 
 class Process(Struct):
