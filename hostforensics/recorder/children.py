@@ -105,7 +105,7 @@ class Children:
                 elif ended[0] not in self.own.older:
                     self.orphans_rss_bytes = max(self.orphans_rss_bytes, ended[2].ru_maxrss << 10)
 
-    def has_strangers(self) -> bool:
+    def has_orphans(self) -> bool:
         """Say whether a child lives that we did not start, such as a daemon that the job left."""
         source = Source()
         others = (pid for pid in source.pids() if pid not in self._living)

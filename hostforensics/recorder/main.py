@@ -196,7 +196,7 @@ def _around_command(asked: Options) -> NoReturn:
     bundle = _seal_and_wait(claimed, job, children) if claimed else None
     children.wait(job.child)
     if profiler:
-        profiler.close(is_job_over=not children.has_strangers())
+        profiler.close(is_job_over=not children.has_orphans())
     ending = job.ending(0)
     assert ending
     # A job that we stopped has not done its work, even if it exits with 0.

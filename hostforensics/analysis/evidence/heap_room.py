@@ -16,7 +16,7 @@ _ROOM_SHARE = 0.75
 def add_outer(measures: Measures, heap: Pool, kind: str) -> None:
     """Give a heap its process and the pool around it, if the recorded job printed that message."""
     prints = job_output.prints_of(measures, kind)
-    heap.outer = around_job(measures, prints[-1].t) if prints else None
+    heap.outer = _around_job(measures, prints[-1].t) if prints else None
     if heap.outer:
         heap.used = heap.used or job_peak.of(measures).bytes
         heaps = process_parts.heaps(measures).items()
@@ -26,7 +26,7 @@ def add_outer(measures: Measures, heap: Pool, kind: str) -> None:
             heap.shares = [share_of(measures, process, heap.size or its.peak_bytes)]
 
 
-def around_job(measures: Measures, t: float) -> Pool | None:
+def _around_job(measures: Measures, t: float) -> Pool | None:
     """Return the pool in which the job had the least room at a moment."""
     if (found := room.at(measures, t)) is None:
         return None

@@ -109,8 +109,8 @@ class SteadyGrowth(Diagnosis):
         elif self.is_done:
             advice = (
                 "It was still growing when it ended, so no limit is given: a longer run would pass"
-                " it."
-                " If it gathers data by design, and every run ends there, size it from its peak."
+                " it. If it gathers data by design, and every run ends there, size it from its"
+                " peak."
             )
         elif self.sign:
             advice = "A job that gathers data by design looks the same."

@@ -28,8 +28,8 @@ _ARENA_BYTES = 64 * MIB
 _MMAP_AREA_BYTES = 256 * GIB
 # A thread's stack lies just above a guard: one page from glibc, and a few from the JVM.
 _LARGEST_GUARD_BYTES, _SMALLEST_STACK_BYTES = 64 * KIB, 64 * KIB
-# glibc 2.42 keeps the guard page inside the stack's mapping, so that neighbours merge. Linux 6.19
-# flags such a mapping, and before that only glibc's usual size shows it.
+# glibc 2.42 keeps the guard page inside the stack's mapping, so that neighbours merge. Newer
+# kernels flag such a mapping, and on others only glibc's usual size shows it.
 _GUARDED_STACK_BYTES = 8 * MIB + 4 * KIB
 # A JVM puts its heap below this address if it fits, so that pointers can be compressed.
 _COMPRESSED_HEAP_END = 32 * GIB

@@ -76,10 +76,10 @@ class Keeper:
 
     def alert(self, alert: Alert) -> None:
         """Note a death at a heap's cap, or a leak. One program's leak is sealed once in a run."""
-        if alert.reason == "heap-full" or (
-            alert.reason == "leak" and alert.name not in self._leakers
-        ):
-            self._leakers.update([alert.name] * (alert.reason == "leak"))
+        if alert.reason == "heap-full":
+            self._incidents.trigger(alert.t, alert.reason, alert.since)
+        elif alert.reason == "leak" and alert.name not in self._leakers:
+            self._leakers.add(alert.name)
             self._incidents.trigger(alert.t, alert.reason, alert.since)
 
     def close(self) -> None:
