@@ -136,5 +136,5 @@ def _summary(found: Found) -> tuple[str, Report | HostforensicsError]:
 
 def _is_a_recording(found: Found) -> bool:
     if isinstance(found.content, Recording):
-        return has_polls(found.content) and found.content.kind != "meminfo"
+        return has_polls(found.content) and found.content.kind not in ("meminfo", "sar")
     return found.name.lower().endswith(find_bundles.BUNDLE_ENDINGS)

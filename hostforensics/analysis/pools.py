@@ -7,7 +7,7 @@ from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.measures.leaks import Leak
 from hostforensics.analysis.measures.pod_usage import Use
 from hostforensics.records.report.kills import Holder
-from hostforensics.records.report.memory import ShmemHolder
+from hostforensics.records.report.memory import Memory, ShmemHolder
 from hostforensics.records.report.verdict import Certainty, RanOut
 from hostforensics.records.workload import Workload
 
@@ -44,8 +44,8 @@ class Share:
     # For shared memory, the part that is most of it. For huge pages, the unused bytes by size.
     shmem: ShmemHolder | None = None
     unused_huge_pages: dict[int, int] = dataclasses.field(default_factory=dict)
-    # For memory in no counter: whether a recording looked for its holder, and what was in swap.
-    was_searched: bool = False
+    # For memory in no counter: the poll at which its holder was looked for, and what was in swap.
+    searched: Memory | None = None
     swapped_bytes: int | None = None
 
     @classmethod

@@ -1,6 +1,6 @@
 """Takes a recording through the stages: measures, evidence, rules, verdict, cures and wording."""
 
-from hostforensics.analysis import culprit, cures, verdict
+from hostforensics.analysis import culprit, cures, history_section, verdict
 from hostforensics.analysis.cures import Cures, for_job
 from hostforensics.analysis.diagnosis import Diagnosis, Words
 from hostforensics.analysis.evidence import (
@@ -81,6 +81,7 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         gpu_events=events.of(measures),
         vgpu=[each.shown for each in vgpu_quotas.peaks(measures)],
         tests=per_test.table(measures),
+        previous_boot=history_section.previous_boot(measures),
     )
     if allocated := allocations.of(measures):
         report.allocations, report.profiling = allocated.rows, allocated.profiling
@@ -101,6 +102,8 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         report.timeline = timeline.of(measures, timeline_events.of(report, measures), subject)
         for series in report.timeline.cgroups:
             series.workload = measures.workloads.of(series.name)
+        is_of_past = recording.kind == "sar" or bool(found.lead and found.lead.is_past)
+        report.samples = history_section.samples(measures, report.kills, is_of_past)
         report.timeline.tests = per_test.spans(report.tests)
     report.headline = headline.of(report, found.diagnoses, coverage.blind_spots(measures))
     return report
@@ -148,7 +151,7 @@ def _source(recording: Recording) -> Source:
     source, host = Source(recording.kind), recording.host
     if len(recording.polls) and recording.timed:
         source.started, source.duration_seconds = recording.time(0), float(recording.t[-1])
-    if host and recording.kind != "meminfo":
+    if host and recording.kind not in ("meminfo", "sar"):
         source.label, source.kernel, source.cpus = host.label, host.kernel, host.cpus
         source.page_size, source.boot_id, source.view = host.page_size, host.boot_id, host.view
         source.cgroup_version, source.settings = host.cgroup_version, host.settings

@@ -10,6 +10,7 @@ from hostforensics.bundle.replay import Replay
 from hostforensics.parsers import registry
 from hostforensics.records.base import Missing
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
+from hostforensics.records.history import SarSample
 from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.poll import Poll
@@ -25,6 +26,7 @@ _ROOMY_STRIDE = 64
 _AROUND_POLLS, _MOST_PEAKS, _MOST_MOMENTS, _MOST_LINES, _MOST_TESTS = 30, 200, 100, 200_000, 200_000
 # Of a job's messages, its profiles and its use of limits, the first and the last say the most.
 _MOST_USES, _FEWEST_USES = 20_000, 40
+_MOST_SAR_SAMPLES = 3000
 
 
 class Thinner:
@@ -151,6 +153,7 @@ class Thinner:
         most |= dict.fromkeys(
             (LimitUse, Printed, Profile), max(_MOST_USES // squeeze**2, _FEWEST_USES)
         )
+        most[SarSample] = max(_MOST_SAR_SAMPLES // squeeze, _FEWEST_USES)
         note.lines_dropped, note.tests_dropped = (
             max(self._counts[kind] - most[kind], 0) for kind in (KernelLine, TestRun)
         )
@@ -182,6 +185,8 @@ class Thinner:
             elif kind is JobSample:
                 # The job's peak has a record of its own.
                 yield from [record] * (number % stride == 0 or number == self._counts[kind] - 1)
+            elif kind is SarSample:
+                yield from [record] * (self._counts[kind] - number <= most[kind])
             elif kind in most:
                 yield from (
                     [record]

@@ -223,8 +223,9 @@ def collect(
 ) -> None:
     """Record this host into a zip that is safe to attach to a public issue.
 
-    Alone, it takes three polls and prints the verdict. With a command, it
-    records until that ends, and exits with the command's status.
+    Alone, it takes three polls, reads the logs of the previous boot and
+    sysstat's history, and prints the verdict. With a command, it records
+    until that ends, and exits with the command's status.
     """
     asked = Options(
         command=command or [], output=output, force=force, max_size=max_size, textfile=textfile,
@@ -241,7 +242,7 @@ def collect(
     if stop_below is not None:
         asked.stop_below = shortage_options.threshold(stop_below, asked)
     if not any((asked.count, asked.command, asked.pid, asked.detach, asked.duration, asked.keep)):
-        asked.count = _PLAIN_POLLS
+        asked.count, asked.looks_back = _PLAIN_POLLS, True
     if asked.keep:
         asked.max_size = min(asked.max_size, asked.keep_size // _BUNDLES_IN_FOLDER)
     asked.tests = bool(asked.tests or asked.tests_log or asked.test_start)

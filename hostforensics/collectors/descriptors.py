@@ -4,13 +4,14 @@ Nothing that a descriptor points to is opened: opening a pipe or a GPU changes i
 files on a memory file system are examined, because `stat` hangs on a dead NFS or FUSE mount.
 """
 
+import functools
 import os
 import re
 import time
 
 from hostforensics.collectors.source import RUN_AS_ROOT, Source
 from hostforensics.collectors.tmpfs import Tmpfs
-from hostforensics.parsers import kernel_tables
+from hostforensics.parsers import bpf_fdinfo, kernel_tables
 from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.procfs.pid_status import Status
 from hostforensics.records.scan import DescriptorScan, OpenCounts, SharedObject
@@ -127,6 +128,8 @@ class Walk:
             if (key := f"dmabuf:{info.get('ino', link)}") not in self._seen_links:
                 self._seen_links.add(key)
                 counts.dma_buf_bytes += info.get("size", 0)
+        elif target == "anon_inode:bpf-map":
+            self._note_bpf_map(counts, link)
         elif target.endswith(" (deleted)") and (
             target.startswith("/memfd:")
             or self._fdinfo(link).get("mnt_id") in self._tmpfs.mount_ids
@@ -134,10 +137,35 @@ class Walk:
             found = os.stat(self._source.path(link))
             self._note_object(counts.pid, found.st_dev, found.st_ino, target, found.st_blocks * 512)
 
-    def _fdinfo(self, link: str) -> dict[str, int]:
-        return kernel_tables.colon_values(
-            self._source.read(link.replace("/fd/", "/fdinfo/")) or b""
+    def _note_bpf_map(self, counts: OpenCounts, link: str) -> None:
+        raw = self._raw_fdinfo(link)
+        found = bpf_fdinfo.parse(raw, self._possible_cpus, self._source.page_size)
+        if (key := f"bpf:{found.id or raw!r}") in self._seen_links:
+            return
+        self._seen_links.add(key)
+        for part in found.parts:
+            same = (
+                e
+                for e in counts.bpf_maps
+                if (e.bucket, e.is_at_most) == (part.bucket, part.is_at_most)
+            )
+            if total := next(same, None):
+                total.bytes += part.bytes
+            else:
+                counts.bpf_maps.append(part)
+
+    @functools.cached_property
+    def _possible_cpus(self) -> int:
+        listed = re.findall(
+            rb"\d{1,5}", self._source.read("/sys/devices/system/cpu/possible") or b""
         )
+        return int(listed[-1]) + 1 if listed else 1
+
+    def _raw_fdinfo(self, link: str) -> bytes:
+        return self._source.read(link.replace("/fd/", "/fdinfo/")) or b""
+
+    def _fdinfo(self, link: str) -> dict[str, int]:
+        return kernel_tables.colon_values(self._raw_fdinfo(link))
 
     def _read_mappings(self, counts: OpenCounts, status: Status) -> None:
         wants_gpu = self._has_nvidia and not counts.nvidia_devices
@@ -188,7 +216,8 @@ class Walk:
 
 def _weight(counts: OpenCounts) -> tuple[bool, int]:
     buffers = counts.pipes + counts.unix_sockets + counts.other_sockets
-    return bool(counts.nvidia_devices), (buffers << 16) + counts.dma_buf_bytes
+    sized = counts.dma_buf_bytes + sum(each.bytes for each in counts.bpf_maps)
+    return bool(counts.nvidia_devices), (buffers << 16) + sized
 
 
 def _internal_shmem_device() -> int | None:

@@ -9,7 +9,7 @@ from hostforensics.collectors import platform
 from hostforensics.collectors.source import Source
 from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.procfs import mountinfo, stat
-from hostforensics.records.session import Emulation, Host, View
+from hostforensics.records.session import Emulation, Host, PageTracer, View
 
 _SETTINGS = (
     "vm/overcommit_memory", "vm/overcommit_ratio", "vm/overcommit_kbytes", "vm/panic_on_oom",
@@ -17,6 +17,10 @@ _SETTINGS = (
     "vm/vfs_cache_pressure", "net/core/wmem_default", "fs/pipe-max-size",
 )  # fmt: skip
 _HUGE_PAGES = "/sys/kernel/mm/transparent_hugepage/enabled"
+_TRACERS: dict[PageTracer, bytes] = {
+    "allocation-profiling": b"\nCONFIG_MEM_ALLOC_PROFILING=y",
+    "page-owner": b"\nCONFIG_PAGE_OWNER=y",
+}
 
 
 def describe(source: Source, host: Host) -> None:
@@ -33,7 +37,9 @@ def describe(source: Source, host: Host) -> None:
     host.view = _view(source, mounts)
     host.emulation = _emulation(source, mounts, host.kernel or "")
     host.platform = None if source.root else platform.find(source, os.environ)
-    host.vmap_stack = _vmap_stack(source, host.kernel)
+    if config := _configuration(source, host.kernel):
+        host.vmap_stack = b"\nCONFIG_VMAP_STACK=y" in config
+        host.page_tracers = [name for name, line in _TRACERS.items() if line in config]
     host.balloon_inside_total = _balloon_inside_total(source)
 
 
@@ -68,14 +74,14 @@ def _emulation(source: Source, mounts: list[mountinfo.Mount], kernel: str) -> Em
     return "WSL1" if "-Microsoft" in version else None
 
 
-def _vmap_stack(source: Source, kernel: str | None) -> bool | None:
-    config = source.read(f"/boot/config-{kernel}")
-    if config is None:
-        try:
-            config = gzip.decompress(source.read("/proc/config.gz") or b"")
-        except (OSError, EOFError, zlib.error):
-            return None
-    return b"\nCONFIG_VMAP_STACK=y" in config if config else None
+def _configuration(source: Source, kernel: str | None) -> bytes | None:
+    for name in (f"/boot/config-{kernel}", f"/lib/modules/{kernel}/config"):
+        if config := source.read(name):
+            return config
+    try:
+        return gzip.decompress(source.read("/proc/config.gz") or b"")
+    except (OSError, EOFError, zlib.error):
+        return None
 
 
 def _balloon_inside_total(source: Source) -> bool | None:

@@ -8,12 +8,13 @@ import re
 
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import counters, kernel_tables
-from hostforensics.records.scan import HugePagePool, KernelScan
+from hostforensics.parsers.procfs import modules, vmallocinfo
+from hostforensics.records.scan import HugePagePool, KernelScan, VmallocCaller
 
 _DEBUG = "/sys/kernel/debug"
 _ZFS = "/proc/spl/kstat/zfs"
 _GTT = "/sys/class/drm/card*/device/mem_info_gtt_used"
-_MOST_ROWS = 12
+_MOST_ROWS, _MOST_MODULES = 12, 40
 _MOST_SEGMENTS = 200
 
 
@@ -34,6 +35,7 @@ def read(source: Source, t: float, cgroup_folder: str | None) -> KernelScan:
         **_debugfs(source),
         "gtt": sum(source.number(name) or 0 for name in source.glob(_GTT)),
     }
+    nvidia = kernel_tables.colon_values(source.read("/proc/driver/nvidia/params") or b"")
     return KernelScan(
         t,
         gauges={name: size for name, size in gauges.items() if size},
@@ -42,7 +44,22 @@ def read(source: Source, t: float, cgroup_folder: str | None) -> KernelScan:
         segments=[segment for segment in segments[:_MOST_SEGMENTS] if segment.rss_bytes],
         allocation_bytes=kernel_tables.allocinfo(source.read("/proc/allocinfo") or b"", _MOST_ROWS),
         dying_cgroups=_dying_cgroups(source, cgroup_folder),
+        vmalloc=_vmalloc(source),
+        out_of_tree_modules=modules.out_of_tree(source.read("/proc/modules") or b"")[
+            :_MOST_MODULES
+        ],
+        has_nvidia_pools=bool(nvidia.get("EnableSystemMemoryPools")),
     )
+
+
+def _vmalloc(source: Source) -> list[VmallocCaller]:
+    raw = (
+        source.need("/proc/vmallocinfo", "vmalloc by caller")
+        if source.exists("/proc/vmallocinfo")
+        else None
+    )
+    callers = vmallocinfo.callers(raw or b"", source.page_size)
+    return [each for place, each in enumerate(callers) if place < _MOST_ROWS or each.is_bpf_map]
 
 
 def _debugfs(source: Source) -> dict[str, int]:

@@ -13,6 +13,7 @@ OURS = frozenset(
         ANALYST,
         "hf-scan",
         "hf-log",
+        "hf-past",
         "hf-names",
         "hf-limits",
         "hf-nvml",

@@ -4,7 +4,7 @@ import collections
 import functools
 from typing import NamedTuple
 
-from hostforensics.parsers import registry, scanner
+from hostforensics.parsers import registry, scanner, sysstat
 from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import read
 from hostforensics.parsers.printout import regex
@@ -15,12 +15,14 @@ _WORDING_BYTES, _SENTENCE_BYTES, _FIGURE_BYTES = 600, 300, 24
 _MOST_REMEMBERED = 50_000
 # Only a few statements of a kind are reported, so a program in a loop need not be followed.
 _ENOUGH_OF_A_KIND, _ENOUGH_OF_A_SETTING = 50, 10
+# Each copy of these is a point of a timeline.
+_OF_SERIES = (b"MemTotal:", sysstat.TABLE_ANCHOR, sysstat.JSON_ANCHOR)
 
 
 @functools.cache
 def anchors() -> list[bytes]:
     """Return the strings that are searched for."""
-    return [*registry.anchors(), b"MemTotal:"]
+    return [*registry.anchors(), *_OF_SERIES]
 
 
 @functools.cache
@@ -86,7 +88,7 @@ class Search:
         return hits
 
     def _recognised(self, text: bytes, anchor: bytes, end: int) -> read.Recognised:
-        if anchor == b"MemTotal:":
+        if anchor in _OF_SERIES:
             return read.Recognised(True, set())
         before = text[max(end - _SENTENCE_BYTES, 0) : end].rpartition(b"\n")[2]
         near = len(anchor) + _FIGURE_BYTES

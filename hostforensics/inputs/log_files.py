@@ -79,4 +79,5 @@ class LogFiles:
     def recording(self) -> Recording:
         """Return all that the files show."""
         meminfos = [each for text in self._texts for each in text.meminfos]
-        return pasted_text.recording(self.log(), meminfos)
+        samples = [each for text in self._texts for each in text.samples]
+        return pasted_text.recording(self.log(), meminfos, samples)

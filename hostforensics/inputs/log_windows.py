@@ -13,13 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hostforensics.inputs import literal_search
+from hostforensics.parsers import sysstat
 from hostforensics.parsers.log import journal
 from hostforensics.util import input_limits
 
 # Each chunk is searched with this much of the one before, so that no message lies across the edge.
 _OVERLAP = 4096
-# A task table has no anchor in it and can be of any length, so its rows keep a window open.
-_ROW = re.compile(rb"\d\] +-?\d+ +\d+ +\d+ +\d+ ")
+# A task table, or one of sar, has no anchor in it and can be of any length. Its rows keep a window.
+_ROW = re.compile(rb"\d\] +-?\d+ +\d+ +\d+ +\d+ |" + sysstat.ROW)
 _PAGE_BYTES = 8 << 10
 _MARGIN_PAGES = 2
 # Anchors this near may be the two ends of one report, so all that lies between is kept.

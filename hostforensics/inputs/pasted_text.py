@@ -1,15 +1,24 @@
-"""A text: a log, one or more copies of /proc/meminfo, or both."""
+"""A text: a log, copies of /proc/meminfo, sysstat's samples, or several of those."""
 
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hostforensics.inputs import byte_streams, dataframes, log_windows, mail, wrong_files
+from hostforensics.inputs import (
+    byte_streams,
+    dataframes,
+    log_windows,
+    mail,
+    sar_samples,
+    wrong_files,
+)
 from hostforensics.inputs.recording import Recording
-from hostforensics.parsers import meminfo_paste, registry
+from hostforensics.parsers import meminfo_paste, registry, sysstat
 from hostforensics.parsers.log import read as log_reader
+from hostforensics.parsers.log import unwrap
 from hostforensics.parsers.meminfo_paste import Snapshot
 from hostforensics.records.base import Missing
+from hostforensics.records.history import SarSample
 from hostforensics.records.oom import Log
 from hostforensics.records.poll import Poll
 from hostforensics.records.session import Host
@@ -24,6 +33,7 @@ class Text(NamedTuple):
 
     log: Log
     meminfos: list[Snapshot]
+    samples: list[SarSample]
 
     def in_file(self, name: str) -> "Text":
         """Return it, with the name of its file among several."""
@@ -39,25 +49,36 @@ def read(stream: byte_streams.Stream) -> Text:
     first = next(chunks, b"")
     wrong_files.check_is_no_report(first[:_SHORT_BYTES])
     meminfos: list[Snapshot] = []
+    sar = sysstat.Reader()
 
     def watching(blocks: Iterable[bytes]) -> Iterator[bytes]:
         for block in blocks:
             if any(key in block for key in (b"MemTotal", b"MemFree", b"AnonPages", b"Slab:")):
                 meminfos.extend(meminfo_paste.snapshots(log_reader.plain_lines(block)))
+            if sysstat.JSON_ANCHOR in block:
+                sar.add_json(unwrap.to_text(block))
+            elif sysstat.TABLE_ANCHOR in block or sar.has_begun:
+                sar.add_lines(log_reader.plain_lines(block))
             yield block
 
     windows = log_windows.Windows(itertools.chain([first], chunks))
     log = log_reader.parse_blocks(watching(windows), windows.line_number)
     declared = filter(None, (registry.printout(each.kind) for each in log.statements))
-    if not (log.kills or log.snapshots or meminfos or any(each.is_known for each in declared)):
+    samples = sar.samples()
+    is_shown = log.kills or log.snapshots or meminfos or samples
+    if not (is_shown or any(each.is_known for each in declared)):
         wrong_files.check_is_no_verdict(first[:_SHORT_BYTES])
         if not (log.unfinished or log.events):
             wrong_files.check_is_no_mistake(first[:_SHORT_BYTES])
-    return Text(log, meminfos)
+    return Text(log, meminfos, samples)
 
 
-def recording(log: Log, snapshots: list[Snapshot]) -> Recording:
-    """Return a log, and the copies of /proc/meminfo beside it, as a Recording."""
+def recording(log: Log, snapshots: list[Snapshot], samples: list[SarSample]) -> Recording:
+    """Return a log, with the copies of /proc/meminfo and the samples beside it, as a Recording."""
+    if samples and not snapshots:
+        found = sar_samples.recording(samples)
+        found.log = log
+        return found
     whole = [each for each in snapshots if each.values.get("MemTotal")]
     # A line or two picked out with grep, beside full copies, is no point of a timeline.
     most = max((len(each.values) for each in whole), default=0)
@@ -69,6 +90,7 @@ def recording(log: Log, snapshots: list[Snapshot]) -> Recording:
         Poll(walls[n] - walls[0] if timed else n, n, meminfo=each.values)
         for n, each in enumerate(whole)
     ]
+    records += samples
     dated = timed and bool(stamps) and all(stamp.has_year for stamp in stamps)
     if dated:
         records.append(Host(0, walls[0], 0, 4096))

@@ -16,7 +16,7 @@ from hostforensics.records.poll import Compressed, SwapDevice
 from hostforensics.records.session import Host
 
 USUAL_PAGE_SIZE = 4096
-Kind = Literal["bundle", "spool", "log", "meminfo", "sos", "vgpu"]
+Kind = Literal["bundle", "spool", "log", "meminfo", "sar", "sos", "vgpu"]
 _R = TypeVar("_R", bound=Record)
 
 

@@ -30,7 +30,7 @@ class Privacy:
             # A pseudonym of the whole name is the same in every run, as a masked name's is not.
             tables = [tables[0] | {TextKind.TEST: keep}, policy.private()]
         self._walker = Walker(policy.combined(*tables))
-        self._private, self._report_open_until = private, -math.inf
+        self._private, self._report_open_at = private, -math.inf
 
     def filter(self, record: Observation) -> Observation | None:
         """Return a record as it may be stored, or None. The record itself is left as it is."""
@@ -49,7 +49,7 @@ class Privacy:
         if isinstance(message, ReportLine):
             # A shape as plain as "word 123" fits many a driver's line outside an OOM report.
             if message.is_plain:
-                return line.t <= self._report_open_until
+                return abs(line.t - self._report_open_at) <= _REPORT_SECONDS
             is_open = message.place < Place.HEAD
-            self._report_open_until = line.t + _REPORT_SECONDS if is_open else -math.inf
+            self._report_open_at = line.t if is_open else -math.inf
         return message.source == line.source or line.source == "job" or fact.kind == "hole"

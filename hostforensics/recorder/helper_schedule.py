@@ -18,7 +18,7 @@ from hostforensics.recorder.options import Options
 from hostforensics.recorder.scan_schedule import ScanSchedule
 from hostforensics.records.gpu import GpuFault, GpuPoll
 from hostforensics.records.poll import Poll
-from hostforensics.records.session import Host
+from hostforensics.records.session import Host, KernelLine
 from hostforensics.records.stream import Observation
 
 _ANSWER_SECONDS = 5.0
@@ -30,10 +30,12 @@ _LOG_SECONDS, _LOG_EVERY_SECONDS = 15.0, 60.0
 _NAMES_SECONDS, _NAMES_POLLS = 3.0, 10
 # The longest that the end of a recording waits for any of them.
 _PARTING_SECONDS = 7.0
+# Looking back is bounded in size, and takes this long only from a slow disk with a cold cache.
+_PAST_SECONDS = 30.0
 
 
 class Helpers:
-    """The scanner, and the readers of the log, of names and of GPUs where the host has those."""
+    """The scanner, and the readers of the log, of names, of GPUs and of the past."""
 
     def __init__(
         self,
@@ -80,12 +82,24 @@ class Helpers:
             self._gpus.append(
                 helper("vGPU regions", "vgpu", vgpu.Regions(source, folder, sees_host))
             )
-        self._all = [self._scan, *self._gpus, *filter(None, (self._log, self._names))]
+        self._past: Helper | None = None
+        # What the look back finds is written last, so that no newer line lands inside its reports.
+        self._of_past: list[Observation] = []
+        self._logged: set[tuple[float, str]] = set()
+        if options.looks_back:
+            from hostforensics.collectors.history.look_back import LookBack
+
+            self._past = helper(
+                "what happened before the recording", "past", LookBack(source, host)
+            )
+        self._all = [self._scan, *self._gpus, *filter(None, (self._log, self._names, self._past))]
 
     def start(self) -> None:
         """Start the helpers ahead of their first requests."""
         for helper in self._all:
             helper.start()
+        if self._past:
+            self._past.ask("read", self._clock(), _PAST_SECONDS)
 
     def after_poll(self, poll: Poll, anon_bytes: dict[int, int], saw_kill: bool) -> None:
         """Ask for what goes with this poll."""
@@ -118,10 +132,15 @@ class Helpers:
     def collect(self) -> list[Observation]:
         """Return what has arrived."""
         scanning, now = self._scan.busy, self._clock()
-        records = [record for helper in self._all for record in helper.collect(now)]
+        self._of_past += self._past.collect(now) if self._past else []
+        records = [
+            r for helper in self._all if helper is not self._past for r in helper.collect(now)
+        ]
         if scanning and not self._scan.busy:
             self._schedule.spent(self._scan.last_seconds)
         for record in records:
+            if self._past and isinstance(record, KernelLine):
+                self._logged.add((record.t, record.text))
             if isinstance(record, GpuPoll) and record.interface == "nvml":
                 self._attach_seconds, self._nvml_has_answered = 0, True
                 self._gpu_unlisted_bytes = sum(
@@ -139,7 +158,8 @@ class Helpers:
 
     def finish(self, write: Callable[[Observation], None], last_poll_t: float) -> None:
         """Take the closing scan and the last answers, in a bounded time, and end all helpers."""
-        deadline = time.monotonic() + _PARTING_SECONDS
+        looking_back = self._past.seconds_left() if self._past and self._past.busy else 0
+        deadline = time.monotonic() + max(_PARTING_SECONDS, looking_back + 1)
         closing = [(each, "read", _LOG_SECONDS) for each in (self._log, self._names) if each]
         if self._schedule.scanned_at < last_poll_t:
             closing.append((self._scan, "all", SCAN_SECONDS + _ANSWER_SECONDS / 2))
@@ -153,6 +173,9 @@ class Helpers:
             seconds = min(deadline - time.monotonic(), *(each.seconds_left() for each in waiting))
             wait_for_any([each.answers for each in waiting], seconds)
             for record in self.collect():
+                write(record)
+        for record in self._of_past:
+            if not (isinstance(record, KernelLine) and (record.t, record.text) in self._logged):
                 write(record)
         for helper in self._all:
             helper.close()

@@ -1,5 +1,6 @@
 """What `collect` was asked to do, and how it hands over to the lean recorder."""
 
+import binascii
 import dataclasses
 import json
 import os
@@ -11,6 +12,8 @@ from hostforensics.domain.process_kinds import ANALYST
 from hostforensics.util.units import MIB
 
 EARLY_STOPS = (signal.SIGTERM, signal.SIGINT)
+# The standalone's shell script saves the caller's environment here, since a shell changes it.
+_CALLER_ENVIRON = b"HOSTFORENSICS_CALLER_ENVIRON"
 
 
 @dataclasses.dataclass
@@ -23,6 +26,7 @@ class Options:
     interval: float = 1.0
     count: int | None = None
     duration: float | None = None
+    looks_back: bool = False
     root: str = "/"
     private: bool = False
     max_size: int = 10 * MIB
@@ -56,12 +60,16 @@ def original_environment() -> dict[bytes, bytes]:
     """Return our own environment as the caller gave it: Python adds LC_CTYPE in the C locale."""
     try:
         with open("/proc/self/environ", "rb") as file:
-            entries = file.read().split(b"\0")
+            found = _variables(file.read())
     except OSError:
-        return dict(os.environb)
-    return {
-        key: value for key, equals, value in (e.partition(b"=") for e in entries) if key and equals
-    }
+        found = dict(os.environb)
+    saved = found.pop(_CALLER_ENVIRON, None)
+    return _variables(binascii.a2b_base64(saved)) if saved else found
+
+
+def _variables(environ: bytes) -> dict[bytes, bytes]:
+    entries = (each.partition(b"=") for each in environ.split(b"\0"))
+    return {key: value for key, equals, value in entries if key and equals}
 
 
 def exec_module(

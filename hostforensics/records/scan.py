@@ -3,7 +3,7 @@
 from typing import Literal
 
 from hostforensics.records.base import Count, Item, Record
-from hostforensics.records.text_kinds import JobFile, MountPoint, Word
+from hostforensics.records.text_kinds import CodeName, JobFile, MountPoint, Word
 
 
 class TmpfsMount(Item):
@@ -50,6 +50,15 @@ class Segment(Item):
     uid: Count
 
 
+class VmallocCaller(Item):
+    """The pages that one function of the kernel, or of a module, has taken with vmalloc."""
+
+    bytes: Count
+    function: CodeName | None = None
+    module: CodeName | None = None
+    is_bpf_map: bool = False
+
+
 class KernelScan(Record, tag="kernel_scan"):
     """Memory that the kernel or a driver reports outside meminfo."""
 
@@ -60,6 +69,10 @@ class KernelScan(Record, tag="kernel_scan"):
     segments: list[Segment] = []
     allocation_bytes: dict[Word, Count] = {}
     dying_cgroups: Count | None = None
+    vmalloc: list[VmallocCaller] = []
+    out_of_tree_modules: list[CodeName] = []
+    # NVIDIA's driver keeps the pages that its programs free.
+    has_nvidia_pools: bool = False
 
 
 class ProcessDetail(Item):
@@ -89,6 +102,17 @@ class SharedObject(Item):
     name: JobFile | None = None
 
 
+BpfBucket = Literal["vmalloc", "slab_unreclaimable", "percpu", "unaccounted"]
+
+
+class BpfMaps(Item):
+    """What BPF maps take of one bucket of the ledger."""
+
+    bucket: BpfBucket
+    bytes: Count
+    is_at_most: bool = False
+
+
 class OpenCounts(Item):
     """A process's descriptors by type. One that several processes share counts for the first."""
 
@@ -98,6 +122,7 @@ class OpenCounts(Item):
     other_sockets: Count = 0
     dma_buf_bytes: Count = 0
     nvidia_devices: list[Word] = []
+    bpf_maps: list[BpfMaps] = []
 
 
 class DescriptorScan(Record, tag="descriptor_scan"):

@@ -11,6 +11,7 @@ from hostforensics.records.text_kinds import CgroupGlob, Command, Label, LogLine
 View = Literal["host", "container", "own-processes"]
 Platform = Literal["kubernetes", "slurm", "nomad", "podman", "docker"]
 Emulation = Literal["lxcfs", "gVisor", "WSL1"]
+PageTracer = Literal["allocation-profiling", "page-owner"]
 
 
 class Host(Record, tag="host"):
@@ -43,6 +44,8 @@ class Host(Record, tag="host"):
     is_rotated: bool = False
     # What the recorder itself, and so a command that it wraps, runs under.
     platform: Platform | None = None
+    # What the kernel was built with. It is None if its configuration cannot be read.
+    page_tracers: list[PageTracer] | None = None
 
 
 class JobStart(Record, tag="job_start"):

@@ -4,6 +4,7 @@ from hostforensics.records.base import Missing
 from hostforensics.records.composition import InsideScan
 from hostforensics.records.gate import HostState, LoadAfter
 from hostforensics.records.gpu import GpuFault, GpuPoll, VgpuPoll
+from hostforensics.records.history import LookedBack, PreviousBoot, SarSample
 from hostforensics.records.measured_tests import TestRun
 from hostforensics.records.poll import Poll
 from hostforensics.records.profiles import Profile
@@ -51,6 +52,9 @@ EventRecord = (
     | OutputRead
     | WorkloadNames
     | Profile
+    | LookedBack
+    | PreviousBoot
+    | SarSample
 )
 ScanRecord = TmpfsScan | KernelScan | ProcessScan | DescriptorScan | InsideScan
 GpuRecord = GpuPoll | GpuFault | VgpuPoll

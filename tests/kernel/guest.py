@@ -14,14 +14,15 @@ from tests.kernel import image
 
 def run(
     scenario, work, kernel="6.1", cgroups="v2", disk=None, cut_when=None, seconds=300, mib=1024,
-    runtimes=False, own_clock=False,
+    runtimes=False, own_clock=False, pstore=None,
 ):  # fmt: skip
     """Run `module.function` from scenarios/, and return what it says it planted.
 
     Its files land in `work`. `disk` is an image that keeps what the guest writes. With `cut_when`,
     the power is cut as soon as that file appears in `work`. With `runtimes`, this machine's programs
     are shared read-only, for `scenarios.runtimes.mount`. With `own_clock`, each instruction takes
-    a nanosecond of the guest's time, however slow or busy this machine is.
+    a nanosecond of the guest's time, however slow or busy this machine is. `pstore` is a file
+    in which the firmware keeps the log of a panic.
     """
     home = image.build()
     with tempfile.TemporaryDirectory() as temporary:
@@ -44,6 +45,9 @@ def run(
             share = f"path={folder},mount_tag={folder.name},security_model=none,readonly=on"
             command += ["-virtfs", f"local,{share}"]
         command += ["-icount", "shift=0"] * own_clock
+        if pstore:
+            store = f"memory-backend-file,id=erst,mem-path={pstore},size=1M,share=on"
+            command += ["-object", store, "-device", "acpi-erst,memdev=erst"]
         for drive in drives:
             command += ["-drive", f"file={drive},format=raw,if=virtio"]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL) as machine:

@@ -19,9 +19,9 @@ from pathlib import Path
 
 KERNELS = ("6.1", "6.12")
 TOOLS = ("qemu-system-x86_64", "debootstrap", "mke2fs", "debugfs", "zstd", "apt-get")
-PACKAGES = "python3,kmod,procps,busybox-static,sosreport,systemd,earlyoom"
+PACKAGES = "python3,kmod,procps,busybox-static,sosreport,systemd,earlyoom,sysstat"
 # What `collect` needs. Reports are made outside, where pandas is not emulated.
-LIBRARIES = ["hyperscan", "msgspec", "nvidia-ml-py", "psutil", "typer<0.29"]
+LIBRARIES = ["hyperscan", "msgspec", "nvidia-ml-py", "psutil", "typer<0.29", "xopen"]
 BOOT_MODULES = ["virtio_pci", "virtio_blk", "crc32c_generic", "ext4", "9pnet_virtio", "9p"]
 KEPT_MODULES = re.compile(r"kernel/(fs|net/9p|mm|lib|crypto|arch|drivers/(virtio|block))/")
 

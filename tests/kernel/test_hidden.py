@@ -63,6 +63,37 @@ def test_singly(boot, scenario, options):
         assert (idle.findings, "healthy" in idle.headline) == ([], True)
 
 
+@pytest.mark.parametrize("kernel", ["6.1", pytest.param("6.12", marks=pytest.mark.long)])
+def test_a_bpf_map_is_named_with_its_owner_and_counted_once(boot, kernel):
+    guest = boot("hidden.bpf", kernel=kernel)
+    for name, planted in guest.truth.items():
+        report = guest.report(f"{name}.zip")
+        memory, (holder,) = report.memory, report.memory.hidden_holders
+        assert (holder.name, holder.pid) == ("bpf_maps", planted.get("pid"))
+        assert holder.cgroup == (None if name == "bpf_pinned" else planted["cgroup"])
+        assert holder.bucket == ("unaccounted" if name == "bpf_ring" else "vmalloc")
+        assert holder.bytes == pytest.approx(planted["bytes"], rel=0.05), name
+        assert ids(report) == ["hidden-bpf-maps"]
+        others = sum(each.bytes for each in memory.vmalloc_callers)
+        assert others > 0 and others + abs(memory.unexplained_bytes) < 20 * MIB
+        assert sum(filter(None, memory.buckets.values())) == memory.total_bytes
+        with zipfile.ZipFile(guest.work / f"{name}.zip") as bundle:
+            assert b"0x" not in bundle.read("scans.jsonl")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kernel", ["6.1", "6.12"])
+def test_bpf_maps_that_grow_or_are_per_cpu(boot, kernel):
+    guest = boot("hidden.other_bpf", kernel=kernel)
+    assert ids(guest.report("bpf_empty.zip")) == []
+    for name, bucket in (("bpf_growing", "slab_unreclaimable"), ("bpf_per_cpu", "percpu")):
+        (holder,), planted = guest.report(f"{name}.zip").memory.kernel_holders, guest.truth[name]
+        assert (holder.bucket, holder.pid) == (bucket, planted["pid"])
+        assert holder.bytes == pytest.approx(planted["bytes"], rel=0.05)
+        is_bound = (name, kernel) == ("bpf_growing", "6.1")
+        assert holder.certainty == ("likely" if is_bound else "measured")
+
+
 def test_all_at_once(boot):
     # On this machine's clock, a busy one would end the scan at its deadline.
     guest = boot("hidden.together", kernel="6.12", own_clock=True)

@@ -30,8 +30,9 @@ class Cures(NamedTuple):
 
 def of(measures: Measures, diagnoses: list[Diagnosis]) -> Cures:
     """Return the cures of diagnoses that are in order. The first to name a setting decides it."""
-    own = [each for each in diagnoses if not each.is_next_door and not each.is_past]
-    others = [each for each in diagnoses if each.is_next_door or each.is_past]
+    # Something from before the recording has a claim only if it is recent, and is then the subject.
+    others = [e for e in diagnoses if e.is_next_door or (e.is_past and not e.claim)]
+    own = [each for each in diagnoses if not any(each is other for other in others)]
     called = [(each, plan) for each in own for plan in _plans(_deciding(each.sign, own))]
     called += [(each, plan) for each in others for plan in _plans(each.sign)]
     # A limit that one sign raises is not capped for another.

@@ -205,10 +205,15 @@ def of_kind(
         parts += [(size, name, None) for name, size in (dump.slab_bytes.items() if dump else [])]
         parts += [(each.bytes, each.name, None) for each in (memory.slab_caches if memory else [])]
     elif kind in ("unaccounted", "slab"):
+        # The kernel's report has no line for vmalloc, so what is in that shows as unaccounted.
         parts += [
             (each.bytes, each.name, each.cgroup)
-            for each in (memory.unaccounted_holders if memory else [])
+            for each in (memory.hidden_holders if memory else [])
             if not in_cgroup or each.cgroup == holder.cgroup
+            # The kernel empties the driver's pools before it kills.
+            if not (
+                each.name == "nvidia_pools" and case.logged.pid and case.logged.killer == "kernel"
+            )
         ]
         if dump and not in_cgroup:
             pooled = sum(zone.bytes.get("zspages", 0) for zone in dump.zones)

@@ -36,7 +36,9 @@ class SeenCgroup(NamedTuple):
 def host(measures: Measures) -> HostMemory | None:
     """Return the view of the host with the smallest share available, by a poll or by any tool."""
     views = program_statements.shown(measures, HostMemory)
-    if (memory := ledger_at_poll.tightest(measures)) and measures.ledger.tightest is not None:
+    # sysstat's samples have a rule of their own.
+    memory = None if measures.recording.kind == "sar" else ledger_at_poll.tightest(measures)
+    if memory and measures.ledger.tightest is not None:
         info = ledger_at_poll.tightest_meminfo(measures)
         # The kernel takes ZFS's cache and a GPU's idle pool back, though MemAvailable omits them.
         spare = sum(each.bytes for each in memory.unaccounted_holders if each.name == "zfs_arc")

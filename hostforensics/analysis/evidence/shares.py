@@ -14,6 +14,7 @@ from hostforensics.analysis.measures import (
     leaks,
     ledger_at_poll,
     process_parts,
+    sar_history,
 )
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
@@ -22,7 +23,7 @@ from hostforensics.analysis.measures.kills.tally import Family, Row
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.measures.leaks import Leak
 from hostforensics.analysis.pools import Share, Unmet
-from hostforensics.domain import process_kinds
+from hostforensics.domain import growth, process_kinds
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.oom import UNNAMED
 from hostforensics.records.report.kills import Holder
@@ -67,6 +68,7 @@ def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Shar
             each.holder = holder if each.holder.count == holder.count else each.holder
             break
     found.sort(key=lambda each: -each.bytes)
+    _add_sampled_leak(measures, case, found)
     unseen = max(split.blind_bytes, holders.unlisted_bytes(measures, case, split))
     unseen = 0 if holder else unseen
     is_rising = any(each.grew_bytes >= GREW_SHARE * whole for each in found[1:])
@@ -74,6 +76,21 @@ def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Shar
         # The polls that are lost may have shown that a smaller one leaked, or took the lead.
         unseen = max(unseen, found[0].bytes)
     return [each for each in found if each.bytes], unseen
+
+
+def _add_sampled_leak(measures: Measures, case: Case, shares: list[Share]) -> None:
+    """sysstat has no processes, but a lasting climb is the largest one's if no other fits it."""
+    sampled = sar_history.before(measures, case.logged.stamp) if case.poll is None else None
+    rise = sampled.rise if sampled else None
+    if not (rise and shares and rise.bucket in ("anon", sar_history.IN_USE)):
+        return
+    top, gained = shares[0], rise.gained_bytes
+    name, others = top.holder.name or "", sum(each.bytes for each in shares[1:])
+    is_its_size = top.bytes / 2 <= gained <= top.bytes / _SAME_PEAK and 2 * others < gained
+    is_one = top.holder.count == 1 and not process_kinds.is_compiler(name)
+    if is_its_size and is_one and rise.seconds >= growth.LASTING_SECONDS:
+        top.leak = Leak("sampled", int(rise.bytes_per_second), rise.seconds, top.holder.pid)
+        top.steady_bytes = max(top.bytes - gained, 0)
 
 
 def _baseline(measures: Measures, case: Case) -> int | None:
@@ -91,7 +108,9 @@ def _limited(measures: Measures, case: Case) -> str | None:
 
 def _of_kind(measures: Measures, case: Case, holder: Holder) -> Share:
     share = Share(holder, _steady_kind(measures, case, holder))
-    share.was_searched, share.swapped_bytes = case.poll is not None, case.moment.swapped_bytes
+    if holder.kind == "unaccounted":
+        share.searched = holders.memory_before(measures, case)
+    share.swapped_bytes = case.moment.swapped_bytes
     if holder.kind == "shmem" and holder.name:
         share.shmem = holders.largest_shmem(measures, case, holder)
     elif holder.kind == "hugetlb" and case.from_poll and case.poll is not None:

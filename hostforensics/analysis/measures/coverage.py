@@ -23,7 +23,7 @@ _STALL_SECONDS, _SWAPPED_BYTES = 1, 16 * MIB
 
 BlindSpot = Literal[
     "host", "available", "remainder", "gap", "end", "kills", "kill-elsewhere", "cgroups",
-    "outer-limits", "stall", "only-gpus",
+    "outer-limits", "stall", "only-gpus", "samples",
 ]  # fmt: skip
 
 
@@ -88,6 +88,7 @@ def blind_spots(measures: Measures) -> list[BlindSpot]:
     if ledger.tightest is None:
         return ["only-gpus" if recording.kind == "vgpu" else "host"]
     found: dict[BlindSpot, object] = {
+        "samples": recording.kind == "sar",
         "available": ledger.available.isna()[ledger.tightest],
         "remainder": ledger.at(ledger.tightest)["unaccounted"] is None,
     }

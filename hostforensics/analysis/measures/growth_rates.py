@@ -6,7 +6,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hostforensics.analysis.measures import job_ending, leaks, process_parts, refusing_limits
+from hostforensics.analysis.measures import (
+    job_ending,
+    leaks,
+    process_parts,
+    refusing_limits,
+    sar_history,
+)
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
 from hostforensics.analysis.measures.cgroup_usage import ancestors
 from hostforensics.analysis.measures.changes import Array, integer
@@ -79,6 +85,8 @@ def is_job_growing(measures: Measures) -> bool:
 def table(measures: Measures) -> list[Growth]:
     """Return what grew, the most first."""
     recording, ledger, last_poll = measures.recording, measures.ledger, until(measures)
+    if recording.kind == "sar" and (history := sar_history.of(measures)):
+        return sar_history.growth_of(history)
     if last_poll < 1 or ledger.total.empty:
         return []
     near = ledger.near(last_poll)

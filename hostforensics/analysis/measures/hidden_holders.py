@@ -1,6 +1,7 @@
 """Who holds the unaccounted remainder? Holders are listed surest first, and never exceed it."""
 
 import collections
+import copy
 import functools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hostforensics.analysis.measures import cgroup_usage, changes
+from hostforensics.analysis.measures import cgroup_usage, changes, kernel_holders
 from hostforensics.analysis.measures.changes import Array, integer
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.parsers.cgroup_path import is_within
@@ -30,6 +31,9 @@ _CAPACITY_SHARE = 0.7
 # The defaults of net.core.wmem_default and fs.pipe-max-size.
 _SOCKET_BYTES, _LARGEST_PIPE_BYTES = 212_992, MIB
 _GTT_OVERLAP = "dma-buf, GTT and the TTM pool can be the same pages, or be counted as shmem or GPU"
+# Healthy hosts have a remainder of up to about this share of RAM, with no such pool.
+_NVIDIA_POOL_SHARE = 0.05
+_NVIDIA_OVERLAP = "it is all that nothing else explains, so the driver may have less"
 
 
 class _Opener(NamedTuple):
@@ -52,6 +56,7 @@ def holders(measures: Measures, poll: int, remainder: int) -> list[HiddenHolder]
             found.append(holder)
             left -= holder.bytes
     found += search.uncharged_buffers(left)
+    found += search.nvidia_pools(remainder - sum(each.bytes for each in found))
     return sorted(found, key=lambda holder: -holder.bytes)
 
 
@@ -62,6 +67,9 @@ class _Search:
         self._gauge = measures.ledger.buckets["unaccounted"]
         kernel = changes.nearest(recording, recording.all(KernelScan), poll, self._gauge)
         self._gauges = kernel.gauges if kernel else {}
+        self._has_nvidia_pools = bool(kernel and kernel.has_nvidia_pools)
+        maps = kernel_holders.bpf_maps(measures, poll)
+        self._bpf_maps = [copy.copy(each) for each in maps if each.bucket == "unaccounted"]
         self._meminfo = recording.counters(recording.meminfo, poll)
         self._cgroups = measures.cgroups.at(poll)
         self._settings = recording.host.settings if recording.host else {}
@@ -85,6 +93,11 @@ class _Search:
         yield HiddenHolder("nvmap", nvmap)
         yield self._balloon()
         yield self._orphaned()
+        yield from self._bpf_maps
+        if not self._measures.ledger.at(self._poll)["vmalloc"]:
+            # Before Linux 5.3 no counter has these pages.
+            callers = kernel_holders.vmalloc_callers(self._measures, self._poll)
+            yield HiddenHolder("vmalloc", sum(each.bytes for each in callers))
         yield from self._charged_buffers()
         yield self._sockets()
         yield HiddenHolder(
@@ -200,8 +213,10 @@ class _Search:
     def _charged_buffers(self) -> Iterator[HiddenHolder]:
         """The cgroup's charge gives the size. Its descriptors tell pipes from Unix sockets."""
         for cgroup, charged in self._own_kernel_pages.nlargest(8).items():
+            # The pages of a BPF ring buffer are charged in the same way.
+            charged -= sum(e.bytes for e in self._bpf_maps if e.cgroup in (cgroup, None))
             if charged < _USUAL_KERNEL_BYTES:
-                break
+                continue
             inside = [each for each in self._openers if each.cgroup == cgroup]
             # Charges stay behind when a process moves to another cgroup.
             for openers in (inside, self._openers):
@@ -213,6 +228,14 @@ class _Search:
                     break
             else:
                 yield HiddenHolder("cgroup_kernel", int(charged), str(cgroup))
+
+    def nvidia_pools(self, left: int) -> list[HiddenHolder]:
+        """No counter has the driver's pools, so they are only the likeliest holder of the rest."""
+        ledger = self._measures.ledger
+        left -= ledger.being_freed(self._poll)
+        if not self._has_nvidia_pools or left < _NVIDIA_POOL_SHARE * ledger.total[self._poll]:
+            return []
+        return [HiddenHolder("nvidia_pools", left, certainty="likely", overlaps=_NVIDIA_OVERLAP)]
 
     def uncharged_buffers(self, left: int) -> list[HiddenHolder]:
         """On v1 and in the root cgroup nothing counts these, so the descriptors have to fit."""

@@ -9,6 +9,7 @@ from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import growth, process_kinds
+from hostforensics.domain.growth import Climb
 from hostforensics.util.units import MIB
 
 # A start-up or one large request is over sooner, and fewer polls show no shape.
@@ -25,8 +26,8 @@ _MOST_LOOKED_AT = 8
 
 # What sets a leak apart from work. It is `lasting`; its `namesakes` stayed steady; forks that
 # `replaced` the killed ones climbed too; it rose `beneath` another's repeated peaks; or most of it
-# went to `swap`.
-Proof = Literal["lasting", "namesakes", "replaced", "beneath", "swap"]
+# went to `swap`; or, before the recording, sysstat `sampled` a climb of its size.
+Proof = Literal["lasting", "namesakes", "replaced", "beneath", "swap", "sampled"]
 
 
 class Leak(NamedTuple):
@@ -36,11 +37,6 @@ class Leak(NamedTuple):
     bytes_per_second: int | None = None
     seconds: float | None = None
     pid: int | None = None
-
-
-class _Climb(NamedTuple):
-    bytes_per_second: float
-    seconds: float
 
 
 def sizes(measures: Measures, processes: list[Known]) -> Array:
@@ -66,7 +62,7 @@ def of(measures: Measures, family: list[Known], poll: int, passed: int | None) -
         return leak
     if any(process_kinds.is_compiler(each.name) for each in family[:1]):
         return None
-    climbs = {each: climb for each in alive if (climb := _climb(*_life(measures, each, poll)))}
+    climbs = {each: own for each in alive if (own := climb(*_life(measures, each, poll)))}
     if not climbs:
         return None
     seconds = max(each.seconds for each in climbs.values())
@@ -123,7 +119,7 @@ def _is_steady(measures: Measures, process: Known, poll: int) -> bool:
     return bool(t[-1] - t[0] >= CLIMB_SECONDS and np.ptp(later) <= _STEADY_SHARE * later.max())
 
 
-def _climb(t: Array, values: Array) -> _Climb | None:
+def climb(t: Array, values: Array) -> Climb | None:
     """Return the steady growth of a series, if that went on up to its end."""
     if values.max() - values[0] < _CLIMB_BYTES:
         return None
@@ -132,13 +128,13 @@ def _climb(t: Array, values: Array) -> _Climb | None:
     is_long = seconds >= CLIMB_SECONDS and last - first >= _CLIMB_POLLS
     has_levelled_off = t[-1] - t[last] > seconds
     is_steady = is_long and growth.shape_of(t[span].tolist(), values[span].tolist()) == "steady"
-    whole = _Climb((values[last] - values[first]) / seconds, seconds) if is_steady else None
+    whole = Climb(first, seconds, values[last] - values[first]) if is_steady else None
     if whole and not has_levelled_off and seconds >= growth.LASTING_SECONDS:
         return whole
     # A large start-up hides the shape of what follows, which then has to last.
     final = growth.final_climb(t.tolist(), values.tolist())
     if final and final.seconds >= growth.LASTING_SECONDS and final.gained_bytes >= _CLIMB_BYTES:
-        return _Climb(final.bytes_per_second, final.seconds)
+        return final
     return None if has_levelled_off else whole
 
 
@@ -156,11 +152,11 @@ def _in_pool(measures: Measures, family: list[Known], alive: list[Known]) -> Lea
         return None
     kill = min(kills)
     total = sizes(measures, forks)[: kill + 1]
-    climb = _climb(t[int(total.argmin()) : kill + 1], total[int(total.argmin()) :])
+    summed = climb(t[int(total.argmin()) : kill + 1], total[int(total.argmin()) :])
     lives = {each: _life(measures, each, len(t) - 1)[1] for each in _largest(measures, forks)}
     later = sum(np.diff(v[max(kill - e.first_poll, 0) :]).clip(0).sum() for e, v in lives.items())
     # Workers that each take their memory at once, one after another, climb together too.
     gradual = sum(2 * np.diff(each).max(initial=0) < np.ptp(each) for each in lives.values())
-    if climb is None or later < _CLIMB_BYTES or gradual < min(2, len(workers)):
+    if summed is None or later < _CLIMB_BYTES or gradual < min(2, len(workers)):
         return None
-    return Leak("replaced", int(climb.bytes_per_second), climb.seconds)
+    return Leak("replaced", int(summed.bytes_per_second), summed.seconds)

@@ -3,7 +3,7 @@
 import collections
 import math
 
-from hostforensics.analysis.measures import changes, hidden_holders, shmem_holders
+from hostforensics.analysis.measures import changes, hidden_holders, kernel_holders, shmem_holders
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
@@ -98,6 +98,11 @@ def _add_kernel_items(measures: Measures, poll: int, memory: Memory) -> None:
         sites = list(scan.allocation_bytes.items())
         memory.allocation_sites = [Part(*site) for site in sites[:_MOST_ITEMS]]
         memory.dying_cgroups = scan.dying_cgroups
+        memory.out_of_tree_modules = scan.out_of_tree_modules
+    maps = kernel_holders.bpf_maps(measures, poll)
+    memory.kernel_holders = [each for each in maps if each.bucket != "unaccounted"]
+    memory.vmalloc_callers = kernel_holders.vmalloc_callers(measures, poll)
+    memory.page_tracers = recording.host.page_tracers if recording.host else None
     gauge = measures.ledger.buckets["page_tables"]
     if details := changes.nearest(recording, recording.all(ProcessScan), poll, gauge):
         largest = sorted(details.processes, key=lambda each: -(each.page_table_bytes or 0))

@@ -48,7 +48,7 @@ def setting(measures: Measures, kind: str) -> Statement | None:
 
 def is_paste(measures: Measures) -> bool:
     """Say whether the text is all that there is. A host's whole log tells of much else."""
-    return measures.recording.kind in ("log", "meminfo")
+    return measures.recording.kind in ("log", "meminfo", "sar")
 
 
 def shown(measures: Measures, kind: type[_S]) -> list[_S]:

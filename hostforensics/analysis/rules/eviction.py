@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import failures
 from hostforensics.analysis.evidence.judgement import Judged
-from hostforensics.analysis.measures import job_ending, pod_endings, pod_usage
+from hostforensics.analysis.measures import job_ending, look_back, pod_endings, pod_usage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.measures.pod_endings import Eviction
@@ -58,7 +58,9 @@ class PodEviction(Diagnosis):
             claim = Claim("host", "measured")
             if not pod_endings.bears_on_input(measures, eviction):
                 found.name, found.severity, found.is_past = "earlier-eviction", "info", True
-            found._add_figures(measures, None if found.is_past else claim)
+            is_recent = found.is_past and look_back.is_recent(measures, eviction.t)
+            found.severity = "warning" if is_recent else found.severity
+            found._add_figures(measures, claim if is_recent or not found.is_past else None)
             yield found
         if evictions:
             return

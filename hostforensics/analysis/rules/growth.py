@@ -6,7 +6,7 @@ A plateau, a sawtooth, one step and a warming cache are not growth of this kind.
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
-from hostforensics.analysis.measures import growth_rates, job_ending, leaks
+from hostforensics.analysis.measures import growth_rates, job_ending, leaks, sar_history
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import gather
@@ -16,7 +16,7 @@ from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import (
     remedies,
 )
-from hostforensics.analysis.wording.terms import BUCKETS, cgroup_name, pace
+from hostforensics.analysis.wording.terms import bucket_name, capitalised, cgroup_name, pace
 from hostforensics.domain.growth import LASTING_SECONDS
 from hostforensics.records.report.memory import Growth
 from hostforensics.util.units import duration, size
@@ -47,10 +47,16 @@ class SteadyGrowth(Diagnosis):
     polls: int
     # It is the growth of a job that then succeeded.
     is_done: bool = False
+    is_sampled: bool = False
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         recording, last = measures.recording, growth_rates.until(measures)
+        if recording.kind == "sar" and any(
+            (sample := sar_history.before(measures, case.logged.stamp)) and sample.rise
+            for case in gather.cases(measures)
+        ):
+            return  # The finding on that kill has the climb, and the process.
         has_kill = any(case.poll is not None for case in gather.cases(measures))
         is_told = has_kill or _has_failed(measures)
         for each in _causes(growth_rates.table(measures)) if last + 1 >= _FEWEST_POLLS else []:
@@ -66,6 +72,7 @@ class SteadyGrowth(Diagnosis):
                 found.sign = _sign(measures, process, last) if process else None
             elif seconds < growth_rates.TREND_SECONDS or is_told:
                 continue  # The finding on the kill, or on the failure, says what ran out.
+            found.is_sampled = recording.kind == "sar"
             found.is_news = seconds >= _NEWS_SECONDS and found.seconds is not None
             found.is_done = bool(process and process.in_job) and job_ending.did_its_work(measures)
             if measures.processes.of_job:
@@ -84,7 +91,7 @@ class SteadyGrowth(Diagnosis):
         subject = {
             "process": f"{growth.name} (pid {growth.pid})",
             "cgroup": f"The memory of {cgroup_name(growth.name, growth.workload)}",
-        }.get(growth.kind) or f"The bucket '{BUCKETS[growth.name].label}'"
+        }.get(growth.kind) or capitalised(bucket_name(growth.name))
         evidence = [
             "Its floor rose all through that time: it is no step, plateau or sawtooth, and no"
             " cache."
@@ -114,6 +121,11 @@ class SteadyGrowth(Diagnosis):
             )
         elif self.sign:
             advice = "A job that gathers data by design looks the same."
+        elif self.is_sampled:
+            advice = (
+                "This is likely a leak, unless a job gathers data by design. sysstat has no"
+                f" processes, so record the host to name it: `{remedies.RECORD} --duration 30m`."
+            )
         elif growth.kind == "bucket" and growth.name != "anon":
             advice = "This is likely a leak. See the ledger for what holds that bucket."
         else:

@@ -10,6 +10,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import remedies, slab_caches
 from hostforensics.analysis.wording.terms import (
     BUCKETS,
+    describe_hidden,
     share,
 )
 from hostforensics.records.report.memory import Memory
@@ -26,7 +27,7 @@ _BUCKETS = {
     ),
     "page_tables": (0.05, 0.15, remedies.PAGE_TABLES),
     "percpu": (0.05, 0.15, remedies.DYING_CGROUPS),
-    "vmalloc": (0.1, 0.2, "Find the caller by summing `pages=` in /proc/vmallocinfo."),
+    "vmalloc": (0.1, 0.2, remedies.for_hidden("vmalloc")),
     "kernel_stack": (
         0.05,
         0.15,
@@ -55,6 +56,10 @@ class KernelMemory(Diagnosis):
             # The driver's idle pool holds nothing of any program's, and has a rule of its own.
             idle = info.get("GPUReclaim", 0) if name == "gpu" else 0
             count = ((memory and memory.buckets.get(name)) or 0) - idle
+            # So have BPF maps.
+            count -= (
+                sum(e.bytes for e in memory.hidden_holders if e.bucket == name) if memory else 0
+            )
             if memory and notable_sizes.is_notable(memory, count, notable):
                 yield cls(
                     memory,
@@ -79,8 +84,16 @@ class KernelMemory(Diagnosis):
                 f"{each.name} (pid {each.pid}): {size(each.bytes)}."
                 for each in memory.page_tables[:3]
             ]
+        elif self.bucket == "vmalloc":
+            evidence = [f"{each.name}: {size(each.bytes)}." for each in memory.vmalloc_callers[:3]]
         elif self.bucket == "percpu" and memory.dying_cgroups:
             evidence = [f"{plural(memory.dying_cgroups, 'removed cgroup')} still hold pages."]
+        evidence += [
+            f"{'At most ' * (each.certainty == 'likely')}{size(each.bytes)} of it is in"
+            f" {describe_hidden(each)}."
+            for each in memory.kernel_holders
+            if each.bucket == self.bucket
+        ][:2]
         return Words(
             f"{share(count, memory.total_bytes)} is in the bucket '{term.label}': {term.meaning}.",
             evidence or [f"/proc/meminfo shows {size(count)}, which belongs to no process's RSS."],

@@ -1,7 +1,8 @@
 """An OOM kill by the kernel, earlyoom or systemd-oomd: one finding for each shortage.
 
 It names the limit, the holder and the victim. A kill from before the recording, or from a log that
-could not be tied to it, is shown but never blamed on the job.
+could not be tied to it, is shown but never blamed on the job. Under a plain `collect`, one of the
+last three days is the verdict.
 """
 
 from collections.abc import Iterator
@@ -10,18 +11,20 @@ from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import incidents
 from hostforensics.analysis.evidence.kill_verdicts import judged
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job_ending, job_peak
+from hostforensics.analysis.measures import job_ending, job_peak, look_back, sar_history
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject, of_kill
+from hostforensics.analysis.measures.look_back import Recent
+from hostforensics.analysis.measures.sar_history import LastSample
 from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording import (
+    history_sentences,
     kill_advice,
     kill_evidence,
     kill_sentences,
     pod_sentences,
 )
 from hostforensics.analysis.wording.terms import (
-    EARLIER,
     OTHER_LOG,
     largest_buckets,
     listing,
@@ -31,7 +34,6 @@ from hostforensics.records import signals
 from hostforensics.records.report.kills import Kill
 from hostforensics.records.session import JobEnd
 
-_PREFIXES = {"earlier-oom-kill": EARLIER, "unjoined-oom-kill": OTHER_LOG}
 # A client such as `docker run` ends within this time of its container, which it first clears away.
 _CLIENT_ENDS_SECONDS = 60
 
@@ -44,6 +46,8 @@ class OomKill(Diagnosis):
 
     lead: JudgedKill
     kills: list[Kill]
+    recent: Recent | None = None
+    sampled: LastSample | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
@@ -59,11 +63,15 @@ class OomKill(Diagnosis):
                 sign.claim = lead.claim
             elif kill.earlier:
                 found.name, found.severity, found.is_past = "earlier-oom-kill", "info", True
+                found.recent = look_back.recent(measures, lead.case.logged.stamp)
+                if found.recent:
+                    found.severity, sign.claim = "warning", lead.claim
             elif kill.earlier is None and measures.recording.is_recorded:
                 found.name, found.severity, found.is_past = "unjoined-oom-kill", "warning", True
             else:
                 sign.claim = _claim(measures, lead)
                 found.is_next_door = sign.claim is None
+            found.sampled = sar_history.before(measures, lead.case.logged.stamp)
             yield found
 
     def subject(self) -> Subject:
@@ -73,11 +81,16 @@ class OomKill(Diagnosis):
 
     def words(self) -> Words:
         lead, kill, is_burst = self.lead, self.lead.kill, len(self.kills) > 1
-        title = _PREFIXES.get(self.id, "") + kill_sentences.sentence(
+        prefixes = {
+            "earlier-oom-kill": history_sentences.prefix(self.recent),
+            "unjoined-oom-kill": OTHER_LOG,
+        }
+        title = prefixes.get(self.id, "") + kill_sentences.sentence(
             lead, lead.is_small_victim or is_burst
         )
         when, trigger = kill.time or kill.logged_time, kill.trigger
         evidence = [kill_evidence.leak(lead), when and f"When: {when}."]
+        evidence += history_sentences.up_to(self.sampled, "the kill")
         if is_burst:
             title += f" {len(self.kills):,} processes died in this incident."
             evidence.append(f"Killed: {kill_sentences.victims(self.kills)}.")

@@ -4,19 +4,22 @@ import collections
 from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
+from hostforensics.analysis.evidence import ram_pools
 from hostforensics.analysis.evidence.kill_verdicts import judge
 from hostforensics.analysis.facts import JudgedKill
-from hostforensics.analysis.measures import job_ending
+from hostforensics.analysis.measures import job_ending, look_back, sar_history
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather, join
+from hostforensics.analysis.measures.look_back import Recent
+from hostforensics.analysis.measures.sar_history import LastSample
 from hostforensics.analysis.signs import UNKNOWN, Event, Sign
 from hostforensics.analysis.wording import (
+    history_sentences,
     holders,
     kill_evidence,
     remedies,
 )
 from hostforensics.analysis.wording.terms import (
-    EARLIER,
     OTHER_LOG,
     largest_buckets,
     listing,
@@ -42,13 +45,21 @@ class OomWithoutVictim(Diagnosis):
     judged: JudgedKill
     # It is in a log beside the recording, and its time does not lie within that.
     is_apart: bool = False
+    recent: Recent | None = None
+    sampled: LastSample | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         for case in gather.unfinished(measures):
             assert case.dump
             dump, found = case.dump, judge(measures, case)
-            if (dump.stamp.t or 0) < 0 or dump.ending == "skipped":
+            recent = look_back.recent(measures, dump.stamp)
+            sampled = sar_history.before(measures, dump.stamp)
+            if recent and dump.ending != "skipped":
+                pool = ram_pools.at_kill(measures, found) if dump.ending else None
+                sign = Sign(Event.KILLED, found.claim, pool, dump.stamp.t)
+                yield cls(dump, found, recent=recent, sampled=sampled, sign=sign, is_past=True)
+            elif (dump.stamp.t or 0) < 0 or dump.ending == "skipped":
                 yield cls(dump, found, severity="info", is_past=True)
             elif join.is_apart(measures, dump.stamp):
                 yield cls(dump, found, is_apart=True, is_past=True)
@@ -57,6 +68,7 @@ class OomWithoutVictim(Diagnosis):
                 yield cls(
                     dump,
                     found,
+                    sampled=sampled,
                     severity="critical" if dump.ending else "warning",
                     sign=Sign(Event.KILLED, claim),
                 )
@@ -76,7 +88,10 @@ class OomWithoutVictim(Diagnosis):
             for name, count in collections.Counter(dump.slab_bytes).most_common(3)
         ]:
             evidence.append(f"The largest unreclaimable slab caches listed are {listing(slabs)}.")
-        evidence += kill_evidence.doubts(self.judged)
+        evidence += [
+            *history_sentences.up_to(self.sampled, "that"),
+            *kill_evidence.doubts(self.judged),
+        ]
         advice = f"Get the rest: {remedies.WHOLE_REPORT}."
         if dump.ending:
             advice = (
@@ -85,7 +100,7 @@ class OomWithoutVictim(Diagnosis):
             )
         title = _ENDINGS[dump.ending]
         if self.is_apart or (dump.stamp.t or 0) < 0:
-            title = (OTHER_LOG if self.is_apart else EARLIER) + title
+            title = (OTHER_LOG if self.is_apart else history_sentences.prefix(self.recent)) + title
         return Words(
             title,
             evidence or dump.evidence[-3:] or ["Only the start of the report is here."],

@@ -38,7 +38,7 @@ class SharedMemory(Diagnosis):
         if notable_sizes.is_notable(memory, count, _NOTABLE_SHARE):
             told = ledger_at_poll.largest_shmem(memory)
             severity = notable_sizes.severity(memory, count, _WARNING_SHARE)
-            is_paste = measures.recording.kind == "meminfo"
+            is_paste = measures.recording.kind in ("meminfo", "sar")
             yield cls(
                 memory,
                 told,

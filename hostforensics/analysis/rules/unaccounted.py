@@ -89,5 +89,5 @@ class Unaccounted(Diagnosis):
                     " more."
                 ),
             ],
-            remedies.UNSEEN if self.is_paste else remedies.UNEXPLAINED,
+            remedies.UNSEEN if self.is_paste else remedies.for_unexplained(memory),
         )

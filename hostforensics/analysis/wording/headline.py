@@ -21,6 +21,10 @@ _NOTHING_FOUND = (
     " programs' out-of-memory errors, SIGKILL or status 137, and the output of tools such as"
     " `free`."
 )
+_BAD_ENDS = {
+    "previous-boot-abrupt": "The previous boot ended abruptly.",
+    "previous-boot-panic": "The previous boot ended in a kernel panic.",
+}
 
 
 def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> str:
@@ -36,6 +40,8 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
         parts.insert(
             len(parts) if not lead else 1, allocation_sentences.named(report.allocations[0])
         )
+    if lead and lead.is_past:
+        parts += [_then(report, lead), _now(report)]
     if lead and lead.is_next_door:
         parts = [job, f"Outside the job: {title}"]
     elif any(each.is_next_door and each.rank == Rank.KILL for each in diagnoses):
@@ -50,6 +56,19 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
             + whose
         )
     return " ".join(filter(None, parts))
+
+
+def _then(report: Report, lead: Diagnosis) -> str | None:
+    """Return how the previous boot ended, if that was badly and the title does not say so."""
+    ids = {each.id for each in report.findings} - {lead.id}
+    return next((text for name, text in _BAD_ENDS.items() if name in ids), None)
+
+
+def _now(report: Report) -> str | None:
+    memory = report.memory
+    if memory is None or memory.available_bytes is None:
+        return None
+    return f"Now {share(memory.available_bytes, memory.total_bytes)} is available."
 
 
 def _is_jobs_memory(lead: Diagnosis | None) -> bool:

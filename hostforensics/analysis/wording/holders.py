@@ -86,6 +86,8 @@ def leak(part: Share) -> str:
     proof, rate, seconds, _ = part.leak
     if not (seconds and rate):
         return f"{part.holder.name} had filled the swap with pages that it does not use."
+    if proof == "sampled":
+        return f"{part.holder.name} likely leaked: no other process was large enough for the climb."
     climb = f"grew steadily for {duration(seconds)}, at {pace(rate)}"
     return f"{part.holder.name} {climb}{_PROOFS[proof]}."
 

@@ -27,6 +27,7 @@ BLIND_SPOTS: dict[BlindSpot, str] = {
     "only-gpus": "only vGPU regions were read",
     "available": "how much was available is not known",
     "gap": "a shortage could hide in the stretch that has no polls",
+    "samples": "a spike can hide between sysstat's samples",
     "end": "the recording lacks its end",
     "kills": "this kernel counts no OOM kills, and its log could not be read",
     "kill-elsewhere": "the host counted an OOM kill outside our view",
@@ -99,7 +100,7 @@ def _input(measures: Measures) -> Iterator[NotMeasured]:
             " real machine"
         )
         yield NotMeasured("the unaccounted remainder", why, "Record on the real host.")
-    elif not ledger.is_whole:
+    elif not ledger.is_whole and recording.kind != "sar":
         why = "this /proc/meminfo is incomplete: lines that the ledger needs are missing"
         yield NotMeasured("the unaccounted remainder", why, "Paste all of: cat /proc/meminfo")
     for scan in recording.all(DescriptorScan):
@@ -114,9 +115,9 @@ def _input(measures: Measures) -> Iterator[NotMeasured]:
         skipped.setdefault(file.why, []).append(file.name)
     for why, names in skipped.items():
         yield NotMeasured(f"the contents of {listing(at_most(names, _MOST_FILES))}", why)
-    if recording.kind == "meminfo":
+    if shown_by := {"meminfo": "/proc/meminfo", "sar": "sysstat"}.get(recording.kind):
         what = "processes, cgroups and hidden holders"
-        yield NotMeasured(what, "/proc/meminfo does not show them", f"Run: {remedies.RECORD}")
+        yield NotMeasured(what, f"{shown_by} does not show them", f"Run: {remedies.RECORD}")
     log, said = recording.log, program_statements.said(measures)
     is_told = log.kills or log.snapshots or any(each.printout.outcome != "setting" for each in said)
     if recording.kind == "log" and not is_told:

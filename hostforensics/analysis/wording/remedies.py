@@ -2,9 +2,10 @@
 
 from hostforensics.analysis.pools import Pool, Share
 from hostforensics.analysis.wording import holders
-from hostforensics.analysis.wording.terms import cgroup_name
+from hostforensics.analysis.wording.terms import at_most, cgroup_name, listing
 from hostforensics.parsers.cgroup_path import EMPTY_DIR, is_dev_shm
-from hostforensics.records.report.memory import ShmemHolder
+from hostforensics.records.report.memory import Memory, ShmemHolder
+from hostforensics.records.session import PageTracer
 from hostforensics.util.units import MIB, size
 
 RECORD = "sudo hostforensics collect"
@@ -65,6 +66,20 @@ _HIDDEN = {
         "This GPU uses the host's RAM, and a cgroup limit does not cap that. Limit it in the"
         " program, as with torch.cuda.set_per_process_memory_fraction."
     ),
+    "nvidia_pools": (
+        "To decide, run `sudo sysctl vm.drop_caches=2`: that empties the pools, so if the figure"
+        " stays, the memory is somebody else's. The kernel empties them in a shortage too. To turn"
+        " them off, load the module nvidia with NVreg_EnableSystemMemoryPools=0."
+    ),
+    "bpf_maps": (
+        "`sudo bpftool map show` lists each map. Most are allocated whole when they are made, so"
+        " lower their number of entries in the program that loads them. A map that is pinned in"
+        " /sys/fs/bpf stays until that file is removed."
+    ),
+    "vmalloc": (
+        "Find the driver or the feature behind the largest caller in /proc/vmallocinfo. If that"
+        " keeps growing, upgrade it, and report the caller's name."
+    ),
     "pinned": (
         "A driver or io_uring keeps pages that were unmapped. Restart the owner; RLIMIT_MEMLOCK"
         " caps most pins."
@@ -74,10 +89,10 @@ _HIDDEN = {
         " time and watch the figure."
     ),
 }
-UNEXPLAINED = (
-    "Drivers, a hypervisor's balloon and XFS metadata hold memory in no counter. To find the call "
-    "site, boot with sysctl.vm.mem_profiling=1 (Linux 6.10 and newer) or page_owner=on."
-)
+_TRACING: dict[PageTracer, str] = {
+    "allocation-profiling": "boot with sysctl.vm.mem_profiling=1, and record again",
+    "page-owner": "boot with page_owner=on, and read /sys/kernel/debug/page_owner",
+}
 UNSEEN = (
     "The ZFS ARC, zram, pipes, sockets, GPU drivers and a hypervisor's balloon hold such memory. "
     f"Run `{RECORD}` on that host to name the holder."
@@ -100,6 +115,19 @@ SLAB = (
 def for_hidden(name: str) -> str:
     """Return the advice for a holder inside the remainder."""
     return _HIDDEN[name]
+
+
+def for_unexplained(memory: Memory) -> str:
+    """Return the advice for a remainder in which a recording found no holder."""
+    text = "Drivers, a hypervisor's balloon and XFS metadata hold memory in no counter."
+    if modules := listing(at_most(memory.out_of_tree_modules, 6)):
+        text += (
+            f" Start with the modules from outside the kernel's tree ({modules}): unload one at a"
+            " time, and watch the figure."
+        )
+    if memory.page_tracers:
+        return f"{text} To find the call site, {_TRACING[memory.page_tracers[0]]}."
+    return text if modules else f"{text} If it keeps growing, try another kernel, and compare."
 
 
 def for_huge_pages(unused: dict[int, int]) -> str:
@@ -155,7 +183,11 @@ def for_share(share: Share, pool: Pool, setting: str | None) -> str:
         return PAGE_TABLES if holder.kind == "page-tables" else SLAB
     swapped = size(share.swapped_bytes)
     zram = f"{swapped} was swapped: if that is zram, it may be the holder (`zramctl`). "
-    return UNEXPLAINED if share.was_searched else zram * bool(share.swapped_bytes) + UNSEEN
+    return (
+        for_unexplained(share.searched)
+        if share.searched
+        else zram * bool(share.swapped_bytes) + UNSEEN
+    )
 
 
 def for_shmem(holder: ShmemHolder | None, setting: str | None = None) -> str:

@@ -57,6 +57,9 @@ HOLDERS = {
     "ttm_pool": "the TTM page pool",
     "nvmap": "Jetson's nvmap",
     "gpu_unified": "GPU allocations in unified memory",
+    "nvidia_pools": "the NVIDIA driver's pools of freed pages",
+    "bpf_maps": "BPF maps",
+    "vmalloc": "the kernel's vmalloc areas",
     "pinned": "pinned pages",
     "orphaned_pages": "pages that nothing maps",
 }
@@ -151,6 +154,13 @@ def vgpu_container(region: Vgpu) -> str:
     return (
         f"container {region.container} of pod {region.pod}" if region.container else "the container"
     )
+
+
+def bucket_name(name: str) -> str:
+    """Return `the bucket 'slab'`. Growth that is in no one bucket is that of all memory in use."""
+    if name == "anon":
+        return "process memory"
+    return f"the bucket '{BUCKETS[name].label}'" if name in BUCKETS else "the memory in use"
 
 
 def share(part: float, whole: float, of: str = "RAM") -> str:

@@ -33,6 +33,22 @@ def month_number(name: str) -> int | None:
     return next((_BY_STEM[letters[:n]] for n in (6, 5, 4, 3) if letters[:n] in _BY_STEM), None)
 
 
+def offset_seconds(text: str) -> int:
+    """Return how far ahead of UTC the zone is that a text ends in, such as `+05:30`."""
+    if not (zone := re.search(r"([+-])(\d\d):?(\d\d)?$", text)):
+        return 0
+    return int(f"{zone[1]}1") * (3600 * int(zone[2]) + 60 * int(zone[3] or 0))
+
+
+def in_year_of(wall: float, other: float) -> float:
+    """Return a date that was given without a year, in the year of another time."""
+    utc = datetime.timezone.utc
+    year = datetime.datetime.fromtimestamp(max(other, 0), utc).year
+    moment = datetime.datetime.fromtimestamp(wall, utc)
+    into_month = moment - datetime.datetime(moment.year, moment.month, 1, tzinfo=utc)
+    return (datetime.datetime(year, moment.month, 1, tzinfo=utc) + into_month).timestamp()
+
+
 @functools.lru_cache(maxsize=256)
 def unix_seconds(
     year: str | None, month: int, day: str, clock: str, zone: str = ""
@@ -46,7 +62,5 @@ def unix_seconds(
         )  # fmt: skip
     except ValueError:
         return None
-    digits = zone.replace(":", "")[1:]
-    offset = int(digits[:2]) * 3600 + int(digits[2:] or 0) * 60 if digits.isdigit() else 0
-    seconds = moment.timestamp() - (-offset if zone.startswith("-") else offset)
+    seconds = moment.timestamp() - offset_seconds(zone)
     return seconds if 0 <= seconds < 1e10 else None

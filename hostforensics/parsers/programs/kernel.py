@@ -23,6 +23,11 @@ _VICTIM_FIGURES = only(
     r"(?:total-vm|anon-rss|file-rss|shmem-rss|pgtables):\d+kB|UID[: ]\d+|oom_score_adj:-?\d+"
     r"|score \d+ or (?:sacrifice|a) child|\bnow\b"
 )
+_PANIC_REASONS = (
+    r"Fatal exception|softlockup|Hard LOCKUP|hung_task|sysrq triggered crash|Attempted to kill init"
+    r"|Fatal (?:local )?machine check|Fatal hardware error|NMI|stack-protector|panic_on_warn"
+    r"|RCU Stall"
+)
 _SUMMARY_KINDS = dict.fromkeys(("cpuset", "oom_memcg", "task_memcg"), TextKind.CGROUP) | {
     "task": TextKind.PROCESS
 }
@@ -132,7 +137,7 @@ _REPORT: list[Message] = [
     Message("skipped", "OOM request", r"OOM request ignored"),
     Message("no-killable", "no killable", r"Out of memory and no killable processes"),
     Message(
-        "panic", "Kernel panic",
+        "panic", "not syncing: ",
         r"not syncing: (?:Out of memory|System is deadlocked on mem(?:ory)?)(?P<rest>.*)",
         {"rest": only(r"(?:system-wide |compulsory )?panic_on_oom is \w+|and no killable \w+")},
         anchors=("syncing: Out of memory", "deadlocked on mem"), may_wrap=True,
@@ -254,6 +259,11 @@ _OTHERS = [
             "library": TextKind.WORD,
         },
         anchors=(" in libcuda", " in libnvidia"),
+    ),
+    # A panic for lack of memory is part of a report, and is declared there.
+    Message(
+        "other-panic", "Kernel panic", r"Kernel panic - not syncing:(?P<reason>.*)",
+        {"reason": only(_PANIC_REASONS)}, anchors=(), rank=1,
     ),
     # Linux 6.1 and later log a request that overcommit refuses. It matters only in a recording.
     Message(

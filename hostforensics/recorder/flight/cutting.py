@@ -8,7 +8,7 @@ from hostforensics.bundle import archive, locks
 from hostforensics.bundle.cut import Cut, NothingRecorded
 from hostforensics.bundle.segments import Folder
 from hostforensics.collectors.source import Source
-from hostforensics.collectors.system_log import SystemLog
+from hostforensics.collectors.system_log import KEEP_THE_JOURNAL, SystemLog
 from hostforensics.errors import HostforensicsError, reason
 from hostforensics.recorder import console, sealing
 from hostforensics.recorder.children import Children
@@ -51,8 +51,7 @@ def _add_journal(cut: Cut, source: Source) -> None:
     journal = SystemLog(source, cut.host, "the recorder had stopped").of_whole_boot()
     if journal is None:
         why = "the journal does not have that boot"
-        remedy = "Keep the journal across boots: Storage=persistent in journald.conf."
-        cut.added.append(Missing(0, "the kernel log after the last poll", why, remedy))
+        cut.added.append(Missing(0, "the kernel log after the last poll", why, KEEP_THE_JOURNAL))
         return
     newest: dict[str, float] = {}
     for line in cut.kernel_lines():

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from hostforensics.records.report.allocations import Allocation, Profiling
 from hostforensics.records.report.fleet import HostSummary, Recurring
 from hostforensics.records.report.gpus import Gpu, GpuEvent, Vgpu
+from hostforensics.records.report.history import Reboot, Samples
 from hostforensics.records.report.job import Command, Quiet, Sizing, Test
 from hostforensics.records.report.kills import Kill
 from hostforensics.records.report.limits import Failure, RefusingLimit
@@ -56,5 +57,7 @@ class Report(Struct, kw_only=True):
     # These two are for an overview of several recordings.
     hosts: list[HostSummary] = []
     recurring: list[Recurring] = []
+    previous_boot: Reboot | None = None
+    samples: Samples | None = None
     focus: Focus | None = None
     timeline: Timeline = field(default_factory=Timeline)

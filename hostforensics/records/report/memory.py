@@ -5,13 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 from hostforensics.records.report.verdict import Certainty, RanOut
+from hostforensics.records.session import PageTracer
 from hostforensics.records.workload import Workload
 
 Buckets = dict[str, int | None]
 
 
 class HiddenHolder(Struct):
-    """A part of the unaccounted remainder. `overlaps` says where else some of it is counted."""
+    """A part of a `bucket` that no process shows. `overlaps` qualifies its size."""
 
     name: str
     bytes: int
@@ -21,6 +22,7 @@ class HiddenHolder(Struct):
     certainty: Certainty = "measured"
     overlaps: str | None = None
     workload: Workload | None = None
+    bucket: str = "unaccounted"
 
 
 class ShmemHolder(Struct):
@@ -64,6 +66,18 @@ class Memory(Struct):
     allocation_sites: list[Part] = []
     hugetlb_unused_bytes: int | None = None
     dying_cgroups: int | None = None
+    # The holders inside vmalloc, slab and per-CPU memory. The callers have the rest of vmalloc.
+    kernel_holders: list[HiddenHolder] = []
+    vmalloc_callers: list[Part] = []
+    # Leads for what is unexplained. `page_tracers` is null without the kernel's configuration.
+    out_of_tree_modules: list[str] = []
+    page_tracers: list[PageTracer] | None = None
+
+    @property
+    def hidden_holders(self) -> list[HiddenHolder]:
+        """The holders of all buckets, less those for which only an upper bound is known."""
+        measured = (each for each in self.kernel_holders if each.certainty == "measured")
+        return [*self.unaccounted_holders, *measured]
 
     @property
     def unknown_bytes(self) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hostforensics.analysis.measures.refusing_limits import RAN_OUT
 from hostforensics.analysis.wording.terms import at_most
 from hostforensics.records.report import Report
-from hostforensics.render.charts import bars, over_time
+from hostforensics.render.charts import bars, over_time, sampled
 from hostforensics.render.charts.bars import BarChart
 from hostforensics.render.charts.moments import Axis, Chart, Moments
 
@@ -42,8 +42,21 @@ def of(report: Report) -> Charts:
     """Return the charts of a report."""
     at_one_moment, pods = bars.of_verdict(report), bars.of_pods(report)
     found = Charts(None, at_one_moment or bars.of_host(report), pods, [], None)
-    if len(report.timeline.seconds) < 2:
-        return found
+    samples = (
+        report.samples if report.samples and len(report.samples.timeline.seconds) > 1 else None
+    )
+    found = _with_polls(report, found, at_one_moment) if len(report.timeline.seconds) > 1 else found
+    # A page has one axis of time. Days of samples say more than three polls that explain nothing.
+    if samples and (samples.explains_verdict or found.first is None):
+        moments = Moments(samples.timeline, [])
+        charts = sampled.every(samples, moments)
+        axis = moments.axis(charts[0].tells_seconds or 0, None, False)
+        first = charts.pop(0) if samples.explains_verdict else None
+        return found._replace(first=first, others=charts, axis=axis)
+    return found
+
+
+def _with_polls(report: Report, found: Charts, at_one_moment: BarChart | None) -> Charts:
     job = over_time.job_size(report)
     moments = Moments(report.timeline, job.seconds if job else [])
     charts = over_time.every(report, moments)

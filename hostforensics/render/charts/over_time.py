@@ -22,7 +22,6 @@ _NOTABLE_STALL_PERCENT = 0.5
 def every(report: Report, moments: Moments) -> list[Chart]:
     """Return the charts for which a report has figures."""
     timeline, focus = report.timeline, _focus(report, moments)
-    stall, swap = timeline.memory_stall_percent, timeline.swap_used_bytes
     charts = [
         focus,
         None if focus and report.focus and not report.focus.cgroup else _ram(report, moments),
@@ -32,14 +31,21 @@ def every(report: Report, moments: Moments) -> list[Chart]:
         Chart("names", "Processes by name (summed RSS)", _lines(timeline.process_names, moments)),
         _cgroups(timeline, moments),
         _tests(timeline),
+        *swap_and_pressure(timeline, moments),
     ]
+    return [each for each in charts if each and any(line.shape != "limit" for line in each.lines)]
+
+
+def swap_and_pressure(timeline: Timeline, moments: Moments) -> list[Chart]:
+    """Return the charts of these two, where there was any."""
+    stall, swap, charts = timeline.memory_stall_percent, timeline.swap_used_bytes, []
     if _top(swap):
         charts.append(Chart("swap", "Swap", [Line("in use", "c0", "line", moments.values(swap))]))
     if _top(stall) > _NOTABLE_STALL_PERCENT:
         # It is a mean over the time since the poll before, so it has no drop at a kill.
         line = Line("of the time, some task waited", "c0", "line", stall, timeline.seconds)
         charts.append(Chart("pressure", "Memory pressure", [line], unit="percent"))
-    return [each for each in charts if each and any(line.shape != "limit" for line in each.lines)]
+    return charts
 
 
 def _top(values: Sequence[float | None]) -> float:

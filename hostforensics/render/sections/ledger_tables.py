@@ -76,6 +76,11 @@ def _ledger(memory: Memory, when: str) -> Iterator[Table]:
     rows += [
         ["allocation site", each.name, sized(each.bytes), None] for each in memory.allocation_sites
     ]
+    rows += [
+        [BUCKETS[each.bucket].label, describe_hidden(each), sized(each.bytes), each.overlaps]
+        for each in memory.kernel_holders
+    ]
+    rows += [["vmalloc", each.name, sized(each.bytes), None] for each in memory.vmalloc_callers]
     rows = sorted(
         (row for row in rows if _value(row[2]) > total / 500), key=lambda row: -_value(row[2])
     )

@@ -17,6 +17,7 @@ def about(report: Report) -> str:
         return f"An overview of {plural(len(report.hosts), 'host')}."
     kinds = {
         "meminfo": "a pasted /proc/meminfo",
+        "sar": "sysstat's samples",
         "sos": "an sos report",
         "vgpu": "a HAMi vGPU region",
         "log": "a log or a paste",
@@ -25,7 +26,8 @@ def about(report: Report) -> str:
     parts = [
         f"From {kinds.get(source.kind, f'a {source.kind}')}"
         + (f" of {source.label}" if source.label else ""),
-        source.started and date_and_time(source.started) + " UTC",
+        source.started
+        and date_and_time(source.started) + " UTC" * (not report.samples or report.samples.is_utc),
         report.poll_count > 1
         and source.duration_seconds
         and f"{count} in {duration(source.duration_seconds)}",

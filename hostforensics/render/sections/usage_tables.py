@@ -131,7 +131,7 @@ def _what_grew(growth: Growth) -> str:
     if growth.kind == "process":
         return f"{growth.name} (pid {growth.pid})"
     return (
-        BUCKETS[growth.name].label
+        (BUCKETS[growth.name].label if growth.name in BUCKETS else "memory in use")
         if growth.kind == "bucket"
         else place(growth.name, growth.workload).text or "/"
     )

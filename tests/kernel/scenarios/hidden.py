@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+import re
 import resource
 import socket
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from scenarios.plant import MIB, Collect, container, end, libc, meminfo, sh, snapshot, spawn, touch
 
-CLONE_NEWNS, MADV_PAGEOUT = 0x20000, 21
+CLONE_NEWNS, MADV_PAGEOUT, SYS_BPF = 0x20000, 21, 321
 
 
 def _stuff(fd):
@@ -151,6 +152,78 @@ def dentries(size):
     for number in range(count):
         os.access(str(number), os.F_OK, dir_fd=folder)
     return {"bytes": count * 192, "undo": "echo 3 > /proc/sys/vm/drop_caches"}
+
+
+def bpf_map(kind, key, value, entries, flags=0):
+    attributes = (ctypes.c_uint32 * 32)(kind, key, value, entries, flags)
+    fd = libc.syscall(SYS_BPF, 0, attributes, ctypes.sizeof(attributes))
+    assert fd >= 0, os.strerror(ctypes.get_errno())
+    return fd
+
+
+def _free_bytes():
+    """MemFree, with the pages that the CPU's own lists hold."""
+    listed = re.findall(r"count: +(\d+)", Path("/proc/zoneinfo").read_text())
+    return meminfo("MemFree") + 4096 * sum(map(int, listed))
+
+
+def _map_owner(*shape, filled=0, pin=None):
+    """The truth is how far free memory fell. A second descriptor must not count again."""
+
+    def work():
+        before, fd = _free_bytes(), bpf_map(*shape)
+        key, value = ctypes.c_uint64(), ctypes.create_string_buffer(shape[2])
+        update = (ctypes.c_uint64 * 16)(fd, ctypes.addressof(key), ctypes.addressof(value))
+        for key.value in range(filled):
+            assert libc.syscall(SYS_BPF, 2, update, ctypes.sizeof(update)) == 0
+        if pin:
+            path = ctypes.create_string_buffer(pin.encode())
+            assert (
+                libc.syscall(SYS_BPF, 6, (ctypes.c_uint64 * 2)(ctypes.addressof(path), fd), 16) == 0
+            )
+        return before - _free_bytes(), (fd, os.dup(fd))
+
+    return _owner("cilium-agent", "c", work)
+
+
+def bpf_array(size):
+    return _map_owner(2, 4, 8, size * MIB // 8)
+
+
+def bpf_hash(size):
+    return _map_owner(1, 16, 200, size * MIB // 280)
+
+
+def bpf_ring(size):
+    return _map_owner(27, 0, 0, size * MIB)
+
+
+def bpf_per_cpu(size):
+    """The allocator's own tables come on top, and are not the map's."""
+    return {**_map_owner(6, 4, 4096, size * MIB // 4096), "bytes": size * MIB}
+
+
+def bpf_growing(size):
+    return _map_owner(1, 8, 4000, size * MIB // 4096, 1, filled=size * MIB // 4096)
+
+
+def bpf_empty(size):
+    return _map_owner(1, 8, 4000, size * MIB // 4096, 1)
+
+
+def bpf_pinned(size):
+    sh("busybox mount -t bpf none /sys/fs/bpf")
+    planted = _map_owner(2, 4, 8, size * MIB // 8, pin="/sys/fs/bpf/kept")
+    end([planted.pop("pid")])
+    return {**planted, "undo": "rm /sys/fs/bpf/kept"}
+
+
+def bpf():
+    return _singly((bpf_array, 128), (bpf_hash, 128), (bpf_ring, 128), (bpf_pinned, 128))
+
+
+def other_bpf():
+    return _singly((bpf_empty, 128), (bpf_growing, 128), (bpf_per_cpu, 128))
 
 
 def _singly(*planters):

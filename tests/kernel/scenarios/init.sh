@@ -13,6 +13,8 @@ busybox hostname -F /etc/hostname
 busybox ip link set lo up
 if [ "$cgroups" = systemd ]; then
     . /mnt/scenarios/systemd.sh
+elif [ "$cgroups" = history ]; then
+    . /mnt/scenarios/history.sh
 elif [ "$cgroups" = v1 ]; then
     mount -t tmpfs none /sys/fs/cgroup
     mkdir /sys/fs/cgroup/memory

@@ -1,6 +1,5 @@
 """Giving each logged kill its place in a recording, and its rows their cgroups."""
 
-import datetime
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from hostforensics.analysis.measures.kills.case import Case
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
-from hostforensics.parsers.log import number_incidents
+from hostforensics.parsers.log import dates, number_incidents
 from hostforensics.records.oom import LoggedKill, Stamp
 from hostforensics.records.session import End, Host, JobEnd, JobStart
 
@@ -82,14 +81,7 @@ def _times(measures: Measures, stamp: Stamp) -> Iterator[float]:
 def _wall_times(host: Host, stamp: Stamp, end: float) -> Iterator[float]:
     if stamp.wall is None:
         return
-    wall = stamp.wall
-    if not stamp.has_year:
-        utc = datetime.timezone.utc
-        year = datetime.datetime.fromtimestamp(max(host.started_unix_seconds, 0), utc).year
-        moment = datetime.datetime.fromtimestamp(wall, utc)
-        first = datetime.datetime(year, moment.month, 1, tzinfo=utc)
-        into_month = moment - datetime.datetime(moment.year, moment.month, 1, tzinfo=utc)
-        wall = (first + into_month).timestamp()
+    wall = stamp.wall if stamp.has_year else dates.in_year_of(stamp.wall, host.started_unix_seconds)
     zones = [0] if stamp.has_zone else range(-_FARTHEST_ZONE, _FARTHEST_ZONE + 1, _ZONE_STEP)
     for zone in sorted(zones, key=abs):
         t = wall - zone - host.started_unix_seconds
