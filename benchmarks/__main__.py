@@ -12,6 +12,7 @@ import time
 
 from benchmarks import (
     adoption,
+    any_host,
     false_alarms,
     hosts,
     job_output,
@@ -38,6 +39,7 @@ ALL = {
         sizing.build_cost, sizing.bursts, sizing.advice,
         adoption.action_install, adoption.uvx, naming.pods,
         job_output.read_output, job_output.watching, why_cost.why_cost,
+        any_host.standalone, any_host.look_back,
     )
 }  # fmt: skip
 PAGE = REPOSITORY / "docs/performance.md"
@@ -57,6 +59,8 @@ SLOW = (
     "bursts",
     "advice",
     "why_cost",
+    "standalone",
+    "look_back",
 )
 
 

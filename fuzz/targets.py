@@ -17,6 +17,7 @@ from hostforensics.inputs import dataframes, detect
 from hostforensics.inputs.scrubbing import Scrubber
 from hostforensics.parsers import (
     arguments,
+    bpf_fdinfo,
     cgroup_path,
     class_histogram,
     container_names,
@@ -35,6 +36,7 @@ from hostforensics.parsers.log import read
 from hostforensics.parsers.procfs import (
     loadavg,
     meminfo,
+    modules,
     mountinfo,
     pid_cgroup,
     pid_io,
@@ -45,8 +47,9 @@ from hostforensics.parsers.procfs import (
     smaps,
     stat,
     swaps,
+    vmallocinfo,
 )
-from tests.support import everything, logs, regions, snapshots
+from tests.support import everything, history, logs, regions, snapshots
 from tests.support.hosts import docker
 from tests.support.pods import Pod
 from tests.support.printouts import EXAMPLES
@@ -144,7 +147,7 @@ def small_files(data):
         kernel_tables.sysv_segments, mountinfo.mounts, pid_status.parse, pid_limits.parse,
         pid_stat.parse, pid_statm.parse, pid_cgroup.path, pid_status.sizes, pid_io.written_bytes,
         sos_commands.processes,
-        sos_commands.names, sos_commands.df, swaps.swaps,
+        sos_commands.names, sos_commands.df, swaps.swaps, modules.out_of_tree,
     ):  # fmt: skip
         parse(data)
     for parse in (kernel_tables.slabinfo, kernel_tables.sockstat, kernel_tables.allocinfo):
@@ -162,6 +165,8 @@ def small_files(data):
     class_histogram.parse(data)
     for read_words in (arguments.subject, arguments.threads_asked, arguments.node_heap_bytes):
         read_words(decode(data).split(" "))
+    vmallocinfo.callers(data, 4096)
+    bpf_fdinfo.parse(data, 2, 4096)
     swaps.zram("zram0", data)
     kernel_tables.zfs(data, data)
 
@@ -175,6 +180,8 @@ def _logs():
     yield b'Dec 25 10:00:00 h earlyoom[9]: sending SIGTERM to process 7 uid 0 "a": VmRSS 9 MiB'
     yield b"Killed /a due to memory pressure for /b being 60.0% > 50.0% for > 20s"
     yield b"NVRM: Xid (PCI:0000:01:00): 31, pid=600, name=a, x\nCUDA out of memory. Tried to"
+    used = [2000, 3000, 4000, 5000, 6000, 7000, 9500]
+    yield from (history.sar([*used, None, 900]).encode(), history.sadf(used).encode())
     yield b"$ date\nFri Dec 25 10:00:00 UTC 2026\n" + _FILES["proc/meminfo"]
 
 

@@ -108,7 +108,8 @@ class SystemLog:
                     self._positions = {name: (found.st_ino, file.tell() - len(rest))}
             except OSError:
                 continue
-            return tagged(whole.split(b"\n"), with_kernel=bool(self._kmsg_problem))
+            wanted = tagged(whole.split(b"\n"), with_kernel=bool(self._kmsg_problem))
+            return [prefixes.strip(decode(raw))[0] for raw in wanted]
         return []
 
 
@@ -117,12 +118,11 @@ def journal_boot(host: Host) -> str | None:
     return host.boot_id and host.boot_id.replace("-", "")
 
 
-def tagged(raws: list[bytes], with_kernel: bool, most: int | None = None) -> list[Line]:
-    """Return the last lines of a log file that may be declared ones, without their prefixes."""
+def tagged(raws: list[bytes], with_kernel: bool) -> list[bytes]:
+    """Return the lines of a log file that may be declared ones."""
     tags = [b"kernel", b"oom"] if with_kernel else [b"earlyoom", b"systemd-oomd"]
     tags += (b"viction manager", b"containerMessage=")
-    wanted = [raw for raw in raws if any(map(raw.__contains__, tags))]
-    return [prefixes.strip(decode(raw))[0] for raw in wanted[-(most or 0) :]]
+    return [raw for raw in raws if any(map(raw.__contains__, tags))]
 
 
 def declared(lines: Iterable[Line]) -> Iterator[Line]:

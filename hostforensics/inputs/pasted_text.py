@@ -57,7 +57,7 @@ def read(stream: byte_streams.Stream) -> Text:
                 meminfos.extend(meminfo_paste.snapshots(log_reader.plain_lines(block)))
             if sysstat.JSON_ANCHOR in block:
                 sar.add_json(unwrap.to_text(block))
-            elif sysstat.TABLE_ANCHOR in block or sar.has_begun:
+            if sysstat.TABLE_ANCHOR in block or sar.is_in_table:
                 sar.add_lines(log_reader.plain_lines(block))
             yield block
 

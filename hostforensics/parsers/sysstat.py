@@ -35,7 +35,10 @@ _TIME = re.compile(
     r"(?<!\d)([012]?\d)\D([0-5]\d)\D([0-5]\d)[^\s\dAP]?\s*(?:([AP])M)?\s*$", re.ASCII
 )
 _BANNER = re.compile(r"Linux \S+ \(.*\)\s+(\d{1,4})([-/.])(\d\d?)[-/.](\d{1,4})\b", re.ASCII)
-_OBJECT = re.compile(r'"(timestamp|memory|psi-mem|boot)":\s*(\{[^{}]{0,4000}\})')
+_OBJECT_CHARACTERS = 4000
+_OBJECT = re.compile(
+    rf'"(timestamp|memory|psi-mem|boot)":\s*(\{{[^{{}}]{{0,{_OBJECT_CHARACTERS}}}\}})'
+)
 Clock = Literal["utc", "local", "undated"]
 
 
@@ -47,6 +50,7 @@ class Reader:
         self._restarts: list[float] = []
         self._clock: Clock = "utc"
         self._json_time: float | None = None
+        self._unread = ""
         self._columns: list[str] = []
         self._midnight: float | None = None
         self._unknown_days: dict[str, float] = {}
@@ -54,15 +58,18 @@ class Reader:
         self._latest: dict[str, float] = {}
 
     @property
-    def has_begun(self) -> bool:
-        """Whether the next part may go on with what this one began."""
-        return bool(self._rows or self._columns)
+    def is_in_table(self) -> bool:
+        """Whether the next part may go on with a table that this one began."""
+        return bool(self._columns)
 
     def add_json(self, text: str) -> None:
         """Read the output of `sadf -j`, or a part of it."""
-        for name, body in _OBJECT.findall(text):
-            with contextlib.suppress(ValueError):
-                self._add_object(name, json.loads(body))
+        text, done = self._unread + text, 0
+        for found in _OBJECT.finditer(text):
+            done = found.end()
+            with contextlib.suppress(ValueError, RecursionError):
+                self._add_object(found[1], json.loads(found[2]))
+        self._unread = text[done:][-2 * _OBJECT_CHARACTERS :]
 
     def _add_object(self, name: str, fields: dict[str, object]) -> None:
         if name in ("timestamp", "boot"):

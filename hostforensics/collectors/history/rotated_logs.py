@@ -8,7 +8,7 @@ import os
 import re
 
 from hostforensics.collectors import system_log
-from hostforensics.collectors.history.boot import LAST_LINES, Boot
+from hostforensics.collectors.history.boot import LAST_LINES, MOST_REPORTS, TAIL_LINES, Boot
 from hostforensics.collectors.source import Source
 from hostforensics.parsers.decoding import decode
 from hostforensics.parsers.log import boot_marks, prefixes
@@ -18,8 +18,9 @@ from hostforensics.records.session import Host, KernelLine
 
 # The last of these has the kernel's lines alone, and so shows no shutdown.
 _NAMES = ("/var/log/syslog", "/var/log/messages", "/var/log/kern.log")
-_ROTATED = re.compile(r"(?:[.-]\d+)?(?:\.(?:gz|xz|bz2|zst))?")
-_MOST_FILES, _MOST_BYTES, _MOST_LINES = 4, 32 << 20, 20_000
+_PACKED = (".gz", ".xz", ".bz2", ".zst")
+_ROTATED = re.compile(rf"(?:[.-]\d+)?(?:{'|'.join(_PACKED)})?")
+_MOST_FILES, _MOST_BYTES = 4, 32 << 20
 # A compressed file has to be unpacked from its start to reach its end.
 _MOST_PACKED_BYTES = 8 << 20
 _CHUNK_BYTES = 1 << 20
@@ -41,6 +42,9 @@ class RotatedLogs:
         for name in _NAMES:
             text = b""
             for path in self._newest_first(name):
+                is_large = path.endswith(_PACKED) and os.path.getsize(path) > _MOST_PACKED_BYTES
+                if is_large or len(text) > _MOST_BYTES - _CHUNK_BYTES:
+                    break
                 try:
                     text = _tail(path, _MOST_BYTES - len(text)) + text
                 except Exception as error:  # Each format has errors of its own.
@@ -49,7 +53,7 @@ class RotatedLogs:
             if text:
                 self._shows_shutdown = name != _NAMES[-1]
                 # A power cut leaves NULs where the last lines were to go.
-                return text.replace(b"\0", b"\n").splitlines()
+                return list(filter(None, text.replace(b"\0", b"\n").splitlines()))
         return []
 
     def _newest_first(self, name: str) -> list[str]:
@@ -85,7 +89,7 @@ class RotatedLogs:
         """Return the boot whose lines end where the later one's begin."""
         if not (end := self._place(later.started if later else self.booted)):
             return None
-        lines = [self._line(n) for n in range(max(end - LAST_LINES, 0), end) if self._raws[n]]
+        lines = [self._line(n) for n in range(max(end - LAST_LINES, 0), end)]
         has_shutdown = boot_marks.ends_in_shutdown(lines) if self._shows_shutdown else None
         last = self._time(end - 1)
         started = max((each for each in self._starts if each <= last), default=None)
@@ -95,7 +99,12 @@ class RotatedLogs:
         """Return the last declared lines of a boot."""
         start = self._place(boot.started if boot else self.booted)
         raws = self._raws[start : self._place(boot.last + 1) if boot else None]
-        lines = system_log.declared(system_log.tagged(raws, with_kernel=True, most=_MOST_LINES))
+        raws = system_log.tagged(raws, with_kernel=True)
+        # A firewall's lines can push a kill out of the tail, so the newest few are kept too.
+        kills = [n for n, raw in enumerate(raws) if b"Killed process" in raw][-MOST_REPORTS:]
+        ends = [*(min(n + _NEAR_LINES, len(raws)) for n in kills), len(raws)]
+        kept = sorted({n for end in ends for n in range(max(end - TAIL_LINES, 0), end)})
+        lines = system_log.declared(prefixes.strip(decode(raws[n]))[0] for n in kept)
         return [system_log.dated(each, self._host) for each in lines]
 
 
@@ -103,11 +112,8 @@ def _tail(path: str, most: int) -> bytes:
     """Return the end of a file, unpacked."""
     from xopen import xopen  # Few hosts need it, and the recorder is to stay small.
 
-    is_packed = path.endswith(("gz", "xz", "bz2", "zst"))
-    if most < _CHUNK_BYTES or (is_packed and os.path.getsize(path) > _MOST_PACKED_BYTES):
-        raise OverflowError
     with xopen(path, "rb", threads=0) as file:
-        if not is_packed:
+        if not path.endswith(_PACKED):
             file.seek(max(os.path.getsize(path) - most + _CHUNK_BYTES, 0))
         chunks = iter(functools.partial(file.read, _CHUNK_BYTES), b"")
         return b"".join(collections.deque(chunks, most // _CHUNK_BYTES)) + b"\n"
