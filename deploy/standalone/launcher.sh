@@ -80,9 +80,9 @@ find_home() {
             *) exit 2 ;;
         esac
     done
-    fail "cannot unpack in any of: $*. It needs a folder on a disk that has 200 MB free, lets programs" \
-        "run, and that no other user can change. Name one in HOSTFORENSICS_UNPACK_DIR, which may be" \
-        "in RAM too. If tar found this file damaged, download it again"
+    fail "found no folder to unpack in (tried: $*). It has to be on a disk with 200 MB free, let" \
+        "programs run, and be safe from other users. Name one in HOSTFORENSICS_UNPACK_DIR, which may" \
+        "be in RAM too, or use the .tar.gz. If tar found this file damaged, download it again"
 }
 
 hostforensics_home=$(find_home) || exit 2

@@ -64,26 +64,30 @@ class Seen:
     """Remembers kills, so that one in two overlapping recordings counts once."""
 
     def __init__(self) -> None:
-        self._kills: dict[tuple[object, ...], list[tuple[str | None, float]]] = (
+        self._kills: dict[tuple[object, ...], list[tuple[str | None, str | None, float]]] = (
             collections.defaultdict(list)
         )
 
     def new_kills(self, host: str, report: Report) -> list[Kill]:
         """Return the kills of a report that no earlier one had."""
-        found = []
+        found, rebooted = [], report.previous_boot and report.previous_boot.next_booted
         for kill in report.kills:
+            # The id of the previous boot is not known, so its kill may be that of any other.
+            is_older = rebooted and kill.time and kill.time < rebooted
+            boot = None if is_older else report.source.boot_id or ""
             victim = kill.victim
-            key = host, report.source.boot_id, victim.pid, victim.name or victim.cgroup
+            key = host, victim.pid, victim.name or victim.cgroup
             moment = unix_seconds(kill.time) if kill.time else 0
             near = _SAME_KILL_SECONDS if victim.pid else _SAME_UNNAMED_KILL_SECONDS
             if not any(
                 (logged and logged == kill.logged_time) or abs(moment - then) <= near
-                for logged, then in self._kills[key]
+                for other, logged, then in self._kills[key]
+                if other == boot or None in (other, boot)
             ):
-                found.append((key, kill, moment))
-        for key, kill, moment in found:
-            self._kills[key].append((kill.logged_time, moment))
-        return [kill for _, kill, _ in found]
+                found.append((key, boot, kill, moment))
+        for key, boot, kill, moment in found:
+            self._kills[key].append((boot, kill.logged_time, moment))
+        return [kill for _, _, kill, _ in found]
 
 
 class Fleet:

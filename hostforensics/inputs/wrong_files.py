@@ -13,10 +13,13 @@ _FINISHED = f"it is a finished report of ours; give its input: {_KNOWN}"
 _FULL_REPORT = re.compile(
     rb'\W{0,9}\{\s*"schema_version"|<!doctype html>.{0,400}content="hostforensics', re.DOTALL
 )
+# The number 0xd596, and then that of the format, which lies between 0x2170 and 0x217f.
+_SYSSTAT_MAGIC = tuple(b"\x96\xd5%c\x21" % version for version in range(0x70, 0x80))
 # The last line of a report in text or Markdown, which people also paste beside new evidence.
 _FOOTER = re.compile(
     rb"Made by hostforensics\.</sub>|\nFrom (?:a log(?: or a paste)?|a pasted /proc/meminfo"
-    rb"|an sos report|a bundle|a spool|a HAMi vGPU region)(?:\.\s*\Z|(?: of .{1,80})?,\s\d)"
+    rb"|sysstat's samples|an sos report|a bundle|a spool|a HAMi vGPU region)"
+    rb"(?:\.\s*\Z|(?: of .{1,80})?,\s\d)"
 )
 # These count only in a text where nothing was recognised.
 _EMPTY_HANDED = {
@@ -48,6 +51,11 @@ def check_is_no_other_format(stream: Stream) -> None:
         raise WrongFile(
             "it is binary data, a file of systemd's journal. Print it first:"
             " journalctl --file FILE | hostforensics report -"
+        )
+    if stream.head.startswith(_SYSSTAT_MAGIC):
+        raise WrongFile(
+            "it is binary data, a daily file of sysstat. Print it first, on its own host:"
+            " sadf -j FILE -- -r -S | hostforensics report -"
         )
     mime_type = stream.content["mime_type"] or _NO_FORMAT
     if stream.content["encoding"] is None and mime_type != _NO_FORMAT:

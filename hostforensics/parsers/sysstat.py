@@ -35,6 +35,7 @@ _TIME = re.compile(
     r"(?<!\d)([012]?\d)\D([0-5]\d)\D([0-5]\d)[^\s\dAP]?\s*(?:([AP])M)?\s*$", re.ASCII
 )
 _BANNER = re.compile(r"Linux \S+ \(.*\)\s+(\d{1,4})([-/.])(\d\d?)[-/.](\d{1,4})\b", re.ASCII)
+_JSON_TIME = re.compile(r"(\d{4})-(\d\d)-(\d\d) (\d\d:\d\d:\d\d)", re.ASCII)
 _OBJECT_CHARACTERS = 4000
 _OBJECT = re.compile(
     rf'"(timestamp|memory|psi-mem|boot)":\s*(\{{[^{{}}]{{0,{_OBJECT_CHARACTERS}}}\}})'
@@ -73,8 +74,8 @@ class Reader:
 
     def _add_object(self, name: str, fields: dict[str, object]) -> None:
         if name in ("timestamp", "boot"):
-            day = re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)", str(fields.get("date")))
-            t = day and dates.unix_seconds(day[1], int(day[2]), day[3], str(fields.get("time")))
+            when = _JSON_TIME.fullmatch(f"{fields.get('date')} {fields.get('time')}")
+            t = when and dates.unix_seconds(when[1], int(when[2]), when[3], when[4])
             self._restarts += [t] if t and name == "boot" else []
             self._json_time = t if name == "timestamp" else None
             if fields.get("utc") == 0 or fields.get("tz", "UTC") != "UTC":

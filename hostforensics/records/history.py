@@ -3,7 +3,9 @@
 The log lines of that time are `KernelLine`s with a negative `t`.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
 
 from hostforensics.records.base import Count, Record, Seconds
 from hostforensics.records.text_kinds import Word
@@ -30,7 +32,7 @@ class SarSample(Record, tag="sar_sample"):
 
     meminfo: dict[Word, Count]
     # The share of the time since the sample before in which some task waited for memory.
-    stalled_percent: float | None = None
+    stalled_percent: Annotated[float, msgspec.Meta(ge=0, le=100)] | None = None
     is_first_of_boot: bool = False
     # `sar` prints the local time, and a paste may lack the line that has the date.
     clock: Literal["utc", "local", "undated"] = "utc"

@@ -42,7 +42,7 @@ def save(tree, name, text, seconds):
 @pytest.mark.parametrize("uptime", [HOUR, None])
 def test_a_kill_in_a_rotated_log_leads(uptime):
     tree = Tree().write("var/log/messages", THIS_BOOT)
-    old = syslog(BEGAN, [BANNER]) + syslog(ENDED - 60, [*KILL, *["[UFW BLOCK]"] * 6000])
+    old = syslog(BEGAN, [BANNER]) + syslog(ENDED - 60, [*KILL, *["[UFW BLOCK]" * 9] * 20_000])
     save(tree, "var/log/messages.2.gz", gzip.compress(old.encode()), ENDED - 60)
     save(tree, "var/log/messages.1", syslog(ENDED, ["secret"], "app[9]") + "\0" * 99, ENDED)
     report = looked_back(tree, uptime)
@@ -145,6 +145,21 @@ def test_what_is_recent_enough_to_lead(records, leads):
     report = now(*records).report()
     assert said(report) == (KILLED if leads else ("nothing", "measured", None))
     assert bool(report.cures) or not leads
+
+
+def test_of_many_recent_incidents_only_the_newest_is_a_warning():
+    report = now(LookedBack(0, -DAY), *lines(-3 * HOUR), *lines(-2 * HOUR), *lines(-HOUR)).report()
+    assert ids(report, "warning") == ["earlier-oom-kill"]
+    assert report.headline.startswith("60 min before the recording: api")
+
+
+def test_an_overview_counts_a_kill_once_that_the_next_boot_found_again():
+    then = now(*lines(ENDED))
+    then.host.boot_id = str(PREVIOUS)
+    after = now(LookedBack(0, -HOUR), PreviousBoot(ENDED + 9, ["journal"], BEGAN), *lines(ENDED))
+    then.host.label = after.host.label = "web"
+    (host,) = api.report(then.bundle("a.zip"), after.bundle("b.zip")).hosts
+    assert host.kill_count == 1
 
 
 def test_a_shortage_now_is_still_told_beside_an_earlier_kill():

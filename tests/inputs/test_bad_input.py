@@ -62,6 +62,7 @@ INPUTS = {
     "sudo dmesg": lambda: b"$ dmesg\ndmesg: read kernel buffer failed: Operation not permitted\n",
     "login page": lambda: b"<!DOCTYPE html>\n<html><title>Sign in</title></html>",
     "base64 -d": lambda: base64.encodebytes(logs.dmesg(logs.report()).encode()),
+    "sadf -j": lambda: b"\x96\xd5\x75\x21\x0c\x06\x01" + bytes(range(32)) * 99,
     "journalctl --file": lambda: b"LPKSHHRH" + bytes(range(32)) * 99 + b"MESSAGE=Killed process",
 }
 

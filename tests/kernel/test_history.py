@@ -21,7 +21,7 @@ def again(tmp_path):
         work = tmp_path / f"boot-{len(list(tmp_path.glob('boot-*')))}"
         work.mkdir()
         return Boot(
-            work, f"history.{scenario}", kernel=kernel, cgroups="history", disk=tmp_path / "disk",
+            work, f"history.{scenario}", kernel=kernel, cgroups="v2" if "syslog" in scenario else "history", disk=tmp_path / "disk",
             cut_when="cut" if "cut" in scenario else None, pstore=tmp_path / "pstore",
         )  # fmt: skip
 
@@ -66,6 +66,17 @@ def test_a_leak_to_its_units_limit(again):
     assert (kill.victim.pid, kill.total_bytes) == (planted["pid"], 500 * MIB)
     assert kill.limited_cgroup == "/system.slice/billing.service"
     assert report.cures[0].action == "fix-leak"
+
+
+@pytest.mark.long
+def test_a_kill_in_a_syslog_daemons_files(again):
+    planted = again("kill_under_syslog_and_cut").truth
+    report = again("collect_under_syslog").report("after.zip")
+    assert said(report) == ("host", "measured", "earlier-oom-kill")
+    assert [(each.victim.pid, each.tasks.complete) for each in report.kills] == [
+        (planted["pid"], True)
+    ]
+    assert (report.previous_boot.ending, report.previous_boot.sources) == ("abrupt", ["log-files"])
 
 
 @pytest.mark.long

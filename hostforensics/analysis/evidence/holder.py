@@ -229,6 +229,7 @@ def of_kind(
     size, name, cgroup = max(parts, key=lambda part: part[0], default=(0, None, None))
     if 2 * size > holder.bytes:
         holder.name, holder.cgroup = name, holder.cgroup or cgroup
+        holder.certainty = "likely" if name == "nvidia_pools" else certainty
     of_mount = measures.workloads.of_mount(holder.name or "")
     holder.workload = of_mount or measures.workloads.of(holder.cgroup)
     return holder

@@ -33,7 +33,7 @@ _SOCKET_BYTES, _LARGEST_PIPE_BYTES = 212_992, MIB
 _GTT_OVERLAP = "dma-buf, GTT and the TTM pool can be the same pages, or be counted as shmem or GPU"
 # Healthy hosts have a remainder of up to about this share of RAM, with no such pool.
 _NVIDIA_POOL_SHARE = 0.05
-_NVIDIA_OVERLAP = "it is all that nothing else explains, so the driver may have less"
+_NVIDIA_OVERLAP = "it is all that nothing else explains, and a running GPU program may hold part"
 
 
 class _Opener(NamedTuple):

@@ -18,8 +18,8 @@ from hostforensics.records.statements import HostMemory
 
 # The name under which growth is given where no bucket shows whose it is.
 IN_USE = "in_use"
-# A sample speaks of what came within this many intervals after it. A starved host skips some.
-_NEAR_INTERVALS = 3
+# A sample speaks of what came within so many intervals, or a minute. A starved host skips some.
+_NEAR_INTERVALS, _NEAR_SECONDS = 3, 60
 # A fall by this share of the range is a process that ended, and a climb begins after it.
 _FALL_SHARE = 0.4
 _USUAL_INTERVAL_SECONDS = 600
@@ -62,7 +62,8 @@ class History:
     @property
     def reach_seconds(self) -> float:
         """How long after a sample it still says something."""
-        return _NEAR_INTERVALS * (self.interval_seconds or _USUAL_INTERVAL_SECONDS)
+        interval = self.interval_seconds or _USUAL_INTERVAL_SECONDS
+        return max(_NEAR_INTERVALS * interval, _NEAR_SECONDS)
 
     @property
     def fullest(self) -> int:

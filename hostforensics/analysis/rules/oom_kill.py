@@ -51,6 +51,8 @@ class OomKill(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
+        # Older incidents of one kind would push what is wrong now off the first screen.
+        told_recently = set()
         for lead, same, pool in incidents.told(measures):
             kill, found = lead.kill, cls(lead, [each.kill for each in same], severity="critical")
             sign = found.sign = Sign(Event.KILLED, None, pool, kill.seconds, kill.victim)
@@ -64,7 +66,8 @@ class OomKill(Diagnosis):
             elif kill.earlier:
                 found.name, found.severity, found.is_past = "earlier-oom-kill", "info", True
                 found.recent = look_back.recent(measures, lead.case.logged.stamp)
-                if found.recent:
+                if found.recent and lead.claim.ran_out not in told_recently:
+                    told_recently.add(lead.claim.ran_out)
                     found.severity, sign.claim = "warning", lead.claim
             elif kill.earlier is None and measures.recording.is_recorded:
                 found.name, found.severity, found.is_past = "unjoined-oom-kill", "warning", True

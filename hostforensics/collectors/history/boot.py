@@ -7,8 +7,8 @@ from hostforensics.records.session import KernelLine
 
 # A shutdown logs a few hundred lines, and shows itself in the last of them.
 LAST_LINES = 300
-# Of each talkative source this many lines are read, and beyond those the reports of so many kills.
-TAIL_LINES, MOST_REPORTS = 5000, 3
+# Beyond the tail of a log, the reports of so many kills are read.
+MOST_REPORTS = 3
 
 
 class Boot(NamedTuple):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from hostforensics.collectors import journal, system_log
-from hostforensics.collectors.history.boot import LAST_LINES, MOST_REPORTS, TAIL_LINES, Boot
+from hostforensics.collectors.history.boot import LAST_LINES, MOST_REPORTS, Boot
 from hostforensics.collectors.source import Source
 from hostforensics.parsers import registry
 from hostforensics.parsers.log import boot_marks
@@ -12,6 +12,7 @@ from hostforensics.records.history import BootLog
 from hostforensics.records.oom import Line
 from hostforensics.records.session import Host, KernelLine
 
+_TAIL_ENTRIES = 5000
 # A firewall's lines can push a kill out of the tail. The kernel logs a kill as an error, and its
 # report in the seconds before, so the newest few are also fetched by their time.
 _ERRORS, _REPORT_ENTRIES = 1000, 20_000
@@ -51,7 +52,7 @@ class JournalBoots:
     def lines(self, boot: Boot | None) -> list[KernelLine]:
         """Return the tail of a boot's log, and the whole reports of its last kills."""
         host = replace(self._host, boot_id=boot.id) if boot else self._host
-        log = system_log.SystemLog(self._source, host, "it is over", TAIL_LINES)
+        log = system_log.SystemLog(self._source, host, "it is over", _TAIL_ENTRIES)
         if (tail := log.of_whole_boot()) is None:
             return []
         first = min((e.uptime_seconds or 0 for e in tail if e.source == "kernel"), default=None)

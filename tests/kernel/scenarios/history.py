@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from scenarios.plant import HOSTFORENSICS, meminfo, sh, touch
+from scenarios.plant import HOSTFORENSICS, meminfo, sh, spawn, touch
 
 SADC = "/usr/lib/sysstat/sadc -F -L"
 SAMPLE_SECONDS, STEP_MIB = 600, 32
@@ -31,10 +31,12 @@ def _boot(collects=True):
     sh(f"{SADC} /var/log/sysstat")
     _sample()
     if collects:
-        subprocess.run(
-            [*HOSTFORENSICS, "collect", "--no-gpu", "-o", "/var/tmp/after.zip"], check=True
-        )
-        shutil.copy("/var/tmp/after.zip", "/exchange")
+        _collect()
+
+
+def _collect():
+    subprocess.run([*HOSTFORENSICS, "collect", "--no-gpu", "-o", "/var/tmp/after.zip"], check=True)
+    shutil.copy("/var/tmp/after.zip", "/exchange")
 
 
 def _ten_minutes_pass():
@@ -102,6 +104,29 @@ def collect_and_cut():
         _sample()
         time.sleep(1)
     _cut_power({})
+
+
+def _without_journal():
+    """BusyBox's syslog daemon keeps the log."""
+    sh(
+        "busybox mount -t ext4 /dev/vdc /var/log; busybox syslogd -O /var/log/messages; sleep 1; busybox klogd; sleep 2"
+    )
+
+
+def kill_under_syslog_and_cut():
+    _without_journal()
+    pid = spawn("billing-api", lambda: [touch(64) for _ in range(100)])
+    time.sleep(3)
+    sh("sync")
+    Path("/exchange/truth.json").write_text(json.dumps({"pid": pid}))
+    Path("/exchange/cut").touch()
+    time.sleep(300)
+
+
+def collect_under_syslog():
+    _without_journal()
+    _collect()
+    return {}
 
 
 def _panic(trigger):
