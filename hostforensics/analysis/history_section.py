@@ -36,7 +36,7 @@ def samples(measures: Measures, kills: list[Kill], explains_verdict: bool) -> Sa
         for t, kill in zip(times, kills, strict=True)
         if t is not None and t <= history.t[-1] + history.reach_seconds
     ]
-    if (boot := look_back.previous_boot(measures)) and history.before(boot.last) is not None:
+    if (boot := sar_history.ended_boot(measures)) and history.before(boot.last) is not None:
         marks.append(Mark(boot.last, "stop", _ENDINGS[boot.ending]))
     for mark in marks:
         mark.seconds = round(mark.seconds - float(history.t[0]), 3)

@@ -58,6 +58,8 @@ def test_a_kill_in_a_rotated_log_leads(uptime):
         ("systemd[1]", "Stopped target multi-user.target - Multi-User System.", "orderly"),
         ("systemd-logind[5]", "System is rebooting.", "orderly"),
         ("init", "Switching to runlevel: 6", "orderly"),
+        ("systemd[1]", "Starting systemd-poweroff.service - System Power Off...", "orderly"),
+        ("systemd[1]", "Starting locksmith.service - Reboot Manager...", "abrupt"),
         ("systemd[900]", "Reached target Shutdown.", "abrupt"),
         ("rsyslogd", '[origin software="rsyslogd"] exiting on signal 15.', "abrupt"),
         ("app[9]", "System is rebooting.", "abrupt"),
@@ -188,6 +190,15 @@ def test_an_end_is_a_shortage_only_by_the_last_sample(used, age, has_shutdown, v
     )
 
 
+def test_samples_after_the_last_log_line_end_the_boot_however_long_the_host_was_off():
+    boot = PreviousBoot(-7 * DAY - HOUR, ["journal"], -8 * DAY, False)
+    samples = history.samples([2000] * 8 + [9500], -7 * DAY)
+    report = now(LookedBack(0, -HOUR), boot, *samples).report()
+    assert said(report) == ("host", "likely", "previous-boot-abrupt")
+    assert "sar-short" not in ids(report)
+    assert [each.seconds for each in report.samples.timeline.marks] == [8 * 600]
+
+
 def test_an_old_sadf_is_asked_for_less_and_a_missing_one_is_noted(monkeypatch, tmp_path):
     tree = Tree()
     save(tree, "var/log/sa/sa21", "", -60)
@@ -219,8 +230,10 @@ def test_only_a_plain_collect_looks_back_and_private_hides_what_it_finds():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("has_running_boot", [True, False])
-def test_a_kill_in_the_journal_under_a_firewalls_lines(has_running_boot):
+@pytest.mark.parametrize(
+    ("has_running_boot", "suspended"), [(True, 0), (False, 0), (True, 2 * HOUR)]
+)
+def test_a_kill_in_the_journal_under_a_firewalls_lines(has_running_boot, suspended):
     need("journalctl", history.JOURNAL_REMOTE)
 
     def entries(boot, began, uptime, texts, tag="kernel"):
@@ -231,7 +244,7 @@ def test_a_kill_in_the_journal_under_a_firewalls_lines(has_running_boot):
     history.write_journal(
         (tree := Tree()).root / "var/log/journal",
         [
-            *entries(PREVIOUS, BEGAN, HOUR, KILL),
+            *entries(PREVIOUS, BEGAN - suspended, HOUR, KILL),
             *entries(PREVIOUS, BEGAN, 2 * HOUR, ["[UFW BLOCK] SRC=192.0.2.1"] * 6000),
             *entries(PREVIOUS, BEGAN, 4 * HOUR, ["Journal stopped"], "systemd-journald"),
             *entries(RUNNING, -HOUR, 1, [BANNER] * has_running_boot),

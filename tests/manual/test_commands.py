@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.manual.pages import PAGES, commands
+from tests.support import history
 from tests.support.hosts import Tree
 from tests.support.run import HOSTFORENSICS, SAMPLES, need, shell
 
@@ -25,6 +26,7 @@ PROGRAMS = {
     "hostforensics": f'exec {shlex.join(HOSTFORENSICS)} "$@"',
     "sudo": 'exec "$@"',
     "dmesg": f"cat {SAMPLES}/neighbour.log",
+    "sar": "cat sar.txt",
     "kubectl": "cat pod.yaml",
     "gh": "cat issue.json",
     "pytest": "printf 't.py::test_a '; sleep 0.3; echo PASSED",
@@ -53,6 +55,7 @@ def _a_users_folder():
         Path(name).chmod(0o755)
     Path("Makefile").write_text("test:\n\tsleep 0.2\n")
     Path("build.log").write_text(HEAP_ERROR)
+    Path("sar.txt").write_text(history.sar([2000, 9500]))
     Path("pod.yaml").write_text(POD)
     Path("issue.json").write_text(json.dumps({"body": HEAP_ERROR}))
     Path("kern.log.2.gz").write_bytes(gzip.compress((SAMPLES / "neighbour.log").read_bytes()))

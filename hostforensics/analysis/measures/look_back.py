@@ -10,7 +10,7 @@ from hostforensics.records.report.history import Ending
 
 # People come the morning after, or on Monday. The time for which the host was down does not count.
 RECENT_SECONDS = 3 * 86400
-# A boot's start is worked out from an uptime, which leaves out a suspend and the clock's steps.
+# A boot's start is worked out from an uptime, which leaves out the clock's steps.
 _START_SLACK_SECONDS = 60
 
 
@@ -44,10 +44,10 @@ def is_recent(measures: Measures, t: float | None) -> bool:
     if t is None or t >= 0 or recording.last(LookedBack) is None:
         return False
     start, previous, age = booted(measures), recording.last(PreviousBoot), -t
-    if previous and t <= previous.t:
+    if previous and t <= max(previous.t, start or -math.inf):
         if t < (previous.started_seconds or -math.inf) - _START_SLACK_SECONDS:
             return False  # The host has been through a whole boot since.
-        age = previous.t - t - (start or 0)
+        age = max(previous.t - t, 0) - (start or 0)
     return age <= RECENT_SECONDS
 
 

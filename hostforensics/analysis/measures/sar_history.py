@@ -141,6 +141,17 @@ def of(measures: Measures) -> History | None:
     return History(Measures(sar_samples.recording(samples, origin)), look_back.booted(measures))
 
 
+def ended_boot(measures: Measures) -> look_back.EndedBoot | None:
+    """Return the previous boot as its log shows it. sysstat may have seen it later, or alone."""
+    boot, start = look_back.previous_boot(measures), look_back.booted(measures)
+    history = of(measures)
+    sampled = [t for t in history.t.tolist() if t < start] if history and start is not None else []
+    if not sampled:
+        return boot
+    boot = boot or look_back.EndedBoot("unknown", sampled[-1], start, [])
+    return boot._replace(last=max(boot.last, sampled[-1]))
+
+
 def growth_of(history: History) -> list[Growth]:
     """Return the newest rise that lasts to the end of the samples, or of a boot."""
     final = len(history.samples) - 1

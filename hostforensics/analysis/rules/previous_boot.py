@@ -52,7 +52,7 @@ class PreviousBootEnded(Diagnosis):
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
-        history, boot = sar_history.of(measures), _boot(measures)
+        history, boot = sar_history.of(measures), sar_history.ended_boot(measures)
         if (
             boot is None
             or boot.ending == "oom-panic"
@@ -71,7 +71,6 @@ class PreviousBootEnded(Diagnosis):
         )
         if boot.ending in ("abrupt", "panic"):
             found.sign = Sign(Event.ENDED, UNKNOWN, t=boot.last)
-        # A kill after that sample freed memory, and is the finding on that shortage.
         if sampled and any(boot.last - t <= sampled.age_seconds for t in kills):
             found.sampled = None  # That kill freed memory, and its finding has the samples.
         elif sampled and _is_short(sampled) and boot.ending != "orderly":
@@ -108,14 +107,3 @@ def _is_short(sampled: LastSample) -> bool:
     history, rise = sampled.history, sampled.rise
     is_filling = rise and history.seconds_until_full(rise) <= (history.interval_seconds or 0)
     return bool(is_filling or seen_pools.is_short(history.view(sampled.place)))
-
-
-def _boot(measures: Measures) -> EndedBoot | None:
-    """Return the boot as its log shows it. sysstat may have seen it later, or alone."""
-    boot, start = look_back.previous_boot(measures), look_back.booted(measures)
-    history = sar_history.of(measures)
-    sampled = [t for t in history.t.tolist() if t < start] if history and start is not None else []
-    if not sampled:
-        return boot
-    boot = boot or EndedBoot("unknown", sampled[-1], start, [])
-    return boot._replace(last=max(boot.last, sampled[-1]))

@@ -102,6 +102,7 @@ def _is_told(measures: Measures, history: History, place: int) -> bool:
     """Say whether a kill or the boot's end came soon after a sample, and has its own finding."""
     cases = (*gather.cases(measures), *gather.unfinished(measures))
     times = [sar_history.time_of(measures, each.logged.stamp) for each in cases]
-    if (boot := look_back.previous_boot(measures)) and boot.ending != "orderly":
-        times.append(boot.last)
+    if (boot := sar_history.ended_boot(measures)) and boot.ending != "orderly":
+        last = history.before(boot.last)
+        times += [boot.last] * bool(last and seen_pools.is_short(history.view(last.place)))
     return any(t is not None and 0 <= t - history.t[place] <= history.reach_seconds for t in times)

@@ -78,10 +78,12 @@ class LookBack:
         # The clock may have been wrong then, and that boot still came before this one.
         shift = min(booted - 1 - last, 0)
         sources: list[BootLog] = [logs.name] if logs and boot else []
+        # An uptime leaves out a suspend, so lines can be older than the start that it gives.
+        started = min([boot.started, *(e.t for e in lines)]) if boot and boot.started else None
         yield PreviousBoot(
             round(last + shift, 3),
             sources + sorted({each.kind for each in crashes if ended}),
-            round(boot.started + shift, 3) if boot and boot.started else None,
+            round(started + shift, 3) if started else None,
             boot.has_shutdown if boot else None,
         )
         for each in (*lines, *last_words):

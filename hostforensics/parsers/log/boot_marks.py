@@ -9,7 +9,7 @@ BANNER = re.compile(rb"kernel: +(?:\[ *0\.0+\] )?Linux version \d")
 # A user's service manager logs much the same at each logout, but has none of these targets.
 _SHUTDOWN = {
     "systemd": r"Stopped target (?:\S+ - )?(?:Multi-User System|Local File Systems)"
-    r"|(?:Reached target|Starting|Finished) (?:\S+ - )?(?:System )?(?:Reboot|Power.Off|Halt)\b"
+    r"|(?:Reached target|Starting|Finished) (?:\S+ - )?(?:System )?(?:Reboot|Power.Off|Halt)\.+$"
     r"|^Shutting down\.",
     "systemd-shutdown": "",
     "systemd-logind": r"System is (?:rebooting|powering down|halting|shutting down)",
