@@ -56,6 +56,20 @@ def test_time_left_is_that_of_the_nearest_limit(cap, limit, nearest, minutes):
     )
 
 
+@pytest.mark.parametrize(("threads", "has_counters"), [(2, True), (600, False)])
+def test_a_reading_of_a_process_that_exits_does_not_change_what_grew(threads, has_counters):
+    story = service(lambda t: 100 + t, 60)
+    heap = Heap("jvm", 300 * MIB, None, 9 * MIB, MIB, collections=1)
+    story.add(
+        InsideScan(0, [Inside(40, 9 * MIB, stack_bytes=5 * MIB, threads=50, heap=Heap("jvm"))]),
+        InsideScan(50, [Inside(40, 90 * MIB, stack_bytes=50 * MIB, threads=500, heap=heap)]),
+    )
+    last = heap if has_counters else Heap("jvm")
+    story.add(InsideScan(60, [Inside(40, 90 * MIB, 0, 0, 60 * MIB, threads=threads, heap=last)]))
+    (java,) = story.report().inside
+    assert (java.grew, java.threads) == ("stacks", 500)
+
+
 def test_a_leak_after_a_large_start_up():
     report = service(lambda t: 5 if t == 0 else 600 + t / 5, 900).report()
     assert report.growth[0].bytes_per_second == pytest.approx(MIB / 5, rel=0.02)

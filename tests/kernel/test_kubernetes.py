@@ -136,7 +136,7 @@ def test_the_manuals_lines_for_kubectl(boot, tmp_path):
     options = node_disk.guest_options(with_control_plane=True)
     cluster = boot("cluster.with_the_image", kernel="6.12", mib=2560, **options)
     assert WEB in {each.victim.workload for each in cluster.report("now.zip").kills}
-    assert "The last was in container app of pod shop/web" in " ".join(
+    assert "was killed when pod shop/web (Burstable) reached its 64 MiB limit" in " ".join(
         cluster.truth["debug"].split()
     )
     check_container_kill(cluster.report("node.zip", "web.txt"), WEB)

@@ -42,6 +42,13 @@ class Reading(NamedTuple):
         """The process's RSS."""
         return sum(self.parts.values())
 
+    def is_of_its_exit(self, before: "Reading") -> bool:
+        """Say whether the threads, or a JVM's counters, went before the memory did."""
+        now, then = self.inside, before.inside
+        lost_threads = now.threads < then.threads and self.parts["stacks"] < now.stack_bytes
+        had_counters, has_counters = (e.heap and e.heap.used_bytes is not None for e in (then, now))
+        return lost_threads or bool(had_counters and not has_counters)
+
 
 class Split(NamedTuple):
     """A process's readings, oldest first."""
@@ -102,6 +109,9 @@ def splits(measures: Measures) -> list[Split]:
         for each in scan.processes:
             if process := measures.processes.find(each.pid, poll):
                 readings[process].append(Reading(scan.t, each))
+    for taken in readings.values():
+        while len(taken) > 1 and taken[-1].is_of_its_exit(taken[-2]):
+            taken.pop()
     found = [Split(process, each) for process, each in readings.items()]
     return sorted(found, key=lambda each: -each.largest.total_bytes)
 

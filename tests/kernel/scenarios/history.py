@@ -114,8 +114,9 @@ def _without_journal():
 
 
 def kill_under_syslog_and_cut():
-    _without_journal()
+    # klogd comes later and reads the buffer. If it ran during the kill, the kernel could panic.
     pid = spawn("billing-api", lambda: [touch(64) for _ in range(100)])
+    _without_journal()
     time.sleep(3)
     sh("sync")
     Path("/exchange/truth.json").write_text(json.dumps({"pid": pid}))
