@@ -70,6 +70,14 @@ def test_a_reading_of_a_process_that_exits_does_not_change_what_grew(threads, ha
     assert (java.grew, java.threads) == ("stacks", 500)
 
 
+def test_a_thread_that_ends_beside_a_block_shaped_like_a_stack_is_no_exit():
+    story = service(lambda t: 100 + t, 60).add(
+        InsideScan(0, [Inside(40, stack_bytes=100 * MIB, threads=3)]),
+        InsideScan(60, [Inside(40, stack_bytes=160 * MIB, threads=2)]),
+    )
+    assert [each.rss_bytes for each in story.report().inside] == [160 * MIB]
+
+
 def test_a_leak_after_a_large_start_up():
     report = service(lambda t: 5 if t == 0 else 600 + t / 5, 900).report()
     assert report.growth[0].bytes_per_second == pytest.approx(MIB / 5, rel=0.02)

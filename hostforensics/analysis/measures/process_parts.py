@@ -45,7 +45,7 @@ class Reading(NamedTuple):
     def is_of_its_exit(self, before: "Reading") -> bool:
         """Say whether the threads, or a JVM's counters, went before the memory did."""
         now, then = self.inside, before.inside
-        lost_threads = now.threads < then.threads and self.parts["stacks"] < now.stack_bytes
+        lost_threads = self.parts["stacks"] < now.stack_bytes <= then.threads * _STACK_BYTES
         had_counters, has_counters = (e.heap and e.heap.used_bytes is not None for e in (then, now))
         return lost_threads or bool(had_counters and not has_counters)
 
