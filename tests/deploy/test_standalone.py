@@ -54,10 +54,10 @@ def run(built, tmp_path):
         "var/tmp",
         "root",
         "home/user",
-        "work",
+        "cwd",
     ):
         (root / name).mkdir(parents=True)
-    for name in ("tmp", "var/tmp", "work"):
+    for name in ("tmp", "var/tmp", "cwd"):
         (root / name).chmod(0o1777)
     for name in ("ld-linux-x86-64", "libc", "libdl", "libm", "libpthread", "librt", "libutil"):
         shutil.copy(next(libraries.glob(f"{name}.so.?")), root / "lib64")
@@ -68,7 +68,7 @@ def run(built, tmp_path):
     Path("old.py").write_text(AS_ON_LINUX_3_10)
 
     def in_root(script, user=0, before=""):
-        (root / "script").write_text(f"cd /work\n{script}")
+        (root / "script").write_text(f"cd /cwd\n{script}")
         home = "/home/user" if user else "/root"
         return shell(
             f"""
@@ -93,14 +93,14 @@ def test_it_records_a_job_and_gives_its_verdict(run, user):
     assert "version 2.17" in done.stdout
     assert done.returncode == 3, done.stderr
     assert "exited with status 3" in " ".join(done.stderr.split())
-    assert report_of("root/work/job.zip").command.peak_bytes == pytest.approx(60 * MIB, rel=0.1)
-    assert "report.html" in zipfile.ZipFile("root/work/job.zip").namelist()
+    assert report_of("root/cwd/job.zip").command.peak_bytes == pytest.approx(60 * MIB, rel=0.1)
+    assert "report.html" in zipfile.ZipFile("root/cwd/job.zip").namelist()
     assert homes() == ["root/home/user/.cache" if user else "root/root/.cache"]
 
 
 def test_each_other_command_finds_its_libraries(run):
-    shutil.copy(REPOSITORY / "samples/neighbour.zip", "root/work")
-    Path("root/work/log").write_bytes(
+    shutil.copy(REPOSITORY / "samples/neighbour.zip", "root/cwd")
+    Path("root/cwd/log").write_bytes(
         ("Ça va\n" * 400_000 + "java.lang.OutOfMemoryError: Java heap space\n").encode("utf-16")
     )
     done = run(
@@ -142,20 +142,20 @@ def test_it_trusts_no_folder_of_another_user(run):
     # sudo may keep the user's HOME. The one in /var/tmp is root's name on the user's folder.
     done = run("HOME=/home/user hostforensics --version")
     assert done.stdout.startswith("hostforensics 0."), done
-    assert "root/work" in homes()
+    assert "root/cwd" in homes()
     # Root's own folder is no safer in a place that another user can change.
-    done = run("rm -r /var/tmp/* /work/*; mv /home/user/.cache/*-1000 /home/user/old; chown -R 0:0 /home/user/.cache;"
+    done = run("rm -r /var/tmp/* /cwd/*; mv /home/user/.cache/*-1000 /home/user/old; chown -R 0:0 /home/user/.cache;"
                " HOME=/home/user hostforensics --version")  # fmt: skip
     assert done.stdout.startswith("hostforensics 0.") and "root/var/tmp" in homes()
 
 
 def test_it_does_not_unpack_into_ram_or_where_nothing_may_run_and_the_tar_does(run):
     mounts = (
-        "mount -t tmpfs none root/root; mount -t tmpfs none root/work;"
+        "mount -t tmpfs none root/root; mount -t tmpfs none root/cwd;"
         " mount --bind root/var/tmp root/var/tmp; mount -o remount,bind,noexec root/var/tmp"
     )
     done = run(
-        f"""hostforensics --version; echo status $?; find /root /tmp /var/tmp /work -type f
+        f"""hostforensics --version; echo status $?; find /root /tmp /var/tmp /cwd -type f
         tar xzf /{NAME}.tar.gz -C /home; ln -s /home/{NAME}/hostforensics /bin/linked; linked --version
         rm /bin/sh; /home/{NAME}/bin/python3 -m hostforensics collect -o out.zip -- /bin/sleep 1""",
         before=mounts,

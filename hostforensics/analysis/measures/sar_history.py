@@ -141,6 +141,7 @@ def of(measures: Measures) -> History | None:
     return History(Measures(sar_samples.recording(samples, origin)), look_back.booted(measures))
 
 
+@cached
 def ended_boot(measures: Measures) -> look_back.EndedBoot | None:
     """Return the previous boot as its log shows it. sysstat may have seen it later, or alone."""
     boot, start = look_back.previous_boot(measures), look_back.booted(measures)

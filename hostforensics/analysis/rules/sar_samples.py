@@ -104,5 +104,6 @@ def _is_told(measures: Measures, history: History, place: int) -> bool:
     times = [sar_history.time_of(measures, each.logged.stamp) for each in cases]
     if (boot := sar_history.ended_boot(measures)) and boot.ending != "orderly":
         last = history.before(boot.last)
-        times += [boot.last] * bool(last and seen_pools.is_short(history.view(last.place)))
+        if last and seen_pools.is_short(history.view(last.place)):
+            times.append(boot.last)
     return any(t is not None and 0 <= t - history.t[place] <= history.reach_seconds for t in times)
