@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from hostforensics.analysis import export_tables, fleet
+from hostforensics.analysis.cures.needed_limit import SMALLEST_BYTES
 from hostforensics.analysis.measures import ledger as _ledger
-from hostforensics.analysis.stages import analyse
+from hostforensics.analysis.stages import analyse, with_log_joined
 from hostforensics.errors import HostforensicsError
-from hostforensics.inputs import find_bundles
+from hostforensics.inputs import asked_times, find_bundles, stretch
 from hostforensics.inputs.combine import combine, has_polls
 from hostforensics.inputs.detect import Found
 from hostforensics.inputs.input_list import Inputs
@@ -53,18 +54,34 @@ def report(
     host_names: bool = False,
     tracker: Tracker | None = None,
     workers: int = 1,
+    at: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    fit_bytes: int | None = None,
 ) -> Report:
     """Return what `hostforensics report` shows: one report, or the overview of many recordings.
 
-    With several `workers`, this process forks so many to share the bundles of an overview.
+    With several `workers`, this process forks so many to share the bundles of an overview. The
+    last four are `--at`, `--from`, `--to` and `--fit`.
     """
+    is_cut = (at, start, end) != (None, None, None)
+    if is_cut and fit_bytes is not None:
+        raise HostforensicsError("--fit needs the whole recording, and no --at, --from or --to")
+    if fit_bytes is not None and fit_bytes < SMALLEST_BYTES:
+        raise HostforensicsError("--fit takes a size of 6M or more, with its unit, such as 2G")
     inputs, held = Inputs((first, *others), Scrubber(private, host_names), tracker), list[Found]()
     for found in inputs:
         held.append(found)
         if sum(map(_is_a_recording, held)) > 1:
             break
     else:
-        return analyse(combine([each.recording() for each in held]))
+        recording = combine([each.recording() for each in held])
+        if is_cut:
+            asked = asked_times.stretch(recording, at, start, end)
+            recording = stretch.cut(with_log_joined(recording), asked)
+        return analyse(recording, fit_bytes=fit_bytes)
+    if is_cut or fit_bytes is not None:
+        raise HostforensicsError("--at, --from, --to and --fit take one recording at a time")
     del found  # Each recording is let go as soon as it is summed up.
     summaries = itertools.chain(
         (_summary(held.pop(0)) for _ in range(len(held))), inputs.rest_as(_summary, workers)

@@ -14,10 +14,10 @@ from hostforensics.records.report.fleet import HostSummary, Recurring
 from hostforensics.records.report.kills import Kill
 from hostforensics.records.report.memory import Memory
 from hostforensics.records.report.source import Source, unix_seconds
-from hostforensics.records.report.verdict import Cure, Finding, NotMeasured, Verdict
+from hostforensics.records.report.verdict import Cure, Finding, FixStep, NotMeasured, Verdict
 from hostforensics.util.units import plural, size
 
-_MOST_KILLS, _MOST_RECURRING = 1000, 25
+_MOST_KILLS, _MOST_RECURRING, _MOST_VICTIMS = 1000, 25, 3
 # An earlier kill is dated by the kernel's clock, which drifts.
 _SAME_KILL_SECONDS = 120
 # Without a pid, only the time tells two kills of one name apart.
@@ -98,7 +98,7 @@ class Fleet:
         self._recurring: dict[tuple[str, str], Recurring] = {}
         self._incidents_of: dict[tuple[str, str], set[int]] = collections.defaultdict(set)
         self._kills: list[Kill] = []
-        self._cures: dict[str, list[Cure]] = {}
+        self._cures: dict[str, tuple[list[Cure], list[FixStep]]] = {}
         self._seen, self._unreadable = Seen(), list[str]()
         self._nodes: list[nodes_of_job.Node | None] = []
         self._polls = self._incidents = 0
@@ -124,7 +124,9 @@ class Fleet:
             host.headline, host.worst_recording = report.headline, name
             if gravest and rank.severity:
                 host.severity, host.advice = gravest.severity, gravest.advice
-                host.snippet, self._cures[label] = gravest.snippet, report.cures
+                host.snippet, is_lead = gravest.snippet, gravest.id == report.verdict.finding
+                fix = report.fix if is_lead else [FixStep(gravest.advice, gravest.snippet)]
+                self._cures[label] = report.cures, fix
         self._hosts[label] = max(rank, worst), host
         host.recording_count += 1
         # One recording of anything else shows that they are not the nodes of one job.
@@ -146,6 +148,10 @@ class Fleet:
             host.kill_count += 1
             is_first = kill.incident not in incidents
             self._incidents += is_first
+            host.incident_count += is_first
+            host.host_incident_count += is_first and kill.scope == "global"
+            victim = kill_sentences.victim_name(kill)
+            host.victims = list(dict.fromkeys([*host.victims, victim]))[:_MOST_VICTIMS]
             incident = incidents.setdefault(kill.incident, self._incidents)
             own = replace(
                 kill, host=label, incident=incident, tasks=None, evidence=[], seconds=None
@@ -173,7 +179,8 @@ class Fleet:
         ranked = sorted(
             self._hosts.values(),
             key=lambda each: (
-                -each[1].kill_count,
+                -each[1].host_incident_count,
+                -each[1].incident_count,
                 -each[0].severity,
                 _left(each[1]),
                 each[1].label,
@@ -201,11 +208,12 @@ class Fleet:
         if top := next((each for each in recurring if each.role == "holder"), None):
             headline += f" {top.name} held the memory in {top.count} incidents."
         findings, verdict = list(self._findings(recurring)), Verdict("unknown", None, None)
-        cures = self._cures.get(hosts[0].label, []) if hosts else []
+        cures, fix = self._cures.get(hosts[0].label if hosts else "", ([], []))
         nodes = list(filter(None, self._nodes)) if all(self._nodes) else []
         if first := nodes_of_job.first_failure(nodes):
             findings.insert(0, told := node_sentences.finding(first))
             headline, cures = f"{told.title} {told.evidence[0]}", first.node.cures
+            fix = [FixStep(told.advice, told.snippet)]
             verdict = replace(first.node.verdict, finding=told.id)
         if self._unreadable:
             headline += f" {plural(len(self._unreadable), 'input')} could not be read."
@@ -218,6 +226,7 @@ class Fleet:
             source=Source("fleet"),
             poll_count=self._polls,
             cures=cures,
+            fix=fix,
             kills=self._kills,
             hosts=hosts,
             recurring=recurring,

@@ -1,7 +1,11 @@
 """Takes a recording through the stages: measures, evidence, rules, verdict, cures and wording."""
 
+import dataclasses
+
+from msgspec.structs import replace
+
 from hostforensics.analysis import culprit, cures, history_section, verdict
-from hostforensics.analysis.cures import Cures, for_job
+from hostforensics.analysis.cures import Cures, fitting, for_job
 from hostforensics.analysis.diagnosis import Diagnosis, Words
 from hostforensics.analysis.evidence import (
     allocations,
@@ -27,12 +31,13 @@ from hostforensics.analysis.measures import (
 )
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.gpu import devices, events, vgpu_quotas
-from hostforensics.analysis.measures.kills import kernel_figures
+from hostforensics.analysis.measures.kills import join, kernel_figures
 from hostforensics.analysis.wording import (
     cure_sentences,
     headline,
     holders,
     kill_sentences,
+    limit_sentences,
     not_measured,
     part_advice,
     sizing_sentences,
@@ -43,16 +48,22 @@ from hostforensics.inputs.recording import Recording
 from hostforensics.records.report import SCHEMA_VERSION, Report
 from hostforensics.records.report.job import Sizing
 from hostforensics.records.report.source import Source
-from hostforensics.records.report.verdict import Cure, Finding, Verdict
+from hostforensics.records.report.verdict import Cure, Finding, FixStep, Verdict
 
 
-def analyse(recording: Recording, brief: bool = False) -> Report:
-    """Return all that can be concluded. A brief report has no timeline or tables of processes."""
+def analyse(recording: Recording, brief: bool = False, fit_bytes: int | None = None) -> Report:
+    """Return all that can be concluded. A brief report has no timeline or tables of processes.
+
+    With `fit_bytes`, it also says whether the job fits that limit, and how many of its workers do.
+    """
     measures = Measures(recording)
     judged = kill_verdicts.judged(measures)
     withdrawn = ["holder" for each in judged if not verdict.check_holder(each.kill)]
     found = verdict.of(measures)
     prescribed = cures.of(measures, found.diagnoses)
+    fit = None
+    if fit_bytes is not None:
+        fit, prescribed = fitting.of(measures, found.pool, prescribed, fit_bytes)
     words = {id(each): each.words() for each in found.diagnoses}
     findings = [_finding(each, words[id(each)], prescribed) for each in found.diagnoses]
     sizing = _sizing(measures, prescribed)
@@ -61,13 +72,16 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
         headline="",
         verdict=Verdict(*found.claim, found.lead.id if found.lead else None, found.culprit),
         findings=findings,
+        limit=limit_sentences.shown(found.pool),
         cures=_cures(prescribed, words, sizing),
+        fix=_fix(measures, found.lead, words, prescribed),
         not_measured=not_measured.of(measures, judged, withdrawn + found.withdrawn),
         source=_source(recording),
         poll_count=len(recording.polls),
         longest_gap_seconds=coverage.longest_gap(recording),
         command=job_ending.command(measures),
         sizing=sizing,
+        fit=fit,
         quiet=cpu_load.of(measures),
         memory=slab_caches.explained(ledger_at_poll.tightest(measures)),
         kills=list(map(kill_sentences.with_sentences, judged)),
@@ -109,10 +123,19 @@ def analyse(recording: Recording, brief: bool = False) -> Report:
     return report
 
 
+def with_log_joined(recording: Recording) -> Recording:
+    """Return a recording that has the kills of a log beside it as its own."""
+    if recording.other_log is None:
+        return recording
+    kills, _ = join.logged_kills(Measures(recording))
+    return dataclasses.replace(recording, log=replace(recording.log, kills=kills), other_log=None)
+
+
 def _finding(diagnosis: Diagnosis, words: Words, prescribed: Cures) -> Finding:
     title, said, own = words
     if huge := culprit.inflated_bytes(diagnosis.sign.pool if diagnosis.sign else None):
-        said = [*said, f"{holders.huge_pages(huge)} {holders.WITHOUT_HUGE_PAGES}"]
+        said = list(filter(None, said))
+        said.insert(2, f"{holders.huge_pages(huge)} {holders.WITHOUT_HUGE_PAGES}")
     plans = prescribed.of(diagnosis)
     advice = cure_sentences.advice(plans, own)
     snippet = "\n".join(filter(None, map(cure_sentences.snippet, plans))) or None
@@ -135,6 +158,21 @@ def _cures(prescribed: Cures, words: dict[int, Words], sizing: Sizing | None) ->
     return found
 
 
+def _fix(
+    measures: Measures, lead: Diagnosis | None, words: dict[int, Words], prescribed: Cures
+) -> list[FixStep]:
+    """Return the advice of the headline's finding, and the limit for a job that succeeded."""
+    steps = cure_sentences.steps(prescribed.of(lead), words[id(lead)].advice) if lead else []
+    job, size = prescribed.job, job_size.of(measures)
+    for plan in (each.plan for each in prescribed.all if not each.diagnoses):
+        text = cure_sentences.sentence(plan, is_inline=False)
+        if plan is job and size:
+            text = sizing_sentences.advice(plan, size.sizing, size.recorder_bytes, is_inline=False)
+        is_first = plan is not job or (lead and lead.is_next_door)
+        steps.insert(0 if is_first else len(steps), FixStep(text, cure_sentences.paste(plan)))
+    return steps
+
+
 def _sizing(measures: Measures, prescribed: Cures) -> Sizing | None:
     if (size := job_size.of(measures)) is None:
         return None
@@ -151,6 +189,9 @@ def _source(recording: Recording) -> Source:
     source, host = Source(recording.kind), recording.host
     if len(recording.polls) and recording.timed:
         source.started, source.duration_seconds = recording.time(0), float(recording.t[-1])
+    if stretch := recording.stretch:
+        source.stretch, source.started = stretch, recording.time(stretch.start_seconds)
+        source.duration_seconds = round(stretch.end_seconds - stretch.start_seconds, 3)
     if host and recording.kind not in ("meminfo", "sar"):
         source.label, source.kernel, source.cpus = host.label, host.kernel, host.cpus
         source.page_size, source.boot_id, source.view = host.page_size, host.boot_id, host.view

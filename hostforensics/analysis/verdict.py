@@ -11,6 +11,7 @@ from hostforensics.analysis.diagnosis import Diagnosis, Need, Rank
 from hostforensics.analysis.evidence.nothing_ran_out import claim_of_silence
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
+from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.records.report.kills import Kill
 from hostforensics.records.report.verdict import Culprit
@@ -50,10 +51,15 @@ class Verdict(NamedTuple):
         return next(filter(None, subjects), None)
 
     @property
+    def pool(self) -> Pool | None:
+        """The pool that ran out, or else the one that the headline is about."""
+        told = self.claimant if self.claim.names_a_limit else self.lead
+        return told.sign.pool if told and told.sign else None
+
+    @property
     def culprit(self) -> Culprit | None:
         """Who is at fault in the pool that ran out."""
-        sign = self.claimant.sign if self.claimant and self.claim.names_a_limit else None
-        blame = culprits.of(sign.pool if sign else None)
+        blame = culprits.of(self.pool) if self.claim.names_a_limit else None
         return blame.shown() if blame else None
 
 

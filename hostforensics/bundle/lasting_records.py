@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from hostforensics.records.base import Missing
 from hostforensics.records.gate import HostState
 from hostforensics.records.gpu import VgpuPoll
+from hostforensics.records.refusals import LimitUse
 from hostforensics.records.session import ClockStep
 from hostforensics.records.stream import Observation, ScanRecord
 from hostforensics.records.workload import WorkloadNames
@@ -16,6 +17,8 @@ def key(record: Observation) -> Hashable:
         return record.what
     if isinstance(record, WorkloadNames):
         return WorkloadNames, record.id, record.is_gone
+    if isinstance(record, LimitUse):
+        return LimitUse, record.key
     is_lasting = isinstance(record, ScanRecord | VgpuPoll | ClockStep | HostState)
     return type(record) if is_lasting else None
 

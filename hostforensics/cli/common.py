@@ -123,17 +123,17 @@ def pattern(text: str) -> str:
         raise BadParameter(f"{text!r} is not a regular expression: {error}") from error
 
 
-def duration(text: str) -> float:
+def duration(text: str, allows_zero: bool = False) -> float:
     """Parse a duration option."""
     try:
-        return parse_duration(text)
+        return parse_duration(text, allows_zero)
     except ValueError as error:
         raise BadParameter(str(error)) from error
 
 
 def duration_or_zero(text: str) -> float:
     """Parse a duration option for which no time at all makes sense."""
-    return 0.0 if re.fullmatch(r"0+(\.0*)?(ms|[smhd])?", text) else duration(text)
+    return duration(text, allows_zero=True)
 
 
 def size(text: str) -> int:

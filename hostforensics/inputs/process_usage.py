@@ -41,6 +41,18 @@ class UsageChanges:
         """Return the ids of the processes of some rows."""
         return self._ids.to_numpy()[self.processes[rows]]
 
+    def between(self, first: int, last: int, ids: "pd.Index[int]") -> "UsageChanges":
+        """Return the rows of these processes in some polls, which then count from 0."""
+        start, stop = np.searchsorted(self.polls, [first, last], side="right")
+        # Each process's last row up to the first poll still holds there.
+        latest = np.full(len(self._ids), -1)
+        latest[self.processes[:start]] = np.arange(start)
+        rows = np.concatenate([np.sort(latest[latest >= 0]), np.arange(start, stop)])
+        places = ids.get_indexer(pd.Index(self.ids(rows)))
+        columns = {name: column[rows[places >= 0]] for name, column in self._columns.items()}
+        columns["process"], columns["poll"] = places[places >= 0], (columns["poll"] - first).clip(0)
+        return UsageChanges(ids, columns)
+
     def frame(self) -> pd.DataFrame:
         """Return the whole table, as `Recording.usage` has it."""
         rows = slice(None)

@@ -13,6 +13,7 @@ from hostforensics.inputs.process_usage import UsageChanges
 from hostforensics.records.base import Record
 from hostforensics.records.oom import Log, Stamp
 from hostforensics.records.poll import Compressed, SwapDevice
+from hostforensics.records.report.source import Stretch
 from hostforensics.records.session import Host
 
 USUAL_PAGE_SIZE = 4096
@@ -46,6 +47,8 @@ class Recording:
     dated: bool = True
     # A recorder was still writing it when it was read.
     is_live: bool = False
+    # It was cut to this part. Its times still count from the start of the whole.
+    stretch: Stretch | None = None
     # What an sos report says of its host and its accounts, read only so that it can be hidden.
     host_names: list[str] = dataclasses.field(default_factory=list)
     logins: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -69,6 +72,11 @@ class Recording:
     def t(self) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
         """Each poll's time."""
         return self.polls["t"].to_numpy(dtype=float)
+
+    @property
+    def seconds(self) -> float:
+        """The time that its polls span."""
+        return float(self.t[-1] - self.t[0] * bool(self.stretch)) if len(self.t) else 0
 
     def all(self, kind: type[_R]) -> list[_R]:
         """Return the records of one type, in the order in which they were written."""

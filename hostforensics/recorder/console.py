@@ -46,11 +46,6 @@ def wait_for_background() -> None:
         done.wait(_PATIENCE_SECONDS)
 
 
-def note(lines: str) -> None:
-    """Print lines that hold nobody else's text."""
-    _write(lines)
-
-
 def result(text: str) -> None:
     """Print a line of a command's result, on standard output."""
     _write(for_log(printable(text)) + "\n", 1)
@@ -65,7 +60,8 @@ def progress(text: str) -> None:
     """Rewrite the progress line, if there is a terminal to show it on."""
     if os.isatty(2):
         # The cursor goes back, so that the next message replaces the line.
-        _write(f"\x1b[K{text}\r")
+        # It is not wrapped meanwhile, since only one line would be rewritten.
+        _write(f"\x1b[K\x1b[?7l{printable(text)}\x1b[?7h\r")
 
 
 def _write(text: str, fd: int = 2) -> None:

@@ -117,7 +117,6 @@ def _alone(asked: Options, on_first_poll: Callable[[str], None]) -> int:
         profiler=_profiler(asked, children, target),
     )
     recorder.run(lambda: on_first_poll(target))
-    console.progress("")
     if isinstance(claimed, SpoolFile) and is_piped:
         standard_output.send(sealing.seal(claimed, children, verdict_fd=2, says_where=False))
     elif isinstance(claimed, SpoolFile):

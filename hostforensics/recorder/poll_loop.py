@@ -22,6 +22,7 @@ from hostforensics.recorder.attached_exit import AttachedExit
 from hostforensics.recorder.channel import wait_for_any
 from hostforensics.recorder.children import Children
 from hostforensics.recorder.helper_schedule import Helpers
+from hostforensics.recorder.live_line import LiveLine
 from hostforensics.recorder.names_to_hide import privacy_of
 from hostforensics.recorder.options import Options
 from hostforensics.recorder.pace import Pace
@@ -40,7 +41,6 @@ from hostforensics.records.oom import Line, Stamp
 from hostforensics.records.session import ClockStep, End, Host, JobSignal, JobStart, KernelLine
 from hostforensics.records.stream import Observation
 from hostforensics.util import syscalls
-from hostforensics.util.units import duration, plural, size
 from hostforensics.version import __version__
 
 # What only some options need is imported only for them, to start sooner and hold less.
@@ -116,10 +116,14 @@ class Recorder:
         self._watcher = Watcher(options, source, children, job, self._now, self._write)
         self._pace = Pace(options.interval, adaptive=options.count is None)
         self._spool = SpoolWriter(storage, self._request_stop)
-        self._listeners: list[Keeper | BudgetCheck | GrowthWatch | Textfile | LastPoll] = []
+        self._listeners: list[
+            Keeper | BudgetCheck | GrowthWatch | Textfile | LastPoll | LiveLine
+        ] = []
         self._listeners += filter(None, (keeper, budget))
         if options.termination_log:
             self._listeners.append(LastPoll(options.termination_log, storage.path))
+        if not job and os.isatty(2):
+            self._listeners.append(LiveLine())
         self._growth: GrowthWatch | None = None
         if keeper or options.textfile or options.on_incident:
             from hostforensics.recorder.growth import alerts
@@ -218,10 +222,11 @@ class Recorder:
             self._write(host_load.before(self._options.host_state))
         if denied := protect.protect():
             text = f"the recorder may not {' or '.join(denied)}"
-            console.say_in_background(
-                f"warning: {text}, so it can stall or be killed in a shortage"
-            )
-            console.wait_for_background()
+            if not self._options.looks_back:  # Three polls wait for no shortage.
+                console.say_in_background(
+                    f"warning: {text}, so it can stall or be killed in a shortage"
+                )
+                console.wait_for_background()
             self._write(Missing(0, "polls during a severe shortage", text, _PRIVILEGE))
         budget = self._options.fail_above
         if self._job:
@@ -335,10 +340,6 @@ class Recorder:
         if self._job or self._options.job_cgroups or self._options.pid:
             self._watcher.after_poll(poller.processes.job_pids())
         self._warn_of_disk()
-        if not self._job:
-            available = size(poll.meminfo.get("MemAvailable"))
-            state = f"{duration(poll.t)}, {plural(poller.count, 'poll')}, {available} available"
-            console.progress(f"Recording: {state}. Ctrl-C ends it.")
 
     def _read_kernel_log(self) -> None:
         for line in self._kmsg.read(self._now()):

@@ -21,12 +21,6 @@ from hostforensics.util.units import size
 _RENDER_SECONDS = 600
 _STOP_SECONDS = 90
 _NOTICE_SECONDS = 2
-_CONTENTS = """\
-  It holds memory figures, the names of processes, cgroups and tests, the plainly
-  harmless words of the job's command, and the kernel's OOM and GPU lines. It
-  holds no environment, no host name, and no other process's arguments. To attach
-  it to an issue, drag it into the comment box. `hostforensics report` shows it.
-"""
 
 
 class Sealed:
@@ -114,11 +108,10 @@ def _add_reports(
 
 
 def describe(bundle: str, in_full: bool) -> None:
-    """Say where a bundle is and how large; in full, also what it holds and how to attach it."""
+    """Say where a bundle is and how large; in full, also what it is good for."""
+    use = ", safe to attach to an issue. `hostforensics report --full` on it gives the rest"
     with contextlib.suppress(OSError):
-        console.say(f"wrote {bundle} ({size(os.path.getsize(bundle))})")
-        if in_full:
-            console.note(_CONTENTS)
+        console.say(f"wrote {bundle} ({size(os.path.getsize(bundle))}){use * in_full}")
 
 
 def _render(sealed: Sealed, children: Children, verdict_fd: int | None, in_fork: bool) -> bool:

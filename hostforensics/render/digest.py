@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from hostforensics.render import html, json, markdown, terminal
+from hostforensics.render import html, json, markdown
 from hostforensics.render.charts.bars import BarChart
 from hostforensics.render.table import Table
+from hostforensics.render.text_page import Page
 
 
 class Digest(NamedTuple):
@@ -34,7 +35,7 @@ def render(digest: Digest, format: str, colour: bool = False) -> str:
         title, text = f"{digest.title}: {digest.headline}", render(digest, "md")
         return html.page("digest.html.j2", title, text, [], digest=digest)
     rows = (row for each in digest.tables for row in each.rows[: digest.most_rows])
-    page = terminal.Page(colour, (row[0].text for row in rows if row[0].whole))
+    page = Page(colour, (row[0].text for row in rows if row[0].whole))
     page.say(digest.headline, "bold red" if digest.is_bad else "bold")
     for warning in digest.warnings:
         page.say(warning, lead="  Warning: ")

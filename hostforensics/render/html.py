@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from hostforensics.analysis.wording import holders, kill_sentences
 from hostforensics.records.report import Report
-from hostforensics.render import charts, markdown, outline, sections, templates
+from hostforensics.render import answer, charts, markdown, sections, templates
 from hostforensics.util.escaping import printable
 from hostforensics.util.units import size
 from hostforensics.version import __version__
@@ -29,7 +29,7 @@ def page(template: str, title: str, as_markdown: str, scripts: list[str], **valu
         " 'none'; script-src "
     )
     environment = templates.environment(
-        _shown, size=size, code=_with_code, whole_sizes=_with_whole_sizes, quoted=outline.quoted
+        _shown, size=size, code=_with_code, whole_sizes=_with_whole_sizes
     )
     return environment.get_template(template).render(
         title=textwrap.shorten(title, _LONGEST_TITLE, placeholder="…"),
@@ -52,7 +52,8 @@ def render(report: Report) -> str:
         ["chart_formats.js", "charts.js"] if drawn.axis else [],
         report=report,
         sections=sections,
-        outline=outline.of(report),
+        answer=answer.of(report),
+        others=report.findings[1:] if report.verdict.finding else report.findings,
         summary=kill_sentences,
         holders=holders,
         cards=_worth_a_card(report),

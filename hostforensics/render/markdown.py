@@ -4,15 +4,14 @@ import re
 
 from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.report import Report
-from hostforensics.render import outline, templates
+from hostforensics.render import outline, templates, text_bar
+from hostforensics.render.charts.bars import Bar
 from hostforensics.render.table import Table
 from hostforensics.util.escaping import printable
 
 # GitHub refuses a longer comment.
 MOST_CHARACTERS = 65_536
-_MOST_ROWS = 20
-_BARS = "▁▂▃▄▅▆▇█"
-_SPARK_WIDTH, _LONGEST_CELL = 60, 300
+_LONGEST_CELL = 300
 # GitHub finds these after Markdown's escapes are gone, but not inside code.
 _ACTIVE = re.compile(r"(?i)@|#\d|GH-\d|://|www\.|mailto:|xmpp:|:(?!\d\d:)[\w+-]+:|\$")
 _MARKUP = re.compile(r"[\\`*\[\]<>&~!#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?!\d)")
@@ -49,61 +48,48 @@ def cell(text: str) -> str:
     return escaped(cut).replace("|", "\\|")
 
 
-def grid(table: Table, most_rows: int, counts_rest: bool = True) -> str:
+def grid(table: Table, most_rows: int) -> str:
     """Return a table's rows."""
     lines = [table.columns, ["--:" if numeric else "--" for numeric in table.numeric]]
     lines += [[cell(each.text) for each in row] for row in table.rows[:most_rows]]
     more = f"\n\nAnd {len(table.rows) - most_rows:,} more." if len(table.rows) > most_rows else ""
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + more * counts_rest
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) + more
 
 
-def sparkline(values: list[int | None], top: int) -> str:
-    """Return the highest value of each stretch as a bar, or a space where none is known."""
-    width = min(len(values), _SPARK_WIDTH)
-    stretches = (
-        values[i * len(values) // width : (i + 1) * len(values) // width] for i in range(width)
-    )
-    highest = (
-        max((each for each in stretch if each is not None), default=None) for stretch in stretches
-    )
-    return "".join(
-        " " if each is None else _BARS[min(max(each * len(_BARS) // top, 0), len(_BARS) - 1)]
-        for each in highest
-    )
+def block(lines: str) -> str:
+    """Return a code block that no content can end."""
+    shown = "\n".join(map(printable, lines.split("\n")))
+    fence = "`" * max([3, *(len(each) + 1 for each in re.findall("`+", shown))])
+    return f"{fence}text\n{shown}\n{fence}"
+
+
+def _picture(bar: Bar) -> str:
+    lines = ("".join(printable(run.text) for run in runs) for runs in text_bar.lines(bar))
+    return block("\n".join(line[:_LONGEST_CELL].rstrip() for line in lines))
 
 
 def fitted(template: str, most_rows: int, **values: object) -> str:
-    """Return a template with as many rows as GitHub takes."""
+    """Return a template with as many rows as GitHub takes. What it opens with is cut last."""
     page = templates.environment(
-        md=escaped, md_code=with_code, code=_span, grid=grid, at_most=lines_at_most
+        md=escaped,
+        md_code=with_code,
+        code=_span,
+        block=block,
+        picture=_picture,
+        grid=grid,
+        at_most=lines_at_most,
     ).get_template(template)
     for most in (most_rows, min(most_rows, 5), 1):
         text = page.render(most=most, **values)
         if len(text.encode("utf-16-le")) // 2 <= MOST_CHARACTERS:
             return text
-    return (
-        text.partition("\n")[0][: MOST_CHARACTERS // 4].rpartition(" ")[0]
-        + "\n\nThe rest is too long for a comment.\n"
-    )
+    opening = text.partition("\n<details")[0]
+    if len(opening) > MOST_CHARACTERS // 4:
+        opening = text.partition("\n")[0][: MOST_CHARACTERS // 4].rpartition(" ")[0]
+    return opening + "\n\nThe rest is too long for a comment.\n"
 
 
 def render(report: Report, full: bool = True) -> str:
-    """Return the comment."""
-    memory, spark = report.memory, None
-    if memory and len(report.timeline.seconds) > 1:
-        used = [
-            None if each is None else memory.total_bytes - each
-            for each in report.timeline.available_bytes
-        ]
-        spark = sparkline(used, memory.total_bytes)
-    return outline.fit(
-        report,
-        full,
-        lambda shown: fitted(
-            "screen.md.j2" if shown.is_one_screen else "report.md.j2",
-            shown.most_rows or _MOST_ROWS,
-            report=report,
-            shown=shown,
-            spark=spark,
-        ),
-    )
+    """Return the comment. Its short form has the whole answer too, and folds the other findings."""
+    shown = outline.whole(report) if full else outline.short(report)
+    return fitted("report.md.j2", shown.most_rows, report=report, shown=shown)

@@ -1,137 +1,97 @@
-"""What the text and the Markdown show of a report, and in which order."""
+"""What the text and the Markdown show after the answer, in full or in short."""
 
-import shlex
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from hostforensics.analysis.wording import allocation_sentences, sizing_sentences
+from hostforensics.analysis.wording import allocation_sentences
+from hostforensics.analysis.wording.terms import lines_at_most
 from hostforensics.records.report import Report
-from hostforensics.records.report.job import Sizing
 from hostforensics.records.report.verdict import Finding, is_a_limit
-from hostforensics.render import sections
+from hostforensics.render import answer, sections
+from hostforensics.render.answer import Answer
 from hostforensics.render.table import Table
-from hostforensics.util.units import plural, size
 
-SCREEN_LINES = 24
-_LONGEST_COMMAND, _LONGEST_LIST = 110, 130
-# The tables of a healthy run, the most telling first, with a job and without one.
-_OF_A_JOB, _OF_A_HOST = ("allocations", "tests", "steps", "gpus"), ("gpus", "processes")
-# These only regroup other tables.
-_ONLY_IN_FULL = ("names", "owners", "at-peak")
+_MOST_ROWS, _LIST_ROWS, _FEW_ROWS, _MOST_PROOFS = 20, 10, 5, 4
 
 
 class Outline(NamedTuple):
-    """`notes` are single sentences that stand for sections which are left out."""
+    """`also` has one sentence for each finding that a short form does not tell in full."""
 
-    command: str | None
-    lead: Finding | None
-    advice: str | None
-    evidence: list[str]
+    answer: Answer
     findings: list[Finding]
     tables: list[Table]
-    most_rows: int | None
-    notes: list[str]
-    is_one_screen: bool
+    most_rows: int
+    also: list[str]
     footer: str
-    snippet: str | None = None
+    is_short: bool = False
 
 
-def quoted(arguments: list[str]) -> str:
-    """Quote as for a shell. shlex alone would spell each apostrophe with five quotes."""
-    return " ".join(
-        f'"{each}"' if "'" in each and not set(each) & set('"$`\\!') else shlex.quote(each)
-        for each in arguments
-    )
-
-
-def fit(report: Report, full: bool, draw: Callable[[Outline], str]) -> str:
-    """Draw a report. A healthy recording gets as much as fits one screen."""
-    whole = of(report)
-    if full or not sections.is_recorded(report):
-        return draw(whole)
-    whole = whole._replace(footer=f"{whole.footer} `report --full` gives the rest.")
-    is_healthy = all(each.severity == "info" for each in report.findings) and all(
-        kill.earlier for kill in report.kills
-    )
-    if not is_healthy or is_a_limit(report.verdict.ran_out):
-        tables = [each for each in whole.tables if each.id not in _ONLY_IN_FULL]
-        return draw(whole._replace(tables=tables, most_rows=5))
-    return _first_that_fits(map(draw, _shorter(report, whole)))
-
-
-def _first_that_fits(texts: Iterator[str]) -> str:
-    """Return the first text that fits a screen, or else the last."""
-    for text in texts:
-        if text.count("\n") <= SCREEN_LINES:
-            break
-    return text
-
-
-def of(report: Report) -> Outline:
-    """Return the whole of a report."""
-    lead, command = report.findings[0] if report.verdict.finding else None, report.command
-    advice, evidence = (lead.advice, lead.evidence) if lead else (None, [])
-    sizing, snippet = report.sizing, lead.snippet if lead else None
-    if sizing and command and not command.exit_status and any(not e.finding for e in report.cures):
-        advice = " ".join(filter(None, [advice, sizing.advice])) or None
-        snippet = snippet or sizing.snippet
-        said = [*evidence, sizing_sentences.moment(sizing), _workers(sizing)]
-        evidence = list(dict.fromkeys(filter(None, said)))
-    if report.hosts and (worst := report.hosts[0]).advice:
-        advice, snippet = f"On {worst.label}: {worst.advice}", worst.snippet
-        evidence = [f"{worst.worst_recording}: {worst.headline}"]
+def whole(report: Report) -> Outline:
+    """Return all of a report."""
     tallied = sorted(report.kills, key=lambda kill: (kill.tasks is None, bool(kill.earlier)))
-    tables = [*sections.fleet(report), *([sections.kills(report)] if report.kills else [])]
-    tables += [*sections.ledger(report), *(sections.tallies(tallied[0]) if tallied else [])]
-    return Outline(
-        _cut(quoted(command.arguments), _LONGEST_COMMAND)
-        if command and command.arguments
-        else None,
-        lead,
-        advice,
-        evidence,
-        [each for each in report.findings if each is not lead],
-        [*tables, *sections.details(report)],
-        None,
-        [],
-        False,
-        sections.about(report),
-        snippet,
-    )
-
-
-def _workers(sizing: Sizing) -> str | None:
-    if not sizing.workers:
-        return None
-    first, *others = sizing.workers
-    worker = f"{sizing.worker_name}{' thread' if sizing.workers_are_threads else ''}"
-    rest = "".join(f", {each.count} in {size(each.limit_bytes)}" for each in others)
-    return f"{first.count} {worker} fits in {size(first.limit_bytes)}{rest}."
-
-
-def _shorter(report: Report, whole: Outline) -> Iterator[Outline]:
-    by_id = {each.id: each._replace(note="") for each in whole.tables}
-    tables = [by_id[name] for name in (_OF_A_JOB if report.sizing else _OF_A_HOST) if name in by_id]
-    # What grew inside a process says more than that it grew.
-    findings = sorted(whole.findings, key=lambda each: each.id != "grew-inside")
-    # The headline has that one.
-    findings = [each for each in findings if each.id != "allocated-in"]
-    notes = [
-        f"{each.title} {each.advice}" if number == 0 else each.title
-        for number, each in enumerate(findings[:2])
+    tables = [
+        *sections.fleet(report),
+        *sections.beside_answer(report),
+        sections.kills(report),
+        *(sections.tallies(tallied[0]) if tallied else []),
+        *sections.ledger(report),
+        *sections.details(report),
     ]
-    more = [f"And {plural(len(findings) - 2, 'more note')}."] * (len(findings) > 2)
-    more += [allocation_sentences.cost(report.profiling)] if report.profiling else []
-    unmeasured = "; ".join(each.what for each in report.not_measured)
-    rest = [_cut(f"Not measured: {unmeasured}.", _LONGEST_LIST)] * bool(unmeasured)
-    short = whole._replace(findings=[], notes=[*notes, *more, *rest], is_one_screen=True)
-    for count in range(len(tables), 0, -1):
-        for rows in (5, 3) if count > 1 else (5, 3, 2, 1):
-            yield short._replace(tables=tables[:count], most_rows=rows)
-    yield short._replace(tables=[])
-    yield short._replace(tables=[], notes=[*notes[:1], *rest])
-    yield short._replace(tables=[], notes=rest)
+    others = report.findings[1:] if report.verdict.finding else report.findings
+    tables = [each for each in tables if each.rows]
+    return Outline(answer.of(report), others, tables, _MOST_ROWS, [], sections.about(report))
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else (text[:most].rpartition(" ")[0] or text[:most]) + " ..."
+def short(report: Report) -> Outline:
+    """Return the answer, the tables that bear on it, and the titles of the other findings."""
+    found = whole(report)
+    by_id = {each.id: each for each in found.tables}
+    tables = [
+        by_id[name]._replace(note="", rows=by_id[name].rows[:most])
+        for name, most in _telling_tables(report).items()
+        if name in by_id
+    ]
+    # The table of allocations has that one.
+    also = [each.title for each in found.findings if each.id != "allocated-in"]
+    also += [allocation_sentences.cost(report.profiling)] if report.profiling else []
+    footer = f"{found.footer} `report --full` gives the rest."
+    return Outline(found.answer, found.findings, tables, _LIST_ROWS, also, footer, True)
+
+
+def _telling_tables(report: Report) -> dict[str, int]:
+    """Return their ids, the most telling first, and how many rows of each are worth showing."""
+    ran_out, names = report.verdict.ran_out, ["hosts", "allocations"]
+    if len({(each.incident, each.earlier) for each in report.kills}) > 1 and not report.hosts:
+        names += ["kills"] * (report.command is None)
+    if stretch := report.source.stretch:
+        names += ["steps", *["growth"] * (not stretch.is_moment), "holders"]
+    elif ran_out == "gpu" or (report.verdict.finding or "").startswith(("gpu-", "vgpu-")):
+        names += ["gpus", "gpu-processes", "vgpu"]
+    elif report.sizing and not is_a_limit(ran_out):
+        names += ["tests", "steps", "gpus"]
+    elif report.command is None:
+        names += ["holders", "gpus", "vgpu"]
+    return {name: _LIST_ROWS if name in ("hosts", "holders") else _FEW_ROWS for name in names}
+
+
+def shortened(start: Outline) -> Iterator[Outline]:
+    """Yield ever shorter forms. The last still has each row of the answer."""
+    titles, fix = start.also, start.answer.fix
+
+    def form(tables: int, rows: int, also: int, proofs: int, steps: int = len(fix)) -> Outline:
+        return start._replace(
+            answer=start.answer._replace(proof=start.answer.proof[:proofs], fix=fix[:steps]),
+            tables=start.tables[:tables],
+            most_rows=rows,
+            also=lines_at_most(titles, also),
+        )
+
+    count = len(start.tables)
+    yield from (form(count, _LIST_ROWS, also, _MOST_PROOFS) for also in (3, 2))
+    for tables in range(count, 0, -1):
+        for rows, proofs in itertools.product(range(_LIST_ROWS, 2, -1), (_MOST_PROOFS, 2)):
+            yield form(tables, rows, 1, proofs)
+    for also, proofs in ((3, _MOST_PROOFS), (1, _MOST_PROOFS), (1, 2), (0, 2), (0, 1)):
+        yield form(0, 0, also, proofs)
+    yield from (form(0, 0, 0, 1, steps) for steps in range(len(fix) - 1, 0, -1))

@@ -11,10 +11,10 @@ _SECONDS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d*)?|\.\d+) ?(ms|s|m|h|d|)")
 
 
-def parse_duration(text: str) -> float:
-    """Return the seconds in `0.5`, `500ms` or `10m`. Raises ValueError unless above zero."""
+def parse_duration(text: str, allows_zero: bool = False) -> float:
+    """Return the seconds in `0.5`, `500ms` or `10m`. Raises ValueError."""
     match = _DURATION.fullmatch(text.strip())
-    if not match or float(match[1]) == 0:
+    if not match or not (float(match[1]) or allows_zero):
         raise ValueError(f"{text!r} is not a duration above zero, such as 0.5, 500ms, 10m or 2h")
     return float(match[1]) * _SECONDS[match[2]]
 

@@ -67,7 +67,7 @@ def is_wanted(measures: Measures) -> bool:
 def workers(measures: Measures, job: Plan | None) -> list[Workers]:
     """Return the limit for each number of workers. This run's number has the job's own limit."""
     parallel = job_steps.parallel(measures)
-    if parallel is None or job_peak.is_unfinished(measures):
+    if parallel is None or job_peak.is_unfinished(measures) or measures.recording.stretch:
         return []
     now = parallel.workers
     rows = {
@@ -88,6 +88,8 @@ def workers(measures: Measures, job: Plan | None) -> list[Workers]:
 
 def _was_cut_short(measures: Measures) -> bool:
     recording, command = measures.recording, job_ending.command(measures)
+    if recording.stretch:
+        return True
     was_told = recording.last(JobSignal) and not recording.last(JobEnd)
     was_ended = command and command.killed_by not in ("none", None)
     attached = job_ending.attached_end(measures)

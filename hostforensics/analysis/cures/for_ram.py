@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hostforensics.analysis import culprit as culprits
 from hostforensics.analysis.cure import Basis, Plan
 from hostforensics.analysis.cures import needed_limit
+from hostforensics.analysis.measures.job_steps import Parallel
 from hostforensics.analysis.measures.pod_usage import Use
 from hostforensics.analysis.pools import Pool, Share
 from hostforensics.analysis.signs import Event, Sign
@@ -20,7 +21,6 @@ BYSTANDER_SHARE = 0.25
 _WORTHWHILE = 0.25
 # A peak of this share of a limit leaves that limit its margin.
 _OF_FIRST_TRY = 0.8
-_MOST_WORKERS = 1000
 
 
 def plans(sign: Sign, pool: Pool) -> list[Plan]:
@@ -54,8 +54,8 @@ def _for_growth(pool: Pool, share: Share) -> Iterator[Plan]:
     if not (workers := share.workers):
         yield Plan("fix-leak", pool, share)
         return
-    most = workers._replace(workers=_MOST_WORKERS)
-    fit = needed_limit.workers_under(most, pool.size) if pool.size else None
+    most = needed_limit.MOST_WORKERS
+    fit = needed_limit.workers_under(workers, pool.size, most) if pool.size else None
     is_enough = fit is not None and fit >= workers.workers
     if fit and not is_enough:
         yield Plan("fewer-workers", pool, share, None, "peers", workers=fit)
@@ -174,20 +174,22 @@ def _bound_by_outer(plan: Plan) -> None:
 
 
 def _fewer(pool: Pool, share: Share) -> Plan | None:
-    """Return how many workers fit beside all else. Those that were still growing count double."""
+    """Return how many workers fit beside all else, fewer than ran."""
     workers, whole = share.workers, pool.used or pool.size
     if not (workers and whole):
         return None
-    if not workers.is_size_known:
-        workers = workers._replace(needs=[needed_limit.FIRST_TRY * e for e in workers.needs])
-    others = max(whole - share.bytes, 0) + pool.displaced_bytes
-    count = needed_limit.workers_under(
-        workers._replace(base_bytes=workers.base_bytes + others), whole
-    )
+    count = needed_limit.workers_under(beside_the_rest(pool, share), whole, workers.workers - 1)
     if not (count or workers.is_size_known):
         count = 1
     basis: Basis = "peers" if workers.is_size_known else "guess"
     return Plan("fewer-workers", pool, share, None, basis, workers=count) if count else None
+
+
+def beside_the_rest(pool: Pool, share: Share) -> Parallel:
+    """Return a share's workers, with all else that the pool held as their base."""
+    assert share.workers
+    others = max((pool.used or pool.size or 0) - share.bytes, 0) + pool.displaced_bytes
+    return share.workers._replace(base_bytes=share.workers.base_bytes + others)
 
 
 def _leaving_room(pool: Pool, share: Share) -> int | None:

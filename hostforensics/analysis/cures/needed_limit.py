@@ -13,6 +13,8 @@ from hostforensics.util.units import MIB, two_digits
 FIRST_TRY = 2
 # Docker refuses a lower limit.
 SMALLEST_BYTES = 6 * MIB
+# A count is not carried further than this.
+MOST_WORKERS = 1000
 # Room for the kernel memory that no process shows, and for the difference from one run to the next.
 # The benchmarks rerun real jobs under the result.
 _MARGIN, _MARGIN_BYTES = 1.1, 4 * MIB
@@ -70,7 +72,12 @@ def for_workers(parallel: Parallel, workers: int) -> int:
     return for_peak(parallel.peak_with(workers), parallel.peak)
 
 
-def workers_under(parallel: Parallel, limit_bytes: int) -> int:
-    """Return how many workers fit, fewer than ran. It is zero if not even one does."""
-    fewer = range(1, parallel.workers)
-    return bisect.bisect(fewer, limit_bytes, key=lambda count: for_workers(parallel, count))
+def workers_under(parallel: Parallel, limit_bytes: int, most: int) -> int:
+    """Return how many workers fit, up to `most`. Those that were still growing count double.
+
+    It is zero if not even one fits at the size that it was seen to have.
+    """
+    doubled = parallel._replace(needs=[FIRST_TRY * each for each in parallel.needs])
+    sized = parallel if parallel.is_size_known else doubled
+    count = bisect.bisect(range(1, most + 1), limit_bytes, key=lambda n: for_workers(sized, n))
+    return count or int(most > 0 and parallel.peak_with(1) < limit_bytes and sized is doubled)

@@ -188,6 +188,7 @@ def table(measures: Measures) -> list[Failure]:
             statement.figures.get("used_bytes"),
             statement.figures.get("limit_bytes", limit_bytes),
             workload(measures, statement),
+            *map(statement.figures.get, ("free_bytes", "cached_bytes", "allowed_bytes")),
         )
         for statement, printout, claim, _, limit_bytes, _ in judged(measures)
         if not (printout.outcome == "killed" and printout.is_generic)

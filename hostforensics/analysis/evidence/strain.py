@@ -72,7 +72,7 @@ def _is_a_cgroups(measures: Measures, host: HostStall) -> bool:
 
 
 def _is_stalled(measures: Measures, stall: Stall) -> bool:
-    least = min(_LEAST_SECONDS, _LEAST_SHARE * measures.recording.t[-1])
+    least = min(_LEAST_SECONDS, _LEAST_SHARE * measures.recording.seconds)
     return stall.seconds >= _LEAST_SECONDS and bool((stall.stalled_seconds or 0) >= least)
 
 

@@ -99,6 +99,8 @@ def blind_spots(measures: Measures) -> list[BlindSpot]:
             gap.end_seconds - max(gap.start_seconds, start.t if start else 0)
             for gap in gaps(recording)
         ]
+        if close and recording.stretch:
+            holes.append(close.t - last)
         is_elsewhere = (
             inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)
         )

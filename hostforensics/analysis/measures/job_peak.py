@@ -54,7 +54,8 @@ def of(measures: Measures) -> Peak:
 def outlasts_recording(measures: Measures) -> bool:
     """Say whether the recording ends before its command did."""
     start = measures.recording.last(JobStart)
-    return bool(start and not start.is_attached and not measures.recording.last(JobEnd))
+    is_open = start and not start.is_attached and not measures.recording.last(JobEnd)
+    return bool(is_open and not measures.recording.stretch)
 
 
 def is_unfinished(measures: Measures) -> bool:

@@ -41,9 +41,14 @@ class Parallel(NamedTuple):
     seen_bytes: int | None = None
 
     def peak_with(self, workers: int) -> int:
-        """Return the job's peak if its largest steps all reach theirs together."""
-        unseen = max(workers - len(self.needs), 0)
-        return self.base_bytes + sum(self.needs[:workers]) + unseen * self.needs[-1]
+        """Return the job's peak if its largest steps all reach theirs together.
+
+        One that ran unlisted was no larger than the last listed. One more may be like the largest.
+        """
+        unlisted = max(min(workers, self.workers) - len(self.needs), 0)
+        added = max(workers - max(self.workers, len(self.needs)), 0)
+        listed = sum(self.needs[:workers])
+        return self.base_bytes + listed + unlisted * self.needs[-1] + added * self.needs[0]
 
 
 @cached

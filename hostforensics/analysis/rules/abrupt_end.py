@@ -7,8 +7,7 @@ from hostforensics.analysis.measures import ledger_at_poll
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.wording.terms import (
-    largest_buckets,
-    listing,
+    largest_uses,
     share,
 )
 from hostforensics.records.report.memory import Memory
@@ -72,7 +71,7 @@ class AbruptEnd(Diagnosis):
                 f"; at the last poll {share(memory.available_bytes or 0, memory.total_bytes)} was"
                 " available"
             )
-            evidence.append(f"The most was in {listing(largest_buckets(memory.buckets))}.")
+            evidence.append(largest_uses(memory.buckets))
             evidence += [
                 f"{each.name} held {size(each.bytes)}." for each in memory.anon_by_name[:3]
             ]

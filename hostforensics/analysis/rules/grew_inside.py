@@ -54,7 +54,7 @@ class GrewInside(Diagnosis):
             if len(split.readings) < fewest or (has_job and not split.process.in_job):
                 continue
             each = notable_part.judged(measures, split)
-            is_lasting = each.seconds >= _LASTING_SHARE * measures.recording.t[-1]
+            is_lasting = each.seconds >= _LASTING_SHARE * measures.recording.seconds
             if each.grew and is_lasting and _kept_growing(split):
                 is_unsure = each.grew == "heap" and split.may_be_garbage
                 found.append(cls(each, each.grew, is_unsure, severity="info"))
@@ -68,9 +68,8 @@ class GrewInside(Diagnosis):
         )
         threads = f", as it started {plural(process.threads_added, 'thread')}"
         return Words(
-            f"{process.name} (pid {process.pid}) grew most in"
-            f" {part_advice.name(process, self.part)}:"
-            f" by {size(growth[self.part])} in {duration(process.seconds)}"
+            f"{process.name} (pid {process.pid}) grew by {size(growth[self.part])} in"
+            f" {duration(process.seconds)}, in {part_advice.name(process, self.part)}"
             f"{threads if self.part == 'stacks' and process.threads_added > 0 else ''}.",
             [
                 f"It then held {held}.",

@@ -11,7 +11,7 @@ from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.signs import Claim, Event, Sign
 from hostforensics.analysis.wording import holders, remedies
-from hostforensics.analysis.wording.terms import largest_buckets, listing
+from hostforensics.analysis.wording.terms import largest_uses
 from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Buckets
 from hostforensics.records.statements import HostMemory
@@ -94,7 +94,7 @@ class HostRoom(Diagnosis):
             title += f", and all {size(host.swap_total_bytes)} of swap was in use"
         if self.holder:
             return f"{title}, and {holders.held(self.holder, None, host.total_bytes, 'RAM')}.", ""
-        title += f". {self._most()}" if self.buckets else "."
+        title += f". {largest_uses(self.buckets)}" if self.buckets else "."
         pool = self.sign.pool if self.sign else None
         if pool and any(each.holder.count for each in pool.shares):
             return title, ""
@@ -103,9 +103,6 @@ class HostRoom(Diagnosis):
             f" `{remedies.RECORD}`."
         )
 
-    def _most(self) -> str:
-        return f"The most was in {listing(largest_buckets(self.buckets or {}))}."
-
     def _evidence(self) -> Iterator[str]:
         host = self.host
         if host.cache_bytes is not None:
@@ -113,7 +110,7 @@ class HostRoom(Diagnosis):
             yield f"{free} was free, and {cache} was cache."
         yield "Available memory is what is free, plus the cache that the kernel can give back."
         if self.holder and self.buckets:
-            yield self._most()
+            yield largest_uses(self.buckets)
         if seen_pools.is_swap_full(host):
             yield "Swap was full. What went there stays after a shortage has passed."
 

@@ -10,6 +10,7 @@ from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import remedies, slab_caches
 from hostforensics.analysis.wording.terms import (
     BUCKETS,
+    bucket_name,
     describe_hidden,
     share,
 )
@@ -95,7 +96,7 @@ class KernelMemory(Diagnosis):
             if each.bucket == self.bucket
         ][:2]
         return Words(
-            f"{share(count, memory.total_bytes)} is in the bucket '{term.label}': {term.meaning}.",
+            f"{share(count, memory.total_bytes)} is in {bucket_name(self.bucket)}: {term.meaning}.",
             evidence or [f"/proc/meminfo shows {size(count)}, which belongs to no process's RSS."],
             _BUCKETS[self.bucket][2],
         )

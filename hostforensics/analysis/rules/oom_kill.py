@@ -26,8 +26,7 @@ from hostforensics.analysis.wording import (
 )
 from hostforensics.analysis.wording.terms import (
     OTHER_LOG,
-    largest_buckets,
-    listing,
+    largest_uses,
     where,
 )
 from hostforensics.records import signals
@@ -92,31 +91,28 @@ class OomKill(Diagnosis):
             lead, lead.is_small_victim or is_burst
         )
         when, trigger = kill.time or kill.logged_time, kill.trigger
-        evidence = [kill_evidence.leak(lead), when and f"When: {when}."]
-        evidence += history_sentences.up_to(self.sampled, "the kill")
-        if is_burst:
-            title += f" {len(self.kills):,} processes died in this incident."
-            evidence.append(f"Killed: {kill_sentences.victims(self.kills)}.")
+        evidence = [kill_evidence.leak(lead), *history_sentences.up_to(self.sampled, "the kill")]
         evidence += kill_evidence.counted(lead.case)
         if kill.victim.pid:
             place = where(kill.victim.cgroup, kill.victim.workload)
-            evidence.append(f"The victim was pid {kill.victim.pid}{place}.")
+            at = f", at {when}" if when else ""
+            evidence.append(f"The victim was pid {kill.victim.pid}{place}{at}.")
+        elif when:
+            evidence.append(f"When: {when}.")
+        if is_burst:
+            title += f" {len(self.kills):,} processes died in this incident."
+            evidence.append(f"Killed: {kill_sentences.victims(self.kills)}.")
+        evidence += [kill_evidence.request(lead.case), *kill_evidence.doubts(lead)]
+        evidence += [kill_sentences.choice(lead), *pod_sentences.evidence(lead)]
+        evidence += kill_evidence.unusable_swap(lead)
         if trigger and not (lead.case.logged.dump and lead.case.logged.dump.manual):
-            how = (
-                "made"
-                if trigger.name in (kill.victim.name, kill.holder and kill.holder.name)
-                else "only made"
-            )
-            evidence.append(f"The trigger was {trigger.name}: it {how} the request that failed.")
-        if largest := largest_buckets(kill.buckets or {}):
-            source = "At the last poll before it" if lead.case.from_poll else "At that moment"
-            evidence.append(f"{source}, the most was in {listing(largest)}.")
-        evidence += [kill_evidence.request(lead.case), kill_sentences.choice(lead)]
-        evidence += [
-            *pod_sentences.evidence(lead),
-            *kill_evidence.unusable_swap(lead),
-            *kill_evidence.doubts(lead),
-        ]
+            is_involved = trigger.name in (kill.victim.name, kill.holder and kill.holder.name)
+            only = "" if is_involved else "only "
+            evidence.append(f"{trigger.name} {only}made the allocation that failed.")
+        memory = "the limit" if kill.scope == "cgroup" else "RAM"
+        evidence.append(
+            largest_uses(kill.buckets or {}, memory + " at the last poll" * lead.case.from_poll)
+        )
         return Words(title, evidence, kill_advice.of(lead))
 
 

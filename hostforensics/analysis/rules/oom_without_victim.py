@@ -21,7 +21,7 @@ from hostforensics.analysis.wording import (
 )
 from hostforensics.analysis.wording.terms import (
     OTHER_LOG,
-    largest_buckets,
+    largest_uses,
     listing,
 )
 from hostforensics.records.oom import Dump
@@ -55,8 +55,8 @@ class OomWithoutVictim(Diagnosis):
             dump, found = case.dump, judge(measures, case)
             recent = look_back.recent(measures, dump.stamp)
             sampled = sar_history.before(measures, dump.stamp)
+            pool = ram_pools.at_kill(measures, found) if dump.ending else None
             if recent and dump.ending != "skipped":
-                pool = ram_pools.at_kill(measures, found) if dump.ending else None
                 sign = Sign(Event.KILLED, found.claim, pool, dump.stamp.t)
                 yield cls(dump, found, recent=recent, sampled=sampled, sign=sign, is_past=True)
             elif (dump.stamp.t or 0) < 0 or dump.ending == "skipped":
@@ -70,19 +70,14 @@ class OomWithoutVictim(Diagnosis):
                     found,
                     sampled=sampled,
                     severity="critical" if dump.ending else "warning",
-                    sign=Sign(Event.KILLED, claim),
+                    sign=Sign(Event.KILLED, claim, pool if claim.names_a_limit else None),
                 )
 
     def words(self) -> Words:
         dump, holder = self.dump, self.judged.kill.holder
         evidence = [f"The trigger was {dump.trigger_name}."] if dump.trigger_name else []
-        if holder:
-            evidence.append(
-                f"The largest holder was {holders.describe(holder).rstrip(',')}, with"
-                f" {size(holder.bytes)}."
-            )
-        if largest := largest_buckets(self.judged.kill.buckets or {}):
-            evidence.append(f"The most was in {listing(largest)}.")
+        if largest := largest_uses(self.judged.kill.buckets or {}):
+            evidence.append(largest)
         if slabs := [
             f"{name} {size(count)}"
             for name, count in collections.Counter(dump.slab_bytes).most_common(3)
@@ -95,10 +90,14 @@ class OomWithoutVictim(Diagnosis):
         advice = f"Get the rest: {remedies.WHOLE_REPORT}."
         if dump.ending:
             advice = (
-                "Check vm.panic_on_oom, and whether every large process has oom_score_adj -1000."
-                " Then cap the holder."
+                "For the kernel to kill one process instead, set vm.panic_on_oom=0, and see that"
+                " not every large process has oom_score_adj -1000."
             )
         title = _ENDINGS[dump.ending]
+        if holder:
+            who = holders.describe(holder).rstrip(",")
+            likely = "likely " * (holder.certainty == "likely")
+            title += f" The largest holder was {likely}{who}, with {size(holder.bytes)}."
         if self.is_apart or (dump.stamp.t or 0) < 0:
             title = (OTHER_LOG if self.is_apart else history_sentences.prefix(self.recent)) + title
         return Words(

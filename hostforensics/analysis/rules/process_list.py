@@ -41,7 +41,7 @@ class ProcessList(Diagnosis):
 
     def words(self) -> Words:
         return Words(
-            "Of the processes listed, the most RSS is in"
+            "By RSS, the largest of the listed processes are"
             f" {listing(list(map(_family, self.families)))}.",
             [
                 "RSS counts shared pages in each process that maps them, as with a database's"

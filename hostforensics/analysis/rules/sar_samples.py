@@ -15,7 +15,7 @@ from hostforensics.analysis.measures.sar_history import History
 from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.analysis.wording import history_sentences, remedies
-from hostforensics.analysis.wording.terms import largest_buckets, listing
+from hostforensics.analysis.wording.terms import largest_uses
 from hostforensics.domain.growth import LASTING_SECONDS
 from hostforensics.util.units import plural
 
@@ -88,8 +88,8 @@ class SarSamples(Diagnosis):
         if rise := history.rise(place):
             evidence = list(history_sentences.climb(history, rise))
             leak = " It had filled steadily, as with a leak." * (rise.seconds >= LASTING_SECONDS)
-        if largest := largest_buckets(history.measures.ledger.at(place)):
-            evidence.append(f"Of what sysstat shows, the most was in {listing(largest)}.")
+        if largest := largest_uses(history.measures.ledger.at(place), "RAM that sysstat shows"):
+            evidence.append(largest)
         return Words(
             f"By sysstat, the host was short of memory at {at}: only {state}.{leak}",
             [f"{self.short_count:,} of {plural(count, 'sample')} show that.", *evidence],

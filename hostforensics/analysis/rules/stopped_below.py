@@ -12,7 +12,7 @@ from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import last_poll
 from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import holders, warning_sentences
-from hostforensics.analysis.wording.terms import largest_buckets, listing
+from hostforensics.analysis.wording.terms import largest_uses, listing
 from hostforensics.domain import process_kinds
 from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.memory import Memory
@@ -75,7 +75,7 @@ class StoppedBelow(Diagnosis):
                 f". Of the processes in view, the largest was {largest[0]}." if largest else "."
             )
         evidence = [
-            f"The most was in {listing(largest_buckets(memory.buckets))}.",
+            largest_uses(memory.buckets),
             f"The largest processes were {listing(largest)}." if largest[1:] else None,
         ]
         return Words(title, evidence, warning_sentences.stop_advice(self.claim))

@@ -1,36 +1,40 @@
 """A plan in words, and as a report gives it."""
 
+import re
+from collections.abc import Callable
+
 from hostforensics.analysis.cure import Plan
 from hostforensics.analysis.wording import holders, pod_sentences, remedies, settings
 from hostforensics.analysis.wording.terms import capitalised, cgroup_name, pace
 from hostforensics.domain.process_kinds import NODE_NAMES
 from hostforensics.parsers.cgroup_path import platform
-from hostforensics.records.report.verdict import Cure
-from hostforensics.util.units import duration, size
+from hostforensics.records.report.verdict import Cure, FixStep
+from hostforensics.util.units import duration, plural, size
 
 _MOST_TOLD = 2
 _NOT_RAM = "More RAM does not move this limit."
-# What to do at each limit that refuses. The braces take the setting.
+_CODE = re.compile("`([^`]+)`")
+# What to do at each limit that refuses. `amount` is the new figure, and `line` its setting.
 _RAISE = {
-    "heap": "Try {}.",
+    "heap": "Raise the cap to {amount}.",
     "address-space": (
-        "Lift that limit: {}. It counts what is only reserved too, so cap a job with a cgroup"
+        "Lift that limit: {line}. It counts what is only reserved too, so cap a job with a cgroup"
         " instead. More RAM or a larger heap will not help."
     ),
     "data": (
-        "Lift that limit: {}. It counts pages that were never touched too, so cap a job with a"
+        "Lift that limit: {line}. It counts pages that were never touched too, so cap a job with a"
         " cgroup instead."
     ),
-    "commit": "Raise the limit ({}), add swap, or set vm.overcommit_memory=0.",
-    "shm": "Make it larger ({}), or keep less in it.",
+    "commit": "Raise the limit to {amount}, add swap, or set vm.overcommit_memory=0.",
+    "shm": "Enlarge it to {amount}, or keep less in it.",
     "user-tasks": (
-        "Start fewer threads and processes, or raise the limit: {}. It counts all that the user"
-        f" runs. {_NOT_RAM}"
+        "Start fewer threads and processes, or raise the limit to {amount}. It counts all that the"
+        f" user runs. {_NOT_RAM}"
     ),
-    "tasks": f"Start fewer threads and processes, or raise it ({{}}). {_NOT_RAM}",
+    "tasks": f"Start fewer threads and processes, or raise it to {{amount}}. {_NOT_RAM}",
     "mappings": (
-        "Raise it on the host with {}. If the count only ever grows, mappings or threads leak: see"
-        f" /proc/PID/maps. {_NOT_RAM}"
+        "Raise it on the host to {amount}. If the count only ever grows, mappings or threads leak:"
+        f" see /proc/PID/maps. {_NOT_RAM}"
     ),
 }
 _HEAP_FLAGS = {"java": "-Xmx", **dict.fromkeys(NODE_NAMES, "--max-old-space-size")}
@@ -57,36 +61,61 @@ def shown(plan: Plan, finding: str | None, otherwise: str) -> Cure:
 
 
 def advice(plans: list[Plan], own: str) -> str:
-    """Return a finding's advice: its best cures. Its own words stand for one that has none."""
-    parts: list[str] = []
+    """Return a finding's advice, with each setting inside its sentence."""
+    return " ".join(text for text, _ in _told(plans, own, sentence))
+
+
+def steps(plans: list[Plan], own: str) -> list[FixStep]:
+    """Return the same advice, with each setting apart from its sentence."""
+    told = _told(plans, own, lambda plan: sentence(plan, is_inline=False))
+    return [FixStep(text, paste(plan) if plan else None) for text, plan in told]
+
+
+def _told(
+    plans: list[Plan], own: str, words: Callable[[Plan], str]
+) -> list[tuple[str, Plan | None]]:
+    """Return the sentences of the best cures. A finding's own stand for a cure that has none."""
+    parts: list[tuple[str, Plan | None]] = []
     for plan in [*plans[:_MOST_TOLD], *(each for each in plans[_MOST_TOLD:] if each.request)]:
-        if not (text := sentence(plan)) and own:
-            parts, own = [*parts, own], ""
+        if not (text := words(plan)) and own:
+            parts, own = [*parts, (own, None)], ""
             continue
         text = text or ("" if parts else fallback(plan))
         is_instead = plan.action in ("raise", "fewer-workers", "free") and plan.pool.kind != "heap"
         if parts and text and is_instead and plan.lasts_seconds is None:
             text = f"Or {text[0].lower()}{text[1:]}"
-        parts += [text] * bool(text)
-    return " ".join(filter(None, [*parts, own]))
+        parts += [(text, plan)] * bool(text)
+    return [*parts, (own, None)] if own else parts
 
 
 def setting(plan: Plan) -> str | None:
     """Return the line to paste, in the words of the pool's platform."""
-    pool, holder = plan.pool, plan.share.holder if plan.share else None
+    holder = plan.share.holder if plan.share else None
     if plan.action == "free":
         if holder and holder.kind == "protected-cache":
             return settings.on("min", platform(holder.cgroup))
         return settings.on("mount", None, plan.size) if plan.size else None
-    count = plan.own_size
-    if count is None or pool.kind == "host" or (plan.action, pool.kind) == ("cap", "heap"):
+    line = _limit_line(plan)
+    return f"{_heap_line(*plan.heap)} and {line}" if plan.heap else line
+
+
+def _is_of_pod(plan: Plan) -> bool:
+    return bool(plan.request) or (plan.pool.kind, plan.pool.platform) == ("cgroup", "kubernetes")
+
+
+def _limit_line(plan: Plan) -> str | None:
+    pool, count = plan.pool, plan.own_size
+    if count is None or pool.kind == "host" or plan.action == "free":
         return None
-    line = settings.on(pool.kind, pool.platform, count, pool.name)
-    if plan.request or (pool.kind == "cgroup" and pool.platform == "kubernetes"):
-        line = pod_sentences.setting(pool.workload, plan.request or count, count)
-    if plan.heap:
-        return f"`{settings.on('heap', plan.heap[0], plan.heap[1])}` and {line}"
-    return line
+    if (plan.action, pool.kind) == ("cap", "heap"):
+        return None
+    if _is_of_pod(plan):
+        return pod_sentences.setting(pool.workload, plan.request or count, count)
+    return settings.on(pool.kind, pool.platform, count, pool.name)
+
+
+def _heap_line(runtime: str, count: int) -> str:
+    return settings.on("heap", runtime, count)
 
 
 def snippet(plan: Plan) -> str | None:
@@ -97,15 +126,40 @@ def snippet(plan: Plan) -> str | None:
     return pod_sentences.snippet(plan.pool.workload, plan.request or count, count)
 
 
-def sentence(plan: Plan) -> str:
+def paste(plan: Plan) -> str | None:
+    """Return only the part of the setting that is to be pasted, if it has one."""
+    line, count = _CODE.search(_limit_line(plan) or ""), plan.own_size
+    if count is None or line is None:
+        return None
+    found = line[1]
+    if _is_of_pod(plan):
+        found = snippet(plan) or pod_sentences.resources(plan.request or count, count)
+    return f"{_heap_line(*plan.heap)}\n{found}".replace("`", "") if plan.heap else found
+
+
+def _amount(plan: Plan, is_inline: bool) -> str:
+    """Return `300 MiB (MemoryMax=300M)`, or only what the line to paste does not say."""
+    line, pool = _limit_line(plan) or "", plan.pool
+    if not _CODE.match(line):
+        return line or size(plan.size)
+    figure = f"{plan.size:,}" if pool.is_counted else size(plan.own_size)
+    if is_inline:
+        return f"{figure} ({setting(plan)})"
+    if _is_of_pod(plan):
+        return figure + pod_sentences.whose(pool.workload)
+    return f"{figure} ({line})" if _CODE.sub("", line) else figure
+
+
+def sentence(plan: Plan, is_inline: bool = True) -> str:
     """Return what a plan's figure or its culprit adds. It is empty if the plan has neither."""
     pool, share, line = plan.pool, plan.share, setting(plan)
+    amount = _amount(plan, is_inline)
     if plan.action == "fix-leak" and share and share.leak:
         rate, name = share.leak.bytes_per_second, holders.named(share.holder)
         text = f"Fix the leak in {name}" + (f", which grows by {pace(rate)}" if rate else "")
-        return f"{text}. More memory only puts the failure off."
+        return f"{text}. More memory only delays the failure."
     if plan.action == "fewer-workers":
-        return _fewer(plan)
+        return _fewer(plan, amount)
     if plan.action == "free" and plan.basis == "copies":
         each = share.workers.needs[0] if share and share.workers else None
         where = "its limit" if pool.name else "the host's RAM"
@@ -122,18 +176,25 @@ def sentence(plan: Plan) -> str:
         is_cgroup = (pool.name or "").startswith("/")
         whom = cgroup_name(pool.name, pool.workload) if is_cgroup else pool.name
         move = " If it needs more, request that, and the scheduler will find it another node."
-        return f"To protect the rest, cap {whom} ({line}).{move * (pool.platform == 'kubernetes')}"
+        move *= pool.platform == "kubernetes"
+        amount = amount.removesuffix(pod_sentences.whose(pool.workload))
+        return f"To protect the rest, cap {whom} at {amount}.{move}"
     if plan.request:
-        return f"Set {line}, so that the node keeps room for it, and it is not the first to go."
+        return (
+            f"Set a request of {size(plan.request)} and a limit of {amount}, so that the node keeps"
+            " room for it, and does not evict or kill it first."
+        )
     if plan.action == "set-limit":
-        return _for_job(plan, line)
+        return _for_job(plan, amount)
     if plan.action == "raise" and plan.size is None and plan.basis == "guess":
         return "As a guess, double the limit that is out of view, such as a pod's."
     if plan.action != "raise" or plan.size is None:
         return ""
     if pool.kind == "heap" and plan.exceeds_outer:
-        return f"Only then raise the heap, to {line}: by itself, that ends in an OOM kill."
-    return _RAISE[pool.kind].format(line) if pool.kind in _RAISE else _more_ram(plan, line)
+        return f"Only then raise the heap, to {amount}: by itself, that ends in an OOM kill."
+    if pool.kind in _RAISE:
+        return _RAISE[pool.kind].format(amount=amount, line=line)
+    return _more_ram(plan, amount)
 
 
 def fallback(plan: Plan) -> str:
@@ -145,39 +206,42 @@ def fallback(plan: Plan) -> str:
     return "Raise that limit, or run less under it." if plan.action == "raise" else ""
 
 
-def _for_job(plan: Plan, line: str | None) -> str:
+def _for_job(plan: Plan, amount: str) -> str:
     if not plan.heap:
-        return f"Set {line}."
+        return f"Set a memory limit of {amount}."
+    runtime, heap_bytes = plan.heap
     return (
-        f"Set both {line}. Left to itself, {_RUNTIMES[plan.heap[0]]} would take too small a share"
-        " of that limit for its heap."
+        f"Set both a heap of {size(heap_bytes)} and a memory limit of {amount}. By default,"
+        f" {_RUNTIMES[runtime]} would take too small a share of that limit for its heap."
     )
 
 
-def _fewer(plan: Plan) -> str:
+def _fewer(plan: Plan, amount: str) -> str:
     assert plan.share and plan.share.workers and plan.workers
     workers = plan.share.workers
-    threads = " thread" + "s" * (plan.workers > 1) if workers.are_threads else ""
+    count = plural(plan.workers, f"{workers.name} {'thread' if workers.are_threads else 'process'}")
     each = f"each takes up to about {size(workers.needs[0])}"
     if plan.basis == "guess":
         each = f"a guess: each had {size(workers.needs[0])}, and may have been growing"
-    return f"Run at most {plan.workers} {workers.name}{threads} at once ({each})."
+    under = f"in {amount} of RAM" if plan.pool.kind == "host" else f"under a limit of {amount}"
+    return f"Run at most {count} at once ({each}){f', {under}' * bool(plan.size)}."
 
 
-def _more_ram(plan: Plan, line: str | None) -> str:
-    pool, share = plan.pool, plan.share
-    do = f"raise the limit ({line})" if line else f"use a host with {size(plan.size)} of RAM"
+def _more_ram(plan: Plan, amount: str) -> str:
+    pool, share, is_host = plan.pool, plan.share, plan.pool.kind == "host"
+    do = f"use a host with {amount} of RAM" if is_host else f"raise the limit to {amount}"
     if plan.lasts_seconds is not None:
-        return f"If you {do} meanwhile, that lasts only about {duration(plan.lasts_seconds)} more."
+        lasts = duration(round(plan.lasts_seconds))
+        return f"Meanwhile you can {do}, but the leak fills that in about {lasts} more."
     if plan.basis == "earlier" or (pool.is_lowered and plan.basis == "guess"):
-        return f"Find what lowered the limit, and keep it above what is in use ({line})."
+        return f"Find what lowered the limit, and keep it above what is in use: {amount}."
     text = capitalised(do)
     if plan.basis == "guess":
-        room = "with no limit" if line else "there"
-        text += f". That is a guess: one run {room} under `{remedies.RECORD_JOB}` measures the need"
+        room = "there" if is_host else "with no limit"
+        text += f". That is a guess. To measure the need, run it {room}: `{remedies.RECORD_JOB}`"
     elif plan.basis == "peers" and share and share.workers:
         workers = share.workers
-        whom = workers.name + " threads" * workers.are_threads
+        whom = f"{workers.name} {'threads' if workers.are_threads else 'processes'}"
         text += f", for {workers.workers} {whom} of up to {size(workers.needs[0])} each"
     elif plan.basis == "asked" and share and share.unmet:
         text += f": {share.holder.name} had asked for {size(share.unmet.bytes)} more"

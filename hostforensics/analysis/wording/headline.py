@@ -3,17 +3,18 @@
 from hostforensics.analysis import culprit
 from hostforensics.analysis.diagnosis import Diagnosis, Rank
 from hostforensics.analysis.measures.coverage import BlindSpot
-from hostforensics.analysis.wording import allocation_sentences
+from hostforensics.analysis.wording import allocation_sentences, question_sentences
 from hostforensics.analysis.wording.not_measured import BLIND_SPOTS
 from hostforensics.analysis.wording.terms import (
     at_most,
-    largest_buckets,
+    largest_uses,
     listing,
     share,
     workload_name,
 )
 from hostforensics.records.report import Report
 from hostforensics.records.report.job import Command, Test
+from hostforensics.records.report.source import Stretch
 from hostforensics.util.units import plural, size
 
 _NOTHING_FOUND = (
@@ -30,16 +31,22 @@ _BAD_ENDS = {
 def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> str:
     """Return the headline of a report that is otherwise complete."""
     lead = diagnoses[0] if report.verdict.finding else None
+    if stretch := report.source.stretch:
+        return _of_stretch(report, stretch, lead, blind)
     title = report.findings[0].title if lead else _no_diagnosis(report, blind)
     tells_job = lead is not None and lead.rank == Rank.JOB_END
     job = None if tells_job or report.command is None else outcome(report.command)
     if job and (limit := _limit(report)):
         job += f" {limit}"
-    parts = [title, _cut_off(report.tests), job]
+    # A job's report opens with the job. What killed or refused it is about the job already.
+    is_cause = lead is not None and lead.rank <= Rank.JOB_END and not lead.is_past
+    is_cause |= bool(lead and report.command and report.command.exit_status)
+    parts = (
+        [title, _cut_off(report.tests), job] if is_cause else [job, _cut_off(report.tests), title]
+    )
     if report.profiling and report.profiling.names_a_place and _is_jobs_memory(lead):
-        parts.insert(
-            len(parts) if not lead else 1, allocation_sentences.named(report.allocations[0])
-        )
+        place = parts.index(title) + 1 if lead else parts.index(title)
+        parts.insert(place, allocation_sentences.named(report.allocations[0]))
     if lead and lead.is_past:
         parts += [_then(report, lead), _now(report)]
     if lead and lead.is_next_door:
@@ -55,7 +62,22 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
             f"The log also has {plural(earlier, 'earlier OOM kill')}, from before the recording."
             + whose
         )
+    if report.fit:
+        parts.insert(0, question_sentences.fit(report.fit, is_of_job=report.sizing is not None))
     return " ".join(filter(None, parts))
+
+
+def _of_stretch(
+    report: Report, stretch: Stretch, lead: Diagnosis | None, blind: list[BlindSpot]
+) -> str:
+    title = report.findings[0].title if lead else _no_diagnosis(report, blind)
+    job = question_sentences.job(report, stretch)
+    parts = [job, _cut_off(report.tests)]
+    parts += [] if stretch.is_moment else [question_sentences.growth(report.growth)]
+    if lead and lead.is_next_door:
+        title = f"Outside the job: {title}"
+    parts.insert(0 if lead and not lead.is_next_door else len(parts), title)
+    return " ".join(filter(None, [f"{question_sentences.when(stretch)}:", *parts]))
 
 
 def _then(report: Report, lead: Diagnosis) -> str | None:
@@ -96,7 +118,7 @@ def outcome(command: Command) -> str:
 def _limit(report: Report) -> str | None:
     """Only a job that did all its work shows what it needs."""
     sizing, command = report.sizing, report.command
-    if not (sizing and sizing.limit_bytes and command) or command.exit_status != 0:
+    if not (sizing and sizing.limit_bytes and command) or command.exit_status != 0 or report.fit:
         return None
     may_be_its = (kill.victim.in_job is not False and not kill.earlier for kill in report.kills)
     if report.verdict.ran_out == "cgroup" or any(may_be_its):
@@ -143,6 +165,5 @@ def _no_diagnosis(report: Report, blind: list[BlindSpot]) -> str:
         is_whole = set(blind) <= {"cgroups", "outer-limits"}
         start = "The host's memory is healthy:" if is_whole else "Nothing in view is wrong, and"
         return f"{start} {available}; but {BLIND_SPOTS[blind[0]]}."
-    held = listing(largest_buckets(memory.buckets))
-    most = f" The most was in {held}." if held and report.command is None else ""
-    return f"The host's memory is healthy: {available}.{most}"
+    uses = "" if report.command else largest_uses(memory.buckets)
+    return f"The host's memory is healthy: {available}. {uses}".rstrip()

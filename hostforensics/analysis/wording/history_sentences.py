@@ -21,7 +21,9 @@ def prefix(recent: Recent | None) -> str:
     if recent is None:
         return EARLIER
     boot = ", in the previous boot" * recent.is_of_previous_boot
-    return f"{duration(round(recent.age_seconds))} before the recording{boot}: "
+    seconds = recent.age_seconds
+    age = duration(round(seconds) if seconds < 120 else 60 * round(seconds / 60))
+    return f"{age} before the recording{boot}: "
 
 
 def minute(iso: str | None) -> str:

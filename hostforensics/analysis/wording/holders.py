@@ -2,9 +2,17 @@
 
 from hostforensics.analysis.measures.leaks import Proof
 from hostforensics.analysis.pools import Share
-from hostforensics.analysis.wording.terms import HOLDERS, pace, share, tmpfs_name, where
+from hostforensics.analysis.wording.terms import (
+    HOLDERS,
+    capitalised,
+    pace,
+    share,
+    tmpfs_name,
+    where,
+)
 from hostforensics.parsers.cgroup_path import EMPTY_DIR, is_dev_shm
 from hostforensics.records.report.kills import Holder
+from hostforensics.records.report.verdict import Culprit
 from hostforensics.util.units import duration, size
 
 _KINDS = {
@@ -78,6 +86,26 @@ def grew(part: Share, inside: str | None, whole: int | None, of: str) -> str:
     )
     by = f" by {size(part.grew_bytes)}," if part.steady_bytes else ""
     return f"{who} had grown{by} to {amount(holder, whole, of)}"
+
+
+def blamed(culprit: Culprit, is_shared: bool) -> str:
+    """Return `agent (pid 7) in unit agent.service: it grew by 120 MiB (likely)`.
+
+    Unless the limit `is_shared`, it is the culprit's own, and being the largest says nothing.
+    """
+    name = None if culprit.name == culprit.kind and not culprit.count else culprit.name
+    holder = Holder(culprit.kind, name, culprit.cgroup, culprit.bytes, culprit.certainty)
+    holder.count, holder.workload = culprit.count, culprit.workload
+    if culprit.kind == "process":
+        holder.pid = culprit.pid
+        holder.name = named(holder)
+    who = describe(holder).rstrip(",")
+    why = {
+        "largest": ": the largest holder" * is_shared,
+        "grew": f": it grew by {size(culprit.grew_bytes)}",
+        "protected": ": the kernel may not reclaim it",
+    }[culprit.reason]
+    return f"{who if culprit.count else capitalised(who)}{why} ({culprit.certainty})"
 
 
 def leak(part: Share) -> str:

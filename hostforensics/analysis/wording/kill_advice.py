@@ -3,6 +3,7 @@
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.wording import pod_sentences, remedies
 from hostforensics.analysis.wording.terms import cgroup_name
+from hostforensics.util.units import percent
 
 _FIXED = {
     "manual": (
@@ -60,5 +61,7 @@ def of(judged: JudgedKill) -> str:
         return _WITHOUT_HOLDER[kill.killer]
     is_other = judged.blame and judged.blame.share.holder.name != kill.victim.name
     if judged.role == "bystander" and judged.is_minor_victim and is_other:
-        return f"{kill.victim.name} was not the cause, so making it smaller will do little."
+        used, whole = kill.victim.rss_bytes, kill.total_bytes
+        part = f": it used {percent(used, whole)} of RAM" if used and whole else ""
+        return f"{kill.victim.name} was not the cause{part}."
     return ""

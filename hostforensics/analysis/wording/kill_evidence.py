@@ -45,7 +45,7 @@ def request(case: Case) -> str | None:
     if full := memory_at_kill.full_counter(dump):
         name, counter = full
         return (
-            f"The cgroup's use of {_COUNTERS[name]} was {size(counter.usage_bytes)}, its limit was"
+            f"The cgroup used {size(counter.usage_bytes)} of {_COUNTERS[name]}, against a limit of"
             f" {size(counter.limit_bytes)}, and reclaim freed nothing."
         )
     zones = victim_choice.zones(case)
@@ -57,8 +57,8 @@ def _against_zones(dump: Dump, zones: victim_choice.Zones) -> str:
     is_tied = dump.scope != "global" and dump.allowed_nodes
     nodes = f" on the allowed nodes ({dump.allowed_nodes})" if is_tied else ""
     text = (
-        f"A request for {wanted} failed. Of the {size(zones.free_bytes)} that was free{nodes},"
-        f" {size(zones.reserved_bytes)} lay below the zones' watermarks and reserves."
+        f"An allocation of {wanted} failed: {size(zones.free_bytes)} was free{nodes}, of which the"
+        f" kernel reserves {size(zones.reserved_bytes)} (zone watermarks)."
     )
     if zones.blocks is not None:
         text += f" The free lists had {plural(zones.blocks, 'block')} that large"
@@ -94,7 +94,7 @@ def choice(case: Case) -> str | None:
         )
     own, larger = found.victim_bytes, found.larger
     if larger is None:
-        part = f", and this one had only {percent(own, case.moment.total_bytes or 0)} of the total"
+        part = f", even if it holds only {percent(own, case.moment.total_bytes or 0)}"
         return (
             "The kernel kills the largest single process, counting swap and page tables"
             f"{part if found.is_under_half else ''}."
@@ -149,8 +149,8 @@ def doubts(judged: JudgedKill) -> Iterator[str]:
         yield f"{size(judged.unmapped_bytes)} of anonymous pages belong to no task in the table."
     for family in judged.sharers:
         yield (
-            f"The {len(family.rows)} {family.name} processes show more than there was: they share"
-            f" pages, and likely held about {size(family.ram.best)}."
+            f"The {len(family.rows)} {family.name} processes share pages, so their RSS adds up to"
+            f" too much. They likely held about {size(family.ram.best)}."
         )
     if judged.our_bytes:
         yield f"hostforensics itself held {size(judged.our_bytes)} of it."

@@ -54,7 +54,7 @@ def shortage(kill: Kill) -> str:
     if kill.killer == "systemd-oomd":
         return "by systemd-oomd under memory pressure"
     if kill.killer == "earlyoom":
-        return "by earlyoom as the host ran short"
+        return "by earlyoom when the host ran low on RAM"
     if kill.scope == "cgroup":
         limit = f"{size(kill.total_bytes)} " if kill.total_bytes else "memory "
         if kill.level == "kubepods":
@@ -65,7 +65,7 @@ def shortage(kill: Kill) -> str:
             " though the host had room" if kill.cause == "node-limit" else ""
         )
     if kill.scope == "global":
-        return f"in a {'node' if kill.level else 'host'}-wide shortage"
+        return f"when the {'node' if kill.level else 'host'} ran out of RAM"
     return "for lack of memory, on the host or at a cgroup's limit"
 
 
@@ -168,7 +168,8 @@ def sentence(judged: JudgedKill, holder_first: bool) -> str:
 
 def _nobody(judged: JudgedKill) -> str:
     few = [
-        f"{holders.describe(each.holder, each.holder.cgroup)} ({size(each.bytes)})"
+        f"{holders.describe(each.holder, each.holder.cgroup)}"
+        f" ({size(each.bytes)}{' with its swap' * bool(each.holder.swap_bytes)})"
         for each in judged.largest[:_MOST_LISTED]
     ]
     return f"No one holder stands out: the largest were {listing(few)}."
@@ -180,6 +181,7 @@ def _aside(judged: JudgedKill) -> str:
         text = " That is likely a leak."
     elif blame and holder and blame.reason == "grew" and blame.share.holder.name != holder.name:
         text = f" The largest was {holders.describe(holder, holder.cgroup)}, which had not grown."
-    if other := judged.ram_holder:
-        text += f" The most RAM was in {holders.describe(other)}, with {size(other.bytes)}."
+    other = judged.ram_holder
+    if other and not (blame and blame.share.holder.kind == other.kind):
+        text += f" The largest use of RAM was {holders.describe(other)}: {size(other.bytes)}."
     return text

@@ -1,12 +1,21 @@
-"""A limit that refuses, in words: how near the job came to it, and what moves it."""
+"""A limit in words: its name, and how near the job came to one that refuses."""
 
+from hostforensics.analysis import culprit
 from hostforensics.analysis.diagnosis import Words
 from hostforensics.analysis.evidence.job_limit import JobLimit
 from hostforensics.analysis.measures.refusing_limits import Approach
+from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.wording import failure_sentences
-from hostforensics.analysis.wording.terms import first_clause
+from hostforensics.analysis.wording.terms import (
+    RAN_OUT,
+    cgroup_name,
+    first_clause,
+    tmpfs_name,
+    workload_name,
+)
 from hostforensics.records import signals
 from hostforensics.records.refusals import LimitKind, LimitUse
+from hostforensics.records.report.limits import Limit
 from hostforensics.util.units import plural, size
 
 _NAMES: dict[LimitKind, str] = {
@@ -19,6 +28,43 @@ _NAMES: dict[LimitKind, str] = {
     "mappings": "the limit on a process's memory mappings (vm.max_map_count)",
 }
 _COUNTED = ("user-tasks", "cgroup-tasks", "mappings")
+_POOLS = {
+    "cgroup": "the memory limit",
+    "high": "memory.high",
+    "heap": "the runtime's own cap",
+    "address-space": "the address space",
+    "data": "the data size (`ulimit -d`)",
+    "commit": "the host's commit limit",
+    "user-tasks": "the user's limit on tasks (`ulimit -u`)",
+    "tasks": "pids.max",
+    "mappings": "vm.max_map_count",
+}
+_MOST_HOLDERS = 3
+
+
+def shown(pool: Pool | None) -> Limit | None:
+    """Return a pool as a report gives it. A budget is the user's wish, and no limit."""
+    if pool is None or pool.ran_out is None:
+        return None
+    blame = culprit.of(pool)
+    first = sorted(pool.shares, key=lambda each: not (blame and each is blame.share))
+    largest = sorted((each.holder for each in first[:_MOST_HOLDERS]), key=lambda e: -e.bytes)
+    return Limit(_pool_name(pool), pool.size, pool.used, pool.is_counted, largest)
+
+
+def _pool_name(pool: Pool) -> str:
+    name, is_path = _POOLS.get(pool.kind), (pool.name or "").startswith("/")
+    if pool.kind == "shm" and is_path:
+        return tmpfs_name(pool.name, pool.workload)
+    if name is None:
+        return RAN_OUT[pool.ran_out or "unknown"]
+    if is_path:
+        return f"{name} of {cgroup_name(pool.name, pool.workload)}"
+    if pool.workload:
+        return f"{name} of {workload_name(pool.workload)}"
+    if pool.kind in ("cgroup", "tasks"):
+        return f"{name} of {pool.name or 'a container, unit or job'}"
+    return name
 
 
 def name(use: LimitUse) -> str:
@@ -57,8 +103,8 @@ def evidence(approach: Approach, number: int | None, said: Words | None) -> list
         f"The limit is that of {use.cgroup}." if use.cgroup else None,
         "Its use was still rising when it was last seen." if approach.step else None,
         None if use.used else "The process ended before its use could be read.",
-        f"The command ended of {signals.name(number)}, as a program that is refused there"
-        " often does."
+        f"The command was killed by {signals.name(number)}, which often follows a refusal at"
+        " that limit."
         if number
         else None,
         f"Its output says: {first_clause(said.title)}." if said else None,

@@ -18,7 +18,7 @@ from hostforensics.records.base import Missing
 from hostforensics.records.profiles import Profile
 from hostforensics.records.report.verdict import NotMeasured
 from hostforensics.records.scan import DescriptorScan
-from hostforensics.records.session import Damage, JobEnd, JobStart, Thinned
+from hostforensics.records.session import Damage, JobStart, Thinned
 from hostforensics.records.watched_job import JobPeak
 from hostforensics.util.units import plural, size
 
@@ -185,7 +185,7 @@ def _job(measures: Measures) -> Iterator[NotMeasured]:
             "the job's exit status, and its peak before the recording",
             "it was running already, and is not our child",
         )
-    elif start and not recording.last(JobEnd):
+    elif job_peak.outlasts_recording(measures):
         yield NotMeasured("how the command ended", "the recording stops before the command does")
     if (watched := recording.last(JobPeak)) and watched.left_running:
         yield NotMeasured("the rest of the job", *budget.explain("launched", budget.Seen(watched)))

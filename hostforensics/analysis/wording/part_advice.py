@@ -38,7 +38,7 @@ def name(process: ProcessInside, part: InsidePart) -> str:
     if part == "heap" and process.language == "go":
         return "Go's heap"
     if part == "other_anon" and not _is_python(process):
-        return "other anonymous memory, such as malloc's large blocks"
+        return "anonymous memory (large malloc or mmap blocks)"
     return PARTS[part]
 
 

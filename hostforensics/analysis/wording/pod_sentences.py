@@ -84,8 +84,19 @@ def evidence(judged: JudgedKill) -> Iterator[str | None]:
 def setting(workload: Workload | None, request_bytes: int, limit_bytes: int) -> str:
     """Return the two settings, and the container that they are for."""
     limit, asked = settings.written(limit_bytes), settings.written(request_bytes)
-    whose = f" for {workload_name(workload)}" if workload and workload.container else ""
-    return f"resources.limits.memory: {limit}i and resources.requests.memory: {asked}i{whose}"
+    both = f"`resources.limits.memory: {limit}i` and `resources.requests.memory: {asked}i`"
+    return both + whose(workload)
+
+
+def whose(workload: Workload | None) -> str:
+    """Return ` for container app of pod shop/web`, if the container has a name."""
+    return f" for {workload_name(workload)}" if workload and workload.container else ""
+
+
+def resources(request_bytes: int, limit_bytes: int) -> str:
+    """Return the line for the manifest of a container whose name is not known."""
+    limit, asked = settings.written(limit_bytes), settings.written(request_bytes)
+    return f"resources: {{requests: {{memory: {asked}i}}, limits: {{memory: {limit}i}}}}"
 
 
 def snippet(workload: Workload | None, request_bytes: int, limit_bytes: int) -> str | None:

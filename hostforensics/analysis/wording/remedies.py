@@ -16,8 +16,8 @@ COPYING = (
     " reading an object writes to its reference count or its collector's marks."
 )
 WHOLE_REPORT = (
-    "sudo journalctl -k --no-pager > kernel.log (with -b -1 after a reboot), or sudo dmesg >"
-    " kernel.log"
+    "`sudo journalctl -k --no-pager > kernel.log` (with -b -1 after a reboot), or"
+    " `sudo dmesg > kernel.log`"
 )
 DYING_CGROUPS = (
     "Removed cgroups linger until their cache is dropped: `echo 3 > /proc/sys/vm/drop_caches`"

@@ -12,9 +12,9 @@ _NAMED_SHARE = 0.1
 _NAMED_KERNEL_BYTES = 4 * MIB
 
 
-def advice(job: Plan, sizing: Sizing, recorder_bytes: int) -> str:
+def advice(job: Plan, sizing: Sizing, recorder_bytes: int, is_inline: bool = True) -> str:
     """Return the sentences on the job's limit."""
-    text = cure_sentences.sentence(job)
+    text = cure_sentences.sentence(job, is_inline)
     if job.basis != "peak":
         return text
     if sizing.at_least:
@@ -46,6 +46,15 @@ def moment(sizing: Sizing) -> str | None:
     if (sizing.kernel_bytes or 0) >= max(_NAMED_SHARE * sizing.peak_bytes, _NAMED_KERNEL_BYTES):
         said += f" Kernel stacks and page tables took {size(sizing.kernel_bytes)} of it."
     return said
+
+
+def workers(sizing: Sizing) -> str | None:
+    """Return a sentence on the limit for each number of workers."""
+    if not sizing.workers:
+        return None
+    kind = "threads" if sizing.workers_are_threads else "processes"
+    rows = ", ".join(f"{size(each.limit_bytes)} for {each.count}" for each in sizing.workers)
+    return f"The limit by the number of {sizing.worker_name} {kind}: {rows}."
 
 
 def largest_step(sizing: Sizing) -> str | None:

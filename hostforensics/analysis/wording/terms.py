@@ -42,6 +42,15 @@ BUCKETS = {
     "page_cache": Term("page cache", "file contents, freed on demand"),
     "free": Term("free", "not in use"),
 }
+_IN_SENTENCES = {
+    "anon": "process memory",
+    "vmalloc": "vmalloc memory",
+    "percpu": "per-CPU memory",
+    "sockets": "socket buffers",
+    "gpu": "the GPU driver's memory",
+    "balloon": "the hypervisor's balloon",
+    "unaccounted": "unaccounted memory",
+}
 HOLDERS = {
     "zram": "zram's compressed swap",
     "zswap": "the zswap pool",
@@ -157,10 +166,10 @@ def vgpu_container(region: Vgpu) -> str:
 
 
 def bucket_name(name: str) -> str:
-    """Return `the bucket 'slab'`. Growth that is in no one bucket is that of all memory in use."""
-    if name == "anon":
-        return "process memory"
-    return f"the bucket '{BUCKETS[name].label}'" if name in BUCKETS else "the memory in use"
+    """Return a bucket as a sentence names it. Growth in no one bucket is that of all in use."""
+    if name not in BUCKETS:
+        return "the memory in use"
+    return _IN_SENTENCES.get(name) or BUCKETS[name].label
 
 
 def share(part: float, whole: float, of: str = "RAM") -> str:
@@ -223,10 +232,18 @@ def largest_buckets(buckets: dict[str, int | None], most: int = 3) -> list[str]:
     held = [(count, name) for name, count in buckets.items() if count and name not in RECLAIMABLE]
     held.sort(reverse=True)
     return [
-        f"{BUCKETS[name].label} ({size(count)})"
+        f"{bucket_name(name)} ({size(count)})"
         for count, name in held[:most]
         if count * 20 >= held[0][0] > 0
     ]
+
+
+def largest_uses(buckets: dict[str, int | None], of: str = "RAM") -> str:
+    """Return a sentence on those buckets, or nothing if none is known."""
+    if not (largest := largest_buckets(buckets)):
+        return ""
+    uses = f"uses of {of} were" if largest[1:] else f"use of {of} was"
+    return f"The largest {uses} {listing(largest)}."
 
 
 def describe_gpu_event(event: GpuEvent) -> str:

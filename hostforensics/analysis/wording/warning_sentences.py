@@ -69,13 +69,13 @@ def of(line: MemoryWarning, claim: Claim | None, holder: Held | None) -> Words:
         whole = "RAM" if room.cgroup is None else "the limit"
         fits = holder.bytes <= room.limit_bytes
         amount = share(holder.bytes, room.limit_bytes, whole) if fits else size(holder.bytes)
-        title += f" The most was likely held by {_who(holder)}: {amount}."
+        title += f" The largest holder was likely {_who(holder)}, with {amount}."
     elif claim and claim.ran_out != "nothing":
         title += " The lines do not show one holder."
     largest = [f"{_who(each)} ({size(each.bytes)})" for each in line.largest]
     falling = line.falling_bytes_per_second
     evidence = [
-        f"The largest at that look: {listing(largest)}." if largest else None,
+        f"The largest holders then: {listing(largest)}." if largest else None,
         f"The victim had {size(line.victim_bytes)}." if line.victim_bytes else None,
         f"What was left fell by {pace(falling)}." if falling else None,
         f"Work stalled {room.stalled_percent}% of the time." if room.stalled_percent else None,

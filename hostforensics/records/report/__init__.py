@@ -9,14 +9,14 @@ from hostforensics.records.report.allocations import Allocation, Profiling
 from hostforensics.records.report.fleet import HostSummary, Recurring
 from hostforensics.records.report.gpus import Gpu, GpuEvent, Vgpu
 from hostforensics.records.report.history import Reboot, Samples
-from hostforensics.records.report.job import Command, Quiet, Sizing, Test
+from hostforensics.records.report.job import Command, Fit, Quiet, Sizing, Test
 from hostforensics.records.report.kills import Kill
-from hostforensics.records.report.limits import Failure, RefusingLimit
+from hostforensics.records.report.limits import Failure, Limit, RefusingLimit
 from hostforensics.records.report.memory import Cgroup, Growth, Memory, Swap, Tmpfs
 from hostforensics.records.report.processes import Process, ProcessGroup, ProcessInside
 from hostforensics.records.report.source import Source
 from hostforensics.records.report.timeline import Focus, Timeline
-from hostforensics.records.report.verdict import Cure, Finding, NotMeasured, Verdict
+from hostforensics.records.report.verdict import Cure, Finding, FixStep, NotMeasured, Verdict
 
 SCHEMA_VERSION = 1
 
@@ -31,10 +31,14 @@ class Report(Struct, kw_only=True):
     not_measured: list[NotMeasured]
     source: Source
     poll_count: int
+    limit: Limit | None = None
     cures: list[Cure] = []
+    # The advice that the report opens with.
+    fix: list[FixStep] = []
     longest_gap_seconds: float | None = None
     command: Command | None = None
     sizing: Sizing | None = None
+    fit: Fit | None = None
     quiet: Quiet | None = None
     memory: Memory | None = None
     kills: list[Kill] = []

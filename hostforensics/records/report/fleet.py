@@ -19,6 +19,10 @@ class HostSummary(Struct):
     severity: Severity | None = None
     advice: str | None = None
     snippet: str | None = None
+    # The kills of one shortage are one incident. In `host_incident_count`, the whole host ran out.
+    incident_count: int = 0
+    host_incident_count: int = 0
+    victims: list[str] = []
 
 
 class Recurring(Struct):

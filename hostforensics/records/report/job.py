@@ -78,6 +78,22 @@ class Sizing(Struct):
     snippet: str | None = None
 
 
+class Fit(Struct):
+    """The answer to `--fit`. `fits` is about the work as it ran, and is null if that is not known.
+
+    `needed_bytes` is the limit that it needs. `workers` is how many fit, and may be 0.
+    """
+
+    limit_bytes: int
+    fits: bool | None
+    needed_bytes: int | None = None
+    workers: int | None = None
+    worker_name: str | None = None
+    workers_are_threads: bool = False
+    # The workers may have been growing, so each counts as twice its size.
+    is_guess: bool = False
+
+
 class Quiet(Struct):
     """Whether the host was quiet around the job: each figure is held against `max_runnable`."""
 

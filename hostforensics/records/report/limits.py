@@ -2,8 +2,23 @@
 
 from msgspec import Struct
 
+from hostforensics.records.report.kills import Holder
 from hostforensics.records.report.verdict import RanOut
 from hostforensics.records.workload import Workload
+
+
+class Limit(Struct):
+    """The limit that the verdict is about, in words, and what filled it.
+
+    `allowed` and `used` are bytes, unless it `is_counted`. `holders` are the largest few, and
+    always include the culprit.
+    """
+
+    name: str
+    allowed: int | None
+    used: int | None
+    is_counted: bool = False
+    holders: list[Holder] = []
 
 
 class Failure(Struct):
@@ -20,6 +35,10 @@ class Failure(Struct):
     used_bytes: int | None
     limit_bytes: int | None
     workload: Workload | None = None
+    # On a GPU: what was free, what the program had reserved but not used, and its own cap.
+    free_bytes: int | None = None
+    cached_bytes: int | None = None
+    allowed_bytes: int | None = None
 
 
 class RefusingLimit(Struct):

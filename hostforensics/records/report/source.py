@@ -5,6 +5,18 @@ import datetime
 from msgspec import Struct
 
 
+class Stretch(Struct, frozen=True):
+    """The part of a recording that was asked for, in seconds from that recording's start."""
+
+    start_seconds: float
+    end_seconds: float
+
+    @property
+    def is_moment(self) -> bool:
+        """Whether it is that of `--at`."""
+        return self.start_seconds == self.end_seconds
+
+
 class Source(Struct):
     """What the report was made from."""
 
@@ -19,6 +31,7 @@ class Source(Struct):
     view: str | None = None
     cgroup_version: str | None = None
     settings: dict[str, str] = {}
+    stretch: Stretch | None = None
 
 
 def unix_seconds(time: str) -> float:

@@ -73,6 +73,13 @@ class Cure(Struct):
     snippet: str | None = None
 
 
+class FixStep(Struct):
+    """One step of the advice, with its setting apart as lines to `paste`."""
+
+    text: str
+    paste: str | None = None
+
+
 class Finding(Struct):
     """One conclusion, what it rests on, and what to do about it.
 

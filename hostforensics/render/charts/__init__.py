@@ -41,7 +41,7 @@ class Charts(NamedTuple):
 def of(report: Report) -> Charts:
     """Return the charts of a report."""
     at_one_moment, pods = bars.of_verdict(report), bars.of_pods(report)
-    found = Charts(None, at_one_moment or bars.of_host(report), pods, [], None)
+    found = Charts(None, bars.leading(report), pods, [], None)
     samples = (
         report.samples if report.samples and len(report.samples.timeline.seconds) > 1 else None
     )

@@ -2,16 +2,24 @@
 
 from typing import NamedTuple
 
-from hostforensics.analysis.measures import buckets as ledger
-from hostforensics.analysis.wording import holders, kill_sentences
-from hostforensics.analysis.wording.terms import RAN_OUT, cgroup_name
+from hostforensics.analysis.wording import holders
+from hostforensics.analysis.wording.terms import RAN_OUT, capitalised, cgroup_name, listing
 from hostforensics.records.comparison import Comparison
 from hostforensics.records.report import Report
-from hostforensics.records.report.kills import Holder, Kill
+from hostforensics.records.report.fleet import HostSummary
+from hostforensics.records.report.kills import Kill
+from hostforensics.records.report.limits import Failure, Limit
 from hostforensics.records.report.memory import Buckets
+from hostforensics.records.report.verdict import Verdict, is_a_limit
 from hostforensics.render.charts import groups
+from hostforensics.util.units import plural, size
 
 _MOST_BARS = 8
+_OTHER_TONES = ("anon", "c2", "c3")
+# A smaller part of a bar would not show, and a smaller holder is not worth its name.
+_VISIBLE_SHARE, _NAMED_SHARE = 0.01, 0.05
+# Messages round their figures, so a request this near the limit did not fit.
+_FULL_SHARE = 0.98
 
 
 class Part(NamedTuple):
@@ -31,6 +39,11 @@ class Bar(NamedTuple):
     limit_label: str = "limit"
     request_bytes: int | None = None
     request_label: str = "request"
+    is_counted: bool = False
+
+    def amount(self, count: int) -> str:
+        """Return one of its figures as text."""
+        return f"{count:,}" if self.is_counted else size(count)
 
     @property
     def marks(self) -> list[Part]:
@@ -60,21 +73,66 @@ class BarChart(NamedTuple):
         return f"{100 * count / whole:.2f}%"
 
 
-def of_verdict(report: Report) -> BarChart | None:
-    """Return the chart of what ran out, if the report has figures for that."""
+def leading(report: Report) -> BarChart | None:
+    """Return the picture that a report opens with, in every format."""
     focus = report.focus
+    if found := of_verdict(report):
+        return found
+    if focus and not (focus.cgroup or focus.device or focus.kill is not None):
+        return of_host(report)
     if focus and focus.kill is not None:
-        return _kill(report.kills[focus.kill])
-    if (report.verdict.finding or "").startswith("vgpu-"):
-        return _vgpu(report)
+        return None
+    # The host's RAM would mislead where another limit ran out.
+    is_other_limit = is_a_limit(report.verdict.ran_out) and not report.hosts
+    return of_job(report) or (None if is_other_limit else of_host(report))
+
+
+def of_verdict(report: Report) -> BarChart | None:
+    """Return the chart of the limit that the verdict is about, if the report has its figures."""
+    focus, limit = report.focus, report.limit
+    kill = report.kills[focus.kill] if focus and focus.kill is not None else None
+    if (report.verdict.finding or "").startswith("vgpu-") and (found := _vgpu(report)):
+        return found
+    if limit and limit.holders and limit.allowed:
+        return _filled(limit, report.verdict)
+    if kill:
+        return _kill(kill)
     for each in report.failures:
-        parts = [("in use", each.used_bytes, "anon"), ("requested", each.requested_bytes, "holder")]
-        known = [Part(label, count, tone) for label, count, tone in parts if count]
-        if each.ran_out == report.verdict.ran_out and known and each.limit_bytes:
-            label = f"As {each.reporter} reported it"
-            title = f"What ran out: {RAN_OUT[each.ran_out]}"
-            return BarChart(title, [Bar(label, known, each.limit_bytes)])
-    return None
+        if each.ran_out == report.verdict.ran_out and (bar := _refused(each)):
+            return BarChart(capitalised(RAN_OUT[each.ran_out]), [bar])
+    is_of_host = bool(focus and report.memory and not (focus.cgroup or focus.device))
+    return (
+        _filled(limit, report.verdict)
+        if limit and limit.allowed and limit.used and not is_of_host
+        else None
+    )
+
+
+def of_job(report: Report) -> BarChart | None:
+    """Return the job at its peak, against its budget or else the limit that is advised."""
+    sizing = report.sizing
+    if not (sizing and sizing.peak_bytes):
+        return None
+    parts = [
+        Part(
+            f"{each.count} {each.name} processes" if each.count > 1 else each.name, each.bytes, tone
+        )
+        for each, tone in zip(sizing.at_peak, _OTHER_TONES, strict=False)
+        if each.bytes >= _VISIBLE_SHARE * sizing.peak_bytes
+    ]
+    rest = sizing.peak_bytes - sum(each.bytes for each in parts)
+    if rest >= _VISIBLE_SHARE * sizing.peak_bytes:
+        parts.append(Part("everything else" if parts else "the job", rest, "c7"))
+    is_advised = any(each.bytes == sizing.limit_bytes for each in report.cures)
+    bar = Bar("", parts, sizing.limit_bytes if is_advised else None, "advised limit")
+    if report.fit:
+        bar = Bar("", parts, report.fit.limit_bytes, "limit to fit")
+    elif sizing.budget_bytes:
+        bar = Bar("", parts, sizing.budget_bytes, "budget")
+    if len(parts) < 2 and not bar.limit_bytes:
+        return None
+    is_moment = report.source.stretch and report.source.stretch.is_moment
+    return BarChart("The job at that moment" if is_moment else "The job at its peak", [bar])
 
 
 def of_host(report: Report) -> BarChart | None:
@@ -82,7 +140,7 @@ def of_host(report: Report) -> BarChart | None:
     if report.hosts:
         bars = [
             Bar(
-                each.label,
+                _host_label(each),
                 [Part("in use", total - left, "anon"), Part("available", left, "free")],
                 total,
                 "RAM",
@@ -99,6 +157,14 @@ def of_host(report: Report) -> BarChart | None:
         bar = Bar("", parts, memory.total_bytes, "RAM")
         return BarChart("The host's RAM", [bar]) if bar.parts else None
     return _vgpu(report)
+
+
+def _host_label(host: HostSummary) -> str:
+    label = host.label + (f" ({host.worst_recording})" if host.worst_recording else "")
+    if not host.kill_count:
+        return f"{label}: no kill"
+    where = "host ran out of RAM" if host.host_incident_count else "at a limit"
+    return f"{label}: {plural(host.kill_count, 'kill')} ({where}), of {listing(host.victims)}"
 
 
 def of_pods(report: Report) -> BarChart | None:
@@ -149,36 +215,62 @@ def of_comparison(found: Comparison) -> BarChart | None:
     return BarChart(f"Before and now{more}", bars) if bars else None
 
 
-def _parts(buckets: Buckets, beside_processes: bool = False) -> list[Part]:
+def _parts(buckets: Buckets) -> list[Part]:
     parts = [
         Part(label, sum(buckets[name] or 0 for name in members), tone)
-        for tone, label, members in groups.of(buckets, beside_processes)
+        for tone, label, members in groups.of(buckets)
     ]
     parts.append(Part("free", buckets.get("free") or 0, "free"))
     return [each for each in parts if each.bytes > 0]
 
 
-def _with_holder(buckets: Buckets, holder: Holder, cgroup: str | None) -> list[Part]:
-    rest = dict(buckets)
-    own = sum(rest.pop(name, 0) or 0 for name in ledger.of_holder(holder.kind, bool(cgroup)))
-    rest["anon"] = max((rest.get("anon") or 0) - max(holder.bytes - own, 0), 0)
-    name = holders.describe(holder, cgroup).rstrip(",")
-    label = f"{'likely ' * (holder.certainty == 'likely')}holder: {name}"
-    return [Part(label, holder.bytes, "holder"), *_parts(rest, bool(holder.count))]
+def _filled(limit: Limit, verdict: Verdict) -> BarChart:
+    """Return a limit with its largest holders, of whom the culprit has a colour of its own."""
+    allowed, tones, parts = limit.allowed or 0, iter(_OTHER_TONES), list[Part]()
+    culprit = verdict.culprit
+    for each in limit.holders:
+        is_culprit = culprit and (culprit.kind, culprit.bytes) == (each.kind, each.bytes)
+        is_culprit = is_culprit and all(part.tone != "holder" for part in parts)
+        if is_culprit or each.bytes >= _NAMED_SHARE * allowed:
+            name = holders.describe(each, each.cgroup if each.count else None).rstrip(",")
+            parts.append(Part(name, each.bytes, "holder" if is_culprit else next(tones)))
+    named = sum(each.bytes for each in parts)
+    used = max(limit.used or allowed, named)
+    rest = [
+        Part("everything else", used - named, "c7") if parts else Part("in use", used, "holder"),
+        Part("free or cache" if parts else "left", allowed - used, "free"),
+    ]
+    parts += [each for each in rest if each.bytes >= _VISIBLE_SHARE * allowed]
+    label = "RAM" if verdict.ran_out == "host" else "limit"
+    bar = Bar("", parts, allowed, label, is_counted=limit.is_counted)
+    return BarChart(capitalised(limit.name), [bar])
 
 
 def _kill(kill: Kill) -> BarChart | None:
-    is_limit, buckets = kill.scope == "cgroup", kill.buckets or {}
-    cgroup = (kill.limited_cgroup or "/") if is_limit else None
-    parts = _with_holder(buckets, kill.holder, cgroup) if kill.holder else _parts(buckets)
-    if not parts:
-        return None
-    bars = [Bar("", parts, kill.total_bytes, "limit" if is_limit else "RAM")]
-    if rss := kill.victim.rss_bytes:
-        label = f"victim: {kill_sentences.victim_name(kill)}, as RSS"
-        bars.append(Bar("", [Part(label, rss, "c7")]))
+    """Return the kinds of memory at a kill whose holders are not known."""
+    is_limit, parts = kill.scope == "cgroup", _parts(kill.buckets or {})
     memory = groups.title(kill.limited_cgroup, kill.limited_workload, is_limit)
-    return BarChart(f"{memory}, at the kill", bars)
+    bar = Bar("", parts, kill.total_bytes, "limit" if is_limit else "RAM")
+    return BarChart(f"{memory}, at the kill", [bar]) if parts else None
+
+
+def _refused(failure: Failure) -> Bar | None:
+    """Return why a request did not fit, unless the message's figures would suggest that it did."""
+    limit, used, cached = failure.limit_bytes, failure.used_bytes or 0, failure.cached_bytes or 0
+    if limit is None:
+        return None
+    taken = 0 if failure.free_bytes is None else limit - failure.free_bytes - used - cached
+    if (failure.requested_bytes or 0) <= (failure.free_bytes or 0) and failure.allowed_bytes:
+        limit, taken = failure.allowed_bytes, 0
+    parts = [
+        Part("in use", used, "anon"),
+        Part("reserved, but unused or fragmented", cached, "shmem"),
+        Part("other processes, and the driver", taken, "c7"),
+        Part("requested", failure.requested_bytes or 0, "holder"),
+    ]
+    parts = [each for each in parts if each.bytes > 0]
+    fits = failure.requested_bytes and sum(each.bytes for each in parts) < _FULL_SHARE * limit
+    return Bar("", parts, limit) if parts and not fits else None
 
 
 def _vgpu(report: Report) -> BarChart | None:

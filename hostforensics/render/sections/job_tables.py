@@ -22,17 +22,19 @@ def sizing(report: Report) -> Iterator[Table]:
     """Yield the tables of the job's steps, its peak and its workers."""
     if not (found := report.sizing):
         return
+    is_moment = bool(report.source.stretch and report.source.stretch.is_moment)
     yield table(
         "steps",
-        "Largest steps",
-        "Each of the job's processes at its own peak. They need not have run at one time.",
-        "Step|Subject|Peak|Ran for",
+        "What the job ran then" if is_moment else "Largest steps",
+        "Each of the job's processes at its own peak. They need not have run at one time."
+        * (not is_moment),
+        f"Step|Subject|{'Size' if is_moment else 'Peak'}|Ran for",
         [
             [
                 each.name,
                 each.subject,
                 sized(each.peak_bytes),
-                Cell(duration(each.seconds) if each.seconds >= 0.1 else "< 0.1 s", each.seconds),
+                None if is_moment else _span(each.seconds),
             ]
             for each in found.steps
         ],
@@ -64,6 +66,10 @@ def sizing(report: Report) -> Iterator[Table]:
             for each in found.workers
         ],
     )
+
+
+def _span(seconds: float) -> Cell:
+    return Cell(duration(seconds) if seconds >= 0.1 else "< 0.1 s", seconds)
 
 
 def allocations(report: Report) -> Table:

@@ -25,27 +25,34 @@ def trigger_place(kill: Kill) -> str:
 
 
 def kills(report: Report) -> Table:
-    """Return a row for each kill."""
+    """Return a row for each incident, with the figures of its first kill."""
+    incidents: dict[tuple[int, bool | None], list[Kill]] = {}
+    for each in report.kills:
+        incidents.setdefault((each.incident, each.earlier), []).append(each)
     has_hosts = len({each.host for each in report.kills}) > 1 or bool(report.hosts)
     return table(
         "kills",
         "Kills",
-        "The victim died, the trigger made the request that failed, and the holder had the most"
-        " memory.",
+        "The kills of one shortage share a row. The victim died, the trigger made the allocation"
+        " that failed, and the holder had the most memory.",
         "When|Host|Victim|RSS|Trigger|Holder|Cause",
         [
             [
                 when(each),
                 each.host if has_hosts else None,
-                kill_sentences.victim_name(each),
+                kill_sentences.victims([each, *others]),
                 sized(each.victim.rss_bytes),
                 each.trigger.name if each.trigger else None,
-                holders.describe(each.holder).rstrip(",") if each.holder else "unknown",
+                Cell(_holder(each), is_sentence=True),
                 CAUSES[each.cause],
             ]
-            for each in report.kills
+            for each, *others in incidents.values()
         ],
     )
+
+
+def _holder(kill: Kill) -> str:
+    return holders.describe(kill.holder).rstrip(",") if kill.holder else "unknown"
 
 
 def failures(report: Report) -> Table:

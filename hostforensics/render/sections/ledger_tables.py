@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hostforensics.analysis.measures import buckets
 from hostforensics.analysis.wording.terms import BUCKETS, describe_hidden, describe_shmem
 from hostforensics.records.report import Report
 from hostforensics.records.report.memory import Memory
@@ -9,11 +10,57 @@ from hostforensics.render.sections.source_tables import is_recorded
 from hostforensics.render.table import Cell, Table, shared, sized, table
 from hostforensics.util.units import elapsed, size
 
+_LEAST_HOLDER_SHARE = 0.002
+_UNNAMED = dict.fromkeys(("anon", "shmem", "unaccounted"), "not known") | {
+    "hugetlb": "the pool of huge pages",
+    "balloon": "the hypervisor",
+}
+
 
 def ledger(report: Report) -> list[Table]:
     """Return the ledger, and what is known to be inside its buckets."""
     memory = report.memory
     return [each for each in _ledger(memory, _when(report, memory)) if each.rows] if memory else []
+
+
+def holders(report: Report) -> Table:
+    """Return the largest holders of the host's RAM, of whatever kind. They do not overlap."""
+    memory, found = report.memory, list[tuple[int, str, str]]()
+    has_names = False
+    for bucket, whole in buckets.held(memory.buckets if memory else {}).items():
+        assert memory
+        named = _named_in(memory, bucket)
+        # The sizes of shared memory include what is in swap.
+        scale = min(whole / (sum(count for _, count in named) or 1), 1)
+        found += [(int(count * scale), name, bucket) for name, count in named]
+        rest = whole - sum(int(count * scale) for _, count in named)
+        unnamed = "others" if named else _UNNAMED.get(bucket, "the kernel")
+        found.append((rest, unnamed, bucket))
+        has_names |= bool(named)
+    total, then = (memory.total_bytes, memory.seconds or 0) if memory else (0, 0)
+    return table(
+        "holders",
+        f"Who held the RAM at {elapsed(then)}" if report.source.stretch else "Who holds the RAM",
+        f"{_when(report, memory) if memory else ''}The rows do not overlap.",
+        "Holder|Kind|Size|Share",
+        [
+            [name, BUCKETS[bucket].label, sized(count), shared(count, total)]
+            for count, name, bucket in sorted(found, reverse=True)
+            if has_names and count >= max(_LEAST_HOLDER_SHARE * total, 1)
+        ],
+    )
+
+
+def _named_in(memory: Memory, bucket: str) -> list[tuple[str, int]]:
+    if bucket == "anon":
+        return [(each.name, each.bytes) for each in memory.anon_by_name]
+    if bucket == "shmem":
+        return [(describe_shmem(each), each.bytes) for each in memory.shmem_holders]
+    return [
+        ("likely " * (each.certainty == "likely") + describe_hidden(each), each.bytes)
+        for each in memory.hidden_holders
+        if each.bucket == bucket
+    ]
 
 
 def _when(report: Report, memory: Memory) -> str:

@@ -43,8 +43,8 @@ def fleet(report: Report) -> list[Table]:
     hosts = table(
         "hosts",
         "Hosts",
-        "The worst first: by kills, then by findings, then by the share of RAM that was left. A"
-        " host is a `--label`, or a boot where there is none.",
+        "The worst first: by the times that the whole host ran out, then by all incidents, by"
+        " findings and by the share of RAM left. A host is a `--label`, or else a boot.",
         "Host|Kills|RAM|Least available|Worst recording|Its verdict",
         [
             [

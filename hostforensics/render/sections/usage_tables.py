@@ -6,7 +6,7 @@ from hostforensics.analysis.wording.terms import BUCKETS, largest_buckets, tmpfs
 from hostforensics.records.report import Report
 from hostforensics.records.report.memory import Growth
 from hostforensics.render.sections.gpu_tables import gpus
-from hostforensics.render.sections.job_tables import allocations, inside, limits, sizing
+from hostforensics.render.sections.job_tables import inside, limits, sizing
 from hostforensics.render.sections.kill_tables import failures
 from hostforensics.render.sections.pod_tables import pods
 from hostforensics.render.sections.source_tables import is_recorded
@@ -25,7 +25,6 @@ def details(report: Report) -> list[Table]:
         each
         for each in (
             failures(report),
-            allocations(report),
             _tests(report),
             *sizing(report),
             limits(report),
