@@ -11,6 +11,7 @@ EXAMPLES = common.examples(
     {
         "compare old.zip new.zip": "Did the job or one of its tests grow?",
         "compare main-*.json new.zip -o result.md": "Allow for the spread of several baselines.",
+        "compare good-host.zip bad-host.zip": "What differs between two hosts?",
     }
 )
 _TOLERANCE = "Tolerance"
@@ -18,7 +19,11 @@ _TOLERANCE = "Tolerance"
 
 def compare(
     runs: Annotated[
-        list[str], Argument(metavar="BASELINE... NEW", help="Bundles, or their JSON reports.")
+        list[str],
+        Argument(
+            metavar="BASELINE... NEW",
+            help="Bundles, or their JSON reports. For hosts, also meminfos and sos reports.",
+        ),
     ],
     *,
     form: common.Format = None,
@@ -38,13 +43,17 @@ def compare(
         int, common.parsed(common.size, "SIZE", "12M", _TOLERANCE, "It must also pass this size.")
     ],
 ) -> None:
-    """Say whether a job or its tests take more memory than before.
+    """Say whether a job or its tests take more memory than before, or how two hosts differ.
+
+    Without a job, it lists what differs, largest first: kernel, RAM, settings,
+    buckets and programs.
 
     Exit status 1 means a regression, and 2 that the runs cannot be compared.
+    Without a job, the largest programs that run on both hosts decide that.
     """
     lean_analysis.prepare()
+    from hostforensics.compare import host_sentences, verdicts
     from hostforensics.compare import runs as inputs
-    from hostforensics.compare import verdicts
     from hostforensics.compare.tolerance import Tolerance
     from hostforensics.render import comparison_tables, formats
 
@@ -54,11 +63,17 @@ def compare(
     *baselines, new = map(inputs.load, runs)
     found = verdicts.compare(baselines, new, Tolerance(relative_tolerance, absolute_tolerance))
     # What could be compared is still shown, such as the tests that ran before a kill.
-    if not found.obstacle or any(
-        each.growth_bytes is not None and each.baseline_growth_bytes is not None
-        for each in found.tests
+    if (
+        found.host_memory
+        or not found.obstacle
+        or any(
+            each.growth_bytes is not None and each.baseline_growth_bytes is not None
+            for each in found.tests
+        )
     ):
         formats.write(comparison_tables.digest(found, full or name == "html"), name, path)
     if found.obstacle:
-        common.print_error(found.headline)
+        common.print_error(
+            host_sentences.undecided(found.obstacle) if found.host_memory else found.headline
+        )
     raise Exit(verdicts.exit_status(found))

@@ -19,7 +19,7 @@ _THREADS = re.compile(
 )
 _NOTABLE_BYTES = 64 * MIB
 _SEE = "`hostforensics report` on that run says"
-_PSEUDONYMS = (
+PSEUDONYMS = (
     "their pseudonyms cannot be matched. Record both with --private and the same secret in"
     f" {SALT_VARIABLE}, or both without --private"
 )
@@ -30,7 +30,7 @@ _OBSTACLES: dict[Obstacle, str] = {
         "the baseline has tests, and the new run has none. It needs --tests, and a runner that"
         " prints each test's name, such as `pytest -v`."
     ),
-    "other-pseudonyms": f"{_PSEUDONYMS}.",
+    "other-pseudonyms": f"{PSEUDONYMS}.",
     "other-tests": "they have no test in common. Record a baseline of this suite.",
     "tests-unmeasured": f"none of the new run's tests was measured. {_SEE} why.",
     "baseline-unmeasured": (
@@ -190,7 +190,7 @@ def warnings(
     if not (obstacle or all(map(obstacles.ran_to_its_end, baselines))):
         found.append("A baseline did not run to its end, so its peak is only a lower bound.")
     if not obstacle and obstacles.have_other_pseudonyms(baselines, new):
-        found.append(f"Only the job's peak was compared, since {_PSEUDONYMS}.")
+        found.append(f"Only the job's peak was compared, since {PSEUDONYMS}.")
     if any(MASK in each.name and each.verdict == "regressed" for each in tests):
         found.append(
             "Tests whose parameters are masked are told apart by their order. Give them plain ids,"

@@ -2,12 +2,12 @@
 
 import collections
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from hostforensics.analysis.measures.buckets import RECLAIMABLE
-from hostforensics.compare import comparison_sentences, matching, obstacles
+from hostforensics.compare import comparison_sentences, host_sentences, hosts, matching, obstacles
 from hostforensics.compare.tolerance import Tolerance
 from hostforensics.records.comparison import Change, Comparison, Run, TestChange, Verdict
 from hostforensics.records.report import SCHEMA_VERSION
@@ -28,7 +28,7 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
     """
     tests = _tests(baselines, new, tolerance)
 
-    def changes(figures: Callable[[Run], dict[str, int | None]]) -> list[Change]:
+    def changes(figures: Callable[[Run], Mapping[str, int | None]]) -> list[Change]:
         old, now = list(map(figures, baselines)), figures(new)
         names = dict.fromkeys(name for each in (now, *old) for name in each)
         return [
@@ -44,22 +44,33 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
             if name not in RECLAIMABLE
         }
     )
-    groups = changes(
-        lambda run: {each.name or "": each.peak_rss_bytes for each in run.processes_by_name}
-    )
+    groups = changes(hosts.groups)
+    has_names = not obstacles.have_other_pseudonyms(baselines, new)
+    for group in groups:
+        lacking = {"new": baselines, "missing": [new]}.get(group.verdict, [])
+        if lacking and not (has_names and all(map(hosts.lists_every_program, lacking))):
+            group.verdict = "unmeasured"
     groups.sort(key=lambda each: -max(each.peak_bytes or 0, each.baseline_bytes or 0))
     has_tests = any(map(obstacles.was_compared, tests))
     deciding: list[Change] = [*(tests if has_tests else []), *([job] if job else [])]
-    if not (deciding or obstacles.have_other_pseudonyms(baselines, new)):
+    if has_names and not deciding:
         deciding = groups[:_MOST_GROUPS]
     regressed = any(each.verdict == "regressed" for each in deciding)
     obstacle = None if regressed else obstacles.find(baselines, new, tests, job, deciding)
-    why = obstacle and comparison_sentences.obstacle(obstacle, baselines, new, job)
+    facts, held = hosts.facts(baselines, new), None
+    if not (job or tests) and new.memory and any(run.memory for run in baselines):
+        held = hosts.holdings(baselines, new, tolerance.absolute_bytes, has_names)
+        headline = host_sentences.headline(facts, held, deciding, tolerance.absolute_bytes)
+        warnings = host_sentences.warnings([*baselines, new], facts, held)
+    else:
+        why = obstacle and comparison_sentences.obstacle(obstacle, baselines, new, job)
+        headline = comparison_sentences.headline(new, tests, deciding, why)
+        warnings = comparison_sentences.warnings(baselines, new, tests, job, obstacle)
     return Comparison(
         SCHEMA_VERSION,
-        comparison_sentences.headline(new, tests, deciding, why),
+        headline,
         regressed,
-        comparison_sentences.warnings(baselines, new, tests, job, obstacle),
+        warnings,
         len(baselines),
         *tolerance,
         tests,
@@ -67,6 +78,8 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
         [each for each in buckets if each.peak_bytes or each.baseline_bytes],
         groups[:_MOST_GROUPS],
         obstacle,
+        facts,
+        held,
     )
 
 
@@ -135,7 +148,7 @@ def _median(values: Sequence[int | None]) -> int | None:
 
 
 def _change(
-    name: str, old: list[int | None], now: dict[str, int | None], tolerance: Tolerance
+    name: str, old: list[int | None], now: Mapping[str, int | None], tolerance: Tolerance
 ) -> Change:
     known, value = [each for each in old if each is not None], now.get(name)
     verdict: Verdict = "new" if not old else "missing" if name not in now else "unmeasured"

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from hostforensics.records.report.job import Command, Test
 from hostforensics.records.report.kills import Kill
+from hostforensics.records.report.memory import Part, Swap
 from hostforensics.records.report.processes import ProcessGroup
 from hostforensics.records.report.source import Source
 
@@ -20,6 +21,8 @@ class Ledger(Struct):
     """The part of a report's `memory` that is compared."""
 
     buckets: dict[str, int | None] = {}
+    total_bytes: int | None = None
+    anon_by_name: list[Part] = []
 
 
 class Peak(Struct):
@@ -42,6 +45,7 @@ class Run(Struct):
     kills: list[Kill] = []
     processes_by_name: list[ProcessGroup] = []
     tests: list[Test] = []
+    swap: list[Swap] | None = None
 
 
 class Change(Struct):
@@ -62,6 +66,45 @@ class TestChange(Change):
     growth_bytes: int | None = None
 
 
+class Fact(Struct):
+    """The kernel, the RAM or a setting. `differs` is null unless both sides have it."""
+
+    name: str
+    baselines: list[int | str]
+    new: int | str | None
+    differs: bool | None = None
+
+
+class Amount(Struct):
+    """What one side holds. Of a program below a report's top rows, only `most_bytes` is known."""
+
+    bytes: int | None
+    most_bytes: int | None
+    is_absent: bool = False
+
+
+class Difference(Struct):
+    """A bucket or a program. `more_bytes` is the new host's less the baseline's."""
+
+    name: str
+    baseline: Amount
+    new: Amount
+    more_bytes: int | None = None
+    differs: bool | None = None
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether the sides may be further apart than `more_bytes`."""
+        return self.baseline.bytes is None or self.new.bytes is None
+
+
+class Holdings(Struct):
+    """Who holds the memory of two hosts, the largest difference first. Programs are in `anon`."""
+
+    buckets: list[Difference]
+    programs: list[Difference]
+
+
 class Comparison(Struct):
     """It is a pass unless `regressed`, or unless an `obstacle` kept it from being made."""
 
@@ -77,3 +120,6 @@ class Comparison(Struct):
     buckets: list[Change]
     process_groups: list[Change]
     obstacle: Obstacle | None = None
+    host_facts: list[Fact] = []
+    # It is null where there is a job or a test.
+    host_memory: Holdings | None = None

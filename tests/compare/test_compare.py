@@ -152,7 +152,7 @@ def test_a_baseline_from_a_pipe(file, name):
     piped = Path(file).read_bytes().decode(errors="surrogateescape")
     done = cli("compare", name, story.bundle("new.zip"), input=piped)
     assert done.returncode == 1
-    assert done.stdout.startswith("Memory regressed: server went from 100 MiB to 500 MiB.")
+    assert "400 MiB more in server" in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize(("mib", "verdict"), [(110, "same"), (160, "regressed")])
