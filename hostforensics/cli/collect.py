@@ -1,6 +1,7 @@
 """`hostforensics collect`."""
 
 import os
+import re
 import sys
 from typing import Annotated, Any
 
@@ -39,6 +40,21 @@ def _flag(name: str, group: str, help: str) -> Any:
 
 def _value(metavar: str, group: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False, rich_help_panel=group)
+
+
+def _pid(text: str) -> int:
+    try:
+        return common.count(text)
+    except BadParameter:
+        from hostforensics.parsers.message import NAME_BYTES
+
+        is_name = re.fullmatch(r"[^\W\d][\w.-]*", text)
+        # pgrep matches the kernel's name for a process, which is cut.
+        name = text[:NAME_BYTES] if is_name else "NAME"
+        raise BadParameter(
+            f"it takes one process's number, not {text!r}. For the oldest process of a name, give"
+            f' --pid "$(pgrep -o {name})"'
+        ) from None
 
 
 def collect(
@@ -102,7 +118,7 @@ def collect(
     pid: Annotated[
         int | None,
         parsed(
-            common.count,
+            _pid,
             "PID",
             None,
             _JOB,

@@ -42,6 +42,9 @@ def test_a_bundle_can_be_read_on_a_system_other_than_linux():
     [
         (["colect"], "Did you mean 'collect'?"),
         (["collect", "--count", "0"], "'--count': '0' is not a whole number above zero"),
+        (["collect", "--pid", "gunicorn"], "it takes one process's number, not 'gunicorn'"),
+        (["collect", "--pid", "systemd-journald"], '--pid "$(pgrep -o systemd-journal)"'),
+        (["collect", "--pid", "12\n13"], '--pid "$(pgrep -o NAME)"'),
         (["collect", "--fail-above", "[red]"], "'--fail-above': '[red]'"),
     ],
 )
