@@ -1,6 +1,49 @@
 // Draws the charts of render/charts/, which share one range of time and one chosen moment.
-// Everything is placed in per cent of its plot, so a chart fits paper without being drawn again.
+// Everything is placed in per cent of its plot, so a chart fits paper even if it is not drawn again.
 "use strict";
+
+// Measures a plot's labels and gives each, the most needed first, the first free one of its places.
+// A label that has none is removed: the legend has the limits and the marks too.
+function placeLabels(plot) {
+  const all = (selector) => [...plot.parentNode.querySelectorAll(selector)];
+  const boxOf = (each) => each.getBoundingClientRect();
+  const [frame, inner, dots] = [boxOf(plot.parentNode), boxOf(plot), all(".dot").map(boxOf)];
+  const taken = [...all("figcaption, .moment").map(boxOf), ...dots];
+  const overlap = (a, b) => a.left < b.right - 0.5 && b.left < a.right - 0.5 && a.top < b.bottom - 0.5 && b.top < a.bottom - 0.5;
+  const isFree = (box) => frame.left <= box.left && box.right <= frame.right + 0.5 && !taken.some((each) => overlap(each, box));
+  const grid = (box, lefts, tops) => tops.flatMap((top) => lefts.map((left) => new DOMRect(left, top, box.width, box.height)));
+  const moves = new Map();
+
+  function place(selector, placesOf = (box) => [box]) {
+    for (const label of all(selector).filter((each) => !moves.has(each))) {
+      const box = boxOf(label), found = placesOf(box, label).find(isFree);
+      if (found) taken.push(found);
+      moves.set(label, found && `translate(${found.left - box.left}px, ${found.top - box.top}px)`);
+    }
+  }
+
+  // A dot's label may go to any row, so it always has a place. It avoids those nearer to another dot.
+  function aroundDot(box, label) {
+    const dot = boxOf(label.parentNode), middle = (each) => each.top + each.height / 2;
+    const lefts = [dot.left - box.width, dot.right].filter((left) => inner.left <= left && left + box.width <= inner.right);
+    const centred = Math.max(Math.min(dot.left - box.width / 2, inner.right - box.width), inner.left);
+    const rows = [0, 1, 2, 3].flatMap((row) => [dot.top - (row + 1) * box.height, dot.bottom + row * box.height]);
+    const misleads = (place) => dots.some((other) => Math.abs(middle(other) - middle(place)) < Math.abs(middle(dot) - middle(place)));
+    return grid(box, [...lefts, centred], [box.top, ...rows]).sort((a, b) => misleads(a) - misleads(b));
+  }
+
+  place(".level span", (box) => grid(box, [Math.max(box.left, frame.left)], [box.top]));
+  place(".tick, .test span");
+  place(":is(.mark-kill, .mark-stop) .symbol");
+  place(".symbol");
+  place(".dot span", aroundDot);
+  place(".limit-label", (box) => grid(box, [box.left, inner.right - box.width], [box.top, box.bottom]));
+  place(".words", (box, label) => (moves.get(label.previousSibling) ? [box] : []));
+  for (const [label, move] of moves) {
+    if (move) label.style.transform = move;
+    else label.remove();
+  }
+}
 
 function drawCharts() {
   const { axis, charts } = JSON.parse(document.getElementById("chart-data").textContent);
@@ -9,7 +52,7 @@ function drawCharts() {
     reported: ", by the kernel's report",
     estimated: ", which has no full report and rests on the poll before",
   };
-  const TICK_PIXELS = 110, CHARACTER_PIXELS = 7.5, DRAG_PIXELS = 10, SHORTEST_RANGE_SECONDS = 0.25;
+  const TICK_PIXELS = 110, DRAG_PIXELS = 10, SHORTEST_RANGE_SECONDS = 0.25;
 
   const lastTime = Math.max(seconds.at(-1), axis.marks.at(-1)?.seconds ?? 0);
   const whole = [seconds[0], lastTime + ((lastTime - seconds[0]) / 50 || 1)];
@@ -89,20 +132,19 @@ function drawCharts() {
     return made;
   }
 
-  function band(className, { start_seconds: start, end_seconds: end }, text) {
+  function band(className, { start_seconds: start, end_seconds: end }, label) {
     const [left, right] = [Math.max(across(start), 0), Math.min(across(end), 100)];
-    return right > left ? [span(className, text, { left, width: right - left })] : [];
+    return right > left ? [(label ? labelled : span)(className, label, { left, width: right - left })] : [];
   }
 
-  // Marks of one kind that would overlap are drawn once. One with room on its left gets its words.
+  // Marks of one kind that would overlap are drawn once.
   function marks(width, hasSigns) {
     const pixel = (mark) => (across(mark.seconds) * width) / 100;
     const inRange = axis.marks.filter((mark) => isInRange(mark.seconds));
-    const shown = [...new Map(inRange.map((mark) => [`${mark.kind} ${Math.round(pixel(mark) / 3)}`, mark])).values()];
-    return shown.map((mark, index) => {
-      const start = pixel(mark) - CHARACTER_PIXELS * (mark.label.length + 3);
-      const words = start > (index ? pixel(shown[index - 1]) : 0) ? mark.label : "";
-      const made = (hasSigns ? labelled : span)(`mark mark-${mark.kind}`, hasSigns ? words : "", { left: across(mark.seconds) });
+    const shown = new Map(inRange.map((mark) => [`${mark.kind} ${Math.round(pixel(mark) / 3)}`, mark]));
+    return [...shown.values()].map((mark) => {
+      const made = span(`mark mark-${mark.kind}`, "", { left: across(mark.seconds) });
+      if (hasSigns) made.append(span("symbol"), span("words", mark.label));
       return Object.assign(made, { title: formats.visible(mark.label) });
     });
   }
@@ -113,7 +155,6 @@ function drawCharts() {
     const levels = formats.valueTicks(chart.unit, chart.top, isFirst ? 6 : 4)
       .map(([value, label]) => labelled("level", label, { bottom: up(value) }));
     const ticks = formats.timeTicks(axis, range, Math.max(width / TICK_PIXELS, 3))
-      .filter(([t, label]) => (1 - across(t) / 100) * width > (CHARACTER_PIXELS * label.length) / 2)
       .map(([t, label]) => span("tick", label, { left: across(t) }));
     // One limit is named on the plot. The legend has the others.
     const limits = chart.lines.filter((line) => line.tone === "limit" || line.tone === "advised").slice(0, 1)
@@ -121,10 +162,8 @@ function drawCharts() {
         const value = values.findLast((each) => each !== null);
         return span(`limit-label tone-${tone}`, `${name} ${formats.value[chart.unit](value)}`, { bottom: up(value) });
       });
-    const dots = chart.dots.filter((dot) => isInRange(dot.seconds)).map((dot) => {
-      const left = across(dot.seconds);
-      return labelled(`dot ${dot.side}${left < 45 ? " rightward" : ""}`, dot.label, { left, bottom: up(dot.value) });
-    });
+    const dots = chart.dots.filter((dot) => isInRange(dot.seconds))
+      .map((dot) => labelled(`dot ${dot.side}`, dot.label, { left: across(dot.seconds), bottom: up(dot.value) }));
     const gaps = axis.gaps.flatMap((gap) => band("gap", gap));
     const tests = (isFirst ? axis.tests : []).flatMap((test) => band(`test test-${test.outcome}`, test, test.name.split("::").at(-1)));
     chart.cursor = span("cursor");
@@ -185,6 +224,7 @@ function drawCharts() {
 
   function drawAll() {
     charts.forEach(draw);
+    for (const chart of charts) placeLabels(chart.plot);
     choose(chosen);
     document.body.dataset.drawn = "yes";
   }
@@ -255,6 +295,7 @@ function drawCharts() {
   }
   // The width decides how many labels there is room for. This also draws the charts the first time.
   new ResizeObserver(drawAll).observe(charts[0].plot);
+  matchMedia("print").addEventListener("change", drawAll);
 }
 
 // The verdict is painted first.

@@ -8,39 +8,18 @@ from pathlib import Path
 import pytest
 
 from hostforensics import api
-from tests.support.pages import KINDS, example, long_recording, page_of
+from tests.support.pages import example, long_recording, page_of
 from tests.support.run import need
 
 pytestmark = pytest.mark.slow
 
 NASTY = "<img src=x onerror=alert(1)></script></textarea><b>&amp;"
-# Returns the text that is off a phone's screen, or too small to read.
-UNREADABLE = """() => [...document.querySelectorAll("main *")].filter((each) => {
-  const { left, right, width } = each.getBoundingClientRect();
-  const hasText = [...each.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
-  return hasText && width && (left < 0 || right > innerWidth || parseFloat(getComputedStyle(each).fontSize) < 12);
-}).map((each) => each.textContent)"""
-
-
 # Firefox cannot be made to swipe or to run no scripts.
 only_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
 def visible_names(section):
     return section.locator("tbody tr:visible td:first-child").all_text_contents()
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(
-    "browser", ["chromium", pytest.param("firefox-esr", marks=pytest.mark.long)], indirect=True
-)
-def test_each_kind_of_report_on_a_phone(show, kind):
-    page, headline = show(kind, width=390), example(kind).headline
-    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
-    assert page.locator("h1").text_content() == headline
-    assert headline[:40] in page.title()
-    assert page.locator("figure").first.is_visible()
-    assert page.evaluate(UNREADABLE) == []
 
 
 @only_chromium

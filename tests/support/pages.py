@@ -53,7 +53,7 @@ def long_recording(name="server", seconds=KILLED_AT_SECONDS):
     return story.report()
 
 
-def _test_run(extra_mib=0):
+def sized_job(extra_mib=0):
     story = Story(0.5, follows_tests=True).add(JobStart(0, ["pytest", "-n", "0"], 40))
     sizes = [60, 90, 240 + extra_mib, 120, 80, 150]
     for n, mib in enumerate(sizes):
@@ -139,7 +139,7 @@ def _paste(folder):
 @_in_a_folder
 def _comparison(folder):
     old, new = (
-        runs.load(_test_run(mib).bundle(folder / f"{mib}.zip").as_posix()) for mib in (0, 200)
+        runs.load(sized_job(mib).bundle(folder / f"{mib}.zip").as_posix()) for mib in (0, 200)
     )
     return comparison_tables.digest(verdicts.compare([old], new, Tolerance(0.2, 12 * MIB)))
 
@@ -160,7 +160,7 @@ KINDS = {
     "stopped": _stopped,
     "throttled": lambda: incidents.strained(anon=290, cache=10, high=300).report(),
     "long-recording": long_recording,
-    "sized-job": lambda: _test_run().report(),
+    "sized-job": lambda: sized_job().report(),
     "heap": _heap,
     "tasks-limit": _tasks_limit,
     "gpu": _gpu,
