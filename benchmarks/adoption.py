@@ -10,9 +10,6 @@ from benchmarks.measure import QUIET, Row, at_most
 from tests.support.action import Use, copy_of_the_project
 from tests.support.run import REPOSITORY
 
-# What the first release's action took, on the same kind of machine as the other figures.
-_EARLIER_SECONDS = 55
-
 
 def _timed(command, **options):
     started = time.time()
@@ -32,7 +29,7 @@ def _action(name, **inputs):
 def action_install():
     start, whole = _action("cold", python="")
     what = "The action, from a cold cache and with no uv, until the job starts"
-    yield at_most(what, start, _EARLIER_SECONDS / 5, "s")
+    yield at_most(what, start, 11, "s")
     yield Row("The same, until the step of an empty job has ended", f"{whole:.1f} s")
     yield Row(
         "Its second use in a job, until the job starts", f"{_action('cold', python='')[0]:.2f} s"

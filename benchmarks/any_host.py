@@ -5,8 +5,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.measure import Row, at_most, costs
-from benchmarks.versions import today
+from benchmarks.cached import installed
+from benchmarks.measure import Row, at_most, at_most_times, costs
 from tests.support import history, logs
 from tests.support.history import BANNER, DAY, HOUR, PREVIOUS, RUNNING
 from tests.support.hosts import Tree
@@ -23,10 +23,10 @@ def standalone():
     yield Row("Its first run, which unpacks it", str(costs([file, "--version"], runs=1)[0]))
     job = "collect", "--force", "-o", "run.zip", "--", "true"
     for name, arguments in (("`--version`", ["--version"]), ("`collect -- true`", job)):
-        own, installed = costs([file, *arguments], [*today(), *arguments], runs=21)
-        detail = f"{own.seconds:.3f} s against {installed.seconds:.3f} s"
-        ratio = own.seconds / installed.seconds
-        yield at_most(f"Its {name}, against an installed one", ratio, 1.2, "times", detail)
+        own, copy = costs([file, *arguments], [*installed(), *arguments], runs=21)
+        ratio = own.seconds / copy.seconds
+        other = f"an installed copy's {copy.seconds:.3f} s"
+        yield at_most_times(f"Its {name}", f"{own.seconds:.3f} s", ratio, 1.2, other)
 
 
 def _entries(part, now):
@@ -60,7 +60,7 @@ def look_back():
         for number, each in enumerate(folder.glob("system*.journal")):
             each.rename(folder / f"part{part}-{number}.journal")
     journal = sum(each.stat().st_size for each in folder.iterdir())
-    collect = [*today(), "collect", "--force", "--no-gpu", "--root", tree.root, "-o"]
+    collect = [*installed(), "collect", "--force", "--no-gpu", "--root", tree.root, "-o"]
     plain, counted = costs([*collect, "plain.zip"], [*collect, "three.zip", "--count", "3"], runs=5)
     assert report_of("plain.zip").kills[0].tasks.complete and not report_of("three.zip").kills
     detail = f"{plain.seconds:.2f} s against {counted.seconds:.2f} s with `--count 3`"

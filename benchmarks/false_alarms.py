@@ -87,7 +87,7 @@ def false_alarms():
     yield Row("Files read that are no failure", f"{len(read):,}", "≥ 20,000", len(read) >= 20_000)
     yield at_most("Those given a limit as `measured`", count(read, "measured"), 0, "")
     likely = count(read, "likely")
-    yield at_most("As `likely`", 2000 * likely / len(read), 1, "in 2,000", f"{likely} in all")
+    yield Row("As `likely`", str(likely), "≤ 1 in 2,000", 2000 * likely <= len(read))
     yield Row(
         "Those that name a memory error",
         f"{len(naming):,}: {count(naming, 'measured')} `measured`, {count(naming, 'likely')}"

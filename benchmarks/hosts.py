@@ -5,6 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from benchmarks.cached import installed
 from benchmarks.measure import (
     QUIET,
     at_most,
@@ -15,7 +16,6 @@ from benchmarks.measure import (
     start_recorder,
 )
 from benchmarks.recorder import per_poll
-from benchmarks.versions import today
 from hostforensics import api
 from hostforensics.collectors.costly_scan import SCAN_SECONDS, Scanner
 from hostforensics.collectors.source import Source
@@ -97,7 +97,7 @@ def tests():
     """)
 
     def seconds(*options):
-        command = [*today(), "collect", "--force", "-o", "a.zip", *options, "--", *suite]
+        command = [*installed(), "collect", "--force", "-o", "a.zip", *options, "--", *suite]
         subprocess.run(command, check=True, **QUIET)
         return float(Path("seconds").read_text())
 

@@ -1,14 +1,12 @@
-"""What `--read-output`, and watching a job, cost."""
+"""How fast `--read-output` passes a job's output on."""
 
 import subprocess
-import time
 from pathlib import Path
 
-from benchmarks.measure import QUIET, Row, cpu_seconds, crowd, family, pss_mib
+from benchmarks.measure import QUIET, Row
 from benchmarks.reports import ordinary_log
 from tests.support.run import HOSTFORENSICS, python, report_of
 
-SECONDS, WARM_UP = 30, 10
 _MESSAGE = "java.lang.OutOfMemoryError: Java heap space\n"
 # It writes a file many times over, and notes its own time and the CPU time of the copier.
 _WRITER = """
@@ -41,20 +39,3 @@ def read_output():
     yield Row("`--read-output` on ordinary lines", shown, "≥ 200 MB/s", wall >= 200)
     wall, cpu = _speed(_MESSAGE * 100_000, 20)
     yield Row("Where every line is a message", f"{wall:.0f} MB/s ({cpu:.0f} MB a second of CPU)")
-
-
-def watching():
-    jobs = {"one quiet process": "sleep 1000", "ever new processes": "while :; do sleep 0.05; done"}
-    for name, job in jobs.items():
-        command = [*HOSTFORENSICS, "collect", "--force", "-o", "a.zip", "--no-gpu", "--read-output"]
-        with crowd(1000), subprocess.Popen([*command, "--", "sh", "-c", job], **QUIET) as recorder:
-            time.sleep(WARM_UP)
-            ours = {each.name(): each for each in family(recorder.pid) if each.is_running()}
-            helpers = ours["hf-watch"], ours["hf-tests"]
-            before = [cpu_seconds(each.pid) for each in helpers]
-            time.sleep(SECONDS)
-            for helper, then in zip(helpers, before, strict=True):
-                spent = 1000 * (cpu_seconds(helper.pid) - then) / SECONDS
-                shown = f"{spent:.2f} ms a second, {pss_mib([helper]):.1f} MiB of PSS"
-                yield Row(f"`{helper.name()}` around a job with {name}", shown)
-            recorder.terminate()

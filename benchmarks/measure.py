@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.versions import release, today
+from benchmarks.cached import installed
 from tests.support.run import MIB
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -26,6 +26,11 @@ class Row(NamedTuple):
 def at_most(measure, value, most, unit, detail=""):
     shown = f"{value:.3g} {unit}".strip() + (f" ({detail})" if detail else "")
     return Row(measure, shown, f"≤ {most:.3g} {unit}".strip(), value <= most)
+
+
+def at_most_times(measure, shown, ratio, most, other):
+    """Return a row that leads with an absolute figure, and whose target is a ratio to another."""
+    return Row(measure, f"{shown}, {ratio:.3g} × {other}", f"≤ {most:.3g} ×", ratio <= most)
 
 
 class Cost(NamedTuple):
@@ -58,22 +63,11 @@ def costs(*commands, runs=3, statuses=(0,)):
 
 
 def hostforensics(*arguments, **options):
-    return costs([*today(), *arguments], **options)[0]
+    return costs([*installed(), *arguments], **options)[0]
 
 
-def beside_release(*arguments, **options):
-    """Return the cost of a command today, and that of the release."""
-    return costs([*today(), *arguments], [*release(), *arguments], **options)
-
-
-def against_release(measure, now, then, most=None):
-    ratio = now.seconds / then.seconds
-    shown = f"{ratio:.2f} of the release's time: {now}, against {then}"
-    return Row(measure, shown, f"≤ {most:.2g}", ratio <= most) if most else Row(measure, shown)
-
-
-def start_recorder(name, *options, env=None, version=today):
-    command = [*version(), "collect", "--force", "-o", name, *options]
+def start_recorder(name, *options, env=None):
+    command = [*installed(), "collect", "--force", "-o", name, *options]
     ending = [] if "--count" in options else ["--duration", "1h"]
     return subprocess.Popen([*command, *ending], env={**os.environ, **(env or {})}, **QUIET)
 

@@ -8,9 +8,8 @@ from pathlib import Path
 from benchmarks.measure import (
     QUIET,
     Row,
-    against_release,
     at_most,
-    beside_release,
+    at_most_times,
     cpu_seconds,
     crowd,
     family,
@@ -18,7 +17,6 @@ from benchmarks.measure import (
     pss_mib,
     start_recorder,
 )
-from benchmarks.versions import release
 from tests.kernel import guest
 from tests.support.run import python
 
@@ -35,11 +33,10 @@ PSUTIL_LOOP = """
 def start_up():
     yield at_most("`--help`", hostforensics("--help", runs=9).seconds, 0.3, "s")
     collect = ["collect", "--force", "-o", "a.zip"]
-    now, then = beside_release(*collect, "--", "true", runs=7)
-    yield against_release("`collect -- true`, sealed and rendered", now, then)
+    empty_job = [*collect, "--", "true"]
+    yield Row("`collect -- true`, sealed and rendered", str(hostforensics(*empty_job, runs=7)))
     with crowd(1000):
-        now, then = beside_release(*collect, "--", "true", runs=5)
-        yield against_release("The same at 1,000 processes", now, then)
+        yield Row("The same at 1,000 processes", str(hostforensics(*empty_job, runs=5)))
         plain = hostforensics(*collect)
     yield at_most("Plain `collect` at 1,000 processes", plain.seconds, 5, "s")
 
@@ -68,7 +65,6 @@ def beside_atop():
             # An empty ATOPACCT keeps atop from switching on the kernel's process accounting.
             running = [
                 start_recorder("a.zip", "--no-gpu"),
-                start_recorder("b.zip", "--no-gpu", version=release),
                 subprocess.Popen(
                     ["atop", "-w", f"atop{every}", "1"], env={**os.environ, "ATOPACCT": ""}, **QUIET
                 ),
@@ -77,16 +73,14 @@ def beside_atop():
             time.sleep(WARM_UP)
             scanner = next(each for each in family(running[0].pid) if each.name() == "hf-scan")
             files = ["a.zip.partial", f"atop{every}"]
-            scans, ours, then, atop, loop, written, atops = per_poll(
+            scans, ours, atop, loop, written, atops = per_poll(
                 [scanner, *running], files, CYCLE_SECONDS
             )
-        detail = (
-            f"{ours:.1f} ms, {scans:.1f} of them for scans; the release {then:.1f}, atop"
-            f" {atop:.0f}, psutil {loop:.0f}"
-        )
-        yield at_most(f"CPU a poll, {state}", ours / atop, most, "of atop's", detail)
-        detail = f"{written:.0f} B; atop {atops:.0f} B"
-        yield at_most(f"Bytes a poll, {state}", written / atops, 1 / 8, "of atop's", detail)
+        shown = f"{ours:.1f} ms ({scans:.1f} for scans)"
+        peers = f"atop's {atop:.0f} ms; psutil takes {loop:.0f} ms"
+        yield at_most_times(f"CPU a poll, {state}", shown, ours / atop, most, peers)
+        shown, peer = f"{written:.0f} B", f"atop's {atops:.0f} B"
+        yield at_most_times(f"Bytes a poll, {state}", shown, written / atops, 1 / 8, peer)
 
 
 def memory():
@@ -107,16 +101,17 @@ def processes():
     for count in (1000, 10_000):
         with crowd(count, 10):
             recorder = start_recorder("a.zip", "--no-gpu")
-            time.sleep(BRIEF_SECONDS)  # The first scans of so many processes take seconds.
+            time.sleep(count / 500)  # The first scans take longer with more processes.
             found += per_poll([recorder], seconds=CYCLE_SECONDS)
-    detail = f"{found[1]:.0f} ms against {found[0]:.1f} ms"
-    yield at_most("A poll at 10,000 processes", found[1] / found[0], 10, "× 1,000", detail)
+    few, many = found
+    other = f"the {few:.1f} ms at 1,000"
+    yield at_most_times("CPU a poll at 10,000 processes", f"{many:.0f} ms", many / few, 10, other)
 
 
 def cgroups():
     few, many = guest.run("cost.cgroups", Path.cwd(), seconds=900)
-    detail = f"in the emulated guest, {many:.0f} ms against {few:.0f} ms"
-    yield at_most("A poll at 1,000 cgroups", many / few, 10, "× 100", detail)
+    measure = "CPU a poll at 1,000 cgroups, in the emulated guest"
+    yield at_most_times(measure, f"{many:.0f} ms", many / few, 10, f"the {few:.0f} ms at 100")
 
 
 def flight():

@@ -4,8 +4,8 @@ import inspect
 import random
 from pathlib import Path
 
-from benchmarks.measure import against_release, at_most, beside_release, costs, hostforensics
-from benchmarks.versions import kept
+from benchmarks.cached import kept
+from benchmarks.measure import Row, at_most, at_most_times, costs, hostforensics
 from hostforensics import api
 from hostforensics.bundle import archive
 from hostforensics.inputs.literal_search import anchors
@@ -57,12 +57,9 @@ def recording(hours):
 
 
 def long_recordings():
-    now, then = beside_release("report", recording(1), "-o", "page.html")
-    yield against_release("`report` on one hour, as HTML", now, then, 1)
-    yield at_most("Its memory", now.mib, then.mib, "MiB")
-    now, then = beside_release("report", recording(10), "-o", "page.html")
-    yield against_release("`report` on ten hours, as HTML", now, then, 0.5)
-    yield at_most("Its memory", now.mib, 300, "MiB")
+    one, ten = (hostforensics("report", recording(hours), "-o", "page.html") for hours in (1, 10))
+    yield Row("`report` on one hour, as HTML", str(one))
+    yield Row("`report` on ten hours, as HTML", str(ten), "≤ 300 MiB", ten.mib <= 300)
 
 
 # Lines that speak of memory, kills or limits, and tell of no failure.
@@ -118,9 +115,15 @@ def large_log():
     # With its output on /dev/null, grep would stop at the first match.
     (grep,) = costs(["sh", "-c", "LC_ALL=C grep -Ff anchors syslog > found"], runs=1)
     start, ours = hostforensics("report", "small"), hostforensics("report", "syslog")
-    detail = f"grep {grep.seconds:.1f} s, start-up {start.seconds:.1f} s"
-    yield at_most("A 1 GB syslog", ours.seconds, grep.seconds, "s", detail)
+    shown = f"{ours.seconds:.1f} s ({start.seconds:.1f} to start)"
+    peer = f"grep's {grep.seconds:.1f} s"
+    yield at_most_times("`report` on a 1 GB syslog", shown, ours.seconds / grep.seconds, 1, peer)
     yield at_most("Its memory", ours.mib, 300, "MiB")
+
+
+def _scaling(what, seconds, many, few, most):
+    shown, other = f"{seconds[many]:.1f} s", f"the {seconds[few]:.1f} s for {few:,}"
+    return at_most_times(f"{many:,} {what}", shown, seconds[many] / seconds[few], most, other)
 
 
 def many_kills():
@@ -132,12 +135,11 @@ def many_kills():
         return logs.dmesg(logs.report([(1000 + n, f"name-{n % 500}", 1) for n in range(count)]))
 
     for make, count, what in ((kills, 10_000, "kills"), (rows, 100_000, "rows in a table")):
-        found = []
+        seconds = {}
         for size in (count // 10, count):
             Path("log").write_text(make(size))
-            found.append(hostforensics("report", "log", "--format", "json", runs=1).seconds)
-        detail = f"{found[1]:.1f} s against {found[0]:.1f} s"
-        yield at_most(f"{count:,} {what}", found[1] / found[0], 10, f"× {count // 10:,}", detail)
+            seconds[size] = hostforensics("report", "log", "--format", "json", runs=1).seconds
+        yield _scaling(what, seconds, count, count // 10, 10)
 
 
 def many_failures():
@@ -151,10 +153,7 @@ def many_failures():
         Path("log").write_text("".join(map(line.format, range(count))))
         seconds[count] = hostforensics("report", "log", "--format", "json", runs=1).seconds
     for many, few, most in ((8000, 7000, 1.5), (80_000, 8000, 10)):
-        detail = f"{seconds[many]:.1f} s against {seconds[few]:.1f} s"
-        yield at_most(
-            f"{many:,} failure lines", seconds[many] / seconds[few], most, f"× {few:,}", detail
-        )
+        yield _scaling("failure lines", seconds, many, few, most)
 
 
 def comparison():
@@ -192,7 +191,6 @@ def _record_fleet(folder):
 
 def fleet():
     folder = kept("fleet", inspect.getsource(record), _record_fleet)
-    now, then = beside_release("report", folder, runs=1)
-    yield against_release("`report` on 200 ten-minute bundles", now, then, 1 / 3)
-    few = hostforensics("report", folder / "few", runs=1)
-    yield at_most("Its largest process", now.mib / few.mib, 1.1, "× that for 20 bundles")
+    many, few = (hostforensics("report", each, runs=1) for each in (folder, folder / "few"))
+    measure, other = "`report` on 200 ten-minute bundles", f"the {few.mib:.0f} MiB for 20"
+    yield at_most_times(measure, str(many), many.mib / few.mib, 1.1, other)

@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
-from benchmarks.measure import QUIET, Row, at_most
+from benchmarks.measure import QUIET, Row, at_most, at_most_times
 from hostforensics.compare import runs
 from hostforensics.compare.tolerance import Tolerance
 from hostforensics.compare.verdicts import compare
@@ -62,9 +62,9 @@ def advice(names=WORKLOADS):
         measure = f"{name}: reruns under {limit} MiB, for a peak of {found['peak_bytes'] // MIB}"
         yield Row(measure, f"{passes} of 10 pass", "10", passes == 10)
         # The smallest limit that passes lies above the largest that was seen to fail.
-        between = f"{found['failing_mib']} MiB fails, {found['passing_mib']} passes"
+        between = f"the {found['failing_mib']} MiB that fails; {found['passing_mib']} passes"
         ratio = limit / found["failing_mib"]
-        yield at_most(f"{name}: that limit against the smallest", ratio, 1.4, "times", between)
+        yield at_most_times(f"{name}: that limit", f"{limit} MiB", ratio, 1.4, between)
         if "fewer" in found:
             measure = (
                 f"{name}: {found['fewer']} workers, after a kill under {found['tight_mib']} MiB"

@@ -6,12 +6,12 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from benchmarks.measure import Row, at_most, costs
+from benchmarks.measure import Row, at_most_times, costs
 from hostforensics.util.units import size
 from tests.support.run import HOSTFORENSICS, report_of
 
 WORKLOADS = Path(__file__).with_name("workloads")
-_MOST_CPU = 1.5
+_MOST_ADDED = 0.5
 
 
 def _jobs():
@@ -31,13 +31,12 @@ def why_cost():
             job, [*collect, "--", *job], [*collect, "--why", "--", *job], runs=3
         )
         added = profiled.cpu_seconds - without.cpu_seconds
-        detail = f"{added:.1f} s more for a job of {alone.cpu_seconds:.1f} s"
-        yield at_most(
-            f"CPU of {name} under `--why`",
-            1 + added / alone.cpu_seconds,
-            _MOST_CPU,
-            "times",
-            detail,
+        yield at_most_times(
+            f"CPU that `--why` adds to {name}",
+            f"{added:.1f} s",
+            added / alone.cpu_seconds,
+            _MOST_ADDED,
+            f"the job's own {alone.cpu_seconds:.1f} s",
         )
         if found := report_of("run.zip").profiling:
             inside, beside = size(found.added_bytes), size(found.tool_bytes)
