@@ -227,5 +227,5 @@ TARGETS = {
     "region": (region, lambda: [bytes(range(40))]),
     "sos": (sos, lambda: [b"\xff".join(_FILES.values())]),
     "small-files": (small_files, lambda: [*_FILES.values(), *_MARKS]),
-    "runners": (lambda data: list(runners.Reader().feed(data)), lambda: [_OUTPUT]),
+    "runners": (lambda data: list(runners.RunnerEventReader().feed(data)), lambda: [_OUTPUT]),
 }

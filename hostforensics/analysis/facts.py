@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from hostforensics.analysis import culprit
 from hostforensics.analysis.culprit import Blame
 from hostforensics.analysis.measures.focus_series import Subject
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.kills.tally import Family
 from hostforensics.analysis.measures.pod_usage import Request, Use
 from hostforensics.analysis.measures.pressure import Stall
@@ -18,7 +18,7 @@ from hostforensics.records.workload import DescribedPod
 # How the victim stands to the memory that ran out.
 Role = Literal["holder", "among-holders", "bystander", "unknown"]
 # Why no holder is named: too much was idle, or too much is not in the input.
-Doubt = Literal["idle", "unseen"]
+NoHolderReason = Literal["idle", "unseen"]
 
 
 @dataclasses.dataclass
@@ -40,10 +40,10 @@ class JudgedKill:
     """`kill` is as the report shows it, but without its sentences."""
 
     kill: Kill
-    case: Case
+    case: KillCase
     claim: Claim
     role: Role = "unknown"
-    doubt: Doubt | None = None
+    doubt: NoHolderReason | None = None
     # The victim is so much smaller than the holder that the holder is the story.
     is_small_victim: bool = False
     # Halving the victim would free less than a quarter of what the holder has.

@@ -34,8 +34,8 @@ _FEW_PROCESSES, _TURN_POLLS = 250, 4
 
 class _Tracked:
     __slots__ = (
-        "details", "fd", "folder", "identity", "is_moving", "next_look", "process", "quiet_from",
-        "settled_bytes", "statm", "status_fd", "turn", "usage", "young_until",
+        "details", "fd", "folder", "identity", "is_moving", "next_full_read", "process",
+        "quiet_from", "settled_bytes", "statm", "status_fd", "turn", "usage", "young_until",
     )  # fmt: skip
 
     def __init__(self, process: Process, folder: str, fd: int, statm: bytes, born: int) -> None:
@@ -49,12 +49,12 @@ class _Tracked:
         self.turn = process.pid % _TURN_POLLS
         # A process that was there from the start is not young.
         self.young_until = born and born + _YOUNG_POLLS
-        self.plan_look(born)
+        self.plan_full_read(born)
 
-    def plan_look(self, poll: int) -> None:
+    def plan_full_read(self, poll: int) -> None:
         """Set the next poll at which it is read in full: soon if it is young, or in its turn."""
         wait = 0 if poll < self.young_until else (self.process.pid - poll - 1) % SWEEP_POLLS
-        self.next_look = poll + 1 + wait
+        self.next_full_read = poll + 1 + wait
 
 
 def _read(path: str) -> bytes | None:
@@ -103,15 +103,15 @@ class Processes:
         """Add what changed to a poll. With `thorough`, look at every process in full."""
         if thorough or not self._source.is_live:
             for tracked in self._tracked.values():
-                tracked.next_look, tracked.statm = poll.n, b""
+                tracked.next_full_read, tracked.statm = poll.n, b""
         active, resting = self._split(poll.n)
-        self._look_at(active, poll)
+        self._sample(active, poll)
         # The newest pid counts in the reader's own namespace, whichever /proc it is read from.
         if newest_pid != self._newest_pid or newest_pid is None or not self._source.is_native:
             self._newest_pid = newest_pid
             self._admit(poll)
         if not resting or self._unseen.is_possible(poll, self._anon_bytes):
-            self._look_at(resting, poll)
+            self._sample(resting, poll)
             self._unseen.all_were_read(poll, self._anon_bytes)
         if poll.full:
             poll.processes = [tracked.process for tracked in self._tracked.values()]
@@ -129,11 +129,15 @@ class Processes:
                 active.append(tracked)
         return active, resting
 
-    def _look_at(self, chosen: list[_Tracked], poll: Poll) -> None:
+    def _sample(self, chosen: list[_Tracked], poll: Poll) -> None:
         number, pread = poll.n, os.pread
         gone, due = [], []
         for tracked in chosen:
-            if tracked.is_moving and tracked.next_look > number and self._resize(tracked, poll):
+            if (
+                tracked.is_moving
+                and tracked.next_full_read > number
+                and self._resize(tracked, poll)
+            ):
                 tracked.statm = b""  # It is out of date now.
                 continue
             try:
@@ -141,12 +145,12 @@ class Processes:
             except OSError:
                 gone.append(tracked.process.pid)
                 continue
-            if statm != tracked.statm or tracked.next_look <= number:
+            if statm != tracked.statm or tracked.next_full_read <= number:
                 due.append((tracked, statm != tracked.statm))
                 tracked.statm = statm
         for tracked, has_changed in due:
-            if full := tracked.next_look <= number:
-                tracked.plan_look(number)
+            if full := tracked.next_full_read <= number:
+                tracked.plan_full_read(number)
                 is_known = not has_changed and self._is_as_known(tracked)
             else:
                 is_known = self._resize(tracked, poll)

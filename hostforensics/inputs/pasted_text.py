@@ -49,7 +49,7 @@ def read(stream: byte_streams.Stream) -> Text:
     first = next(chunks, b"")
     wrong_files.check_is_no_report(first[:_SHORT_BYTES])
     meminfos: list[Snapshot] = []
-    sar = sysstat.Reader()
+    sar = sysstat.SarReader()
 
     def watching(blocks: Iterable[bytes]) -> Iterator[bytes]:
         for block in blocks:

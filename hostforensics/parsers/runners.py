@@ -97,7 +97,7 @@ def _seconds(text: object) -> float | None:
     return float(str(text)) if re.fullmatch(r"\d{1,9}(?:\.\d+)?", str(text)) else None
 
 
-class Reader:
+class RunnerEventReader:
     """Turns one stream's chunks into events, wherever the chunks are cut."""
 
     def __init__(self, patterns: Patterns | None = None) -> None:
@@ -253,7 +253,7 @@ def _text(raw: bytes) -> str:
 
 def is_in_passed_test(before: bytes, after: bytes) -> bool:
     """Say whether a runner had begun a test before a place, and passed that test right after."""
-    reader = Reader()
+    reader = RunnerEventReader()
     earlier = [each for each in reader.feed(before) if each.kind != "gpu-oom"]
     later = (each for each in reader.feed(after) if each.kind != "gpu-oom")
     if not (earlier and earlier[-1].kind == "start" and (following := next(later, None))):

@@ -43,7 +43,7 @@ _OBJECT = re.compile(
 Clock = Literal["utc", "local", "undated"]
 
 
-class Reader:
+class SarReader:
     """Takes a text in parts, and joins what its tables say of each moment."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ _FAST_SECONDS = 0.2
 _FALL_BYTES, _FALL_SHARE = 32 * MIB, 0.05
 _STALL_SHARE = 0.1
 # Two glances between polls. Each costs a twentieth of a poll at 1,000 processes, just to wake.
-_GLANCE_SHARE = 0.4
+_SAMPLE_SHARE = 0.4
 # However urgent things are, polls take no more than about this share of the time.
 _DUTY = 0.2
 
@@ -26,7 +26,7 @@ class Pace:
         self._cpu, self._earliest = TokenBucket(_DUTY), 0.0
         self.next_poll = 0.0
         # When to read MemAvailable alone, to see whether the next poll can wait.
-        self.next_glance = math.inf
+        self.next_sample = math.inf
 
     def polled(self, poll: Poll, now: float, closing_in_on_limit: bool) -> None:
         """Plan from a poll that ended at `now`."""
@@ -37,13 +37,13 @@ class Pace:
         self._cpu.spend(poll.t, now - poll.t)
         self._earliest = max(poll.t + _FAST_SECONDS, self._cpu.ready_at)
         if self._adaptive:
-            self.next_glance = self._earliest
+            self.next_sample = self._earliest
         if rising or closing_in_on_limit:
             self.hurry()
 
-    def glanced(self, now: float, available_bytes: int | None) -> None:
+    def sampled(self, now: float, available_bytes: int | None) -> None:
         """Plan from a reading between polls."""
-        self.next_glance = now + max(_FAST_SECONDS, self._interval * _GLANCE_SHARE)
+        self.next_sample = now + max(_FAST_SECONDS, self._interval * _SAMPLE_SHARE)
         before = self._last.meminfo.get("MemAvailable") if self._last else None
         fall = before - available_bytes if before and available_bytes is not None else 0
         if fall >= max(_FALL_BYTES, _FALL_SHARE * (before or 0)):

@@ -270,7 +270,7 @@ class Recorder:
             fds.append(self._follower.fd)
         if self._profiler:
             fds.append(self._profiler.fd)
-        due = pace.next_poll, pace.next_glance, self._so_far.due, options.duration or math.inf
+        due = pace.next_poll, pace.next_sample, self._so_far.due, options.duration or math.inf
         seconds = min(due) - self._now()
         ready = wait_for_any(fds, min([seconds, *(helper.seconds_left() for helper in waiting)]))
         if self._kmsg.fd in ready:
@@ -289,8 +289,8 @@ class Recorder:
             return End(0, "done")
         if now >= self._so_far.due:
             self._so_far.print(self._storage.path)
-        if pace.next_glance <= now < pace.next_poll:
-            pace.glanced(now, host_counters.available_bytes(self._source))
+        if pace.next_sample <= now < pace.next_poll:
+            pace.sampled(now, host_counters.available_bytes(self._source))
         if now >= pace.next_poll:
             self._poll()
             self._read_kernel_log()

@@ -12,7 +12,7 @@ OtherMemory = Literal["shared memory", "huge pages", "kernel memory", "processes
 _LARGEST_WHOLE_BYTES = 64 << 30
 
 
-class Held(Item):
+class HeldMemory(Item):
     """What `count` processes of one name hold, or else one kind of other memory."""
 
     bytes: Count
@@ -54,7 +54,7 @@ class MemoryWarning(Item):
     event: Event
     seconds: Count
     room: Headroom
-    largest: list[Held] = []
+    largest: list[HeldMemory] = []
     falling_bytes_per_second: Count = 0
     # Of a kill, where the kernel's log could be read.
     victim: ProcessName | None = None

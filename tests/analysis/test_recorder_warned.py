@@ -149,7 +149,7 @@ def test_how_much_a_poll_has_to_lose_to_count_as_straddling_a_kill(mib, is_lost)
     story, survivor = Story(), (9, "agent", (7600 - mib) * MIB)
     story.poll([survivor, (10, "hog", mib * MIB)], cache=0)
     story.poll([survivor], anon=7600 * MIB, cache=0, after=4)
-    assert last_poll.fuller(Measures(api.load(story.bundle())), 1, None) == 1 - is_lost
+    assert last_poll.before_free(Measures(api.load(story.bundle())), 1, None) == 1 - is_lost
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@
 
 import pytest
 
-from hostforensics.parsers.runners import Reader
+from hostforensics.parsers.runners import RunnerEventReader
 
 
 def events(text):
-    return [(each.kind, each.outcome) for each in Reader().feed(text.encode() + b"\n")]
+    return [(each.kind, each.outcome) for each in RunnerEventReader().feed(text.encode() + b"\n")]
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_a_stopped_recorder_leaves_a_gap():
 def test_polls_come_sooner_while_memory_falls():
     pace = Pace(10, adaptive=True)
     pace.polled(Poll(0, 0, meminfo={"MemAvailable": 4 * GIB}), 0.01, False)
-    pace.glanced(2, 4 * GIB)
+    pace.sampled(2, 4 * GIB)
     assert pace.next_poll == 10
-    pace.glanced(4, 3 * GIB)
+    pace.sampled(4, 3 * GIB)
     assert pace.next_poll <= 4

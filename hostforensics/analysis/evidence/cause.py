@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from hostforensics.analysis.facts import Doubt
+from hostforensics.analysis.facts import NoHolderReason
 from hostforensics.analysis.measures import buckets
 from hostforensics.analysis.measures.bounds import Figure, exceeds
 from hostforensics.analysis.measures.kills import victim_choice
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.records.oom import Dump
 from hostforensics.records.report.kills import Cause
 
@@ -30,7 +30,7 @@ class Shares(NamedTuple):
     unmapped_bytes: int
 
 
-def shares(case: Case) -> Shares:
+def shares(case: KillCase) -> Shares:
     """Return the kinds of memory at a kill."""
     moment, tally = case.moment, case.tally
     names = buckets.CGROUP_KINDS if moment.is_of_cgroup else buckets.HOST_KINDS
@@ -56,7 +56,7 @@ def shares(case: Case) -> Shares:
     return Shares(kinds, processes, blind, unmapped)
 
 
-def _blind_bytes(case: Case) -> float:
+def _blind_bytes(case: KillCase) -> float:
     moment = case.moment
     known = {name: count for name, count in moment.buckets.items() if name != "unaccounted"}
     if case.from_poll and "anon" in known:
@@ -68,13 +68,13 @@ def _blind_bytes(case: Case) -> float:
     return math.inf if whole is None else max(whole - sum(known.values()), 0)
 
 
-def _rest_is_kernel(case: Case) -> bool:
+def _rest_is_kernel(case: KillCase) -> bool:
     """Where v2's keys have no `kernel`, pipes and the like show only as what is left over."""
     stat = case.logged.dump.cgroup_stat if case.logged.dump and not case.from_poll else {}
     return {"anon", "file", "shmem"} <= stat.keys() and "kernel_other" not in case.moment.buckets
 
 
-def _unmapped_bytes(case: Case) -> int:
+def _unmapped_bytes(case: KillCase) -> int:
     table, anon = case.listed, case.moment.buckets.get("anon", 0)
     if not (table and table.complete and len(table.rows) >= _FEWEST_ROWS):
         return 0
@@ -82,13 +82,13 @@ def _unmapped_bytes(case: Case) -> int:
     return unmapped if case.logged.scope == "global" and unmapped > _UNMAPPED_SHARE * anon else 0
 
 
-def had_room(case: Case) -> bool | None:
+def had_room(case: KillCase) -> bool | None:
     """Say whether the host had memory that a request could have used, if the report shows it."""
     total, spare = case.moment.total_bytes, case.moment.spare_bytes
     return spare >= _SPARE_SHARE * total if total and spare is not None else None
 
 
-def judge(case: Case, split: Shares) -> tuple[Cause, Doubt | None]:
+def judge(case: KillCase, split: Shares) -> tuple[Cause, NoHolderReason | None]:
     """Return the cause, and what stands in the way of naming a holder."""
     kill, dump, moment = case.logged, case.logged.dump, case.moment
     if dump and dump.manual and not dump.asked_by and had_room(case) is not False:
@@ -117,7 +117,7 @@ def judge(case: Case, split: Shares) -> tuple[Cause, Doubt | None]:
     return "cgroup-limit" if moment.is_of_cgroup else _one_or_many(case, split), None
 
 
-def _is_fragmented(case: Case, dump: Dump) -> bool:
+def _is_fragmented(case: KillCase, dump: Dump) -> bool:
     """Say whether a zone that the request could use had pages to spare, and lacked a block."""
     zones = [
         zone
@@ -134,7 +134,7 @@ def _is_fragmented(case: Case, dump: Dump) -> bool:
     ) or bool(had_room(case) and not zones and case.logged.scope == "global")
 
 
-def _one_or_many(case: Case, split: Shares) -> Cause:
+def _one_or_many(case: KillCase, split: Shares) -> Cause:
     rows = case.tally.table.rows if case.tally else []
     sizes = {row.pid: row.own_bytes + row.gained_bytes for row in rows}
     if case.logged.pid and (own := case.logged.sizes.get("anon-rss")) is not None:

@@ -6,7 +6,7 @@ from hostforensics.analysis.evidence.elimination import IMPOSSIBLE_BYTES
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.program_statements import Said
+from hostforensics.analysis.measures.program_statements import ParsedMessage
 from hostforensics.parsers.printout import Printout
 from hostforensics.records.statements import Statement
 
@@ -14,18 +14,18 @@ from hostforensics.records.statements import Statement
 CAUSE_SECONDS = 900
 
 
-def look_alikes(measures: Measures) -> list[Said]:
+def look_alikes(measures: Measures) -> list[ParsedMessage]:
     """Return what a paste shows of causes other than memory."""
     said = program_statements.said(measures) if program_statements.is_paste(measures) else []
     return [each for each in said if each.printout.outcome == "not-memory"]
 
 
-def is_impossible(said: Said) -> bool:
+def is_impossible(said: ParsedMessage) -> bool:
     """Say whether a request was one that no machine could meet."""
     return said.statement.figures.get("requested_bytes", 0) >= IMPOSSIBLE_BYTES
 
 
-def is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
+def is_echo(measures: Measures, one: ParsedMessage, said: list[ParsedMessage]) -> bool:
     """Say whether a failure adds nothing to the kernel's log, or to the others that were `said`."""
     printout, others = one.printout, [each for each in said if each is not one]
     earlier = said[: said.index(one)]
@@ -52,7 +52,7 @@ def is_echo(measures: Measures, one: Said, said: list[Said]) -> bool:
     )
 
 
-def is_later(said: Said, earlier: Said) -> bool:
+def is_later(said: ParsedMessage, earlier: ParsedMessage) -> bool:
     """Say whether a failure is of a later run than another, or came long after its last."""
     one, other = said.statement, earlier.statement
     if one.file != other.file:
@@ -70,7 +70,9 @@ def _share_a_clock(one: Statement, other: Statement) -> bool:
     return len(forms) == 1
 
 
-def _is_told_in_known_words(measures: Measures, one: Said, others: list[Said]) -> bool:
+def _is_told_in_known_words(
+    measures: Measures, one: ParsedMessage, others: list[ParsedMessage]
+) -> bool:
     if any(log.kills or log.unfinished or log.events for log in measures.logs):
         return True
     # Beside a tool's figures, a sentence such as "it runs out of memory" is only the question.
@@ -89,7 +91,7 @@ def _is_told_in_known_words(measures: Measures, one: Said, others: list[Said]) -
     return bool(known or causes)
 
 
-def _has_a_cause(measures: Measures, one: Said, said: list[Said]) -> bool:
+def _has_a_cause(measures: Measures, one: ParsedMessage, said: list[ParsedMessage]) -> bool:
     for other in (*said, *look_alikes(measures)):
         if other.printout.outcome == "symptom":
             if one.printout.is_generic and not other.printout.is_generic:
@@ -105,7 +107,7 @@ def _has_a_cause(measures: Measures, one: Said, said: list[Said]) -> bool:
     return False
 
 
-def _explains(cause: Said, one: Said) -> bool:
+def _explains(cause: ParsedMessage, one: ParsedMessage) -> bool:
     if cause.printout.explains != one.printout.outcome:
         return False
     if not _may_be_one_event(cause.statement, one.statement):

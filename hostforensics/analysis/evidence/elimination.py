@@ -8,7 +8,7 @@ from hostforensics.analysis.evidence import seen_pools
 from hostforensics.analysis.evidence.stated_limits import StatedLimits
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.program_statements import Said
+from hostforensics.analysis.measures.program_statements import ParsedMessage
 from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.signs import UNKNOWN, Claim
 from hostforensics.domain.shortage import AT_LIMIT_SHARE
@@ -69,7 +69,7 @@ def claim(candidates: list[Candidate]) -> Claim:
     return Claim(found.pool.ran_out, "likely") if found and found.pool.ran_out else UNKNOWN
 
 
-def of_refusal(measures: Measures, failure: Said) -> list[Candidate]:
+def of_refusal(measures: Measures, failure: ParsedMessage) -> list[Candidate]:
     """Return what can refuse a request for memory. A container's limit kills instead."""
     stated, figures = StatedLimits(measures, failure), failure.statement.figures
     asked = figures.get("requested_bytes")
@@ -90,7 +90,7 @@ def of_refusal(measures: Measures, failure: Said) -> list[Candidate]:
     ]
 
 
-def of_thread(measures: Measures, failure: Said) -> list[Candidate]:
+def of_thread(measures: Measures, failure: ParsedMessage) -> list[Candidate]:
     """Return what can refuse a thread. Its stack takes address space, and that gives EAGAIN too."""
     stated = StatedLimits(measures, failure)
     user, tasks = _rlimit(stated, "user-tasks"), _rlimit(stated, "tasks")
@@ -109,20 +109,20 @@ def of_thread(measures: Measures, failure: Said) -> list[Candidate]:
     return [tasks, user, space]
 
 
-def of_kill(measures: Measures, failure: Said) -> list[Candidate]:
+def of_kill(measures: Measures, failure: ParsedMessage) -> list[Candidate]:
     """Return the limits behind a SIGKILL. None is ever all that is left: anybody can send one."""
     stated = StatedLimits(measures, failure)
     return [_container_for_kill(stated), _host_for_kill(stated)]
 
 
-def heap_over(measures: Measures, failure: Said, limit: int | None) -> Iterator[Candidate]:
+def heap_over(measures: Measures, failure: ParsedMessage, limit: int | None) -> Iterator[Candidate]:
     """Yield a container's limit if the heap inside it was allowed all of it."""
     heap = StatedLimits(measures, failure).pool("heap")
     if limit and heap and (heap.size or 0) >= AT_LIMIT_SHARE * limit:
         yield Candidate(Pool("cgroup", None, limit), "heap-over-size", heap.size)
 
 
-def around_heap(measures: Measures, failure: Said) -> Pool | None:
+def around_heap(measures: Measures, failure: ParsedMessage) -> Pool | None:
     """Return the container or the host that a larger heap would have to fit in."""
     stated = StatedLimits(measures, failure)
     if (container := stated.container()) and container.size:

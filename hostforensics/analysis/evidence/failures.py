@@ -12,10 +12,10 @@ from hostforensics.analysis.evidence import (
     judgement,
     logged_warnings,
 )
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures import job_output, program_statements
 from hostforensics.analysis.measures.core import Measures, cached
-from hostforensics.analysis.measures.program_statements import Said
+from hostforensics.analysis.measures.program_statements import ParsedMessage
 from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.signs import UNKNOWN, Claim, Event, Sign
 from hostforensics.records.base import LARGEST_COUNT
@@ -32,7 +32,7 @@ _UNSIZED = ("host", "commit")
 
 
 @cached
-def judged(measures: Measures) -> list[Judged]:
+def judged(measures: Measures) -> list[ClassifiedFailure]:
     """Return the failures in order, without those that only echo a kill or another failure."""
     said = [
         each
@@ -64,17 +64,17 @@ def judged(measures: Measures) -> list[Judged]:
     return found
 
 
-def kills(failure: Judged) -> bool:
+def kills(failure: ClassifiedFailure) -> bool:
     """Say whether a failure is of a kind that ends a process from outside."""
     return failure.printout.outcome in ("oom-killed", "cgroup", "host", "killed")
 
 
-def by_kind(measures: Measures, *outcomes: str) -> Iterator[tuple[Judged, int]]:
+def by_kind(measures: Measures, *outcomes: str) -> Iterator[tuple[ClassifiedFailure, int]]:
     """Yield the most telling failure of each kind with one of these outcomes, and their number.
 
     A job's message is told by other rules if the job outlived it, or a recorded limit explains it.
     """
-    kinds: dict[str, list[Judged]] = {}
+    kinds: dict[str, list[ClassifiedFailure]] = {}
     for each in judged(measures):
         is_outlived = judgement.bearing(measures, each.printout) in ("survived", "went-on")
         # A GPU's figures are worth a note even then.
@@ -87,7 +87,7 @@ def by_kind(measures: Measures, *outcomes: str) -> Iterator[tuple[Judged, int]]:
         yield max(same, key=_telling), len(same)
 
 
-def _telling(failure: Judged) -> tuple[object, ...]:
+def _telling(failure: ClassifiedFailure) -> tuple[object, ...]:
     """The rank that a launcher names as the first, or else the earliest rank, tells for a job."""
     statement, figures = failure.statement, failure.statement.figures
     time = statement.span[0] if statement.span and "rank" in figures else 0
@@ -96,7 +96,7 @@ def _telling(failure: Judged) -> tuple[object, ...]:
     return "first_rank" in figures, -time, tried, not statement.is_bare, len(figures)
 
 
-def _placed(measures: Measures, failure: Judged) -> Statement:
+def _placed(measures: Measures, failure: ClassifiedFailure) -> Statement:
     """Return a failure with the rank and the node that torchrun's summary gives for it."""
     statement = failure.statement
     first = program_statements.setting(measures, "torchrun-first-failure")
@@ -108,7 +108,7 @@ def _placed(measures: Measures, failure: Judged) -> Statement:
     return replace(statement, figures=statement.figures | {"first_rank": rank}, node=first.node)
 
 
-def stands(measures: Measures, failure: Judged) -> bool:
+def stands(measures: Measures, failure: ClassifiedFailure) -> bool:
     """Say whether a failure can be what ended the job. One that succeeded did not die of it."""
     end = measures.recording.last(JobEnd)
     has_succeeded = end and end.exit_status == 0
@@ -118,17 +118,17 @@ def stands(measures: Measures, failure: Judged) -> bool:
     )
 
 
-def _was_got_past(measures: Measures, failure: Judged) -> bool:
+def _was_got_past(measures: Measures, failure: ClassifiedFailure) -> bool:
     """Say whether a pasted job went on, or was changed, and then failed in another way."""
     return program_statements.is_paste(measures) and any(
-        echoes.is_later(Said(*each[:2]), Said(*failure[:2]))
+        echoes.is_later(ParsedMessage(*each[:2]), ParsedMessage(*failure[:2]))
         and each.printout.is_known
         and each.printout.outcome not in (failure.printout.outcome, "symptom")
         for each in judged(measures)
     )
 
 
-def sign(measures: Measures, failure: Judged) -> tuple[Severity, Sign]:
+def sign(measures: Measures, failure: ClassifiedFailure) -> tuple[Severity, Sign]:
     """Return a failure's severity and its sign. A size counts only where a setting is known."""
     if not stands(measures, failure) or _was_got_past(measures, failure):
         return "info", Sign(Event.HAD_ROOM, None)
@@ -142,7 +142,7 @@ def sign(measures: Measures, failure: Judged) -> tuple[Severity, Sign]:
     return "warning", found
 
 
-def _pool(measures: Measures, failure: Judged) -> Pool:
+def _pool(measures: Measures, failure: ClassifiedFailure) -> Pool:
     statement, printout, claim, *_ = failure
     figures, name = statement.figures, statement.name or statement.workload or statement.unit
     is_of_host = claim.ran_out == "host"

@@ -10,7 +10,7 @@ from hostforensics.analysis.measures.bounds import Figure, exceeds
 from hostforensics.analysis.measures.cgroup_usage import innermost
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.kills.tally import Family, Tally
 from hostforensics.parsers.cgroup_path import is_within, owner
 from hostforensics.records.oom import UNNAMED
@@ -38,7 +38,7 @@ def at_poll(measures: Measures, poll: int, limited: str | None) -> Holder | None
     return find(measures, case, causes.judge(case, split)[0], split)
 
 
-def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder | None:
+def find(measures: Measures, case: KillCase, cause: Cause, split: Shares) -> Holder | None:
     """Return the family of processes, or the kind of memory, that outweighs all the others."""
     tally, blind = case.tally, Figure(0, split.blind_bytes, split.blind_bytes)
     families = [(held(case, each), each) for each in (tally.families if tally else [])]
@@ -80,7 +80,7 @@ def find(measures: Measures, case: Case, cause: Cause, split: Shares) -> Holder 
     return certainty and _of_processes(measures, case, tally, family, certainty)
 
 
-def in_no_row(measures: Measures, case: Case) -> list[Holder]:
+def in_no_row(measures: Measures, case: KillCase) -> list[Holder]:
     """Return the cache that may not be reclaimed, and the cgroups whose processes are hidden."""
     pinned = [
         Holder(kind, name, path, count, "likely", None, pid, workload=measures.workloads.of(path))
@@ -89,7 +89,7 @@ def in_no_row(measures: Measures, case: Case) -> list[Holder]:
     return pinned + _unseen_cgroups(measures, case)
 
 
-def _unseen_cgroups(measures: Measures, case: Case) -> list[Holder]:
+def _unseen_cgroups(measures: Measures, case: KillCase) -> list[Holder]:
     """Return the cgroups that hold memory, and of whose processes none is in view."""
     if measures.sees_host or not case.from_poll or case.poll is None or not case.tally:
         return []
@@ -103,7 +103,7 @@ def _unseen_cgroups(measures: Measures, case: Case) -> list[Holder]:
     ]
 
 
-def unlisted_bytes(measures: Measures, case: Case, split: Shares) -> float:
+def unlisted_bytes(measures: Measures, case: KillCase, split: Shares) -> float:
     """Return what the processes that no row shows may have held, in RAM and in a full swap."""
     tally, moment = case.tally, case.moment
     if tally and tally.table.complete:
@@ -117,7 +117,7 @@ def unlisted_bytes(measures: Measures, case: Case, split: Shares) -> float:
     return max((tally.unlisted_bytes if tally else split.processes.best) - placed, 0) + swapped
 
 
-def held(case: Case, family: Family) -> Figure:
+def held(case: KillCase, family: Family) -> Figure:
     """Return a family's size. Swap counts toward a holder only when it had run out too."""
     size, is_full = family.ram, case.moment.swap_is_full
     if case.from_poll:
@@ -132,7 +132,7 @@ def held(case: Case, family: Family) -> Figure:
 
 
 def _of_processes(
-    measures: Measures, case: Case, tally: Tally, top: Family, certainty: Certainty
+    measures: Measures, case: KillCase, tally: Tally, top: Family, certainty: Certainty
 ) -> Holder:
     by_cgroup = collections.defaultdict(list)
     for family in tally.families:
@@ -151,7 +151,7 @@ def _of_processes(
     return of_family(measures, case, top, certainty)
 
 
-def of_family(measures: Measures, case: Case, top: Family, certainty: Certainty) -> Holder:
+def of_family(measures: Measures, case: KillCase, top: Family, certainty: Certainty) -> Holder:
     """Return the processes of one name as a holder, or the one that is nearly all of them."""
     holder = Holder("processes", top.name, top.cgroup, int(top.ram.best), certainty)
     holder.count = sum(bool(row.rss_bytes or row.swap_bytes) for row in top.rows) or len(top.rows)
@@ -168,7 +168,7 @@ def of_family(measures: Measures, case: Case, top: Family, certainty: Certainty)
     return _placed(measures, case, holder)
 
 
-def _placed(measures: Measures, case: Case, holder: Holder) -> Holder:
+def _placed(measures: Measures, case: KillCase, holder: Holder) -> Holder:
     if holder.cgroup is None and case.logged.cgroup == case.logged.limited_cgroup:
         holder.cgroup = case.logged.limited_cgroup
     if holder.cgroup is None and holder.pid and holder.pid == case.logged.pid:
@@ -184,14 +184,14 @@ def _placed(measures: Measures, case: Case, holder: Holder) -> Holder:
     return holder
 
 
-def memory_before(measures: Measures, case: Case) -> Memory | None:
+def memory_before(measures: Measures, case: KillCase) -> Memory | None:
     """Return the host at the poll before a kill."""
     has_poll = case.poll is not None and not measures.ledger.total.empty
     return ledger_at_poll.at(measures, case.poll or 0) if has_poll else None
 
 
 def of_kind(
-    measures: Measures, case: Case, kind: Cause, figure: Figure, certainty: Certainty
+    measures: Measures, case: KillCase, kind: Cause, figure: Figure, certainty: Certainty
 ) -> Holder:
     """Say which part of a kind of memory it was, where one part is most of it."""
     dump, memory = case.logged.dump, memory_before(measures, case)
@@ -235,7 +235,7 @@ def of_kind(
     return holder
 
 
-def largest_shmem(measures: Measures, case: Case, holder: Holder) -> ShmemHolder | None:
+def largest_shmem(measures: Measures, case: KillCase, holder: Holder) -> ShmemHolder | None:
     """Return the greater part of the shared memory. At a pod's limit, only its own can be that."""
     memory, pod = memory_before(measures, case), measures.workloads.of(case.logged.limited_cgroup)
     if pod and pod.pod:

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from hostforensics.analysis.evidence import failures, job_messages, limits_met
-from hostforensics.analysis.evidence.judgement import Judged
-from hostforensics.analysis.evidence.limits_met import Met
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
+from hostforensics.analysis.evidence.limits_met import LimitHit
 from hostforensics.analysis.measures import job_output, pod_endings
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.signs import UNKNOWN
@@ -14,8 +14,8 @@ from hostforensics.records.report.limits import Failure
 class JobLimit(NamedTuple):
     """`failure` is the job's own message about it, if there was one."""
 
-    met: Met
-    failure: Judged | None = None
+    met: LimitHit
+    failure: ClassifiedFailure | None = None
 
 
 @cached
@@ -37,7 +37,9 @@ def of(measures: Measures) -> JobLimit | None:
     if prints := job_output.prints_of(measures, "disk-full"):
         full = limits_met.reached(limits_met.around(measures, prints[-1].t), ["tmpfs"])
         if full and limits_met.failed_by_itself(measures):
-            return JobLimit(Met(full, "measured" if met and met.approach == full else "likely"))
+            return JobLimit(
+                LimitHit(full, "measured" if met and met.approach == full else "likely")
+            )
     return JobLimit(met) if met else None
 
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from hostforensics.analysis.evidence import limits_met
-from hostforensics.analysis.evidence.limits_met import Met
+from hostforensics.analysis.evidence.limits_met import LimitHit
 from hostforensics.analysis.measures import job_ending, job_output, per_test, refusing_limits
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.refusing_limits import Approach
@@ -46,16 +46,16 @@ def bearing(measures: Measures, printout: Printout) -> Bearing:
     return max((_bearing(measures, printout, each) for each in prints), key=_BEARINGS.index)
 
 
-def limit_met(measures: Measures, statement: Statement, printout: Printout) -> Met | None:
+def limit_met(measures: Measures, statement: Statement, printout: Printout) -> LimitHit | None:
     """Return the recorded limit that a message tells of, even if it names another or none."""
     approaches = limits_met.around(measures, job_output.prints_of(measures, printout.kind)[-1].t)
     if printout.kind == "node-heap":
         # V8 says that its heap is full when the kernel will not let the heap grow, too.
         found = limits_met.reached(approaches, _MEMORY)
-        return Met(found, "likely") if found else None
+        return LimitHit(found, "likely") if found else None
     limits = _CANDIDATES.get(printout.outcome, ())
     if found := limits_met.reached(approaches, limits):
-        return Met(found, "measured")
+        return LimitHit(found, "measured")
     if printout.outcome == "threads" and any(map(_has_few_tasks_left, approaches)):
         return None
     # A single large request, or a large reservation, is refused while the use is still low.
@@ -67,13 +67,13 @@ def limit_met(measures: Measures, statement: Statement, printout: Printout) -> M
     requested = statement.figures.get("requested_bytes", 0)
     found = min(candidates, key=_left, default=None)
     if found and requested > _left(found):
-        return Met(found, "measured")
+        return LimitHit(found, "measured")
     # Mappings are slow to count, so the last look can fall well short of their limit.
     for each in approaches:
         is_nearest = each.share >= max(limits_met.NEAR_SHARE, found.share if found else 0)
         if each.use.limit == "mappings" and "mappings" in limits and is_nearest:
             found = each
-    return Met(found, "likely") if found else None
+    return LimitHit(found, "likely") if found else None
 
 
 def ram_and_swap(measures: Measures) -> int:

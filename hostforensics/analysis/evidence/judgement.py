@@ -14,7 +14,7 @@ from hostforensics.analysis.evidence.elimination import Candidate
 from hostforensics.analysis.evidence.stated_limits import StatedLimits
 from hostforensics.analysis.measures import job_output
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.program_statements import Said
+from hostforensics.analysis.measures.program_statements import ParsedMessage
 from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.signs import UNKNOWN, Claim
 from hostforensics.domain import shortage
@@ -32,7 +32,7 @@ Clue = Literal[
 AMPLE_SHM_BYTES = 8 << 30
 
 
-class Judged(NamedTuple):
+class ClassifiedFailure(NamedTuple):
     """A failure, with the limit that it met. `limit_bytes` may come from elsewhere in the text."""
 
     statement: Statement
@@ -65,26 +65,28 @@ def bearing(measures: Measures, printout: Printout) -> job_messages.Bearing:
     return job_messages.bearing(measures, printout) if is_of_job else "fatal"
 
 
-def of_printed(measures: Measures, said: Said) -> Judged:
+def of_printed(measures: Measures, said: ParsedMessage) -> ClassifiedFailure:
     """For the recorded job's message, the recording gives the clues that a paste's text would."""
     statement, printout = said
     figures = job_output.recorded_figures(measures, printout) | statement.figures
-    as_printed, said = said, Said(replace(statement, figures=figures), printout)
+    as_printed, said = said, ParsedMessage(replace(statement, figures=figures), printout)
     is_refusal = printout.outcome == "refused"
     if echoes.is_impossible(said):
         found = of_text(measures, as_printed, said.statement)
     elif is_refusal and job_messages.is_larger_than_host(measures, *said):
         host = Pool("host", None, job_messages.ram_and_swap(measures))
-        found = Judged(*said, Claim("host", "likely"), candidates=[Candidate(host, "over-size")])
+        found = ClassifiedFailure(
+            *said, Claim("host", "likely"), candidates=[Candidate(host, "over-size")]
+        )
     elif met := job_messages.limit_met(measures, *said):
         limit = None if met.claim.ran_out in ("tasks", "mappings") else met.approach.use.allowed
         # A figure such as a heap's size is not that of the limit which refused.
         figures = {key: figures[key] for key in figures.keys() - {"limit_bytes"}}
-        found = Judged(
+        found = ClassifiedFailure(
             replace(statement, figures=figures), printout, met.claim, "recorded-limit", limit
         )
     elif is_refusal:
-        found = Judged(*said, UNKNOWN, "no-recorded-limit")
+        found = ClassifiedFailure(*said, UNKNOWN, "no-recorded-limit")
     else:
         found = of_text(measures, as_printed, said.statement)
     if found.claim.certainty and bearing(measures, printout) != "fatal":
@@ -92,25 +94,25 @@ def of_printed(measures: Measures, said: Said) -> Judged:
     return found
 
 
-def of_text(measures: Measures, said: Said, statement: Statement) -> Judged:
+def of_text(measures: Measures, said: ParsedMessage, statement: Statement) -> ClassifiedFailure:
     """`statement` is that of `said`, with any figures that a recording adds."""
     printout, outcome = said.printout, said.printout.outcome
 
-    def by(candidates: list[Candidate], claim: Claim | None = None) -> Judged:
+    def by(candidates: list[Candidate], claim: Claim | None = None) -> ClassifiedFailure:
         shown = elimination.shown(candidates)
         limit = shown.pool.size if shown and shown.reason == "limited" else None
         limit = None if shown and shown.pool.is_counted else limit
-        return Judged(
+        return ClassifiedFailure(
             statement, printout, claim or elimination.claim(candidates), None, limit, candidates
         )
 
     if echoes.is_impossible(said):
-        return Judged(statement, printout, Claim("nothing", "likely"), "impossible")
+        return ClassifiedFailure(statement, printout, Claim("nothing", "likely"), "impossible")
     if outcome == "symptom":
         return by([])
     if outcome == "killed" or printout.kind == "undeclared-kill":
         if warned := logged_warnings.ran_out(measures):
-            return Judged(statement, printout, Claim(warned.ran_out, "likely"), "warned")
+            return ClassifiedFailure(statement, printout, Claim(warned.ran_out, "likely"), "warned")
         candidates = elimination.of_kill(measures, said)
         return by(candidates, None if elimination.shown(candidates) else UNKNOWN)
     if outcome == "undeclared":
@@ -135,7 +137,7 @@ def of_text(measures: Measures, said: Said, statement: Statement) -> Judged:
         if len(limits) == 1 and (limit := limits.pop()):
             statement = replace(statement, figures={"limit_bytes": limit})
         heaps = elimination.heap_over(measures, said, statement.figures.get("limit_bytes"))
-        return Judged(statement, printout, *_oom_kill(statement), candidates=list(heaps))
+        return ClassifiedFailure(statement, printout, *_oom_kill(statement), candidates=list(heaps))
     is_likely = printout.is_likely or statement.is_bare
     claim = Claim(cast(RanOut, outcome), "likely" if is_likely else "measured")
     if outcome == "heap" and (outer := elimination.around_heap(measures, said)):

@@ -10,7 +10,7 @@ from hostforensics.analysis.evidence import pod_facts
 from hostforensics.analysis.facts import JudgedKill, Role
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import earlier_limit, gather, victim_choice
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.signs import UNKNOWN, Claim
 from hostforensics.domain import process_kinds
 from hostforensics.inputs.recording import logged_time, time_of
@@ -44,7 +44,7 @@ def judged(measures: Measures) -> list[JudgedKill]:
     return found
 
 
-def _follows(case: Case, reported: Case) -> bool:
+def _follows(case: KillCase, reported: KillCase) -> bool:
     apart = case.logged.stamp.seconds_after(reported.logged.stamp)
     fits = case.logged.sizes.get("anon-rss", 0) <= (reported.moment.total_bytes or math.inf)
     return (
@@ -52,7 +52,7 @@ def _follows(case: Case, reported: Case) -> bool:
     )
 
 
-def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> JudgedKill:
+def judge(measures: Measures, case: KillCase, report: JudgedKill | None = None) -> JudgedKill:
     """Judge one kill. `report` is the kill just before, if only that one has a report."""
     split = causes.shares(case)
     cause, doubt = causes.judge(case, split)
@@ -93,7 +93,7 @@ def judge(measures: Measures, case: Case, report: JudgedKill | None = None) -> J
     return found
 
 
-def _free_swap(measures: Measures, case: Case) -> int:
+def _free_swap(measures: Measures, case: KillCase) -> int:
     """Return the swap that the host had left when the kernel killed all the same."""
     if case.logged.killer != "kernel":
         return 0
@@ -114,7 +114,7 @@ def _add_names(measures: Measures, kill: Kill) -> None:
         each.workload = measures.workloads.of(each.cgroup)
 
 
-def _claim(measures: Measures, case: Case, cause: Cause) -> Claim:
+def _claim(measures: Measures, case: KillCase, cause: Cause) -> Claim:
     kill, dump, room = case.logged, case.logged.dump, causes.had_room(case)
     if cause in ("manual", "fragmentation"):
         zones = victim_choice.zones(case)
@@ -184,7 +184,7 @@ def _judge_limit(measures: Measures, found: JudgedKill) -> None:
     found.held_bytes = used * found.was_lowered
 
 
-def _kill(case: Case, cause: Cause, holder: Holder | None) -> Kill:
+def _kill(case: KillCase, cause: Cause, holder: Holder | None) -> Kill:
     logged, dump, process = case.logged, case.logged.dump, case.process
     row = next((row for row in dump.rows if row.pid == logged.pid), None) if dump else None
 

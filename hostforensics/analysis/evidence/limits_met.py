@@ -53,7 +53,7 @@ _SIGNALS: dict[LimitKind, tuple[int, ...]] = {
 _POOLS: dict[LimitKind, Limit] = {**RAN_OUT, "data": "data", "user-tasks": "user-tasks"}
 
 
-class Met(NamedTuple):
+class LimitHit(NamedTuple):
     """A limit that refused the job. `signal` is the one that this explains, if any."""
 
     approach: Approach
@@ -115,7 +115,7 @@ def failed_by_itself(measures: Measures) -> JobEnd | None:
 
 
 @cached
-def at_failure(measures: Measures) -> Met | None:
+def at_failure(measures: Measures) -> LimitHit | None:
     """Return the limit that the command failed at, whatever it printed."""
     if (end := failed_by_itself(measures)) is None:
         return None
@@ -123,7 +123,9 @@ def at_failure(measures: Measures) -> Met | None:
     if found := reached(approaches):
         is_its_signal = number in _SIGNALS.get(found.use.limit, ())
         is_proven = is_its_signal and found.use.limit == "tmpfs"
-        return Met(found, "measured" if is_proven else "likely", number if is_its_signal else None)
+        return LimitHit(
+            found, "measured" if is_proven else "likely", number if is_its_signal else None
+        )
     reserves = job_output.ran_runtime(measures)
     for each in sorted(approaches, key=lambda each: -each.share):
         if number in _SIGNALS.get(each.use.limit, ()):
@@ -133,5 +135,5 @@ def at_failure(measures: Measures) -> Met | None:
             elif each.use.limit == "address-space" and reserves:
                 is_suspect |= each.use.allowed < RESERVED_AT_START_BYTES
             if is_suspect:
-                return Met(each, "likely", number)
+                return LimitHit(each, "likely", number)
     return None

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.signs import UNKNOWN, Claim
 from hostforensics.domain import shortage
-from hostforensics.records.memory_warnings import Headroom, Held, MemoryWarning
+from hostforensics.records.memory_warnings import Headroom, HeldMemory, MemoryWarning
 from hostforensics.records.report.limits import Failure
 
 # A threshold can be set so high that it stops a job on a host with this share of its RAM left.
@@ -18,12 +18,12 @@ _NO_SHORTAGE_SHARE = 0.5
 _OUT_OF_ORDER_SECONDS = 2
 
 
-class Warned(NamedTuple):
+class LoggedShortage(NamedTuple):
     """`line` tells it best. Without a `claim` the shortage passed. A `holder` stands out."""
 
     line: MemoryWarning
     claim: Claim | None
-    holder: Held | None
+    holder: HeldMemory | None
 
 
 def claim_of_stop(room: Headroom) -> Claim:
@@ -34,7 +34,7 @@ def claim_of_stop(room: Headroom) -> Claim:
 
 
 @cached
-def of(measures: Measures) -> Warned | None:
+def of(measures: Measures) -> LoggedShortage | None:
     """Return the worst that any recorder in the log told, and of equals the last."""
     runs: list[list[MemoryWarning]] = []
     for line in program_statements.shown(measures, MemoryWarning):
@@ -46,12 +46,12 @@ def of(measures: Measures) -> Warned | None:
     return max(told, key=_gravity, default=None)
 
 
-def _gravity(warned: Warned) -> tuple[bool, bool, bool]:
+def _gravity(warned: LoggedShortage) -> tuple[bool, bool, bool]:
     is_short = warned.claim is not None and warned.claim.ran_out != "nothing"
     return is_short and _is_death(warned.line), is_short, warned.claim is not None
 
 
-def _of_run(lines: list[MemoryWarning]) -> Warned | None:
+def _of_run(lines: list[MemoryWarning]) -> LoggedShortage | None:
     """Return the last shortage that stands, or else the last word on one that did not."""
     unresolved: list[MemoryWarning] = []
     for line in lines:
@@ -72,12 +72,12 @@ def _of_run(lines: list[MemoryWarning]) -> Warned | None:
         line = max(reversed(unresolved), key=lambda each: (_is_death(each), _is_tight(each)))
         same = (each for each in reversed(unresolved) if each.room.cgroup == line.room.cgroup)
         if not line.largest and (whole := next((each for each in same if each.largest), None)):
-            return Warned(line, _claim(line), _holder(whole))
-        return Warned(line, _claim(line), _holder(line))
+            return LoggedShortage(line, _claim(line), _holder(whole))
+        return LoggedShortage(line, _claim(line), _holder(line))
     if lines and lines[-1].event == "told-to-stop":
-        return Warned(lines[-1], Claim("nothing", "likely"), None)
+        return LoggedShortage(lines[-1], Claim("nothing", "likely"), None)
     passed = next((each for each in reversed(lines) if each.largest), None)
-    return Warned(passed, None, _holder(passed)) if passed else None
+    return LoggedShortage(passed, None, _holder(passed)) if passed else None
 
 
 def ran_out(measures: Measures) -> Claim | None:
@@ -125,7 +125,7 @@ def _claim(line: MemoryWarning) -> Claim:
     return Claim("host" if line.room.cgroup is None else "cgroup", "likely")
 
 
-def _holder(line: MemoryWarning) -> Held | None:
+def _holder(line: MemoryWarning) -> HeldMemory | None:
     """What was left at the look before a kill then went to somebody, who may have overtaken."""
     if line.killed_at and (line.killed_at == "host") != (line.room.cgroup is None):
         return None  # The figures are those of another limit.
@@ -136,9 +136,9 @@ def _holder(line: MemoryWarning) -> Held | None:
         before = known.bytes if known else held[-1].bytes * (len(held) > 2) if held else 0
         if line.victim_bytes > before:
             held = [each for each in held if each is not known]
-            held.append(replace(known or Held(0, line.victim), bytes=line.victim_bytes))
+            held.append(replace(known or HeldMemory(0, line.victim), bytes=line.victim_bytes))
             unseen = max(unseen - (line.victim_bytes - before), 0)
-    top, *others = sorted(held, key=lambda each: -each.bytes) or [Held(0)]
+    top, *others = sorted(held, key=lambda each: -each.bytes) or [HeldMemory(0)]
     rival = max((each.bytes for each in others), default=0) + unseen
     is_large = top.bytes >= max(HOLDER_SHARE * line.room.limit_bytes, 1)
     return top if is_large and top.bytes >= rival else None

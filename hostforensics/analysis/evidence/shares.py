@@ -18,7 +18,7 @@ from hostforensics.analysis.measures import (
 )
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.kills.tally import Family, Row
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.analysis.measures.leaks import Leak
@@ -47,7 +47,7 @@ _STILL_SHARED = 0.1
 UNTOUCHED_SHARE = 0.15
 
 
-def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Share], float]:
+def of(measures: Measures, case: KillCase, holder: Holder | None) -> tuple[list[Share], float]:
     """Return the largest shares, and what may be out of view. `holder` is the largest, if known."""
     split, tally = causes.shares(case), case.tally
     whole = case.moment.total_bytes or 0
@@ -78,7 +78,7 @@ def of(measures: Measures, case: Case, holder: Holder | None) -> tuple[list[Shar
     return [each for each in found if each.bytes], unseen
 
 
-def _add_sampled_leak(measures: Measures, case: Case, shares: list[Share]) -> None:
+def _add_sampled_leak(measures: Measures, case: KillCase, shares: list[Share]) -> None:
     """sysstat has no processes, but a lasting climb is the largest one's if no other fits it."""
     sampled = sar_history.before(measures, case.logged.stamp) if case.poll is None else None
     rise = sampled.rise if sampled else None
@@ -93,7 +93,7 @@ def _add_sampled_leak(measures: Measures, case: Case, shares: list[Share]) -> No
         top.steady_bytes = max(top.bytes - gained, 0)
 
 
-def _baseline(measures: Measures, case: Case) -> int | None:
+def _baseline(measures: Measures, case: KillCase) -> int | None:
     """Return the poll from which growth counts, if an earlier one saw the same memory."""
     if not (case.poll and measures.recording.timed):
         return None
@@ -101,12 +101,12 @@ def _baseline(measures: Measures, case: Case) -> int | None:
     return measures.recording.poll_at(min(t - RECENT_SECONDS, t / 2))
 
 
-def _limited(measures: Measures, case: Case) -> str | None:
+def _limited(measures: Measures, case: KillCase) -> str | None:
     limited = case.logged.limited_cgroup
     return limited if limited in measures.cgroups.paths else None
 
 
-def _of_kind(measures: Measures, case: Case, holder: Holder) -> Share:
+def _of_kind(measures: Measures, case: KillCase, holder: Holder) -> Share:
     share = Share(holder, _steady_kind(measures, case, holder))
     if holder.kind == "unaccounted":
         share.searched = holders.memory_before(measures, case)
@@ -123,7 +123,7 @@ def _of_kind(measures: Measures, case: Case, holder: Holder) -> Share:
     return share
 
 
-def _steady_kind(measures: Measures, case: Case, holder: Holder) -> int | None:
+def _steady_kind(measures: Measures, case: KillCase, holder: Holder) -> int | None:
     if (poll := _baseline(measures, case)) is None:
         return None
     then = gather.at_poll(measures, poll, _limited(measures, case))
@@ -135,7 +135,7 @@ def _steady_kind(measures: Measures, case: Case, holder: Holder) -> int | None:
     return int(figure.best) if figure else max(sizes, default=0)
 
 
-def _of_families(measures: Measures, case: Case, families: list[Family]) -> list[Share]:
+def _of_families(measures: Measures, case: KillCase, families: list[Family]) -> list[Share]:
     poll, limited = _baseline(measures, case), _limited(measures, case)
     known = collections.defaultdict(list)
     for process in measures.processes.by_id.values() if case.poll is not None else ():
@@ -182,7 +182,7 @@ def _is_same_place(measures: Measures, one: str | None, other: str | None) -> bo
     return one == other or None in (one, other) or not measures.sees_host
 
 
-def _filled_swap(case: Case, share: Share, family: Family) -> bool:
+def _filled_swap(case: KillCase, share: Share, family: Family) -> bool:
     """Say whether most of a grower went to swap. An idle process goes there too, and is no leak."""
     swapped = family.swap_bytes + sum(row.gained_bytes for row in family.rows if row.swap_bytes)
     has_grown = share.grew_bytes > (share.steady_bytes or 0)
@@ -193,14 +193,14 @@ def _filled_swap(case: Case, share: Share, family: Family) -> bool:
     return bool(case.moment.swap_is_full and has_grown and swapped > family.ram.best)
 
 
-def _was_killed(measures: Measures, case: Case, family: Family) -> bool:
+def _was_killed(measures: Measures, case: KillCase, family: Family) -> bool:
     earlier = (
         e for e in gather.cases(measures) if e.poll is not None and e.poll < (case.poll or 0)
     )
     return any(each.logged.name == family.name for each in earlier)
 
 
-def _steady(measures: Measures, case: Case, poll: int, family: Family) -> int:
+def _steady(measures: Measures, case: KillCase, poll: int, family: Family) -> int:
     """Return what a family held at the baseline, counted as its rows now are."""
     then = gather.at_poll(measures, poll, _limited(measures, case)).tally
     same = [
@@ -214,7 +214,7 @@ def _steady(measures: Measures, case: Case, poll: int, family: Family) -> int:
     return int(count)
 
 
-def _unequal(measures: Measures, case: Case, share: Share, family: Family) -> list[Share]:
+def _unequal(measures: Measures, case: KillCase, share: Share, family: Family) -> list[Share]:
     """Return namesakes one by one if one of them stands out, and otherwise nothing."""
     rows = sorted(family.rows, key=lambda row: -_size(row))
     if (share.holder.count or 0) < 2 or (share.leak and not share.leak.pid):
@@ -243,7 +243,7 @@ def _size(row: Row) -> int:
 
 
 def _with_need(
-    measures: Measures, case: Case, share: Share, family: Family, known: list[Known]
+    measures: Measures, case: KillCase, share: Share, family: Family, known: list[Known]
 ) -> Share:
     share.is_estimated = family.summed_bytes > _ESTIMATED_FACTOR * family.ram.best
     share.workers = workers.of(measures, case, family, known) if share.holder.count else None
@@ -262,7 +262,7 @@ def _copies(family: Family, share: Share) -> Unmet | None:
     return Unmet("copies", shared) if is_fork or shared >= _STILL_SHARED * sizes[0] else None
 
 
-def _asked(measures: Measures, case: Case, family: Family) -> Unmet | None:
+def _asked(measures: Measures, case: KillCase, family: Family) -> Unmet | None:
     """Only the watch on a job sees its requests. A runtime's heap is no request, but a cap."""
     if any(each.name == family.name for each in process_parts.heaps(measures)):
         return None

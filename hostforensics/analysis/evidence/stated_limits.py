@@ -3,7 +3,7 @@
 from hostforensics.analysis.evidence import seen_pools
 from hostforensics.analysis.measures import program_statements
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.program_statements import Said
+from hostforensics.analysis.measures.program_statements import ParsedMessage
 from hostforensics.analysis.pools import Pool
 from hostforensics.parsers.printout import Stated
 from hostforensics.records.statements import CgroupMemory, HostMemory, Statement
@@ -17,7 +17,7 @@ _CRASH_REPORT = "hs_err"
 class StatedLimits:
     """The settings of a text that apply to one failure."""
 
-    def __init__(self, measures: Measures, failure: Said) -> None:
+    def __init__(self, measures: Measures, failure: ParsedMessage) -> None:
         self._measures, self._failure = measures, failure
         every = program_statements.said(measures)
         place = next(n for n, each in enumerate(every) if each.statement is failure.statement)
@@ -30,7 +30,7 @@ class StatedLimits:
             key=lambda each: each.statement.file != failure.statement.file,
         )
 
-    def _applies(self, setting: Said, is_above: bool) -> bool:
+    def _applies(self, setting: ParsedMessage, is_above: bool) -> bool:
         own, (failed, printout) = setting.statement, self._failure
         is_same_file = own.file == failed.file
         if setting.printout.reporter == _CRASH_REPORT:
@@ -43,7 +43,7 @@ class StatedLimits:
         is_of_file = "is_of_file" in own.figures or setting.printout.states in ("cgroup", "heap")
         return setting.printout.states is not None and (is_same_file or not is_of_file)
 
-    def of(self, states: Stated) -> list[Said]:
+    def of(self, states: Stated) -> list[ParsedMessage]:
         """Return the settings that give figures of one thing, the nearest first."""
         return [each for each in self._settings if each.printout.states == states]
 

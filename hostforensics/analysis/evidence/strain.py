@@ -110,7 +110,7 @@ def _at(measures: Measures, full: AtLimit, host: HostStall | None) -> Iterator[S
     elif not kind and is_held and swapped:
         kind, certainty = "swapping", "measured"
     if kind:
-        poll = last_poll.fuller(measures, full.fullest_poll, full.path)
+        poll = last_poll.before_free(measures, full.fullest_poll, full.path)
         pool = dataclasses.replace(
             ram_pools.at_poll(measures, poll, full.path),
             kind="high" if full.is_high else "cgroup",
@@ -150,7 +150,7 @@ def _on_host(measures: Measures, host: HostStall, has_other_cause: bool) -> Stra
     certainty = "likely" if host.reclaimed_bytes is None or not is_short else _certainty(stall)
     claim = Claim("host", certainty)
     available = host.least_available_bytes
-    poll = last_poll.fuller(measures, host.tightest_poll, None)
+    poll = last_poll.before_free(measures, host.tightest_poll, None)
     return Strain(
         kind, claim, ram_pools.at_poll(measures, poll, None), stall, True, 0, available, poll
     )
@@ -220,7 +220,7 @@ def at_job_end(measures: Measures, by_stranger: bool) -> Strain | None:
     homes = {each.cgroup for each in measures.processes.of_job if each.cgroup}
     limits = {limit[0] for each in homes if (limit := measures.cgroups.limiting(each))}
     for path in (None, *sorted(limits)) if by_stranger else ():
-        poll = last_poll.fuller(measures, recording.poll_at(end.t), path)
+        poll = last_poll.before_free(measures, recording.poll_at(end.t), path)
         left, whole = last_poll.room(measures, poll, path), last_poll.ledger(measures, poll, path)
         if left is not None and left < shortage.WATCHDOG_SHARE * (whole.total_bytes or 0):
             claim = Claim("cgroup" if path else "host", "likely")

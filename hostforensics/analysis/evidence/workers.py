@@ -8,7 +8,7 @@ from hostforensics.analysis.measures import job_steps, leaks
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.job_steps import FULL_SIZE, Parallel
 from hostforensics.analysis.measures.kills import last_poll
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.kills.tally import Family, Row
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import process_kinds
@@ -27,7 +27,7 @@ _HELD_UP_SHARE, _HELD_UP_POLLS = 0.05, 20
 _SAME_COUNT_SECONDS = 2
 
 
-def of(measures: Measures, case: Case, family: Family, known: list[Known]) -> Parallel | None:
+def of(measures: Measures, case: KillCase, family: Family, known: list[Known]) -> Parallel | None:
     """Return a family's workers. `base_bytes` is the part of the family that they did not hold."""
     parents = {each.ppid for each in known}
     peers = [each for each in known if each.pid not in parents]
@@ -69,7 +69,7 @@ def of(measures: Measures, case: Case, family: Family, known: list[Known]) -> Pa
     )
 
 
-def _level(measures: Measures, case: Case, peers: list[Known]) -> float:
+def _level(measures: Measures, case: KillCase, peers: list[Known]) -> float:
     """Return the size at which a worker had stopped growing while there was still room."""
     if not case.poll:
         return 0

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures import buckets, cgroup_usage, timeline_line
 from hostforensics.analysis.measures.changes import Array, integers
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather, kernel_figures
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.domain import process_kinds
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report.kills import Holder
@@ -21,13 +21,13 @@ class Subject(NamedTuple):
 
     cgroup: str | None
     holder: Holder | None = None
-    case: Case | None = None
+    case: KillCase | None = None
     poll: int | None = None
     # The uuid of a GPU, if it is that one's memory instead.
     device: str | None = None
 
 
-def of_kill(case: Case, holder: Holder | None) -> Subject:
+def of_kill(case: KillCase, holder: Holder | None) -> Subject:
     """Return the memory that ran out at a kill."""
     is_of_cgroup = case.moment.is_of_cgroup or case.logged.scope == "cgroup"
     return Subject(case.logged.limited_cgroup if is_of_cgroup else None, holder, case)
@@ -69,7 +69,7 @@ def _polled_as(measures: Measures, subject: Subject) -> str | None:
     return "/" if limit and limit == cgroups.limit_at("/", None) else None
 
 
-def of(measures: Measures, subject: Subject, kills: list[Case], polls: Any) -> FocusSeries:
+def of(measures: Measures, subject: Subject, kills: list[KillCase], polls: Any) -> FocusSeries:
     """Return the series at these polls and kills. The buckets leave out what the holder has."""
     cgroup, holder, own, *_ = subject
     path, unknown = _polled_as(measures, subject), np.full(len(polls), np.nan)
@@ -137,7 +137,11 @@ def _ledger(measures: Measures, cgroup: str | None, polls: Any) -> dict[str, Arr
 
 
 def _take_out(
-    measures: Measures, subject: Subject, kills: list[Case], polls: Any, columns: dict[str, Array]
+    measures: Measures,
+    subject: Subject,
+    kills: list[KillCase],
+    polls: Any,
+    columns: dict[str, Array],
 ) -> Array:
     """Take the holder out of the buckets, and return it."""
     cgroup, holder, own, poll, _ = subject
@@ -180,7 +184,7 @@ def _members(measures: Measures, holder: Holder, path: str | None) -> list[int]:
     return found if found or is_elsewhere else [e.id for e in inside if e.name == holder.name]
 
 
-def _held_at(case: Case, holder: Holder, cgroup: str | None) -> float:
+def _held_at(case: KillCase, holder: Holder, cgroup: str | None) -> float:
     if not (kernel_figures.ledger(case, cgroup) and case.tally and case.tally.table.complete):
         return np.nan
     families = case.tally.families

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hostforensics.analysis.measures import job_peak
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather, kernel_figures
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.records.session import JobStart
 from hostforensics.records.watched_job import WORKER_SHARE, JobPeak, JobStep, Running
 
@@ -147,7 +147,9 @@ def _most_at_once(steps: list[JobStep]) -> int:
     return max(itertools.accumulate(change for _, change in sorted(edges)), default=0)
 
 
-def _needs(measures: Measures, steps: list[JobStep], kills: list[Case]) -> tuple[list[int], bool]:
+def _needs(
+    measures: Measures, steps: list[JobStep], kills: list[KillCase]
+) -> tuple[list[int], bool]:
     """Return what the workers need, and whether more shows that than their size at a kill.
 
     One that was cut short needed as much as the largest that was not, if not more.

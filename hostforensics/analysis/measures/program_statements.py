@@ -11,7 +11,7 @@ from hostforensics.records.statements import MeminfoLines, Statement
 _S = TypeVar("_S")
 
 
-class Said(NamedTuple):
+class ParsedMessage(NamedTuple):
     """A statement, with the declaration that says what it means."""
 
     statement: Statement
@@ -19,10 +19,10 @@ class Said(NamedTuple):
 
 
 @cached
-def said(measures: Measures) -> list[Said]:
+def said(measures: Measures) -> list[ParsedMessage]:
     """Return the statements of the input's text, of a log beside it, and of the job's output."""
     return [
-        Said(statement, printout)
+        ParsedMessage(statement, printout)
         for found in (*(log.statements for log in measures.logs), job_output.merged(measures))
         for statement in found
         if (printout := registry.printout(statement.kind))

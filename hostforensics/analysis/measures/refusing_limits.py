@@ -117,7 +117,7 @@ def table(measures: Measures) -> list[RefusingLimit]:
 def histories(measures: Measures) -> list[list[LimitUse]]:
     """Return each limit's uses in order of time, whether a look, a poll or a scan saw them."""
     found = collections.defaultdict(list)
-    uses = itertools.chain(_looked_at(measures), _polled(measures), _scanned(measures))
+    uses = itertools.chain(_sampled(measures), _polled(measures), _scanned(measures))
     for use in sorted(uses, key=lambda each: each.t):
         if use.allowed > 0:
             # The kernel lets a mapping that replaces another pass `ulimit -d` by a little.
@@ -126,7 +126,7 @@ def histories(measures: Measures) -> list[list[LimitUse]]:
     return list(found.values())
 
 
-def _looked_at(measures: Measures) -> Iterator[LimitUse]:
+def _sampled(measures: Measures) -> Iterator[LimitUse]:
     recording = measures.recording
     start, end = recording.last(JobStart), recording.last(JobEnd)
     for use in recording.all(LimitUse):
@@ -149,8 +149,8 @@ def _polled(measures: Measures) -> Iterator[LimitUse]:
 def _scanned(measures: Measures) -> Iterator[LimitUse]:
     """A scan leaves out the mounts that are empty, or that are not there yet."""
     scans = measures.recording.all(TmpfsScan)
-    looked_at = (each for each in measures.recording.all(LimitUse) if each.limit == "tmpfs")
-    known = {(each.mount, each.allowed) for each in looked_at}
+    sampled = (each for each in measures.recording.all(LimitUse) if each.limit == "tmpfs")
+    known = {(each.mount, each.allowed) for each in sampled}
     for scan in scans:
         for mount in scan.mounts:
             known.add((mount.path, mount.size_bytes))

@@ -14,7 +14,7 @@ _BEFORE_SECONDS = 2
 _SHORT_JOB_SECONDS = 5
 
 
-class Room(NamedTuple):
+class TightestLimit(NamedTuple):
     """What was left under the tightest limit. `cgroup` is None if that was the host's RAM."""
 
     spare_bytes: int
@@ -23,7 +23,7 @@ class Room(NamedTuple):
     workload: Workload | None = None
 
 
-def at(measures: Measures, t: float) -> Room | None:
+def at(measures: Measures, t: float) -> TightestLimit | None:
     """Return the job's room, unless its work ran out of view. Cache counts as room."""
     recording, ledger, command = measures.recording, measures.ledger, job_ending.command(measures)
     if ledger.total.empty or command is None or job_peak.of(measures).client:
@@ -39,7 +39,7 @@ def at(measures: Measures, t: float) -> Room | None:
             path, limit = limited
             found[path] = limit - measures.cgroups.series(path, "held_bytes"), limit
     rooms = [
-        Room(max(int(np.nanmin(seen)), 0), whole, path, measures.workloads.of(path))
+        TightestLimit(max(int(np.nanmin(seen)), 0), whole, path, measures.workloads.of(path))
         for path, (spare, whole) in found.items()
         if not np.isnan(seen := np.append(spare[first : last + 1], spare[0] - unseen)).all()
     ]

@@ -17,7 +17,7 @@ from hostforensics.analysis.measures.changes import Array, integers
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.focus_series import Subject
 from hostforensics.analysis.measures.kills import gather, kernel_figures
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.timeline_lines import Line
 from hostforensics.records.report.timeline import KillMoment, Mark, Readings, Series, Timeline
 from hostforensics.records.session import JobStart
@@ -100,7 +100,7 @@ def of(measures: Measures, marks: list[Mark], subject: Subject | None) -> Timeli
     return found
 
 
-def _kills(measures: Measures, subject: Subject | None) -> dict[int, Case]:
+def _kills(measures: Measures, subject: Subject | None) -> dict[int, KillCase]:
     """Return the kills in the recording by their number: of a storm, the last and the verdict's."""
     placed = [each for each in enumerate(gather.cases(measures)) if each[1].poll is not None]
     return {

@@ -9,7 +9,7 @@ from hostforensics.analysis.measures.changes import Array
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.gpu import devices
 from hostforensics.analysis.measures.kills import kernel_figures
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.parsers.cgroup_path import is_within
 
 _MOST_LINES = 8
@@ -26,7 +26,7 @@ class Line(NamedTuple):
     limit_bytes: int | None = None
 
 
-def processes(measures: Measures, kills: list[Case]) -> list[Line]:
+def processes(measures: Measures, kills: list[KillCase]) -> list[Line]:
     """Return the RSS of the largest processes."""
     known = measures.processes
     return [
@@ -40,7 +40,7 @@ def processes(measures: Measures, kills: list[Case]) -> list[Line]:
     ]
 
 
-def process_names(measures: Measures, kills: list[Case]) -> list[Line]:
+def process_names(measures: Measures, kills: list[KillCase]) -> list[Line]:
     """Return the summed RSS of the largest names."""
     known, table = measures.processes, measures.processes.table
     return [
@@ -53,7 +53,7 @@ def process_names(measures: Measures, kills: list[Case]) -> list[Line]:
     ]
 
 
-def cgroups(measures: Measures, kills: list[Case]) -> list[Line]:
+def cgroups(measures: Measures, kills: list[KillCase]) -> list[Line]:
     """Return the use of the largest containers and units, cache included."""
     return [
         Line(

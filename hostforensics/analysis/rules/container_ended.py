@@ -37,7 +37,7 @@ class ContainerEnded(Diagnosis):
     why: str | None = None
     when: str | None = None
     was_watched: bool = False
-    cause: program_statements.Said | None = None
+    cause: program_statements.ParsedMessage | None = None
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:

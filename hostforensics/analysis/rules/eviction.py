@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import failures
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures import job_ending, look_back, pod_endings, pod_usage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
@@ -43,7 +43,7 @@ class PodEviction(Diagnosis):
     most = 5
 
     eviction: Eviction | None
-    failure: Judged | None = None
+    failure: ClassifiedFailure | None = None
     count: int = 1
     use: Use | None = None
     others: list[Use] | None = None
@@ -152,7 +152,9 @@ class PodEviction(Diagnosis):
             yield f"Other pods {others}"
 
 
-def _message(eviction: Eviction, said: list[Judged], evictions: int) -> Judged | None:
+def _message(
+    eviction: Eviction, said: list[ClassifiedFailure], evictions: int
+) -> ClassifiedFailure | None:
     """Return the message about a pod. It names a container, so it may fit several pods."""
     names = [each.name for each in eviction.described.containers] if eviction.described else []
     fitting = [each for each in said if each.statement.workload in names]
@@ -161,7 +163,7 @@ def _message(eviction: Eviction, said: list[Judged], evictions: int) -> Judged |
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _use_by_message(eviction: Eviction, failure: Judged) -> list[Use]:
+def _use_by_message(eviction: Eviction, failure: ClassifiedFailure) -> list[Use]:
     name, used = failure.statement.workload, failure.statement.figures.get("used_bytes")
     if not (name and used):
         return []

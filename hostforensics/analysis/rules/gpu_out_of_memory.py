@@ -6,7 +6,7 @@ from typing import Literal
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import failures
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.util.units import GIB
@@ -65,7 +65,7 @@ class GpuOutOfMemory(Diagnosis):
     rank = Rank.REFUSAL
     most = 3
 
-    failure: Judged
+    failure: ClassifiedFailure
     count: int
     why: Why | None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import failures
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import failure_sentences
@@ -25,7 +25,7 @@ class ImpossibleRequest(Diagnosis):
     rank = Rank.REFUSAL
     most = 1
 
-    failure: Judged
+    failure: ClassifiedFailure
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:

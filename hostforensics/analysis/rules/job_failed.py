@@ -28,12 +28,12 @@ from hostforensics.records.session import JobEnd
 from hostforensics.util.units import GIB, size
 
 # What keeps memory from being cleared.
-Doubt = Literal["limit", "unread", "message", "crash", "silent-runtime", "unseen"]
+NotRuledOutReason = Literal["limit", "unread", "message", "crash", "silent-runtime", "unseen"]
 
 # One request, or one reservation by a runtime, can be as large as this.
 ONE_REQUEST_BYTES = 2 * GIB
 _OWN_OUTPUT = "See the command's own output for the reason."
-_WORDS: dict[Doubt | None, tuple[str, str]] = {
+_WORDS: dict[NotRuledOutReason | None, tuple[str, str]] = {
     None: ("No limit on memory was reached, and its output names none.", _OWN_OUTPUT),
     "limit": (
         "It ran under {name}, which may have refused it: {figures}.",
@@ -73,7 +73,7 @@ class JobFailed(Diagnosis):
 
     command: Command
     available_bytes: int | None
-    doubt: Doubt | None
+    doubt: NotRuledOutReason | None
     tight: Approach | None
 
     @classmethod
@@ -126,10 +126,10 @@ def _could_refuse(approach: Approach) -> bool:
     return use.limit == "user-tasks" and not use.used and use.allowed < job_messages.SPARE_TASKS
 
 
-def _doubt(measures: Measures, end: JobEnd) -> Doubt | None:
+def _doubt(measures: Measures, end: JobEnd) -> NotRuledOutReason | None:
     if (read := measures.recording.last(OutputRead)) is None:
         return "unread"
-    doubts: dict[Doubt, object] = {
+    doubts: dict[NotRuledOutReason, object] = {
         "message": any(
             printout.outcome not in ("not-memory", "setting")
             and job_output.prints_of(measures, printout.kind)

@@ -5,7 +5,7 @@ from typing import get_args
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import failures, heap_room
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.pools import Pool
 from hostforensics.analysis.wording import failure_sentences
@@ -30,7 +30,7 @@ class LimitReached(Diagnosis):
     rank = Rank.REFUSAL
     most = 5
 
-    failure: Judged
+    failure: ClassifiedFailure
     count: int
 
     @classmethod

@@ -17,7 +17,7 @@ class LookAlike(Diagnosis):
     rank = Rank.NOTE
     most = 2
 
-    said: program_statements.Said
+    said: program_statements.ParsedMessage
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import echoes, failures
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.measures.kills import gather
 from hostforensics.analysis.signs import UNKNOWN, Event, Sign
@@ -29,7 +29,7 @@ class PlatformOomKill(Diagnosis):
     rank = Rank.REFUSAL
     most = 3
 
-    failure: Judged | None
+    failure: ClassifiedFailure | None
     count: int
     mentions: list[LogEvent]
     workload: Workload | None = None

@@ -19,7 +19,7 @@ class PrintedOnly(Diagnosis):
     needs = ("recording",)
     most = 3
 
-    said: program_statements.Said
+    said: program_statements.ParsedMessage
     seconds: float
     has_succeeded: bool
 

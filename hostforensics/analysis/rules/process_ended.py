@@ -52,7 +52,7 @@ class ProcessEnded(Diagnosis):
 
     def _sign(self, measures: Measures) -> Sign:
         if self.refusing:
-            claim = limits_met.Met(self.refusing, "likely").claim
+            claim = limits_met.LimitHit(self.refusing, "likely").claim
             return Sign(Event.REFUSED, claim, limits_met.pool(measures, self.refusing.use))
         if self.strain:
             return Sign(Event.ENDED, Claim(self.strain.claim.ran_out, "likely"), self.strain.pool)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import failures
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.signs import UNKNOWN, Event, Sign
 from hostforensics.analysis.wording import failure_sentences
@@ -17,7 +17,7 @@ class RankFailed(Diagnosis):
     rank = Rank.REFUSAL
     most = 1
 
-    failure: Judged
+    failure: ClassifiedFailure
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:

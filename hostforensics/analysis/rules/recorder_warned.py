@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import echoes, logged_warnings, ram_pools
-from hostforensics.analysis.evidence.logged_warnings import Warned
+from hostforensics.analysis.evidence.logged_warnings import LoggedShortage
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.pools import Share
 from hostforensics.analysis.signs import Event, Sign
@@ -22,7 +22,7 @@ class RecorderWarned(Diagnosis):
     ids = ("recorder-warned",)
     rank = Rank.REFUSAL
 
-    warned: Warned
+    warned: LoggedShortage
 
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.diagnosis import Diagnosis, Rank, Words
 from hostforensics.analysis.evidence import elimination, failures
-from hostforensics.analysis.evidence.judgement import Judged
+from hostforensics.analysis.evidence.judgement import ClassifiedFailure
 from hostforensics.analysis.measures.core import Measures
 from hostforensics.analysis.signs import Event, Sign
 from hostforensics.analysis.wording import candidate_sentences, failure_sentences
@@ -22,7 +22,7 @@ class Sigkill(Diagnosis):
     rank = Rank.REFUSAL
     most = 2
 
-    failure: Judged
+    failure: ClassifiedFailure
     count: int
 
     @classmethod

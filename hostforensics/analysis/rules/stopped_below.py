@@ -38,7 +38,9 @@ class StoppedBelow(Diagnosis):
         recording = measures.recording
         if (stop := recording.last(JobStopped)) and (start := recording.last(JobStart)):
             # A job that went on growing was killed at once, and may be gone from the last poll.
-            poll = measures.ledger.near(last_poll.fuller(measures, recording.poll_at(stop.t), None))
+            poll = measures.ledger.near(
+                last_poll.before_free(measures, recording.poll_at(stop.t), None)
+            )
             memory = ledger_at_poll.at(measures, poll)
             pool, claim = ram_pools.at_poll(measures, poll, None), claim_of_stop(stop.room)
             blame = culprits.of(pool)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hostforensics.analysis.facts import JudgedKill
 from hostforensics.analysis.measures.kills import memory_at_kill, victim_choice
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.wording import holders
 from hostforensics.analysis.wording.terms import at_most, listing
 from hostforensics.records.oom import Dump
@@ -27,7 +27,7 @@ _PICKED = {
 _COUNTERS = {"memory": "memory", "memory+swap": "memory and swap together", "kmem": "kernel memory"}
 
 
-def request(case: Case) -> str | None:
+def request(case: KillCase) -> str | None:
     """Return why the memory could not be had."""
     kill, dump = case.logged, case.dump
     if kill.killer == "systemd-oomd":
@@ -78,7 +78,7 @@ def _against_zones(dump: Dump, zones: victim_choice.Zones) -> str:
     )
 
 
-def choice(case: Case) -> str | None:
+def choice(case: KillCase) -> str | None:
     """Return why this process died rather than another."""
     kill = case.logged
     if kill.picked_as == "child":
@@ -108,7 +108,7 @@ def choice(case: Case) -> str | None:
     return f"The table does not explain the choice: {rival}. It may have been exiting already."
 
 
-def counted(case: Case) -> list[str]:
+def counted(case: KillCase) -> list[str]:
     """Return what shows a kill that is in no log."""
     if not case.counted_between:
         return []

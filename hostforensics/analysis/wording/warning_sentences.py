@@ -4,7 +4,7 @@ from hostforensics.analysis.diagnosis import Words
 from hostforensics.analysis.signs import Claim
 from hostforensics.analysis.wording import failure_sentences
 from hostforensics.analysis.wording.terms import cgroup_name, listing, pace, share
-from hostforensics.records.memory_warnings import Headroom, Held, MemoryWarning
+from hostforensics.records.memory_warnings import Headroom, HeldMemory, MemoryWarning
 from hostforensics.util.units import duration, size
 
 
@@ -24,7 +24,7 @@ def stop_advice(claim: Claim) -> str:
     return "If the job only just fits, lower --stop-below."
 
 
-def _who(held: Held) -> str:
+def _who(held: HeldMemory) -> str:
     return held.other or (
         f"{held.count} {held.name} processes" if held.count > 1 else held.name or ""
     )
@@ -62,7 +62,7 @@ def _advice(line: MemoryWarning, claim: Claim | None) -> str:
     return "`--stop-below 10%` ends the job before it takes the runner down."
 
 
-def of(line: MemoryWarning, claim: Claim | None, holder: Held | None) -> Words:
+def of(line: MemoryWarning, claim: Claim | None, holder: HeldMemory | None) -> Words:
     """Return the finding for the line that tells a shortage best."""
     title, room = _what_happened(line, claim), line.room
     if holder:

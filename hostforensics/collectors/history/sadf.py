@@ -31,7 +31,7 @@ def samples(source: Source, host: Host) -> list[SarSample]:
     if not (program := shutil.which("sadf")):
         source.miss(_WHAT, "its files are there, but sadf is not on PATH", "Install sysstat.")
         return []
-    reader = sysstat.Reader()
+    reader = sysstat.SarReader()
     for path in recent[-_MOST_FILES:]:
         reader.add_json(_output(source, program, path))
     found = [each for each in reader.samples() if each.t < host.started_unix_seconds]

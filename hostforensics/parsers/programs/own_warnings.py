@@ -9,7 +9,13 @@ from collections.abc import Iterator
 from typing import Literal, cast, get_args
 
 from hostforensics.parsers.printout import Table, regex, size_in
-from hostforensics.records.memory_warnings import Event, Headroom, Held, MemoryWarning, OtherMemory
+from hostforensics.records.memory_warnings import (
+    Event,
+    Headroom,
+    HeldMemory,
+    MemoryWarning,
+    OtherMemory,
+)
 from hostforensics.util.escaping import printable
 from hostforensics.util.units import size
 
@@ -49,7 +55,7 @@ def _quoted(name: str) -> str:
     return '"' + printable(name).replace('"', "'") + '"'
 
 
-def _held(held: Held) -> str:
+def _held(held: HeldMemory) -> str:
     count = f"{held.count} x " if held.count > 1 else ""
     return f"{held.other or count + _quoted(held.name or '')} {size(held.bytes)}"
 
@@ -92,7 +98,7 @@ def _read(text: str) -> Iterator[MemoryWarning]:
             int(parts["stalled"] or 0),
         )
         largest = [
-            Held(
+            HeldMemory(
                 size_in(each["bytes"]),
                 each["name"],
                 int(each["count"] or 1),

@@ -65,8 +65,8 @@ class Loop:
                 re.compile(options.test_start), re.compile(options.test_end)
             )
         with_tests: list[Relay | Tail] = [log] if log else [*outputs.relays, *outputs.files]
-        self._test_readers = {source: runners.Reader(patterns) for source in with_tests}
-        self._message_readers: dict[Relay | Tail, messages.Reader] = {}
+        self._test_readers = {source: runners.RunnerEventReader(patterns) for source in with_tests}
+        self._message_readers: dict[Relay | Tail, messages.MessageReader] = {}
         self._printed_at = _now()
         self._unsent: list[Answer] = []
         self._gpu_lines, self._is_late = 0, False
@@ -164,7 +164,7 @@ class Loop:
     def _start_reading(self) -> None:
         literals = messages.Literals()
         for source in self._sources():
-            self._message_readers[source] = messages.Reader(literals)
+            self._message_readers[source] = messages.MessageReader(literals)
 
     def _note_messages(self, source: Relay | Tail, data: bytes) -> None:
         if reader := self._message_readers.get(source):

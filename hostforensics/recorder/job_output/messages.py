@@ -16,7 +16,7 @@ from hostforensics.parsers.printout import regex
 from hostforensics.records.refusals import Printed
 from hostforensics.records.statements import Statement
 
-# Output is searched once this much has gathered, or else by `Reader.flush`.
+# Output is searched once this much has gathered, or else by `MessageReader.flush`.
 _BATCH_BYTES = 1 << 17
 # A message's figures stand within this distance of it.
 _NEAR_BYTES = 4096
@@ -48,7 +48,7 @@ class Literals:
         self.find = scanner.Scanner(self.wordings).find
 
 
-class Reader:
+class MessageReader:
     """Reads one stream, wherever its chunks are cut. What it recognises gathers in `records`."""
 
     def __init__(self, literals: Literals) -> None:

@@ -9,7 +9,7 @@ from hostforensics.domain.process_kinds import OURS, RECORDER
 from hostforensics.parsers import cgroup_stat
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.recorder.shortage.headroom import held_by, ledger_of
-from hostforensics.records.memory_warnings import Held, OtherMemory
+from hostforensics.records.memory_warnings import HeldMemory, OtherMemory
 from hostforensics.records.poll import Cgroup, Poll, Process, Usage
 
 _MOST_NAMED = 3
@@ -68,7 +68,7 @@ class PresentState:
             < total_bytes
         }
 
-    def largest_on_host(self, poll: Poll) -> list[Held]:
+    def largest_on_host(self, poll: Poll) -> list[HeldMemory]:
         """Return the largest holders of the host's RAM."""
         buckets = ledger_of(poll).buckets
         others: dict[OtherMemory, int] = {
@@ -78,7 +78,7 @@ class PresentState:
         }
         return self._largest(poll, None, buckets["anon"], others)
 
-    def largest_in(self, poll: Poll, path: str) -> list[Held]:
+    def largest_in(self, poll: Poll, path: str) -> list[HeldMemory]:
         """Return the largest holders of a cgroup's memory."""
         stat = cgroup_stat.normalise(self.stats[path])
         anon, shmem, huge = (stat.get(key, 0) for key in ("anon", "shmem", "hugetlb"))
@@ -95,7 +95,7 @@ class PresentState:
         path: str | None,
         anon_bytes: int,
         others: dict[OtherMemory, int],
-    ) -> list[Held]:
+    ) -> list[HeldMemory]:
         groups: dict[str, list[tuple[Process, Usage]]] = collections.defaultdict(list)
         inside = {each for each in self.cgroups if path and is_within(each, path)}
         for key, process in self.processes.items():
@@ -113,8 +113,8 @@ class PresentState:
         if info.get("SwapFree", 0) < shortage.SWAP_LEFT_SHARE * info.get("SwapTotal", 0):
             for name, members in groups.items():
                 sizes[name] += sum(usage.swap_bytes or 0 for _, usage in members)
-        found = [Held(count, name, counts[name]) for name, count in sizes.items()]
-        found += [Held(count, other=kind) for kind, count in others.items()]
+        found = [HeldMemory(count, name, counts[name]) for name, count in sizes.items()]
+        found += [HeldMemory(count, other=kind) for kind, count in others.items()]
         found = sorted(found, key=lambda each: -each.bytes)[:_MOST_NAMED]
         return [each for each in found if each.bytes > max(_NOTABLE_SHARE * found[0].bytes, 0)]
 

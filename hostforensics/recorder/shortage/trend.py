@@ -4,7 +4,7 @@ import collections
 from typing import NamedTuple
 
 from hostforensics.domain import shortage
-from hostforensics.records.memory_warnings import Headroom, Held
+from hostforensics.records.memory_warnings import Headroom, HeldMemory
 
 # The shares of the limit that are left. Below the first, a steady fall is worth a warning. Below
 # the second, staying there is.
@@ -24,12 +24,12 @@ _JUST_BEFORE_SECONDS = 3.0
 _RECOVERY_SECONDS = 5.0
 
 
-class Look(NamedTuple):
+class LimitSample(NamedTuple):
     """One limit at one poll."""
 
     t: float
     room: Headroom
-    largest: list[Held]
+    largest: list[HeldMemory]
     falling_bytes_per_second: int
 
     @property
@@ -42,37 +42,39 @@ class Trend:
     """The recent looks at one limit."""
 
     def __init__(self) -> None:
-        self._looks: collections.deque[Look] = collections.deque()
+        self._samples: collections.deque[LimitSample] = collections.deque()
 
-    def add(self, t: float, room: Headroom, largest: list[Held]) -> Look:
+    def add(self, t: float, room: Headroom, largest: list[HeldMemory]) -> LimitSample:
         """Take in the next look, and return it."""
-        looks, falling = self._looks, 0.0
+        samples, falling = self._samples, 0.0
         # Swap that stops counting when it begins to thrash is no fall.
         if (
-            looks
+            samples
             and not room.is_swap_thrashing
             and t > (before := self._at(t - _SPANS_SECONDS[0])).t
         ):
             falling = (before.room.left_bytes - room.left_bytes) / (t - before.t)
-        looks.append(Look(t, room, largest, max(int(falling), 0)))
-        while len(looks) > 3 and t - looks[1].t >= 2 * _SPANS_SECONDS[-1]:
-            looks.popleft()
-        return looks[-1]
+        samples.append(LimitSample(t, room, largest, max(int(falling), 0)))
+        while len(samples) > 3 and t - samples[1].t >= 2 * _SPANS_SECONDS[-1]:
+            samples.popleft()
+        return samples[-1]
 
     @property
-    def now(self) -> Look:
+    def now(self) -> LimitSample:
         """The latest look."""
-        return self._looks[-1]
+        return self._samples[-1]
 
-    def _at(self, t: float) -> Look:
+    def _at(self, t: float) -> LimitSample:
         """Return the last look at about that time or before it, or else the first one."""
-        return next((each for each in reversed(self._looks) if each.t <= t + 0.05), self._looks[0])
+        return next(
+            (each for each in reversed(self._samples) if each.t <= t + 0.05), self._samples[0]
+        )
 
     def is_running_out(self) -> bool:
         """Say whether it is time to warn."""
-        if len(self._looks) < 2 or not (now := self.now).is_tight:
+        if len(self._samples) < 2 or not (now := self.now).is_tight:
             return False
-        before = self._looks[-2]
+        before = self._samples[-2]
         stalled = _STALLED_PERCENT_WHEN_NEAR if now.room.is_below(_NEAR_SHARE) else _STALLED_PERCENT
         if now.room.stalled_percent >= stalled or now.room.is_swap_thrashing:
             return True
@@ -97,10 +99,10 @@ class Trend:
     def has_recovered(self) -> bool:
         """Say whether there has been room for a while."""
         since = self._at(self.now.t - _RECOVERY_SECONDS).t
-        return not any(each.is_tight for each in self._looks if each.t >= since)
+        return not any(each.is_tight for each in self._samples if each.t >= since)
 
-    def just_before(self) -> Look:
+    def just_before(self) -> LimitSample:
         """Return the tightest of the last few looks."""
         since = self._at(self.now.t - _JUST_BEFORE_SECONDS).t
-        recent = (each for each in reversed(self._looks) if each.t >= since)
+        recent = (each for each in reversed(self._samples) if each.t >= since)
         return min(recent, key=lambda each: each.room.left_bytes)

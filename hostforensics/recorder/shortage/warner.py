@@ -14,7 +14,7 @@ from hostforensics.parsers.programs import own_warnings
 from hostforensics.recorder import console
 from hostforensics.recorder.shortage.headroom import Gauge
 from hostforensics.recorder.shortage.present_state import PresentState
-from hostforensics.recorder.shortage.trend import Look, Trend
+from hostforensics.recorder.shortage.trend import LimitSample, Trend
 from hostforensics.records.memory_warnings import Event, MemoryWarning
 from hostforensics.records.oom import Line, LoggedKill, Stamp
 from hostforensics.records.poll import Poll
@@ -39,7 +39,7 @@ class Warner:
         self._source, self._warns, self._state = source, warns, PresentState()
         self._watched: dict[str | None, tuple[Gauge, Trend]] = {}
         # The last warning about each limit that has not had room since.
-        self._warned: dict[str | None, Look] = {}
+        self._warned: dict[str | None, LimitSample] = {}
         self._homes: set[str] = set()
         self._has_job = self._has_failed = False
         self._kill_counts: dict[str | None, int] = {}
@@ -67,9 +67,9 @@ class Warner:
         elif isinstance(record, KernelLine) and record.t >= 0 and "Killed process" in record.text:
             self._after_kill_line(record)
         elif isinstance(record, JobStopped):
-            look = self._tightest(self._watched.keys() & {None})
-            largest = look.largest if look else []
-            self._say("stop-below", record.t, Look(record.t, record.room, largest, 0))
+            sample = self._tightest(self._watched.keys() & {None})
+            largest = sample.largest if sample else []
+            self._say("stop-below", record.t, LimitSample(record.t, record.room, largest, 0))
             self._warns = False
         elif isinstance(record, JobEnd) and record.exit_status == 0 and self._warned:
             self._say("succeeded", record.t, self._watched[next(iter(self._warned))][1].now)
@@ -82,9 +82,11 @@ class Warner:
 
     def told_to_stop(self, t: float) -> None:
         """Say at once how things stood, since there may be no time for a verdict."""
-        if t - self._stop_told_at > _SAME_STOP_SECONDS and (look := self._tightest(self._watched)):
+        if t - self._stop_told_at > _SAME_STOP_SECONDS and (
+            sample := self._tightest(self._watched)
+        ):
             self._stop_told_at = t
-            self._say("told-to-stop", t, look)
+            self._say("told-to-stop", t, sample)
 
     def _after_poll(self, poll: Poll) -> None:
         state = self._state
@@ -178,13 +180,15 @@ class Warner:
             self._tell_of_kill(line.t, is_jobs or kill.scope == "global", kill)
 
     def _tell_of_kill(self, t: float, is_ours: bool, kill: LoggedKill | None) -> None:
-        look = self._tightest(self._may_have_killed(kill, is_ours))
-        if not (look and (is_ours or look.is_tight or not self._has_job) and self._kills.take(t)):
+        sample = self._tightest(self._may_have_killed(kill, is_ours))
+        if not (
+            sample and (is_ours or sample.is_tight or not self._has_job) and self._kills.take(t)
+        ):
             return
         self._kill_told_at = t
-        if look.room.cgroup in self._warned:
-            self._warned[look.room.cgroup] = look
-        self._say("kill", t, look, kill)
+        if sample.room.cgroup in self._warned:
+            self._warned[sample.room.cgroup] = sample
+        self._say("kill", t, sample, kill)
 
     def _may_have_killed(self, kill: LoggedKill | None, is_ours: bool) -> list[str | None]:
         """Return the watched limits whose figures may go with a kill."""
@@ -201,15 +205,17 @@ class Warner:
         # The line says which limit killed, so a reader does not take the host's figures for it.
         return [*cgroups] or [None] * (is_ours or not self._has_job)
 
-    def _tightest(self, paths: Iterable[str | None]) -> Look | None:
-        looks = (self._watched[path][1].just_before() for path in paths)
-        return min(looks, key=lambda look: look.room.left_share, default=None)
+    def _tightest(self, paths: Iterable[str | None]) -> LimitSample | None:
+        samples = (self._watched[path][1].just_before() for path in paths)
+        return min(samples, key=lambda sample: sample.room.left_share, default=None)
 
-    def _say(self, event: Event, t: float, look: Look, kill: LoggedKill | None = None) -> None:
-        warning = MemoryWarning(event, round(t), look.room, look.largest)
+    def _say(
+        self, event: Event, t: float, sample: LimitSample, kill: LoggedKill | None = None
+    ) -> None:
+        warning = MemoryWarning(event, round(t), sample.room, sample.largest)
         # A slower fall is the noise of a host at rest.
-        if look.falling_bytes_per_second * 1000 > look.room.limit_bytes:
-            warning.falling_bytes_per_second = look.falling_bytes_per_second
+        if sample.falling_bytes_per_second * 1000 > sample.room.limit_bytes:
+            warning.falling_bytes_per_second = sample.falling_bytes_per_second
         if kill:
             warning.victim, warning.victim_bytes = kill.name, kill.sizes.get("anon-rss", 0)
             if kill.scope in ("global", "cgroup"):
@@ -218,11 +224,11 @@ class Warner:
             console.say_in_background(own_warnings.line(warning))
 
 
-def _is_news(now: Look, last: Look | None) -> bool:
+def _is_news(now: LimitSample, last: LimitSample | None) -> bool:
     """A warning is repeated once half of what was left has gone, or another holder leads."""
     if last is None:
         return True
-    leaders = {(each.name, each.other) for look in (now, last) for each in look.largest[:1]}
+    leaders = {(each.name, each.other) for sample in (now, last) for each in sample.largest[:1]}
     fall = last.room.left_bytes - now.room.left_bytes
     has_halved = fall > max(now.room.left_bytes, now.room.limit_bytes / 50)
     return now.t - last.t >= _SECONDS_BETWEEN_WARNINGS and (has_halved or len(leaders) > 1)

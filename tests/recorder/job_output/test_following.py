@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hostforensics.parsers.runners import Reader
+from hostforensics.parsers.runners import RunnerEventReader
 from tests.support.run import MIB, ids, report_of, shell
 
 OUTPUT = (
@@ -23,7 +23,7 @@ OUTPUT = (
 def test_it_does_not_matter_where_the_output_is_cut(cuts):
     # Half of a pytest id with `] ` in it is a whole one, and pytest writes an id in one piece.
     inside = range(OUTPUT.index(b"x ] y") + 4, OUTPUT.index(b"x ] y") + 7)
-    edges, reader = [0, *sorted(set(cuts) - set(inside)), len(OUTPUT)], Reader()
+    edges, reader = [0, *sorted(set(cuts) - set(inside)), len(OUTPUT)], RunnerEventReader()
     events = [
         each for start, end in itertools.pairwise(edges) for each in reader.feed(OUTPUT[start:end])
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from hostforensics.parsers import find_statements
-from hostforensics.recorder.job_output.messages import Literals, Reader
+from hostforensics.recorder.job_output.messages import Literals, MessageReader
 from tests.support.printouts import EXAMPLES
 from tests.support.run import MIB, assert_refused, cli, missing, report_of, shell
 
@@ -22,7 +22,7 @@ def literals():
 
 def read(literals, *chunks, flush=False):
     """Each chunk comes a second after the one before."""
-    reader = Reader(literals)
+    reader = MessageReader(literals)
     for t, chunk in enumerate(chunks):
         reader.feed(chunk, t)
         if flush:

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from hostforensics.analysis.measures.kills.memory_at_kill import Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import MemoryAtKill
 from hostforensics.analysis.measures.kills.tally import Table, Tally
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.inputs.recording import USUAL_PAGE_SIZE
@@ -12,7 +12,7 @@ from hostforensics.records.report.verdict import Certainty
 
 
 @dataclasses.dataclass
-class Case:
+class KillCase:
     """`t` and `poll` are None for a kill that has no place in a recording."""
 
     logged: LoggedKill
@@ -29,7 +29,7 @@ class Case:
     marked_bytes: int | None = None
     page_size: int | None = None
     page_size_assumed: bool = False
-    moment: Moment = dataclasses.field(default_factory=Moment)
+    moment: MemoryAtKill = dataclasses.field(default_factory=MemoryAtKill)
     tally: Tally | None = None
     # The kernel's own task table, and its sums.
     listed: Table | None = None

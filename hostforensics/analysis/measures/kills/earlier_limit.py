@@ -2,10 +2,10 @@
 
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 
 
-def of(measures: Measures, case: Case) -> tuple[int, int] | None:
+def of(measures: Measures, case: KillCase) -> tuple[int, int] | None:
     """Return a higher limit that the cgroup had shortly before, and what it held under that."""
     limit, path = case.moment.total_bytes, case.logged.limited_cgroup
     if case.poll is None or not limit or path not in measures.cgroups.paths:

@@ -9,11 +9,11 @@ import itertools
 import statistics
 from collections.abc import Iterator
 
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.kills.tally import Row, Table
 
 
-def tables(cases: list[Case]) -> dict[int, Table]:
+def tables(cases: list[KillCase]) -> dict[int, Table]:
     """Return tables in which each victim's namesakes share as much as it did, by `id(case)`."""
     found = {}
     incidents = collections.defaultdict(list)
@@ -34,7 +34,7 @@ def tables(cases: list[Case]) -> dict[int, Table]:
     return found
 
 
-def _shared_by_victims(reports: list[tuple[Case, Table]]) -> Iterator[tuple[str, int]]:
+def _shared_by_victims(reports: list[tuple[KillCase, Table]]) -> Iterator[tuple[str, int]]:
     for (case, table), (later, rest) in itertools.pairwise(reports):
         victim = next((row for row in table.rows if row.pid == case.logged.pid), None)
         # Anybody else who came or went would have changed the excess too.
@@ -43,7 +43,7 @@ def _shared_by_victims(reports: list[tuple[Case, Table]]) -> Iterator[tuple[str,
             yield victim.name, _excess(case, table) - _excess(later, rest)
 
 
-def _excess(case: Case, table: Table) -> int:
+def _excess(case: KillCase, table: Table) -> int:
     return sum(row.own_bytes for row in table.rows) - case.moment.buckets["anon"]
 
 

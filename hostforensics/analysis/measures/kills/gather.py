@@ -11,8 +11,8 @@ from hostforensics.analysis.measures.kills import (
     pinned_cache,
     task_sums,
 )
-from hostforensics.analysis.measures.kills.case import Case
-from hostforensics.analysis.measures.kills.memory_at_kill import Moment
+from hostforensics.analysis.measures.kills.case import KillCase
+from hostforensics.analysis.measures.kills.memory_at_kill import MemoryAtKill
 from hostforensics.analysis.measures.kills.tally import Row, Table, tally
 from hostforensics.inputs.recording import USUAL_PAGE_SIZE
 from hostforensics.parsers.log import number_incidents
@@ -24,7 +24,7 @@ _LOCKER_SHARE = 0.8
 
 
 @cached
-def cases(measures: Measures) -> list[Case]:
+def cases(measures: Measures) -> list[KillCase]:
     """Return every kill in time order, with its ledger and its tally."""
     own, apart = join.logged_kills(measures)
     found = [join.place(measures, kill) for kill in own]
@@ -34,16 +34,16 @@ def cases(measures: Measures) -> list[Case]:
     last = max((case.logged.incident for case in found), default=0)
     for kill in apart:
         kill.incident += last
-    found += map(Case, apart)
+    found += map(KillCase, apart)
     _add_evidence(measures, found)
     return found
 
 
-def unfinished(measures: Measures) -> list[Case]:
+def unfinished(measures: Measures) -> list[KillCase]:
     """Return the reports that name no victim, those that ended in a known way first."""
     dumps = [dump for log in measures.logs for dump in log.unfinished]
     found = [
-        Case(LoggedKill(d.stamp, "kernel", d.scope, limited_cgroup=d.limited_cgroup, dump=d))
+        KillCase(LoggedKill(d.stamp, "kernel", d.scope, limited_cgroup=d.limited_cgroup, dump=d))
         for d in sorted(dumps, key=lambda each: each.ending in (None, "skipped"))[:3]
     ]
     _add_evidence(measures, found)
@@ -51,15 +51,15 @@ def unfinished(measures: Measures) -> list[Case]:
 
 
 @cached
-def at_poll(measures: Measures, poll: int, limited: str | None) -> Case:
+def at_poll(measures: Measures, poll: int, limited: str | None) -> KillCase:
     """Return a poll as a case without a victim, to ask who held a cgroup's or the host's memory."""
     kill = LoggedKill(inferred.stamp(measures, poll), "kernel", "cgroup" if limited else "global")
     kill.limited_cgroup = limited
     then, table, _ = last_poll.evidence(measures, poll, limited)
-    return Case(kill, poll=poll, moment=then, tally=tally([table], [then])[0])
+    return KillCase(kill, poll=poll, moment=then, tally=tally([table], [then])[0])
 
 
-def _add_evidence(measures: Measures, found: list[Case]) -> None:
+def _add_evidence(measures: Measures, found: list[KillCase]) -> None:
     """Fill in each case's page size, moment and tally."""
     _set_page_sizes(measures, found)
     tables = []
@@ -86,7 +86,7 @@ def _add_evidence(measures: Measures, found: list[Case]) -> None:
     _add_tallies(found, tables)
 
 
-def _add_pinned(measures: Measures, case: Case, table: Table) -> None:
+def _add_pinned(measures: Measures, case: KillCase, table: Table) -> None:
     """A report has no memory.min, and shows who locked pages only by a row that is as large."""
     moment, limited = case.moment, case.logged.limited_cgroup
     is_polled = case.poll is not None and (not limited or limited in measures.cgroups.paths)
@@ -104,7 +104,7 @@ def _add_pinned(measures: Measures, case: Case, table: Table) -> None:
         moment.spare_bytes = max(moment.spare_bytes - protected, 0)
 
 
-def _add_tallies(found: list[Case], tables: list[Table]) -> None:
+def _add_tallies(found: list[KillCase], tables: list[Table]) -> None:
     with_sharing = freed_by_kills.tables(found)
     tables = [with_sharing.get(id(case), each) for case, each in zip(found, tables, strict=True)]
     for case, each in zip(found, tally(tables, [case.moment for case in found]), strict=True):
@@ -119,7 +119,7 @@ def _no_table() -> Table:
     return Table([], complete=False, has_anon=True, has_cgroups=False)
 
 
-def _add_mark(measures: Measures, case: Case) -> None:
+def _add_mark(measures: Measures, case: KillCase) -> None:
     """The kernel's mark for the job is that of its largest process, and misses no last growth."""
     end, peaks = measures.recording.last(JobEnd), measures.processes.peaks["peak_bytes"]
     if (
@@ -133,16 +133,16 @@ def _add_mark(measures: Measures, case: Case) -> None:
             case.marked_bytes = end.max_rss_bytes
 
 
-def _of_last_poll(measures: Measures, case: Case, poll: int) -> tuple[Moment, Table]:
+def _of_last_poll(measures: Measures, case: KillCase, poll: int) -> tuple[MemoryAtKill, Table]:
     kill = case.logged
     # The log gives the host's paths, which a container's own cgroups do not have.
     limited = kill.limited_cgroup if kill.limited_cgroup in measures.cgroups.paths else None
     if kill.killer == "kernel" and kill.scope in ("cgroup", "unknown") and limited is None:
-        return Moment(gained_bytes={}), _no_table()
+        return MemoryAtKill(gained_bytes={}), _no_table()
     if coverage.lost_after(measures.recording)[max(poll - 1, 0) : poll + 1].any():
         # Polls next to it are lost, so it shows neither the last growth nor whether it is odd.
         total = last_poll.ledger(measures, poll, limited).total_bytes
-        return Moment(total, gained_bytes={}), _no_table()
+        return MemoryAtKill(total, gained_bytes={}), _no_table()
     if kill.killer != "kernel" and limited and not measures.cgroups.limiting(limited):
         limited = None
     # A killer in user space acts while there is room, so no growth has to be made up.
@@ -152,7 +152,7 @@ def _of_last_poll(measures: Measures, case: Case, poll: int) -> tuple[Moment, Ta
     return then, table
 
 
-def _set_page_sizes(measures: Measures, found: list[Case]) -> None:
+def _set_page_sizes(measures: Measures, found: list[KillCase]) -> None:
     """A kill that shows no page size takes that of its host's other reports."""
     recorded = measures.recording.host.page_size if measures.recording.host else None
     for case in found:
@@ -170,7 +170,7 @@ def _set_page_sizes(measures: Measures, found: list[Case]) -> None:
             case.page_size, case.page_size_assumed = USUAL_PAGE_SIZE, True
 
 
-def _table_of_report(measures: Measures, case: Case, dump: Dump) -> Table:
+def _table_of_report(measures: Measures, case: KillCase, dump: Dump) -> Table:
     kill, page = case.logged, case.page_bytes
     has_anon = all(row.anon_pages is not None for row in dump.rows)
     rows, joined = [], False

@@ -10,7 +10,7 @@ from hostforensics.analysis.measures import pressure
 from hostforensics.analysis.measures.cgroup_usage import ancestors, innermost
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import shortage
 from hostforensics.parsers.cgroup_path import is_within
@@ -59,7 +59,7 @@ def is_out_of_view(measures: Measures, poll: int, cgroup: str | None) -> bool:
     return bool(counts) and None not in counts
 
 
-def cases(measures: Measures, logged: list[Case]) -> Iterator[Case]:
+def cases(measures: Measures, logged: list[KillCase]) -> Iterator[KillCase]:
     """Yield a likely kill for each rise of a counter that no logged kill explains."""
     t, taken = measures.recording.t, {each.process.id for each in logged if each.process}
     times = np.sort(
@@ -74,7 +74,7 @@ def cases(measures: Measures, logged: list[Case]) -> Iterator[Case]:
         gone = _removed_at_its_limit(measures, poll, cgroup)
         cgroup = gone or cgroup
         scope, limited = ("cgroup", gone) if gone else _scope(measures, poll, cgroup)
-        before = last_poll.fuller(measures, poll - 1, limited)
+        before = last_poll.before_free(measures, poll - 1, limited)
         victims = _victims(measures, before, (poll, cgroup, count), scope, limited, taken)
         taken.update(each.id for each, _ in victims)
         # A group kill counts its first victim twice, so a surplus over named victims is dropped.
@@ -83,7 +83,7 @@ def cases(measures: Measures, logged: list[Case]) -> Iterator[Case]:
             when = stamp(measures, poll)
             kill = LoggedKill(when, "kernel", scope, limited_cgroup=limited, confirmed=False)
             kill.cgroup = victim.cgroup if victim else cgroup
-            case = Case(kill, when.t, before, counted_between=(t[poll - 1], t[poll]))
+            case = KillCase(kill, when.t, before, counted_between=(t[poll - 1], t[poll]))
             case.by_timing = cgroup is None
             if victim:
                 kill.name, kill.uid, case.in_job = victim.name, victim.uid, victim.in_job

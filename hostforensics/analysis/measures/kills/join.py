@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import last_poll
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain.process_kinds import OURS
 from hostforensics.parsers.cgroup_path import is_within
@@ -145,9 +145,9 @@ def _victim(measures: Measures, kill: LoggedKill, poll: int, slack: int) -> Know
     return min(ended, key=lambda each: abs(each.end_poll - poll - 1), default=None)
 
 
-def place(measures: Measures, kill: LoggedKill) -> Case:
+def place(measures: Measures, kill: LoggedKill) -> KillCase:
     """Return the case of a kill, with its poll and its victim where the recording has them."""
-    case, recording = Case(kill, kill.stamp.t), measures.recording
+    case, recording = KillCase(kill, kill.stamp.t), measures.recording
     if case.t is None or not recording.is_recorded:
         case.t = None
     elif case.t < 0:
@@ -163,7 +163,7 @@ def _poll_before(measures: Measures, kill: LoggedKill, t: float) -> int:
     """A line is dated when it is read, by which time a poll may have seen the memory freed."""
     poll = measures.recording.poll_at(t)
     is_just_after = t - measures.recording.t[poll] < _READ_WITHIN_SECONDS
-    return last_poll.fuller(measures, poll, kill.limited_cgroup) if is_just_after else poll
+    return last_poll.before_free(measures, poll, kill.limited_cgroup) if is_just_after else poll
 
 
 def _is_of_job(measures: Measures, kill: LoggedKill, t: float) -> bool | None:

@@ -6,19 +6,19 @@ from msgspec.structs import replace
 
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import gather, last_poll
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.analysis.measures.largest_processes import MARK_SLACK
 from hostforensics.parsers.cgroup_path import is_within
 from hostforensics.records.report.memory import Cgroup
 from hostforensics.records.report.processes import Process, ProcessGroup
 
 
-def is_reported(case: Case) -> bool:
+def is_reported(case: KillCase) -> bool:
     """Say whether the kernel gave a ledger of the memory that ran out at this kill."""
     return bool(case.moment.buckets) and not case.from_poll
 
 
-def poll_before(measures: Measures, case: Case) -> int:
+def poll_before(measures: Measures, case: KillCase) -> int:
     """Return the last poll that saw the victim whole. A starved poll can end after the kill."""
     poll = case.poll or 0
     if not (poll and case.process and is_reported(case)):
@@ -29,14 +29,14 @@ def poll_before(measures: Measures, case: Case) -> int:
     return poll - 1 if 2 * later < earlier else poll
 
 
-def ledger(case: Case, cgroup: str | None) -> dict[str, int]:
+def ledger(case: KillCase, cgroup: str | None) -> dict[str, int]:
     """Return the kernel's ledger of a cgroup, or with None of the host, if it gave that one."""
     limited = case.logged.limited_cgroup if case.moment.is_of_cgroup else None
     is_same = limited == cgroup and case.moment.is_of_cgroup == (cgroup is not None)
     return case.moment.buckets if is_same and is_reported(case) else {}
 
 
-def summed_rss(measures: Measures, case: Case, name: str) -> int | None:
+def summed_rss(measures: Measures, case: KillCase, name: str) -> int | None:
     """Return the summed RSS of a name at a kill, if the kernel listed all who have that name."""
     kill = case.logged
     namesakes = _alive(measures, case.poll or 0).get(name, [])

@@ -12,7 +12,7 @@ from hostforensics.analysis.measures import buckets, cgroup_usage
 from hostforensics.analysis.measures.changes import integer
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.kills import pinned_cache
-from hostforensics.analysis.measures.kills.memory_at_kill import Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import MemoryAtKill
 from hostforensics.analysis.measures.kills.tally import Row, Table
 from hostforensics.analysis.measures.largest_processes import Known
 from hostforensics.domain import shortage
@@ -28,19 +28,19 @@ _LOST_SHARE = 0.25
 
 
 @cached
-def ledger(measures: Measures, poll: int, limited: str | None) -> Moment:
+def ledger(measures: Measures, poll: int, limited: str | None) -> MemoryAtKill:
     """Return the ledger of a cgroup at a poll, or with None that of the host."""
     if limited is not None:
         state = measures.cgroups.at(poll)
         if limited not in state.index:
-            return Moment()
+            return MemoryAtKill()
         limit, row = measures.cgroups.limiting(limited, poll), state.loc[limited]
-        return Moment(limit[1] if limit else None, cgroup_usage.row_ledger(row))
+        return MemoryAtKill(limit[1] if limit else None, cgroup_usage.row_ledger(row))
     host = measures.ledger
     if host.total.empty:
-        return Moment()
+        return MemoryAtKill()
     known = {name: count for name, count in host.at(poll).items() if count is not None}
-    return Moment(int(host.total[host.near(poll)]), known)
+    return MemoryAtKill(int(host.total[host.near(poll)]), known)
 
 
 @cached
@@ -59,7 +59,7 @@ def room(measures: Measures, poll: int, limited: str | None) -> int | None:
     return None if left is None else max(left - sum(each.bytes for each in pinned), 0)
 
 
-def fuller(measures: Measures, poll: int, limited: str | None) -> int:
+def before_free(measures: Measures, poll: int, limited: str | None) -> int:
     """Return a poll, or the one before it if this one already saw the victim's memory go."""
     t = measures.recording.t
     if poll and _has_lost_its_holder(measures, poll, limited):
@@ -131,7 +131,7 @@ def inherited(measures: Measures, process: Known, poll: int) -> int:
 @cached
 def evidence(
     measures: Measures, poll: int, limited: str | None, kill_t: float | None = None
-) -> tuple[Moment, Table, list[Known]]:
+) -> tuple[MemoryAtKill, Table, list[Known]]:
     """Return the ledger and the processes of a poll. With `kill_t`, carry them on to that kill."""
     recording, then = measures.recording, ledger(measures, poll, limited)
     t = recording.t
@@ -179,7 +179,7 @@ def evidence(
         left = integer(peak[after] - used[poll]) if peak[after] > peak[poll] else 0
     left = 0 if kill_t is None else (left or 0) + swap_left
     share = min(left / (sum(gains.values()) or 1), 1)
-    moment = Moment(
+    moment = MemoryAtKill(
         then.total_bytes,
         then.buckets,
         is_of_cgroup=limited is not None,

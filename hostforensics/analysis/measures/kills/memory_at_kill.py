@@ -29,7 +29,7 @@ class Pinned(NamedTuple):
 
 
 @dataclasses.dataclass
-class Moment:
+class MemoryAtKill:
     """`buckets` has `unaccounted` only where all the others, and the total, are known."""
 
     total_bytes: int | None = None
@@ -74,7 +74,7 @@ def page_size(kill: LoggedKill, dump: Dump) -> int | None:
     return next(fitting, None)
 
 
-def of(dump: Dump, page: int) -> Moment:
+def of(dump: Dump, page: int) -> MemoryAtKill:
     """Return the ledger that a report holds."""
     return _of_cgroup(dump) if dump.scope == "cgroup" else _of_host(dump, page)
 
@@ -95,9 +95,11 @@ def _per_node(dump: Dump, key: str) -> int:
     return nodes or sum(zone.bytes.get(key, 0) for zone in dump.zones)
 
 
-def _of_cgroup(dump: Dump) -> Moment:
+def _of_cgroup(dump: Dump) -> MemoryAtKill:
     memory, full = dump.counters.get("memory"), full_counter(dump)
-    moment = Moment((memory and memory.limit_bytes) or (full[1].limit_bytes if full else None))
+    moment = MemoryAtKill(
+        (memory and memory.limit_bytes) or (full[1].limit_bytes if full else None)
+    )
     moment.is_of_cgroup, moment.used_bytes = True, memory.usage_bytes if memory else None
     stat = cgroup_stat.normalise(dump.cgroup_stat)
     if "kmem" in dump.counters and dump.counters["kmem"].usage_bytes:
@@ -124,7 +126,7 @@ def _of_cgroup(dump: Dump) -> Moment:
     return moment
 
 
-def _of_host(dump: Dump, page: int) -> Moment:
+def _of_host(dump: Dump, page: int) -> MemoryAtKill:
     pages = dump.pages
 
     def get(*keys: str) -> int | None:
@@ -163,7 +165,7 @@ def _of_host(dump: Dump, page: int) -> Moment:
     if total and has_slab and None not in (anon, cache, free):
         found["unaccounted"] = total - counted
     buckets = {name: value for name in ORDER if (value := found.get(name)) is not None}
-    moment = Moment(total, buckets, get("mapped"))
+    moment = MemoryAtKill(total, buckets, get("mapped"))
     moment.huge_bytes = _per_node(dump, "anon_thp")
     lists = {"file": cache, "active_file": file_lists, "unevictable": get("unevictable")}
     if locked := cgroup_stat.locked_cache({key: count or 0 for key, count in lists.items()}):

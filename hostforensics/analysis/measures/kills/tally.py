@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hostforensics.analysis.measures.bounds import Figure
-from hostforensics.analysis.measures.kills.memory_at_kill import Moment
+from hostforensics.analysis.measures.kills.memory_at_kill import MemoryAtKill
 from hostforensics.domain import process_kinds, shared_pages
 from hostforensics.domain.shared_pages import SLACK_SHARE, FamilySum
 
@@ -91,7 +91,7 @@ def frame(tables: Sequence[Table]) -> pd.DataFrame:
     return rows.astype(_SIZES | {"table": "int64"}).fillna({"cgroup": ""})
 
 
-def tally(tables: Sequence[Table], moments: Sequence[Moment]) -> list[Tally]:
+def tally(tables: Sequence[Table], moments: Sequence[MemoryAtKill]) -> list[Tally]:
     """Return each table's families, within what the ledger of its moment allows."""
     return list(map(_fit, tables, _families(tables), moments))
 
@@ -126,7 +126,7 @@ def _families(tables: Sequence[Table]) -> list[list[_Sums]]:
     return found
 
 
-def _fit(table: Table, groups: list[_Sums], moment: Moment) -> Tally:
+def _fit(table: Table, groups: list[_Sums], moment: MemoryAtKill) -> Tally:
     anon = moment.buckets.get("anon")
     whole = moment.used_bytes or moment.total_bytes
     pool = whole if anon is None else anon

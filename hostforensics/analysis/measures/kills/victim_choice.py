@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hostforensics.analysis.measures.kills.case import Case
+from hostforensics.analysis.measures.kills.case import KillCase
 from hostforensics.records.oom import Dump, TaskRow, Zone
 from hostforensics.util.units import MIB
 
@@ -49,7 +49,7 @@ def is_allowed(dump: Dump, zone: Zone) -> bool:
     return any(int(first) <= zone.node <= int(last or first) for first, last in spans)
 
 
-def zones(case: Case) -> Zones | None:
+def zones(case: KillCase) -> Zones | None:
     """Return what Mem-Info shows of the zones."""
     dump, page = case.dump, case.page_bytes
     known = (
@@ -82,7 +82,7 @@ def zones(case: Case) -> Zones | None:
     )
 
 
-def of(case: Case) -> Choice | None:
+def of(case: KillCase) -> Choice | None:
     """Return the victim's place in the task table, counting swap and page tables."""
     kill, page = case.logged, case.page_bytes
     rows = case.dump.rows if case.dump else []
