@@ -37,7 +37,10 @@ class PodFacts:
 
 @dataclasses.dataclass
 class JudgedKill:
-    """`kill` is as the report shows it, but without its sentences."""
+    """A kill, with its verdict and the victim's role in it.
+
+    `kill` is as the report shows it, but without its sentences.
+    """
 
     kill: Kill
     case: KillCase
@@ -77,7 +80,10 @@ StrainKind = Literal["throttled", "thrashing", "swapping", "stalled", "full"]
 
 
 class Strain(NamedTuple):
-    """`pool` has no size if its limit is out of view. `poll` is the one that shows its shares."""
+    """Thrashing, swapping or throttling at a limit.
+
+    `pool` has no size if its limit is out of view. `poll` is the one that shows its shares.
+    """
 
     kind: StrainKind
     claim: Claim

@@ -38,7 +38,10 @@ class Node(NamedTuple):
 
 
 class FirstFailure(NamedTuple):
-    """`lead_seconds` is None if no other node failed. `differences` has its size and the median."""
+    """The node of a job that failed first.
+
+    `lead_seconds` is None if no other node failed. `differences` has its size and the median.
+    """
 
     node: Node
     others: list[Node]

@@ -80,9 +80,10 @@ class Share:
 
 @dataclasses.dataclass
 class Pool:
-    """`name` is the cgroup, the mount, the device or the process. `used` cannot be reclaimed.
+    """Something that can run out, with its size, its use and who fills it.
 
-    Both figures are bytes, unless it `is_counted`.
+    `name` is the cgroup, the mount, the device or the process. `used` cannot be reclaimed. Both
+    figures are bytes, unless it `is_counted`.
     """
 
     kind: Limit

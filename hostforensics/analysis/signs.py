@@ -42,7 +42,10 @@ class Event(enum.IntEnum):
 
 @dataclasses.dataclass
 class Sign:
-    """Without a `claim` it is no part of the verdict. Without a `pool` it fits several."""
+    """What happened at a pool, and how sure that is.
+
+    Without a `claim` it is no part of the verdict. Without a `pool` it fits several.
+    """
 
     event: Event
     claim: Claim | None

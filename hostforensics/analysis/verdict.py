@@ -36,7 +36,10 @@ warnings.filterwarnings("ignore", category=WithdrawnClaim, append=True)
 
 
 class Verdict(NamedTuple):
-    """`lead` is the diagnosis that the headline tells, and `claimant` the first with a claim."""
+    """The diagnoses in order, and the limit that ran out.
+
+    `lead` is the diagnosis that the headline tells, and `claimant` the first with a claim.
+    """
 
     diagnoses: list[Diagnosis]
     lead: Diagnosis | None

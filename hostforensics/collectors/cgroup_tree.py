@@ -9,7 +9,10 @@ from hostforensics.parsers.procfs import mountinfo, pid_cgroup
 
 
 class Tree(NamedTuple):
-    """`folder` is a name under the root, and holds the cgroup whose path is `top`."""
+    """The memory controller's hierarchy.
+
+    `folder` is a name under the root, and holds the cgroup whose path is `top`.
+    """
 
     version: Literal["v1", "v2", "hybrid"]
     unified: bool

@@ -19,7 +19,10 @@ _LATE_SECONDS = 1
 
 
 class Kmsg:
-    """`fd` is None if the log cannot be read, and `problem` then says why."""
+    """A non-blocking reader of /dev/kmsg.
+
+    `fd` is None if the log cannot be read, and `problem` then says why.
+    """
 
     def __init__(self, source: Source, monotonic_at_start: float) -> None:
         self._source, self._start = source, monotonic_at_start

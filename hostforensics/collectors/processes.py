@@ -28,7 +28,7 @@ _NOTABLE_GROWTH_BYTES = 16 << 20
 # In a fork storm, newcomers beyond this much work wait for the next poll.
 _ADMISSION_SECONDS = 0.4
 # Up to this many processes, reading them all takes under a millisecond. Beyond it, one that has
-# not changed for a turn of so many polls is read once a turn. A turn divides the sweep.
+# not changed for _TURN_POLLS polls is read only that often. _TURN_POLLS must divide SWEEP_POLLS.
 _FEW_PROCESSES, _TURN_POLLS = 250, 4
 
 
@@ -100,7 +100,7 @@ class Processes:
         return {pid for pid, tracked in self._tracked.items() if tracked.process.in_job}
 
     def read(self, poll: Poll, newest_pid: int | None, thorough: bool) -> None:
-        """Add what changed to a poll. With `thorough`, look at every process in full."""
+        """Add what changed to a poll. With `thorough`, read every process in full."""
         if thorough or not self._source.is_live:
             for tracked in self._tracked.values():
                 tracked.next_full_read, tracked.statm = poll.n, b""
@@ -341,6 +341,6 @@ class Processes:
         for thread in threads:
             status = pid_status.parse(_read(f"{tracked.folder}task/{thread}/status"))
             if status and status.rss_bytes is not None:
-                tracked.statm = b""  # Its `statm` stays at zero, so look again on every poll.
+                tracked.statm = b""  # Its `statm` stays at zero, so read it again on every poll.
                 return status
         return None

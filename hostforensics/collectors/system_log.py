@@ -27,7 +27,7 @@ _TAIL_ENTRIES = 20_000
 
 
 class SystemLog:
-    """Each request yields the lines since the one before."""
+    """Follows the journal or a log file. Each request yields the lines since the one before."""
 
     def __init__(
         self, source: Source, host: Host, kmsg_problem: str | None, tail: int = _TAIL_ENTRIES

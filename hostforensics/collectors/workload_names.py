@@ -35,7 +35,10 @@ _Reader = Callable[[str], Iterator[WorkloadNames | None]]
 
 
 class NameFiles:
-    """Each request yields the names that have come or gone since the one before."""
+    """Reads the names of pods and containers from the host's files.
+
+    Each request yields the names that have come or gone since the one before.
+    """
 
     def __init__(self, source: Source) -> None:
         self._source = source

@@ -20,7 +20,10 @@ LAST_COMMON_LINE = "VmallocUsed"
 
 
 class Account(NamedTuple):
-    """`orphaned` is the pages on an LRU list that nothing maps. They are inside the remainder."""
+    """The ledger of one meminfo.
+
+    `orphaned` is the pages on an LRU list that nothing maps. They are inside the remainder.
+    """
 
     buckets: dict[str, Bytes]
     available: Bytes

@@ -8,7 +8,10 @@ Action = Literal["none", "restart-program", "reset-later", "reset", "reboot", "u
 
 
 class Meaning(NamedTuple):
-    """`points_at` is the usual cause, not a proof. `action` is the catalogue's immediate action."""
+    """What an Xid means.
+
+    `points_at` is the usual cause, not a proof. `action` is the catalogue's immediate action.
+    """
 
     text: str
     points_at: Blame

@@ -19,7 +19,7 @@ _DYING_SECONDS = 1.0
 
 @dataclasses.dataclass
 class Child:
-    """`status` is the wait status, once it has ended."""
+    """One of our child processes. `status` is the wait status, once it has ended."""
 
     pid: int
     status: int | None = None

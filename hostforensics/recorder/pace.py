@@ -9,14 +9,17 @@ from hostforensics.util.units import MIB
 _FAST_SECONDS = 0.2
 _FALL_BYTES, _FALL_SHARE = 32 * MIB, 0.05
 _STALL_SHARE = 0.1
-# Two glances between polls. Each costs a twentieth of a poll at 1,000 processes, just to wake.
+# MemAvailable is sampled twice between polls. Waking costs 5% of a poll at 1,000 processes.
 _SAMPLE_SHARE = 0.4
 # However urgent things are, polls take no more than about this share of the time.
 _DUTY = 0.2
 
 
 class Pace:
-    """All times are seconds since the start. A late poll is not made up for: the gap stays."""
+    """Schedules the polls.
+
+    All times are seconds since the start. A late poll is not made up for: the gap stays.
+    """
 
     def __init__(self, interval: float, adaptive: bool) -> None:
         self._interval = interval

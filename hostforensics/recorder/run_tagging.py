@@ -31,7 +31,10 @@ def pid_namespace(source: Source) -> int | None:
 
 
 class Marks:
-    """Only a recorder that wraps a command owns a run. A thread writes, so no poll waits."""
+    """A run's token and pid file, by which `precheck` and `reap` find its processes.
+
+    Only a recorder that wraps a command owns a run. A thread writes, so no poll waits.
+    """
 
     def __init__(self, options: Options) -> None:
         self._options, self._source = options, Source()

@@ -40,7 +40,10 @@ def hold_back() -> None:
 
 
 class Signals:
-    """`wake_fd` becomes readable on a signal, a child's end or a call of `wake`."""
+    """The recorder's signal handling.
+
+    `wake_fd` becomes readable on a signal, a child's end or a call of `wake`.
+    """
 
     def __init__(self, job: Child | None, children: Children, ignored: Set[int]) -> None:
         """Make it before any other thread. `ignored` are those that our caller had us ignore."""

@@ -69,7 +69,10 @@ def _present_path(fd: int) -> str | None:
 
 
 class SpoolFile:
-    """`fd` and `path` are those of the file that has the whole recording."""
+    """The spool of one bundle, which outlasts what the job does to its folder.
+
+    `fd` and `path` are those of the file that has the whole recording.
+    """
 
     def __init__(self, bundle: str, fd: int, path: str) -> None:
         self.bundle, self.fd, self.path = bundle, fd, path

@@ -8,7 +8,10 @@ _LEAST_STEP_SECONDS = 1
 
 
 class WallClock:
-    """`now` gives the seconds since the recording began, by a clock that nobody sets."""
+    """Detects steps of the wall clock.
+
+    `now` gives the seconds since the recording began, by a clock that nobody sets.
+    """
 
     def __init__(self, started_unix_seconds: float, now: Callable[[], float]) -> None:
         self._started, self._now, self._offset = started_unix_seconds, now, 0.0

@@ -1,10 +1,10 @@
-"""The one way to ration work, such as CPU time or lines of warnings."""
+"""Rate limiting, of CPU time or of lines of warnings."""
 
 import math
 
 
 class TokenBucket:
-    """It fills at `rate` a second up to `capacity`, and may be overdrawn.
+    """A token bucket that fills at `rate` a second up to `capacity`, and may be overdrawn.
 
     For CPU time the rate is a share of one CPU. With no capacity, it is a duty cycle.
     """

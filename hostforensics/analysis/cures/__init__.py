@@ -18,7 +18,10 @@ class Prescribed(NamedTuple):
 
 
 class Cures(NamedTuple):
-    """`job` is the limit for the job, which is also in `all` if it is to be acted on."""
+    """A report's cures, best first.
+
+    `job` is the limit for the job, which is also in `all` if it is to be acted on.
+    """
 
     all: list[Prescribed]
     job: Plan | None

@@ -27,7 +27,10 @@ _MOST_LISTED = 10
 
 
 class Allocated(NamedTuple):
-    """`rows` is empty if the tables do not explain the growth. `own_class` is for a JVM."""
+    """The places in the code that allocated the job's memory.
+
+    `rows` is empty if the tables do not explain the growth. `own_class` is for a JVM.
+    """
 
     rows: list[Allocation]
     profiling: Profiling

@@ -140,7 +140,7 @@ def _one_or_many(case: KillCase, split: Shares) -> Cause:
     if case.logged.pid and (own := case.logged.sizes.get("anon-rss")) is not None:
         sizes[case.logged.pid] = own
     whole = split.processes.best + (0 if "anon" in case.moment.buckets else split.blind_bytes)
-    # Two rows that each show over half must share it.
+    # If two processes each exceed half of the whole, they share pages, and neither is the cause.
     if sum(2 * each > whole for each in sizes.values()) == 1:
         return "process"
     is_whole = case.tally is not None and case.tally.table.complete

@@ -38,7 +38,10 @@ HOST_PEAK_SHARE = 0.85
 
 
 class Candidate(NamedTuple):
-    """`asked` is the request, the peak or the heap's cap that was held against the pool."""
+    """A limit that a message can mean, and what the text's figures say of it.
+
+    `asked` is the request, the peak or the heap's cap that was held against the pool.
+    """
 
     pool: Pool
     reason: Shown | Struck | Open

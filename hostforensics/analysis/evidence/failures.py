@@ -51,7 +51,7 @@ def judged(measures: Measures) -> list[ClassifiedFailure]:
         if not echoes.is_echo(measures, each, serious if each in serious else said)
     ]
     found = [each._replace(statement=_placed(measures, each)) for each in found]
-    # A kill that says nothing itself is explained by a platform that owns up to one.
+    # A bare SIGKILL takes the verdict of a platform's message, such as OOMKilled, in the same text.
     owners = (each.claim for each in found if each.printout.outcome != "killed" and kills(each))
     if owner := next(owners, None):
         claim = Claim(owner.ran_out, owner.certainty and "likely")

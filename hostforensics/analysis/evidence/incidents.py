@@ -14,7 +14,7 @@ MOST_TOLD = 10
 
 
 class Incident(NamedTuple):
-    """`lead` is the kill that tells it best."""
+    """The kills of one shortage. `lead` is the kill that tells it best."""
 
     lead: JudgedKill
     kills: list[JudgedKill]

@@ -12,7 +12,10 @@ from hostforensics.records.report.limits import Failure
 
 
 class JobLimit(NamedTuple):
-    """`failure` is the job's own message about it, if there was one."""
+    """The limit that refused the job.
+
+    `failure` is the job's own message about it, if there was one.
+    """
 
     met: LimitHit
     failure: ClassifiedFailure | None = None

@@ -21,7 +21,7 @@ _BEARINGS: tuple[Bearing, ...] = ("survived", "went-on", "likely", "fatal")
 AT_ONCE_SECONDS = 1.0
 # Two streams are read one after the other, so a line's time is this uncertain beside a test's.
 _STREAM_SECONDS = 0.005
-# With this many tasks to spare at the last look, a limit on tasks is not what refused a thread.
+# With this many tasks to spare at the last sample, a limit on tasks is not what refused a thread.
 SPARE_TASKS = 1000
 
 _SPACE: tuple[LimitKind, ...] = ("address-space", "data")
@@ -68,7 +68,7 @@ def limit_met(measures: Measures, statement: Statement, printout: Printout) -> L
     found = min(candidates, key=_left, default=None)
     if found and requested > _left(found):
         return LimitHit(found, "measured")
-    # Mappings are slow to count, so the last look can fall well short of their limit.
+    # Mappings are slow to count, so the last sample can fall well short of their limit.
     for each in approaches:
         is_nearest = each.share >= max(limits_met.NEAR_SHARE, found.share if found else 0)
         if each.use.limit == "mappings" and "mappings" in limits and is_nearest:

@@ -17,7 +17,10 @@ _MOST_STEPS = 20
 
 @dataclasses.dataclass
 class JobSize:
-    """`sizing` is as the report shows it, but without any limit. `pool` is where one is set."""
+    """The job's measured size.
+
+    `sizing` is as the report shows it, but without any limit. `pool` is where one is set.
+    """
 
     sizing: Sizing
     pool: Pool

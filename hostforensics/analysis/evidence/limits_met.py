@@ -23,7 +23,7 @@ AT_LIMIT_SHARES: dict[LimitKind, float] = {
     "data": 0.9,
     # The kernel keeps up to 3% for root and for other processes.
     "commit": 0.97,
-    # Its last pages go between two looks.
+    # Its last pages go between two samples.
     "tmpfs": 0.95,
     # These are asked for one at a time, and the recorder notes a rise of half a percent.
     "user-tasks": 0.99,
@@ -42,7 +42,7 @@ SOON_SECONDS = 2.0
 SUSPECT_SHARE = 0.5
 # A runtime that reserves its heap as it starts crashes under a smaller limit on address space.
 RESERVED_AT_START_BYTES = 2 * GIB
-# A look can be dated this long after the line that tells of the same moment.
+# A sample can be dated this long after the line that tells of the same moment.
 _LAG_SECONDS = 0.5
 _CRASHES = (signals.SIGABRT, signals.SIGSEGV, signals.SIGTRAP)
 _SIGNALS: dict[LimitKind, tuple[int, ...]] = {

@@ -19,7 +19,11 @@ _OUT_OF_ORDER_SECONDS = 2
 
 
 class LoggedShortage(NamedTuple):
-    """`line` tells it best. Without a `claim` the shortage passed. A `holder` stands out."""
+    """A shortage that the recorder's warnings show in a saved log.
+
+    `line` is the warning to quote, `claim` is None if the shortage passed, and `holder` is None if
+    nobody stands out.
+    """
 
     line: MemoryWarning
     claim: Claim | None
@@ -126,7 +130,7 @@ def _claim(line: MemoryWarning) -> Claim:
 
 
 def _holder(line: MemoryWarning) -> HeldMemory | None:
-    """What was left at the look before a kill then went to somebody, who may have overtaken."""
+    """Return the largest holder, unless a rival could have overtaken it before a kill."""
     if line.killed_at and (line.killed_at == "host") != (line.room.cgroup is None):
         return None  # The figures are those of another limit.
     held, unseen = list(line.largest), line.room.available_bytes * (line.event == "kill")

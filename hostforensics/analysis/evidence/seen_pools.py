@@ -24,7 +24,10 @@ PLENTY_BYTES = 16 * GIB
 
 
 class SeenCgroup(NamedTuple):
-    """`recorded` is None for a paste. `buckets` is empty without a memory.stat."""
+    """A cgroup at its fullest.
+
+    `recorded` is None for a paste. `buckets` is empty without a memory.stat.
+    """
 
     pool: Pool
     buckets: Buckets

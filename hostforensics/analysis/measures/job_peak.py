@@ -21,9 +21,10 @@ _CLOSE_ENOUGH, _CLOSE_ENOUGH_BYTES = 1.1, 4 * MIB
 
 
 class Peak(NamedTuple):
-    """If the job's work ran elsewhere, `client` or `container` is the sign of that.
+    """The most that the job held at once.
 
-    With `at_least`, `most_bytes` bounds the true peak, where anything does.
+    If the job's work ran elsewhere, `client` or `container` is the sign of that. With `at_least`,
+    `most_bytes` bounds the true peak, where anything does.
     """
 
     bytes: int | None

@@ -156,7 +156,7 @@ def _needs(
     """
     killed = {case.logged.pid for case in kills}
     victims = [each for each in steps if each.pid in killed]
-    # On a busy host, a victim can come and go between two looks.
+    # On a busy host, a victim can come and go between two samples.
     deaths = [each.t + each.seconds for each in victims] or [
         case.t for case in kills if case.t is not None
     ]

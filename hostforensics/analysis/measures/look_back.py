@@ -15,7 +15,10 @@ _START_SLACK_SECONDS = 60
 
 
 class EndedBoot(NamedTuple):
-    """Times are the recording's. `last` is its last log line, and `next` the next boot."""
+    """The previous boot, and how it ended.
+
+    Times are the recording's. `last` is its last log line, and `next` the next boot.
+    """
 
     ending: Ending
     last: float

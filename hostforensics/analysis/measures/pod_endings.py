@@ -13,7 +13,7 @@ from hostforensics.records.workload import DescribedPod, Workload, WorkloadNames
 
 # The kubelet names the pod once it has died, which a soft threshold's grace period can delay.
 _EVICTING_SECONDS = 300
-# The kubelet looks every 10 s, by figures that can be as old again.
+# The kubelet checks every 10 s, by figures that can be as old again.
 _DECIDING_SECONDS = 30
 
 

@@ -41,7 +41,10 @@ class Stall(NamedTuple):
 
 
 class HostStall(NamedTuple):
-    """`reclaimed_bytes` counts reclaim for the host's own need, and none for a cgroup's limit."""
+    """The time for which work waited for the host's RAM.
+
+    `reclaimed_bytes` counts reclaim for the host's own need, and none for a cgroup's limit.
+    """
 
     stall: Stall
     reclaimed_bytes: int | None

@@ -16,7 +16,7 @@ _STACK_BYTES = 8 * MIB
 
 
 class Reading(NamedTuple):
-    """One look inside a process."""
+    """One sample of a process's mappings."""
 
     t: float
     inside: Inside

@@ -69,9 +69,10 @@ class Gain(NamedTuple):
 
 
 class ProfiledGrowth(NamedTuple):
-    """`job_bytes` is what the job was measured to gain from the same start to its peak.
+    """What each place in the code gained, by the tables of `--why`.
 
-    Of that, `heap_share` was in a runtime's heap, and `unseen_bytes` came after the last table.
+    `job_bytes` is what the job was measured to gain from the same start to its peak. Of that,
+    `heap_share` was in a runtime's heap, and `unseen_bytes` came after the last table.
     """
 
     gain: Gain

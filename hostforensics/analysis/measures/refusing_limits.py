@@ -38,7 +38,7 @@ _MOST_LISTED = 20
 class Approach(NamedTuple):
     """The nearest that a limit was approached within a stretch of time.
 
-    `step` is by how much its use was still rising from look to look when it ended, and `grown` is
+    `step` is by how much its use was still rising between samples when it ended, and `grown` is
     how far it had risen since the recording began.
     """
 
@@ -115,7 +115,7 @@ def table(measures: Measures) -> list[RefusingLimit]:
 
 @cached
 def histories(measures: Measures) -> list[list[LimitUse]]:
-    """Return each limit's uses in order of time, whether a look, a poll or a scan saw them."""
+    """Return each limit's uses in order of time, whether a sample, a poll or a scan saw them."""
     found = collections.defaultdict(list)
     uses = itertools.chain(_sampled(measures), _polled(measures), _scanned(measures))
     for use in sorted(uses, key=lambda each: each.t):
@@ -130,7 +130,7 @@ def _sampled(measures: Measures) -> Iterator[LimitUse]:
     recording = measures.recording
     start, end = recording.last(JobStart), recording.last(JobEnd)
     for use in recording.all(LimitUse):
-        # A job that was over between two looks took at least the address space that it touched.
+        # A job that was over between two samples took at least the address space that it touched.
         is_unseen = use.used is None and use.limit == "address-space"
         if is_unseen and start and end and end.t - start.t <= _DYING_SECONDS:
             mark = end.max_rss_bytes

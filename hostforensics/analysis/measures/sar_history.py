@@ -41,7 +41,10 @@ class Rise(NamedTuple):
 
 
 class History:
-    """`t` is by the clock of the input, and `measures` has a poll for each sample."""
+    """sysstat's samples, as a recording.
+
+    `t` is by the clock of the input, and `measures` has a poll for each sample.
+    """
 
     def __init__(self, measures: Measures, booted: float | None) -> None:
         self.measures, ledger = measures, measures.ledger

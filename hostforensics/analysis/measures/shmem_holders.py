@@ -91,7 +91,7 @@ def mounts(measures: Measures) -> list[Tmpfs]:
                     mount.pid,
                     _workload(measures, mount.path, mount.pid, measures.recording.poll_at(scan.t)),
                 )
-    # The job's mounts are looked at between the scans too.
+    # The job's mounts are sampled between the scans too.
     by_path = {(each.path, each.size_bytes): each for each in fullest.values()}
     for number, use in enumerate(measures.recording.all(LimitUse)):
         if use.mount and use.used:

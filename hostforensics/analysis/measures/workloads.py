@@ -25,7 +25,10 @@ _PAGE_BYTES = 64 << 10
 
 
 class Workloads:
-    """`described` has every pod in kubectl's output, whether or not the rest shows it too."""
+    """Finds the pod or the container that a cgroup or a mount belongs to.
+
+    `described` has every pod in kubectl's output, whether or not the rest shows it too.
+    """
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self.directory = recording, Directory()

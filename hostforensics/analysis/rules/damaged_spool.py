@@ -13,7 +13,7 @@ from hostforensics.util.units import duration, plural
 
 
 class DamagedSpool(Diagnosis):
-    """With nothing lost, the gaps are polls that came late."""
+    """Gaps in the recording. With nothing lost, the gaps are polls that came late."""
 
     ids = ("damaged-spool", "gaps")
     rank = Rank.RECORDING

@@ -14,7 +14,7 @@ _MANY = 1000
 
 
 class DyingCgroups(Diagnosis):
-    """Its facts are in the host's memory."""
+    """Removed cgroups that still hold kernel memory."""
 
     ids = ("dying-cgroups",)
     rank = Rank.HOST

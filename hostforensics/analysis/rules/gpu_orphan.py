@@ -14,7 +14,7 @@ from hostforensics.util.units import size
 
 
 class GpuOrphan(Diagnosis):
-    """It was still on the device at the end."""
+    """A leaked process that still held a GPU at the end of the recording."""
 
     ids = ("gpu-orphan", "gpu-deleted-executable")
     rank = Rank.GPU_HOLDER

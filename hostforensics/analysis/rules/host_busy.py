@@ -15,7 +15,7 @@ from hostforensics.util.units import plural
 
 
 class HostBusy(Diagnosis):
-    """It says so also when all was quiet."""
+    """Whether other work ran around the job. It is also reported when none did."""
 
     ids = ("host-busy", "host-quiet")
     rank = Rank.NOTE

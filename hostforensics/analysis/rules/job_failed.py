@@ -27,7 +27,7 @@ from hostforensics.records.report.job import Command
 from hostforensics.records.session import JobEnd
 from hostforensics.util.units import GIB, size
 
-# What keeps memory from being cleared.
+# Why memory cannot be ruled out as the cause of the failure.
 NotRuledOutReason = Literal["limit", "unread", "message", "crash", "silent-runtime", "unseen"]
 
 # One request, or one reservation by a runtime, can be as large as this.
@@ -122,7 +122,7 @@ def _could_refuse(approach: Approach) -> bool:
     use = approach.use
     if use.limit in ("address-space", "data", "commit"):
         return use.allowed - (use.used or 0) < ONE_REQUEST_BYTES
-    # A job that ended before any look may have used all of a small limit on tasks.
+    # A job that ended before any sample may have used all of a small limit on tasks.
     return use.limit == "user-tasks" and not use.used and use.allowed < job_messages.SPARE_TASKS
 
 

@@ -17,7 +17,7 @@ from hostforensics.records.report.kills import Holder
 
 
 class RecorderWarned(Diagnosis):
-    """Its facts are the line that tells it best, and the holder."""
+    """A shortage that the recorder's own warnings show in a saved log."""
 
     ids = ("recorder-warned",)
     rank = Rank.REFUSAL

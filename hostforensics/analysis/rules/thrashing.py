@@ -19,7 +19,7 @@ _IDS = {"throttled": "throttled", "stalled": "throttled", "swapping": "swapping"
 
 
 class Thrashing(Diagnosis):
-    """Its facts are those of the strain."""
+    """A limit that held work up without a kill."""
 
     ids = ("thrashing", "throttled", "swapping")
     rank = Rank.STRAIN

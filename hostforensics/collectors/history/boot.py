@@ -12,7 +12,10 @@ MOST_REPORTS = 3
 
 
 class Boot(NamedTuple):
-    """Times are those of the recording, and so negative. kern.log shows no `has_shutdown`."""
+    """An earlier boot, as one log shows it.
+
+    Times are those of the recording, and so negative. kern.log shows no `has_shutdown`.
+    """
 
     started: float | None
     last: float

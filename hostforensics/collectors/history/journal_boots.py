@@ -20,7 +20,7 @@ _BEFORE_SECONDS, _AFTER_SECONDS = 10, 3
 
 
 class JournalBoots:
-    """It is `Logs`."""
+    """Reads earlier boots from the journal. It implements `Logs`."""
 
     name: BootLog = "journal"
 

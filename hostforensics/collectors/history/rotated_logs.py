@@ -24,7 +24,7 @@ _NEAR_BYTES, _USUAL_LINE_BYTES = 8 << 10, 200
 
 
 class RotatedLogs:
-    """It is `Logs`. Boots are told apart by the lines' dates."""
+    """Reads earlier boots from syslog files, by their lines' dates. It implements `Logs`."""
 
     name: BootLog = "log-files"
 

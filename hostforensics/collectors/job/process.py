@@ -17,7 +17,10 @@ _CODE_BYTES = 32 * MIB
 
 
 class JobProcess:
-    """Sizes are in bytes. Its descriptors fail once it is gone, so no pid is mixed up."""
+    """One sampled process of the job.
+
+    Sizes are in bytes. Its descriptors fail once it is gone, so no pid is mixed up.
+    """
 
     def __init__(self, source: Source, pid: int, parent: "JobProcess | None", now: float) -> None:
         self._source, self.pid, self.parent = source, pid, parent

@@ -8,7 +8,10 @@ from hostforensics.collectors.job.tracker import JobTracker
 
 
 class JobSampler:
-    """`new` and `gone` are the processes that came and went with the last sample."""
+    """Samples all of the job's processes.
+
+    `new` and `gone` are the processes that came and went with the last sample.
+    """
 
     def __init__(self, tracker: JobTracker) -> None:
         self.tracker, self.source = tracker, tracker.source

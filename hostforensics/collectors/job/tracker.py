@@ -20,7 +20,10 @@ _MOST_TRIED = 256
 
 
 class JobTracker:
-    """`pids` are the job's. Its user adds those that an option names, and drops those that exit."""
+    """Tracks which processes belong to the job.
+
+    `pids` are the job's. Its user adds those that an option names, and drops those that exit.
+    """
 
     def __init__(
         self, source: Source, own: OwnPids, adopts: bool = False, cgroups: Sequence[str] = ()

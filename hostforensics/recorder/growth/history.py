@@ -10,7 +10,10 @@ _SPANS_SECONDS = (30, growth.LASTING_SECONDS, 3600)
 
 
 class History:
-    """Sizes are anonymous memory and swap. `climb` is the growth that it is in, if any."""
+    """One process's size over its life.
+
+    Sizes are anonymous memory and swap. `climb` is the growth that it is in, if any.
+    """
 
     def __init__(self, t: float, first_bytes: int) -> None:
         self._t, self._sizes = [t], [first_bytes]

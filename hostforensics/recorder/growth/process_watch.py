@@ -38,7 +38,10 @@ _SAME_KILL_SECONDS = 3
 
 
 class Alert(NamedTuple):
-    """`since` is when it began. `pid` is None for a kill whose victim is not known."""
+    """A process that leaks, nears a limit or has died of one.
+
+    `since` is when it began. `pid` is None for a kill whose victim is not known.
+    """
 
     reason: Reason
     t: float
@@ -57,7 +60,7 @@ class Growing(NamedTuple):
 
 
 class ProcessWatch:
-    """It sees the records after the privacy filter."""
+    """Raises alerts about processes from the records, after the privacy filter."""
 
     def __init__(self, source: Source, has_job: bool, tells_near_limits: bool = True) -> None:
         """Unless it `tells_near_limits`, the limits are read only with each point of growth."""

@@ -44,7 +44,10 @@ def _now() -> float:
 
 
 class Loop:
-    """All signals stay blocked: what is sent to the job's group must not cut its output off."""
+    """The main loop of `hf-tests`.
+
+    All signals stay blocked: what is sent to the job's group must not cut its output off.
+    """
 
     def __init__(
         self,

@@ -28,7 +28,10 @@ _MOST_VICTIMS = 100
 
 
 class Analyst:
-    """`kills` counts from the start. `latest` is None until an analysis has ended well."""
+    """Runs the analysis now and then, for the metrics.
+
+    `kills` counts from the start. `latest` is None until an analysis has ended well.
+    """
 
     def __init__(self, children: Children) -> None:
         self._children, self._trouble, self._standing = (

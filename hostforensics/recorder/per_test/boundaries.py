@@ -40,7 +40,10 @@ class _Test:
 
 
 class TestMeter:
-    """Times are seconds of the recording. Finished records gather in `records`."""
+    """Makes a record of each test from a runner's events and samples of memory.
+
+    Times are seconds of the recording. Finished records gather in `records`.
+    """
 
     def __init__(self, processes: RunnerProcesses) -> None:
         self.processes, self._ids = processes, itertools.count()

@@ -36,7 +36,10 @@ _XDIST_WORKER = re.compile(
 
 
 class RunnerProcesses:
-    """Without a command, any process that writes to the log stands for the job."""
+    """Finds and measures the processes that run tests.
+
+    Without a command, any process that writes to the log stands for the job.
+    """
 
     def __init__(self, sampler: JobSampler, has_command: bool, log: str | None) -> None:
         self._sampler, self._source, self.living = sampler, sampler.source, sampler.living

@@ -17,7 +17,10 @@ _MOST_SWEEPS = 20
 
 
 class JobSignals:
-    """Each process's ancestors are read again just before it is signalled."""
+    """Signals the job's processes, and no others.
+
+    Each process's ancestors are read again just before it is signalled.
+    """
 
     def __init__(self, command_pid: int, own: OwnPids) -> None:
         self._source = Source()

@@ -20,7 +20,7 @@ from hostforensics.records.poll import Poll
 from hostforensics.records.session import JobStopped
 from hostforensics.util.units import GIB, plural
 
-# The next look comes before memory that goes this fast could pass the threshold.
+# The next sample comes before memory that goes this fast could pass the threshold.
 _FASTEST_BYTES_PER_SECOND = 8 * GIB
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.01, 0.25
 # How long the paused job waits for a poll, and then how long it has to end by itself.

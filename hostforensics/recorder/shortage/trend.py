@@ -17,7 +17,7 @@ _STALLED_PERCENT, _STALLED_PERCENT_WHEN_NEAR = 50, 20
 _SPANS_SECONDS = (1.0, 5.0)
 # And it matters if it would take all that is left within this time.
 _HORIZON_SECONDS = 60
-# A kill or a signal is told with the tightest look of this long before it. The last one may
+# A kill or a signal is told with the tightest sample of this long before it. The last one may
 # already show the victim's memory as free.
 _JUST_BEFORE_SECONDS = 3.0
 # Room has to last this long to end a shortage, so that a job which swings gives few lines.
@@ -39,13 +39,13 @@ class LimitSample(NamedTuple):
 
 
 class Trend:
-    """The recent looks at one limit."""
+    """The recent samples at one limit."""
 
     def __init__(self) -> None:
         self._samples: collections.deque[LimitSample] = collections.deque()
 
     def add(self, t: float, room: Headroom, largest: list[HeldMemory]) -> LimitSample:
-        """Take in the next look, and return it."""
+        """Take in the next sample, and return it."""
         samples, falling = self._samples, 0.0
         # Swap that stops counting when it begins to thrash is no fall.
         if (
@@ -61,11 +61,11 @@ class Trend:
 
     @property
     def now(self) -> LimitSample:
-        """The latest look."""
+        """The latest sample."""
         return self._samples[-1]
 
     def _at(self, t: float) -> LimitSample:
-        """Return the last look at about that time or before it, or else the first one."""
+        """Return the last sample at about that time or before it, or else the first one."""
         return next(
             (each for each in reversed(self._samples) if each.t <= t + 0.05), self._samples[0]
         )
@@ -102,7 +102,7 @@ class Trend:
         return not any(each.is_tight for each in self._samples if each.t >= since)
 
     def just_before(self) -> LimitSample:
-        """Return the tightest of the last few looks."""
+        """Return the tightest of the last few samples."""
         since = self._at(self.now.t - _JUST_BEFORE_SECONDS).t
         recent = (each for each in reversed(self._samples) if each.t >= since)
         return min(recent, key=lambda each: each.room.left_bytes)

@@ -15,7 +15,10 @@ _PATIENCE_SECONDS = 2.0
 
 
 class VerdictSoFar:
-    """It is printed once at most, and `due` is when."""
+    """The verdict on a command that was told to stop and runs on.
+
+    It is printed once at most, and `due` is when.
+    """
 
     def __init__(self, children: Children) -> None:
         self._children, self._was_asked, self.due = children, False, math.inf

@@ -13,7 +13,10 @@ from hostforensics.util.units import size
 
 
 class BudgetCheck:
-    """It sees the records that the bundle gets, so that the report comes to the same answer."""
+    """Decides the exit status of `--fail-above`.
+
+    It sees the records that the bundle gets, so that the report comes to the same answer.
+    """
 
     def __init__(self, budget_bytes: int, options: Options) -> None:
         self._budget, self._has_glob = budget_bytes, bool(options.job_cgroups)

@@ -65,7 +65,7 @@ def raised(record: JobPeak, size_bytes: int, t: float | None) -> JobPeak:
 
 
 class Peak:
-    """`record` is the peak so far."""
+    """Tracks the job's peak in `record`, with a bound on what fell between two samples."""
 
     def __init__(self, sampler: JobSampler) -> None:
         self._sampler = sampler

@@ -37,7 +37,7 @@ def by_name(shares: dict[JobProcess, int]) -> list[Running]:
 
 
 class Series:
-    """Times are seconds of the recording."""
+    """The job's size over time. Times are seconds of the recording."""
 
     def __init__(self) -> None:
         self._largest: JobSample | None = None

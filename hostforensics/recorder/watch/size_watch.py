@@ -41,7 +41,10 @@ _LAUNCHED_SECONDS, _SHELL_BYTES, _GRACE_SECONDS = 3, 4 * MIB, 0.3
 
 
 class SizeWatch:
-    """Times are seconds since the recording began."""
+    """Derives the job's peak, steps and series from its samples.
+
+    Times are seconds since the recording began.
+    """
 
     def __init__(self, sampler: JobSampler, command_pid: int | None) -> None:
         """Make it in the recorder, before the job starts. With `--pid` there is no command."""

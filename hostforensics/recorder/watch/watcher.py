@@ -24,7 +24,10 @@ _SIZE, _LIMITS = "the job's short peaks and steps", "the job's limits"
 
 
 class Watcher:
-    """If `hf-watch` does not start, or dies, the polls still measure the job."""
+    """The recorder's side of `hf-watch`.
+
+    If `hf-watch` does not start, or dies, the polls still measure the job.
+    """
 
     def __init__(
         self,

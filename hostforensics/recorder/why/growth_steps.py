@@ -21,7 +21,10 @@ def step_bytes(size: int) -> float:
 
 
 class GrowthSteps:
-    """`size` is that at the last table."""
+    """Decides when a process has grown enough for another table.
+
+    `size` is that at the last table.
+    """
 
     def __init__(self, now: float, size: int = 0) -> None:
         self._began, self._taken_at, self.size = now, now, size

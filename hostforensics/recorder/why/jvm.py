@@ -27,7 +27,10 @@ _MOST_OWN_CLASSES = 4
 
 
 class Jvm:
-    """It is due when its heap or its process has grown: the counters lag until a collection."""
+    """A JVM that jcmd takes class histograms of.
+
+    It is due when its heap or its process has grown: the counters lag until a collection.
+    """
 
     def __init__(self, source: Source, process: JobProcess, now: float) -> None:
         self._source, self._process = source, process

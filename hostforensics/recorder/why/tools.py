@@ -24,11 +24,14 @@ _REFUSALS = (b"Permission", b"not permitted")
 
 
 class ToolFailed(Exception):
-    """Its text is a sentence of ours, and has none of the tool's output."""
+    """A profiler's tool failed.
+
+    Its text is a sentence of ours, and has none of the tool's output.
+    """
 
 
 class ToolStuck(ToolFailed):
-    """It passed its deadline, and is not worth trying again."""
+    """A profiler's tool passed its deadline, and is not worth trying again."""
 
 
 def has_room() -> bool:

@@ -13,7 +13,10 @@ from hostforensics.records.report.verdict import Certainty
 
 @dataclasses.dataclass
 class KillCase:
-    """`t` and `poll` are None for a kill that has no place in a recording."""
+    """One kill, with the evidence gathered on it.
+
+    `t` and `poll` are None for a kill that has no place in a recording.
+    """
 
     logged: LoggedKill
     t: float | None = None

@@ -30,7 +30,10 @@ class Pinned(NamedTuple):
 
 @dataclasses.dataclass
 class MemoryAtKill:
-    """`buckets` has `unaccounted` only where all the others, and the total, are known."""
+    """The memory of the host or of a cgroup at a kill, by bucket.
+
+    `buckets` has `unaccounted` only where all the others, and the total, are known.
+    """
 
     total_bytes: int | None = None
     buckets: dict[str, int] = dataclasses.field(default_factory=dict)

@@ -38,7 +38,7 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`has_anon` says that `own_bytes` leaves out file and shared pages."""
+    """A table of processes. `has_anon` says that `own_bytes` leaves out file and shared pages."""
 
     rows: list[Row]
     complete: bool
@@ -72,7 +72,10 @@ class _Sums(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """`unlisted_bytes` is the part of the pool that no row shows. It is infinite if unknown."""
+    """A table's rows grouped into families, whose shared pages count once.
+
+    `unlisted_bytes` is the part of the pool that no row shows. It is infinite if unknown.
+    """
 
     table: Table
     families: list[Family]
