@@ -170,13 +170,13 @@ def test_a_name_is_no_workflow_command():
 
 
 @pytest.mark.parametrize("options", [{}, {"private": True}])
-def test_workers_give_the_overview_of_one_process(fleet, options):
+def test_workers_give_the_overview_of_one_process(fleet, options, monkeypatch):
     """The logs' hosts are numbered across all inputs, which no worker sees."""
+    monkeypatch.setenv("HOSTFORENSICS_SALT", "the same pseudonyms in both reports")
     for name in ("first", "second"):
         with zipfile.ZipFile(f"fleet/{name}.zip", "w") as logs_of_host:
             logs_of_host.writestr("a.log", logs.journal(logs.report(), host=name))
     inputs = sorted(Path("fleet").rglob("*.zip"))
     alone, shared = (api.report(*inputs, workers=count, **options) for count in (1, 3))
     assert sum(each.recording_count for each in shared.hosts) == 7
-    assert shared.headline == alone.headline
-    assert options or shared == alone
+    assert shared == alone

@@ -84,13 +84,16 @@ def test_a_rebuilt_line_holds_only_what_the_policy_gave(line):
 @pytest.mark.parametrize("layout", logs.HEADS)
 def test_a_report_with_nothing_to_hide_is_rebuilt_as_it_was(layout):
     limited = logs.cgroup_block("/a", 300, anon=290)
-    for line in logs.report(layout=layout) + logs.report(state=limited, limited="/a"):
-        if fact := registry.recognise(Line(line, Stamp())):
-            assert fact.quote().split() == fact.text.split()
+    lines = logs.report(layout=layout) + logs.report(state=limited, limited="/a")
+    facts = [fact for line in lines if (fact := registry.recognise(Line(line, Stamp())))]
+    assert sum("Killed process" in fact.text for fact in facts) == 2
+    for fact in facts:
+        assert fact.quote().split() == fact.text.split()
 
 
 @pytest.mark.parametrize("line", [*WITH_A_SECRET, "NVRM: Xid (PCI:0a): 94, Contained (x). RST: No"])
 def test_rebuilding_twice_changes_nothing_wherever_the_line_was_cut(line):
+    assert registry.recognise(Line(line, Stamp()))
     for end in range(len(line) + 1):
         if fact := registry.recognise(Line(line[:end], Stamp())):
             again = registry.recognise(Line(fact.quote(), Stamp()))
