@@ -95,8 +95,10 @@ def crowd(count, every=0):
     command = ["./crowd", str(count), str(every)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as leader:
         assert leader.stdout.readline() == b"ready\n"
-        yield
-        os.killpg(leader.pid, 9)
+        try:
+            yield
+        finally:
+            os.killpg(leader.pid, 9)
     with contextlib.suppress(ChildProcessError):
         while True:
             os.waitpid(-leader.pid, 0)
