@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from hostforensics.recorder import sealing
+from hostforensics.recorder.children import Children
 from tests.kernel import guest, node_disk
 
 SAMPLES = {
@@ -25,4 +27,7 @@ if __name__ == "__main__":
                 options = {"runtimes": True, "own_clock": True, "seconds": 900}
             guest.run(scenario, Path(work), kernel="6.12", **options)
             for made, name in files.items():
-                shutil.copyfile(Path(work, made), Path(__file__).parent / name)
+                shutil.copyfile(Path(work, made), sample := Path(__file__).parent / name)
+                if sample.suffix == ".zip":
+                    # The guest has only what the recorder needs, so it cannot add the reports.
+                    sealing.add_reports(str(sample), Children(), verdict_fd=None)

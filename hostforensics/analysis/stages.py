@@ -163,6 +163,8 @@ def _fix(
 ) -> list[FixStep]:
     """Return the advice of the headline's finding, and the limit for a job that succeeded."""
     steps = cure_sentences.steps(prescribed.of(lead), words[id(lead)].advice) if lead else []
+    for step in steps[:1] if lead and lead.is_next_door else ():
+        step.text = f"Outside the job: {step.text}"
     job, size = prescribed.job, job_size.of(measures)
     for plan in (each.plan for each in prescribed.all if not each.diagnoses):
         text = cure_sentences.sentence(plan, is_inline=False)

@@ -55,9 +55,9 @@ class Verdict(NamedTuple):
 
     @property
     def pool(self) -> Pool | None:
-        """The pool that ran out, or else the one that the headline is about."""
+        """The pool that ran out, or else the one that the headline is about, unless next door."""
         told = self.claimant if self.claim.names_a_limit else self.lead
-        return told.sign.pool if told and told.sign else None
+        return told.sign.pool if told and told.sign and not told.is_next_door else None
 
     @property
     def culprit(self) -> Culprit | None:

@@ -33,7 +33,8 @@ def of(report: Report) -> Answer:
     is_sized = command and not command.exit_status and not report.source.stretch
     if sizing and is_sized and not is_a_limit(report.verdict.ran_out):
         sized = sizing_sentences.moment(sizing), sizing_sentences.workers(sizing)
-        proof = list(dict.fromkeys(filter(None, [*proof, *sized])))
+        both = [*proof, *sized] if report.limit else [*sized, *proof]
+        proof = list(dict.fromkeys(filter(None, both)))
     if report.hosts and not lead and (worst := report.hosts[0]).severity:
         severity, proof = worst.severity, [f"{worst.worst_recording}: {worst.headline}"]
     return Answer(

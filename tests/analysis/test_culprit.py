@@ -121,7 +121,7 @@ def a_leak_answers_for_the_shortage_beside_a_runaway(mib):
 def test_a_lone_climb_is_work_of_unknown_size_and_no_leak():
     report = shortage([("solver", climb(10, 300))], 300).report()
     assert (cures(report), report.cures[0].is_guess) == ([("raise", OURS, 600)], True)
-    assert "That is a guess: one run with no limit" in report.findings[0].advice
+    assert "That is a guess. To measure the need" in report.findings[0].advice
 
 
 @pytest.mark.parametrize(("later", "action"), [(30, "fix-leak"), (0, "raise")])

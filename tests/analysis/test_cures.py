@@ -240,7 +240,7 @@ def test_transparent_huge_pages_are_named_at_a_limit_that_killed_nobody():
         cgroup = group(OURS, mib, 200, max=mib // 198)
         cgroup.stat["anon_thp"] = (mib - 4) * MIB
         story.poll([process(40, "db", mib)], [cgroup])
-    assert "194 MiB was in transparent huge pages" in story.report().findings[0].evidence[-1]
+    assert "194 MiB was in transparent huge pages" in " ".join(story.report().findings[0].evidence)
 
 
 @edge(150, 250)

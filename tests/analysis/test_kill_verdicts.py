@@ -19,7 +19,7 @@ def test_victim_trigger_and_holder_are_told_apart():
     report, kill = verdict()
     assert (
         report.headline
-        == "unit-tests (210 MiB) was killed as a bystander in a host-wide shortage: 14 cc1plus"
+        == "unit-tests (210 MiB) was killed as a bystander when the host ran out of RAM: 14 cc1plus"
         " processes held 630 MiB (71% of RAM)."
     )
     assert sum(kill.buckets.values()) == kill.total_bytes == 884 * MIB
@@ -27,7 +27,7 @@ def test_victim_trigger_and_holder_are_told_apart():
     assert kill.tasks.by_cgroup is None
     assert "20 MiB lay below the zones' watermarks" in kill.why_request_failed
     # One table cannot show that they had stopped growing, so each counts as 90 MiB.
-    assert "at most 6 cc1plus at once (a guess" in report.findings[0].advice
+    assert "at most 6 cc1plus processes at once (a guess" in report.findings[0].advice
     # They held 630 MiB, and a cap leaves a tenth of RAM more to the rest.
     assert "MemoryMax=540M" in report.findings[0].advice
 
@@ -190,7 +190,8 @@ def test_texts_without_a_kill():
         )
     )
     assert (panic.kills, "panicked" in panic.headline) == ([], True)
-    assert "14 cc1plus processes" in " ".join(panic.findings[0].evidence)
+    assert "14 cc1plus processes" in panic.headline
+    assert panic.cures[0].action == "fewer-workers"
     assert ids(report_of_text("Message: The node was low on resource: memory.")) == ["eviction"]
 
 

@@ -31,7 +31,7 @@ def test_rows_get_their_cgroups():
     report = neighbour().add(*(KernelLine(3.5, line) for line in logs.report())).report()
     (kill,) = report.kills
     assert (
-        "bystander in a host-wide shortage: 14 cc1plus processes in container bbbbbbbbbbbb held"
+        "bystander when the host ran out of RAM: 14 cc1plus processes in container bbbbbbbbbbbb held"
         " 630 MiB" in report.headline
     )
     assert (kill.tasks.by_cgroup[0].cgroup, kill.tasks.by_cgroup[0].count, kill.holder.cgroup) == (

@@ -81,7 +81,7 @@ def test_a_pods_dev_shm_is_named_by_its_pause_container():
     report = story.add(TmpfsScan(0, [TmpfsMount(1, mount, 64 * MIB, 64 * MIB)])).report()
     assert report.memory.shmem_holders[0].workload == WEB.workload()
     assert report.headline.startswith("/dev/shm of pod shop/web (Burstable) filled up")
-    assert "medium: Memory and sizeLimit: 128Mi" in report.findings[0].advice
+    assert "medium: Memory, sizeLimit: 128Mi" in report.findings[0].advice
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def verdict(*lines):
 def test_a_log_as_a_service_saves_it(form):
     report = report_of_text("".join(map(form.format, ["make all", SHORT, SHUTDOWN])))
     assert (report.verdict.ran_out, report.verdict.certainty) == ("host", "likely")
-    assert "14 cc1plus processes: 6.1 GiB" in report.headline
+    assert "14 cc1plus processes, with 6.1 GiB" in report.headline
     assert "does not show why" not in finding(report, "sigkill").title
 
 
@@ -55,7 +55,7 @@ def test_a_line_that_is_cut_anywhere_gives_no_other_holder_or_size():
     second = SHORT.replace("300 MiB", "120 MiB")
     for length in range(60, len(second), 9):
         report = report_of_text(f"{SHORT}\n{second[:length]}")
-        assert "14 cc1plus processes: 6.1 GiB" in report.headline, length
+        assert "14 cc1plus processes, with 6.1 GiB" in report.headline, length
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_the_largest_differences_come_first_and_do_not_fail():
     )
     assert found.headline == (
         "The new host differs from the baseline in kernel (6.8.0, against 6.1.0) and RAM (8.0 GiB,"
-        " against 16.0 GiB). It holds 1.0 GiB more in the bucket 'unreclaimable slab', 700 MiB more"
+        " against 16.0 GiB). It holds 1.0 GiB more in unreclaimable slab, 700 MiB more"
         " in backup (only on the new host) and 500 MiB more in db."
     )
     assert differing(found.host_memory.programs) == [("backup", 700), ("db", 500), ("cache", -200)]
@@ -140,7 +140,7 @@ def test_a_meminfo_shows_its_differences_but_is_no_pass():
     found = json.loads(done.stdout)
     assert (done.returncode, found["obstacle"]) == (2, "nothing-in-common")
     assert "Programs decide the exit status" in done.stderr
-    assert found["headline"].endswith("It holds 1.0 GiB more in the bucket 'unaccounted'.")
+    assert found["headline"].endswith("It holds 1.0 GiB more in unaccounted memory.")
     assert "kernel" in found["warnings"][0] and "programs" in found["warnings"][0]
     (db,) = found["host_memory"]["programs"]
     assert (db["new"]["bytes"], db["new"]["is_absent"], db["differs"]) == (None, False, None)

@@ -5,7 +5,6 @@ Both run their jobs right here, in a pid namespace, with no container and no net
 
 import re
 import shutil
-import socket
 import sys
 import zipfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.deploy.github import act_command
 from tests.support.action import copy_of_the_project
 from tests.support.run import REPOSITORY, need, report_of, shell
 
@@ -28,15 +28,7 @@ def act(steps, tmp_path):
     Path("job").mkdir()
     workflow = {"on": "push", "jobs": {"build": {"runs-on": "ubuntu-latest", "steps": steps}}}
     Path("job/ci.yml").write_text(yaml.safe_dump(workflow))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    done = shell(f"""
-        cd job; {COMMIT}; export XDG_CACHE_HOME={tmp_path}/cache XDG_CONFIG_HOME={tmp_path}/config
-        DOCKER_HOST=unix://{tmp_path}/no-docker ACT_DISABLE_VERSION_CHECK=1 act -W ci.yml \\
-            -P ubuntu-latest=-self-hosted --container-daemon-socket - --no-cache-server \\
-            --local-repository owner/hostforensics@main={source} --secret GITHUB_TOKEN=none \\
-            --artifact-server-path {tmp_path}/artifacts --artifact-server-addr 127.0.0.1 \\
-            --artifact-server-port {port} 2>&1""")
+    done = shell(f"cd job; {COMMIT}; {act_command(tmp_path, source)} -W ci.yml")
     return done.stdout, {
         path.stem: report_of(zipfile.ZipFile(path).extract("hostforensics.zip", path.stem))
         for path in Path("artifacts").rglob("*.zip")

@@ -28,7 +28,7 @@ def test_a_shortage_stops_the_runner_and_the_steps_output_names_the_holder(boot_
     guest = boot_runner("shortage", seconds=600)
     report = guest.report("step.txt")
     assert (guest.truth["result"], report.verdict.ran_out) == ("oom-kill", "host")
-    assert "held by linker" in report.headline
+    assert "holder was likely linker" in report.headline
     for name in ("step.txt", "journal.txt"):
         assert "OOMPolicy=continue" in finding(guest.report(name), "runner-oom-policy").advice
 

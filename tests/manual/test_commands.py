@@ -64,6 +64,8 @@ def _a_users_folder():
     shutil.copytree(SAMPLES, "samples")
     shutil.copytree(SAMPLES, "bundles", ignore=shutil.ignore_patterns("*[!p]"))
     shutil.copytree("bundles", "run")
+    shutil.copy(SAMPLES / "hidden.zip", "good-host.zip")
+    shutil.copy(SAMPLES / "hidden.zip", "bad-host.zip")
     for name in ("their.zip", "FILE"):
         shutil.copy(SAMPLES / "neighbour.zip", name)
     with tarfile.open("sosreport-host.tar.xz", "w:xz") as archive:

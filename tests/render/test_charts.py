@@ -109,7 +109,7 @@ def test_a_limit_above_the_container_leads_with_the_kernel_s_figures():
     drawn = charts.of(killed(story, tasks, 1.5, state=state, limited="/ci.slice").report())
     bar = drawn.bars.bars[0]
     assert (drawn.first, drawn.others[0].id, bar.limit_bytes) == (None, "focus", 300 * MIB)
-    assert [each.bytes // MIB for each in bar.parts] == [198, 100, 2]
+    assert [each.bytes // MIB for each in bar.parts] == [198, 100]
 
 
 def test_a_job_s_mapped_files_count_once():

@@ -82,7 +82,9 @@ def test_names_stay_text_in_markdown(name):
 def test_the_comment_has_its_parts_and_fits():
     text = api.render(report_of(SAMPLES / "neighbour.zip"), "md")
     assert text.startswith("**unit-tests")
-    assert all(part in text for part in ("| Victim |", "█", "<details><summary>Largest processes"))
+    assert all(
+        part in text for part in ("| Victim |", "# 6", "<details><summary>Largest processes")
+    )
     huge = api.render(named("*" * 3000, count=60), "md")
     assert 100 < len(huge) <= 65_536
     assert "@octocat" not in api.render(named("@octocat"), "md").replace("`@octocat", "").replace(

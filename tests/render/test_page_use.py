@@ -44,7 +44,9 @@ def test_nothing_is_lost_on_paper(show, kind):
     # Ligatures come back as one character.
     printed = re.sub(r"\s", "", unicodedata.normalize("NFKC", Path("page.txt").read_text("utf-8")))
     texts = [report.headline, *(line for kill in report.kills for line in kill.evidence)]
-    texts += [text for each in report.findings for text in (each.advice, *each.evidence)]
+    texts += [text for each in report.findings for text in each.evidence]
+    texts += [each.advice for each in (*report.cures, *report.findings[1:])]
+    texts += [text for each in report.fix for text in (each.text, each.paste or "")]
     texts += [f"{each.name} {each.pid}" for each in report.processes]
     texts += [each.path for each in report.cgroups]
     assert [each for each in texts if re.sub(r"[\s`]", "", each) not in printed] == []
@@ -102,7 +104,7 @@ def test_the_overview_names_the_worst_host_and_says_what_to_do(show):
     files = [Path(each).name for each in rows.locator("[data-label*=recording]").all_inner_texts()]
     assert files == ["neighbour.zip", "limit.zip", "hidden.zip"]
     assert f"The worst is {visible_names(page.locator('#hosts'))[0]}," in page.inner_text("h1")
-    assert worst.findings[0].advice.replace("`", "") in page.inner_text("header .advice")
+    assert worst.fix[0].text in page.inner_text("header .advice")
 
 
 @pytest.mark.parametrize("kind", ["meminfo", "kernel-log", "paste"])

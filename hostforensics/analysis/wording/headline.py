@@ -22,6 +22,7 @@ _NOTHING_FOUND = (
     " programs' out-of-memory errors, SIGKILL or status 137, and the output of tools such as"
     " `free`."
 )
+_OF_THE_JOB = (Rank.KILL, Rank.REFUSAL, Rank.JOB_END, Rank.GROWTH)
 _BAD_ENDS = {
     "previous-boot-abrupt": "The previous boot ended abruptly.",
     "previous-boot-panic": "The previous boot ended in a kernel panic.",
@@ -38,8 +39,8 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
     job = None if tells_job or report.command is None else outcome(report.command)
     if job and (limit := _limit(report)):
         job += f" {limit}"
-    # A job's report opens with the job. What killed or refused it is about the job already.
-    is_cause = lead is not None and lead.rank <= Rank.JOB_END and not lead.is_past
+    # A job's report opens with the job. Its kill, refusal or growth is about the job already.
+    is_cause = lead is not None and lead.rank in _OF_THE_JOB and not lead.is_past
     is_cause |= bool(lead and report.command and report.command.exit_status)
     parts = (
         [title, _cut_off(report.tests), job] if is_cause else [job, _cut_off(report.tests), title]

@@ -76,7 +76,8 @@ class BarChart(NamedTuple):
 def leading(report: Report) -> BarChart | None:
     """Return the picture that a report opens with, in every format."""
     focus = report.focus
-    if found := of_verdict(report):
+    is_only_of_job = not (report.limit or is_a_limit(report.verdict.ran_out))
+    if found := (is_only_of_job and of_job(report)) or of_verdict(report):
         return found
     if focus and not (focus.cgroup or focus.device or focus.kill is not None):
         return of_host(report)

@@ -14,7 +14,6 @@ def beside_answer(report: Report) -> list[Table]:
 
 
 def _cures(report: Report) -> Table:
-    """The answer has words for a single cure already."""
     return table(
         "cures",
         "Cures",
@@ -23,6 +22,5 @@ def _cures(report: Report) -> Table:
         [
             [each.action, each.finding or "the job", Cell(each.advice, is_sentence=True)]
             for each in report.cures
-            if len(report.cures) > 1 or each.finding not in (None, report.verdict.finding)
         ],
     )

@@ -72,7 +72,7 @@ def a_small_victim_does_not_lead(victim):
 @edge(310, 290)
 def shrinking_the_victim_does_little(victim):
     return (
-        "will do little"
+        "was not the cause"
         in logged([(500, "app", victim, 999), (501, "java", 600), *DAEMONS]).findings[0].advice
     )
 

@@ -130,7 +130,7 @@ def test_a_survivor_that_was_stopped_with_the_job_shows_no_peak(has_ended):
 
 def test_the_parent_of_a_pool_is_no_worker():
     # Each worker may still share the 8 MiB of its parent.
-    assert "xz at once (a guess: each had 42 MiB" in after_a_kill(parent_mib=8)
+    assert "xz processes at once (a guess: each had 42 MiB" in after_a_kill(parent_mib=8)
 
 
 @pytest.mark.parametrize(("outside", "part"), [(30, "heap"), (34, "other_anon")])

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shlex
 import signal
 import subprocess
 import time
@@ -52,9 +53,19 @@ def _is_gone(pid):
         return True
 
 
+def _script(name, command, then=None):
+    """Return a command that runs another from a file, as a user's job would be started."""
+    path = Path("/usr/local/bin", name)
+    line = f"{shlex.join(command)}; {then}" if then else f"exec {shlex.join(command)}"
+    path.write_text(f"#!/bin/sh\n{line}\n")
+    path.chmod(0o755)
+    return [name]
+
+
 def _neighbour(name, uid=None):
     ours, theirs = container("a"), container("b")
     command = job("unit-tests", f"kept = touch(200); {READY}; signal.pause()")
+    command = _script("run-tests", command)
     recorder = Collect(name, command=command, group=ours, uid=uid)
     victim = _job_pid()
     compilers = _fill("cc1plus", 45, theirs, lambda: _is_gone(victim))
@@ -87,7 +98,7 @@ def _limit():
         f"become(group={limited!r}); {READY}; kept = []\nwhile True: kept.append(touch(10));"
         " time.sleep(0.2)"
     )
-    recorder = Collect("limit", command=["sh", "-c", '"$@"; exit 101', "sh", *job("linker", grow)])
+    recorder = Collect("limit", command=_script("build", job("linker", grow), "exit 101"))
     victim = _job_pid()
     return {"victim": victim, "cgroup": limited, "status": recorder.finish()}
 
