@@ -74,6 +74,8 @@ def compare(
         formats.write(comparison_tables.digest(found, full or name == "html"), name, path)
     if found.obstacle:
         common.print_error(
-            host_sentences.undecided(found.obstacle) if found.host_memory else found.headline
+            host_sentences.undecided(found.obstacle, found.job is not None)
+            if found.host_memory
+            else found.headline
         )
     raise Exit(verdicts.exit_status(found))

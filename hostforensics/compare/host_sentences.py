@@ -92,8 +92,10 @@ def warnings(runs: list[Run], facts: list[Fact], held: Holdings) -> list[str]:
     return found
 
 
-def undecided(obstacle: Obstacle) -> str:
+def undecided(obstacle: Obstacle, has_job: bool) -> str:
     """Return why the exit status is 2, although the hosts' differences are shown."""
+    if has_job:
+        return "The runs cannot be compared: only one has a job. Record both in the same way."
     why = (
         PSEUDONYMS
         if obstacle == "other-pseudonyms"

@@ -58,7 +58,8 @@ def compare(baselines: list[Run], new: Run, tolerance: Tolerance) -> Comparison:
     regressed = any(each.verdict == "regressed" for each in deciding)
     obstacle = None if regressed else obstacles.find(baselines, new, tests, job, deciding)
     facts, held = hosts.facts(baselines, new), None
-    if not (job or tests) and new.memory and any(run.memory for run in baselines):
+    has_two_jobs = job and job.verdict not in ("new", "missing")
+    if not (has_two_jobs or tests) and new.memory and any(run.memory for run in baselines):
         held = hosts.holdings(baselines, new, tolerance.absolute_bytes, has_names)
         headline = host_sentences.headline(facts, held, deciding, tolerance.absolute_bytes)
         warnings = host_sentences.warnings([*baselines, new], facts, held)

@@ -121,5 +121,5 @@ class Comparison(Struct):
     process_groups: list[Change]
     obstacle: Obstacle | None = None
     host_facts: list[Fact] = []
-    # It is null where there is a job or a test.
+    # It is null where both sides have a job, or either a test.
     host_memory: Holdings | None = None

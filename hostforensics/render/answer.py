@@ -68,12 +68,10 @@ def _ran_out(report: Report) -> str | None:
 
 
 def _culprit(report: Report) -> str | None:
-    culprit, limit = report.verdict.culprit, report.limit
+    culprit, focus = report.verdict.culprit, report.focus
     if culprit is None:
-        if not (limit and is_a_limit(report.verdict.ran_out)):
+        if not (focus and focus.kill is not None and is_a_limit(report.verdict.ran_out)):
             return None
-        is_seen = 2 * sum(each.bytes for each in limit.holders) >= (limit.used or 0)
-        if limit.holders and is_seen:
-            return "No single holder stands out"
-        return "Not shown by this input" if report.kills else None
+        is_seen = report.kills[focus.kill].holder is not None
+        return "No single holder stands out" if is_seen else "Not shown by this input"
     return holders.blamed(culprit, report.verdict.ran_out in ("host", "cgroup"))

@@ -48,9 +48,7 @@ def short(report: Report) -> Outline:
     found = whole(report)
     by_id = {each.id: each for each in found.tables}
     tables = [
-        by_id[name]._replace(note="", rows=by_id[name].rows[:most])
-        for name, most in _telling_tables(report).items()
-        if name in by_id
+        by_id[name].brief(most) for name, most in _telling_tables(report).items() if name in by_id
     ]
     # The table of allocations has that one.
     also = [each.title for each in found.findings if each.id != "allocated-in"]
@@ -62,7 +60,8 @@ def short(report: Report) -> Outline:
 def _telling_tables(report: Report) -> dict[str, int]:
     """Return their ids, the most telling first, and how many rows of each are worth showing."""
     ran_out, names = report.verdict.ran_out, ["hosts", "allocations"]
-    if len({(each.incident, each.earlier) for each in report.kills}) > 1 and not report.hosts:
+    # The findings of fewer incidents fit by themselves.
+    if len({each.incident for each in report.kills}) > _FEW_ROWS and not report.hosts:
         names += ["kills"] * (report.command is None)
     if stretch := report.source.stretch:
         names += ["steps", *["growth"] * (not stretch.is_moment), "holders"]
@@ -70,7 +69,9 @@ def _telling_tables(report: Report) -> dict[str, int]:
         names += ["gpus", "gpu-processes", "vgpu"]
     elif report.sizing and not is_a_limit(ran_out):
         names += ["tests", "steps", "gpus"]
-    elif report.command is None:
+    elif report.command is None and (
+        ran_out == "host" or not is_a_limit(ran_out) or any(each.earlier for each in report.kills)
+    ):
         names += ["holders", "gpus", "vgpu"]
     return {name: _LIST_ROWS if name in ("hosts", "holders") else _FEW_ROWS for name in names}
 

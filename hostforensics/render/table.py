@@ -48,6 +48,12 @@ class Table(NamedTuple):
             for i in range(len(self.columns))
         ]
 
+    def brief(self, most_rows: int) -> "Table":
+        """Return its first rows, without its note and its columns of sentences."""
+        kept = [i for i, cell in enumerate(self.rows[0]) if not cell.is_sentence]
+        rows = [[row[i] for i in kept] for row in self.rows[:most_rows]]
+        return Table(self.id, self.title, "", [self.columns[i] for i in kept], rows)
+
     @property
     def is_wide(self) -> bool:
         """Whether its columns would not fit a phone, even with their text wrapped between words."""

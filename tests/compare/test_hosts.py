@@ -146,6 +146,13 @@ def test_a_meminfo_shows_its_differences_but_is_no_pass():
     assert (db["new"]["bytes"], db["new"]["is_absent"], db["differs"]) == (None, False, None)
 
 
+def test_a_job_on_one_side_only_shows_the_hosts_but_is_no_pass():
+    wrapped = story({"db": 90}).add(JobStart(0, ["make"], 40), JobEnd(1, 0, None, 9 * MIB))
+    done = cli("compare", wrapped.bundle("a.zip"), story({"db": 90}, kernel="6.8.0").bundle())
+    assert (done.returncode, "only one has a job" in done.stderr) == (2, True)
+    assert "6.8.0" in done.stdout
+
+
 def test_a_cut_meminfo_does_not_say_that_there_is_no_swap():
     Path("paste").write_text("".join(meminfo_text(meminfo()).splitlines(True)[:5]))
     found = of(host({"db": 90}, {"SwapTotal": GIB, "SwapFree": GIB}), runs.load("paste"))

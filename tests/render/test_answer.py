@@ -145,9 +145,7 @@ def test_a_host_that_ran_out_is_worse_than_a_group_kill_in_a_container():
     report = api.report(SAMPLES / "node.zip", SAMPLES / "neighbour.zip")
     assert [(e.incident_count, e.host_incident_count) for e in report.hosts] == [(1, 1), (1, 0)]
     assert report.hosts[0].kill_count < report.hosts[1].kill_count
-    assert (
-        bars.leading(report).bars[0].label.endswith("1 kill (host ran out of RAM), of unit-tests")
-    )
+    assert bars.leading(report).bars[0].label.endswith("1 kill (out of RAM), of unit-tests")
 
 
 def test_the_markdown_of_countless_findings_keeps_its_answer():

@@ -41,7 +41,7 @@ class ProcessList(Diagnosis):
 
     def words(self) -> Words:
         return Words(
-            "By RSS, the largest of the listed processes are"
+            "The largest of the listed processes, by RSS:"
             f" {listing(list(map(_family, self.families)))}.",
             [
                 "RSS counts shared pages in each process that maps them, as with a database's"

@@ -180,6 +180,8 @@ def sentence(plan: Plan, is_inline: bool = True) -> str:
         amount = amount.removesuffix(pod_sentences.whose(pool.workload))
         return f"To protect the rest, cap {whom} at {amount}.{move}"
     if plan.request:
+        if pool.name and not pod_sentences.whose(pool.workload):
+            amount += f" for {cgroup_name(pool.name, pool.workload)}"
         return (
             f"Set a request of {size(plan.request)} and a limit of {amount}, so that the node keeps"
             " room for it, and does not evict or kill it first."

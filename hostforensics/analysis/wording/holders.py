@@ -103,7 +103,7 @@ def blamed(culprit: Culprit, is_shared: bool) -> str:
     why = {
         "largest": ": the largest holder" * is_shared,
         "grew": f": it grew by {size(culprit.grew_bytes)}",
-        "protected": ": the kernel may not reclaim it",
+        "protected": ": the kernel cannot reclaim that",
     }[culprit.reason]
     return f"{who if culprit.count else capitalised(who)}{why} ({culprit.certainty})"
 

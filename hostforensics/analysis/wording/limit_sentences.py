@@ -30,14 +30,14 @@ _NAMES: dict[LimitKind, str] = {
 _COUNTED = ("user-tasks", "cgroup-tasks", "mappings")
 _POOLS = {
     "cgroup": "the memory limit",
-    "high": "memory.high",
+    "high": "the memory.high",
     "heap": "the runtime's own cap",
     "address-space": "the address space",
     "data": "the data size (`ulimit -d`)",
     "commit": "the host's commit limit",
     "user-tasks": "the user's limit on tasks (`ulimit -u`)",
-    "tasks": "pids.max",
-    "mappings": "vm.max_map_count",
+    "tasks": "the pids.max",
+    "mappings": "the limit on mappings (vm.max_map_count)",
 }
 _MOST_HOLDERS = 3
 

@@ -164,7 +164,7 @@ def _host_label(host: HostSummary) -> str:
     label = host.label + (f" ({host.worst_recording})" if host.worst_recording else "")
     if not host.kill_count:
         return f"{label}: no kill"
-    where = "host ran out of RAM" if host.host_incident_count else "at a limit"
+    where = "out of RAM" if host.host_incident_count else "at a limit"
     return f"{label}: {plural(host.kill_count, 'kill')} ({where}), of {listing(host.victims)}"
 
 

@@ -43,7 +43,7 @@ def kills(report: Report) -> Table:
                 kill_sentences.victims([each, *others]),
                 sized(each.victim.rss_bytes),
                 each.trigger.name if each.trigger else None,
-                Cell(_holder(each), is_sentence=True),
+                _holder(each),
                 CAUSES[each.cause],
             ]
             for each, *others in incidents.values()
@@ -52,7 +52,9 @@ def kills(report: Report) -> Table:
 
 
 def _holder(kill: Kill) -> str:
-    return holders.describe(kill.holder).rstrip(",") if kill.holder else "unknown"
+    """Its container is named only where that is not the victim's."""
+    holder = kill.holder
+    return holders.describe(holder, kill.victim.cgroup).rstrip(",") if holder else "unknown"
 
 
 def failures(report: Report) -> Table:
