@@ -126,7 +126,8 @@ class Fleet:
                 host.severity, host.advice = gravest.severity, gravest.advice
                 host.snippet, is_lead = gravest.snippet, gravest.id == report.verdict.finding
                 fix = report.fix if is_lead else [FixStep(gravest.advice, gravest.snippet)]
-                self._cures[label] = report.cures, fix
+                first = [replace(each, text=f"On {label}: {each.text}") for each in fix[:1]]
+                self._cures[label] = report.cures, [*first, *fix[1:]]
         self._hosts[label] = max(rank, worst), host
         host.recording_count += 1
         # One recording of anything else shows that they are not the nodes of one job.

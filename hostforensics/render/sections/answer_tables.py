@@ -14,6 +14,7 @@ def beside_answer(report: Report) -> list[Table]:
 
 
 def _cures(report: Report) -> Table:
+    """One cure with no setting would only repeat the fix."""
     return table(
         "cures",
         "Cures",
@@ -22,5 +23,6 @@ def _cures(report: Report) -> Table:
         [
             [each.action, each.finding or "the job", Cell(each.advice, is_sentence=True)]
             for each in report.cures
+            if len(report.cures) > 1 or each.setting or each.finding != report.verdict.finding
         ],
     )

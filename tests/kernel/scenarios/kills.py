@@ -59,7 +59,7 @@ def _script(name, command, then=None):
     line = f"{shlex.join(command)}; {then}" if then else f"exec {shlex.join(command)}"
     path.write_text(f"#!/bin/sh\n{line}\n")
     path.chmod(0o755)
-    return [name]
+    return [str(path)]
 
 
 def _neighbour(name, uid=None):
