@@ -12,10 +12,12 @@ from hostforensics.bundle import lasting_records
 from hostforensics.inputs import stretch_of_job
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Missing, Record
+from hostforensics.records.composition import InsideScan
 from hostforensics.records.gate import HostState, LoadAfter
 from hostforensics.records.gpu import GpuPoll, VgpuPoll
 from hostforensics.records.history import LookedBack, PreviousBoot, SarSample
 from hostforensics.records.oom import Log, Stamp
+from hostforensics.records.profiles import Profile
 from hostforensics.records.report.source import Stretch
 from hostforensics.records.session import Altered, End, Host, Thinned
 from hostforensics.records.stream import Observation, ScanRecord
@@ -84,11 +86,17 @@ def _records(whole: Recording, stretch: Stretch, first: int, last: int) -> Itera
     for kind, records in whole.records.items():
         if issubclass(kind, _TIMELESS):
             yield from records
+        elif kind is Profile:
+            # It sums all that was allocated since it began.
+            yield from (
+                each for each in whole.all(Profile) if start <= (each.since or 0) and each.t <= end
+            )
         elif not issubclass(kind, (*_OUTSIDE, *stretch_of_job.KINDS)):
             is_read_for_poll = issubclass(kind, ScanRecord | GpuPoll | VgpuPoll)
             stood = lasting_records.Standing()
             for each in records:
-                if each.t < start:
+                # Growth inside a process is counted from its first reading, however old that is.
+                if each.t < start and (kind is not InsideScan or stretch.is_moment):
                     stood.see(cast(Observation, each))
             yield from (
                 each if is_read_for_poll else replace(each, t=start) for each in stood.records()

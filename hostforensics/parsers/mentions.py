@@ -52,10 +52,16 @@ _SUGGESTION = re.compile(
     r"(?i)\b(?:try(?:ing)?|e\.g\.|eg\.|for example|such as|consider|should|you (?:can|may|could)"
     r"|usage:|to (?:increase|raise))(?!\w)(?:(?!\. )[^\n]){0,80}$"
 )
+# A CI log ends with our own report. From its fix to its last line, each setting is a proposal.
+_OUR_FIX, _OUR_REACH = ("Fix      ", "**Fix:**"), 20_000
+_OUR_END = re.compile(r"From (?:an? |sysstat)|hostforensics: wrote|Made by hostforensics|\n\$ ")
 
 
 def is_suggestion(text: str, place: int) -> bool:
     """Say whether the setting that starts at a place in a text is only proposed."""
+    fix = max(text.rfind(each, max(place - _OUR_REACH, 0), place) for each in _OUR_FIX)
+    if fix >= 0 and not _OUR_END.search(text, fix, place):
+        return True
     return bool(_SUGGESTION.search(text[max(place - 100, 0) : place]))
 
 

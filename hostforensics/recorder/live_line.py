@@ -20,12 +20,12 @@ class LiveLine:
             return
         self._state.update(record)
         text = f"Recording {elapsed(record.t)}"
-        if total := record.meminfo.get("MemTotal"):
-            text += f": {size(ledger_of(record).available)} of {size(total)} left"
+        if record.meminfo.get("MemTotal"):
+            text += f": {size(ledger_of(record).available)} left"
             for each in self._state.largest_on_host(record)[:1]:
                 count = f"{each.count} " if each.count > 1 else ""
                 text += f", largest {count}{each.name or each.other} {size(each.bytes)}"
-        console.progress(f"{text}. Ctrl-C ends it.")
+        console.progress(f"{text} (Ctrl-C stops)")
 
     def close(self) -> None:
         """Clear the line."""

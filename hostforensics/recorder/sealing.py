@@ -109,7 +109,7 @@ def _add_reports(
 
 def describe(bundle: str, in_full: bool) -> None:
     """Say where a bundle is and how large; in full, also what it is good for."""
-    use = ", safe to attach to an issue. `hostforensics report --full` on it gives the rest"
+    use = ", safe to attach to an issue; `report --full` has more"
     with contextlib.suppress(OSError):
         console.say(f"wrote {bundle} ({size(os.path.getsize(bundle))}){use * in_full}")
 

@@ -50,8 +50,9 @@ def short(report: Report) -> Outline:
     tables = [
         by_id[name].brief(most) for name, most in _telling_tables(report).items() if name in by_id
     ]
+    also = allocation_sentences.unanswered(report)
     # The table of allocations has that one.
-    also = [each.title for each in found.findings if each.id != "allocated-in"]
+    also += [each.title for each in found.findings if each.id != "allocated-in"]
     also += [allocation_sentences.cost(report.profiling)] if report.profiling else []
     footer = f"{found.footer} `report --full` gives the rest."
     return Outline(found.answer, found.findings, tables, _LIST_ROWS, also, footer, True)
@@ -64,7 +65,9 @@ def _telling_tables(report: Report) -> dict[str, int]:
     if len({each.incident for each in report.kills}) > _FEW_ROWS and not report.hosts:
         names += ["kills"] * (report.command is None)
     if stretch := report.source.stretch:
-        names += ["steps", *["growth"] * (not stretch.is_moment), "holders"]
+        names += ["gpus", "gpu-processes"] * (ran_out == "gpu")
+        names += ["steps"] if stretch.is_moment else ["tests", "steps", "growth"]
+        names += ["holders", "gpus", "gpu-processes"]
     elif ran_out == "gpu" or (report.verdict.finding or "").startswith(("gpu-", "vgpu-")):
         names += ["gpus", "gpu-processes", "vgpu"]
     elif report.sizing and not is_a_limit(ran_out):

@@ -2,9 +2,9 @@
 
 import os
 import sys
-import textwrap
 from typing import TextIO
 
+from hostforensics.analysis.wording.terms import at_most
 from hostforensics.records.report import Report
 from hostforensics.render import outline
 from hostforensics.render.answer import Answer
@@ -46,6 +46,11 @@ def _opening(page: Page, answer: Answer, is_full: bool) -> None:
         page.paste(step.paste)
 
 
+def _not_measured(items: list[str]) -> str:
+    forms = ("; ".join(at_most(items, most)) for most in range(len(items), 0, -1))
+    return f"Not measured: {next((e for e in forms if len(e) <= _LONGEST_LIST), items[0])}."
+
+
 def _draw(report: Report, shown: Outline, colour: bool) -> str:
     page = Page(colour, (each.name for each in report.tests if each.peak_is_lower_bound))
     _opening(page, shown.answer, not shown.is_short)
@@ -62,8 +67,7 @@ def _draw(report: Report, shown: Outline, colour: bool) -> str:
             page.say(f"{each.what}: {each.why}. {each.remedy or ''}", lead="  - ")
     notes = [shown.footer] if shown.footer else []
     if report.not_measured and shown.is_short:
-        unmeasured = "; ".join(each.what for each in report.not_measured)
-        notes.insert(0, textwrap.shorten(f"Not measured: {unmeasured}.", _LONGEST_LIST))
+        notes.insert(0, _not_measured([each.what for each in report.not_measured]))
     for note in [""] * bool(notes) + notes:
         page.say(note, "dim")
     return page.text()

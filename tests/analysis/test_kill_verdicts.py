@@ -25,7 +25,7 @@ def test_victim_trigger_and_holder_are_told_apart():
     assert sum(kill.buckets.values()) == kill.total_bytes == 884 * MIB
     assert {each.uid: each.count for each in kill.tasks.by_user} == {0: 11, 1000: 9}
     assert kill.tasks.by_cgroup is None
-    assert "20 MiB lay below the zones' watermarks" in kill.why_request_failed
+    assert "the kernel reserves 20 MiB (zone watermarks)" in kill.why_request_failed
     # One table cannot show that they had stopped growing, so each counts as 90 MiB.
     assert "at most 6 cc1plus processes at once (a guess" in report.findings[0].advice
     # They held 630 MiB, and a cap leaves a tenth of RAM more to the rest.

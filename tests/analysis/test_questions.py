@@ -152,6 +152,46 @@ def test_a_real_recording_cut_to_all_of_itself_keeps_its_verdict(path):
     assert all(each.seconds <= half.source.stretch.end_seconds for each in half.kills)
 
 
+@pytest.mark.parametrize("times", [{"start": "9.3"}, {"end": "9.7"}])
+def test_a_stretch_that_misses_the_kill_does_not_deny_it(times):
+    story = Story().add(JobStart(0, ["./app"], 40))
+    for t in range(12):
+        story.poll([(40, "app", 90 * MIB, IN_JOB)] * (t < 10), oom_kill=int(t >= 10))
+    story.add(JobEnd(9.5, 137, 9, 90 * MIB))
+    if "start" in times:
+        story.add(KernelLine(8.9, logs.killed(40, "app", 90)))
+    report = api.report(story.bundle(), **times)
+    assert "job-killed" not in ids(report) and "not by the OOM killer" not in report.headline
+    assert "status 137" in report.headline
+
+
+@pytest.mark.parametrize(("time", "ran_out"), [("4.5", "nothing"), ("8", "unknown")])
+def test_a_moment_without_a_poll_is_not_called_healthy(time, ran_out):
+    story = Story()
+    for after in (1, 1, 1, 1, 1, 1, 6, 1):
+        story.poll([(9, "steady", 500 * MIB)], after=after)
+    assert api.report(story.bundle(), at=time).verdict.ran_out == ran_out
+
+
+@pytest.mark.parametrize(
+    ("end", "words"), [("5", "Of 2 tests, test_big grew most: 80"), ("7", "test_next ran.")]
+)
+def test_a_stretch_does_not_blame_the_test_that_it_ends_in(end, words):
+    story = Story().add(JobStart(0, ["pytest"], 40))
+    for _ in range(10):
+        story.poll([(40, "pytest", 90 * MIB, IN_JOB)])
+    for n, (t, name, mib) in enumerate([(1, "big", 81), (3, "small", 2), (6, "next", 3)]):
+        story.add(RunOfTest(t, n, f"test_{name}", "pytest", "passed", 2, None, 40, MIB, mib * MIB, MIB))  # fmt: skip
+    headline = api.report(story.bundle(), end=end).headline
+    assert words in headline and "was running" not in headline
+
+
+def test_a_leak_fits_no_limit():
+    report = api.report(LOTTERY[0].with_name("2003.zip"), fit_bytes=4 * GIB)
+    assert (report.fit.fits, report.fit.workers) == (None, None)
+    assert report.cures[0].action == "fix-leak" and "leak fills 4.0 GiB" in report.headline
+
+
 def pool():
     """Four workers of 100 MiB ran beside 20 MiB of their parent's."""
     running = [Running("worker", 4, 400 * MIB, 4, 400 * MIB)]

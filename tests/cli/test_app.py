@@ -34,7 +34,7 @@ def test_a_bundle_can_be_read_on_a_system_other_than_linux():
         main()
     """)
     said = subprocess.check_output([*as_on_a_mac, "report", SAMPLES / "neighbour.zip"], text=True)
-    assert said.startswith("unit-tests (211 MiB) was killed")
+    assert said.startswith("unit-tests (") and "was killed as a bystander" in said
 
 
 @pytest.mark.parametrize(

@@ -147,9 +147,7 @@ def test_a_terminal_gets_one_live_line_and_one_notice():
     tree = Tree(anon=700 * MIB).process(9, "hog\x1b[2J", 600 * MIB)
     collect = f"$HF collect --no-gpu --root {tree.root} --count 2 --interval 0.1 -o a.zip"
     shown = shell(f'$PY -c "import pty, sys; pty.spawn(sys.argv[1:])" {collect}').stdout
-    lines = re.findall(
-        r"Recording ([\d.]+) s: [\d.]+ GiB of 8.0 GiB left, largest (\S+) 600 MiB", shown
-    )
+    lines = re.findall(r"Recording ([\d.]+) s: [\d.]+ GiB left, largest (\S+) 600 MiB", shown)
     assert [name for _, name in lines] == ["hog\\x1b[2J"] * 2
     assert shown.splitlines()[-1].startswith("hostforensics: wrote a.zip")
     assert "Recording" not in shell(f"{collect} --force").stderr

@@ -3,12 +3,15 @@
 import html
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 import yaml
 from rich.cells import cell_len
 
 from hostforensics import api
+from hostforensics.recorder.why import gaps
+from hostforensics.records.base import Missing
 from hostforensics.records.session import JobEnd, JobStart, KernelLine
 from hostforensics.render import sections
 from hostforensics.render.charts import bars
@@ -17,7 +20,7 @@ from tests.support.hosts import Story
 from tests.support.jobs import IN_JOB, job
 from tests.support.pages import KINDS, LOTTERY, example
 from tests.support.printouts import EXAMPLES
-from tests.support.run import GIB, MIB, SAMPLES, report_of, report_of_text
+from tests.support.run import GIB, MIB, SAMPLES, cli, report_of, report_of_text
 
 TORCH = (
     "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 6.00 GiB (GPU 0; 16.00 GiB total"
@@ -162,3 +165,21 @@ def test_the_markdown_of_countless_findings_keeps_its_answer():
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.zip")), ids=lambda path: path.stem)
 def test_each_sample_has_its_page(path):
     assert b'<dl class="answer">' in zipfile.ZipFile(path).read("report.html")
+
+
+@pytest.mark.parametrize("prefix", ["", "2026-01-31T14:03:20.1234567Z "])
+@pytest.mark.parametrize("options", [[], ["--full"], ["--format", "md"]])
+def test_our_own_fix_in_a_log_is_no_limit_that_was_in_force(options, prefix):
+    ours = cli("report", SAMPLES / "neighbour.zip", *options).stdout
+    assert "--memory=" in ours
+    log = ours + "Error: Process completed with exit code 137.\n"
+    Path("log").write_text("".join(prefix + each for each in log.splitlines(keepends=True)))
+    assert "memory limit of" not in api.report("log").headline
+    Path("log").write_text(ours + "$ docker run --memory=64m app\nKilled\nexit code 137\n")
+    assert "limit of 64 MiB" in api.report("log").headline
+
+
+def test_the_short_report_says_why_no_code_is_named():
+    story = Story().add(Missing(0, *gaps.node_without_preload(is_attached=False)))
+    story.poll()
+    assert "add to NODE_OPTIONS" in " ".join(cli("report", story.bundle()).stdout.split())

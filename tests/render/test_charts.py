@@ -182,5 +182,5 @@ def test_a_holder_out_of_view_is_not_drawn_as_zero():
 
 def test_the_kills_of_a_group_share_the_first_one_s_report():
     timeline = example("pods").timeline
-    assert [each.reported for each in timeline.kills] == [True, *[False] * 5]
+    assert [each.reported for each in timeline.kills] == [True, *[False] * 13]
     assert charts.of(example("pods")).axis.gaps == timeline.gaps

@@ -31,6 +31,8 @@ def of(measures: Measures, ran_out: Pool | None, cures: Cures, size: int) -> tup
             "--fit needs a job that was measured, by `collect -- COMMAND` or --pid, or a shortage"
             " that workers caused. This input has neither"
         )
+    if any(each.plan.action == "fix-leak" for each in cures.all):
+        return Fit(size, False if fit.fits is False and not fit.workers else None), cures
     if parallel is None:
         return fit, cures
     share = dataclasses.replace(
@@ -47,10 +49,7 @@ def of(measures: Measures, ran_out: Pool | None, cures: Cures, size: int) -> tup
     ]
     callers = [caller for each in replaced for caller in each.diagnoses]
     kept = [each for each in cures.all if not any(each is other for other in replaced)]
-    # Fewer workers only delay what a leak does.
-    place = sum(each.plan.action == "fix-leak" for each in kept[:1])
-    kept[place:place] = [Prescribed(plan, callers)] if fit.workers else []
-    return fit, cures._replace(all=kept)
+    return fit, cures._replace(all=[Prescribed(plan, callers)] * bool(fit.workers) + kept)
 
 
 def _share_of(parallel: Parallel) -> Share:

@@ -11,7 +11,7 @@ from hostforensics.analysis.measures.kills import inferred
 from hostforensics.inputs.recording import Recording
 from hostforensics.records.base import Missing
 from hostforensics.records.report.timeline import Gap
-from hostforensics.records.session import Damage, End, JobEnd, JobStart
+from hostforensics.records.session import Damage, End, Host, JobEnd, JobStart
 from hostforensics.util.units import MIB
 
 # The recorder's key for a kernel log that it could not read. It is part of the bundle's format.
@@ -39,11 +39,14 @@ def gaps(recording: Recording) -> list[Gap]:
     """Return the stretches in which polls were due and there are none."""
     if not (recording.is_recorded and recording.host):
         return []
-    t, interval = recording.t, recording.host.interval_seconds
-    skipped = recording.polls["skipped"].to_numpy()[1:]
-    late = (np.diff(t) > max(2 * interval, interval + 0.5)) & (skipped == 0)
+    t, skipped = recording.t, recording.polls["skipped"].to_numpy()[1:]
+    late = (np.diff(t) > _late(recording.host)) & (skipped == 0)
     lost = lost_after(recording)
     return [Gap(float(t[i]), float(t[i + 1])) for i in np.flatnonzero(late | lost)]
+
+
+def _late(host: Host) -> float:
+    return max(2 * host.interval_seconds, host.interval_seconds + 0.5)
 
 
 def lost_after(recording: Recording) -> NDArray[np.bool_]:
@@ -99,13 +102,13 @@ def blind_spots(measures: Measures) -> list[BlindSpot]:
             gap.end_seconds - max(gap.start_seconds, start.t if start else 0)
             for gap in gaps(recording)
         ]
-        if close and recording.stretch:
-            holes.append(close.t - last)
+        # One who asks about a time is owed a poll at that time.
+        is_stale = close and recording.stretch and close.t - last > _late(recording.host)
         is_elsewhere = (
             inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)
         )
         found |= {
-            "gap": is_damaged(recording) or max(holes, default=0) > long,
+            "gap": is_damaged(recording) or max(holes, default=0) > long or is_stale,
             "end": (close.t > last + long if close else not recording.is_live)
             or (end and end.t > last + 1),
             "kills": "oom_kill" not in recording.vmstat and not has_kernel_log(recording),

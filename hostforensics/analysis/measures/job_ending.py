@@ -48,7 +48,18 @@ def command(measures: Measures) -> Command | None:
             found.killed_by = "stop-below"
         elif _died_of_oom(measures, start, end):
             found.killed_by = "oom"
+        elif not _is_seen_whole(measures, start, end):
+            found.killed_by = None
     return found
+
+
+def _is_seen_whole(measures: Measures, start: JobStart, end: JobEnd) -> bool:
+    """What ended the job may lie before a stretch, or show only in the poll after it."""
+    recording, close = measures.recording, measures.recording.last(End)
+    if recording.stretch is None:
+        return True
+    is_cut_early = close and close.reason == "cut" and recording.t[-1] < end.t
+    return recording.stretch.start_seconds <= start.t and not is_cut_early
 
 
 def is_attached(measures: Measures) -> bool:

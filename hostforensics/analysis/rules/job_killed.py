@@ -46,7 +46,7 @@ class JobKilled(Diagnosis):
     @classmethod
     def find(cls, measures: Measures) -> Iterator[Diagnosis]:
         command, asked = job_ending.command(measures), job_ending.told_to_stop(measures)
-        if command is None or command.killed_by in ("oom", "stop-below"):
+        if command is None or command.killed_by not in ("signal", "none"):
             return
         name = (
             "job-timed-out" if job_ending.timed_out(measures) else "job-stopped" if asked else None

@@ -1,8 +1,12 @@
 """The places of `--why` in words."""
 
 from hostforensics.records.profiles import Method
+from hostforensics.records.report import Report
 from hostforensics.records.report.allocations import Allocation, Profiling
 from hostforensics.util.units import percent, size
+
+# How each note starts that a profiler leaves in place of its table.
+_GAPS_OF_WHY = ("the code that", "the Python code", "the JavaScript code", "the JVM's classes")
 
 METHODS: dict[Method, str] = {
     "memray": "memray's record of live blocks, with a sample of Python's small objects",
@@ -30,6 +34,15 @@ def named(each: Allocation) -> str:
         return f"The memory was allocated as {place(each)} objects: {amount}."
     likely = "likely " * (each.method == "py-spy")
     return f"The memory was {likely}allocated in {place(each)}: {amount}."
+
+
+def unanswered(report: Report) -> list[str]:
+    """Return why `--why` has no code to show, and what would allow it."""
+    return [
+        f"--why could not see {each.what}: {each.why}. {each.remedy or ''}".rstrip()
+        for each in report.not_measured
+        if each.what.startswith(_GAPS_OF_WHY) and not report.allocations
+    ][:1]
 
 
 def cost(profiling: Profiling) -> str:

@@ -12,6 +12,8 @@ from hostforensics.records.report.verdict import Cure, FixStep
 from hostforensics.util.units import duration, plural, size
 
 _MOST_TOLD = 2
+# Workers are alike if the smallest has this share of the largest.
+_ALIKE = 0.8
 _NOT_RAM = "More RAM does not move this limit."
 _CODE = re.compile("`([^`]+)`")
 # What to do at each limit that refuses. `amount` is the new figure, and `line` its setting.
@@ -222,7 +224,9 @@ def _fewer(plan: Plan, amount: str) -> str:
     assert plan.share and plan.share.workers and plan.workers
     workers = plan.share.workers
     count = plural(plan.workers, f"{workers.name} {'thread' if workers.are_threads else 'process'}")
-    each = f"each takes up to about {size(workers.needs[0])}"
+    is_alike = min(workers.needs[: plan.workers]) > _ALIKE * workers.needs[0]
+    each = "each takes up to" if is_alike else "the largest takes"
+    each += f" about {size(workers.needs[0])}"
     if plan.basis == "guess":
         each = f"a guess: each had {size(workers.needs[0])}, and may have been growing"
     under = f"in {amount} of RAM" if plan.pool.kind == "host" else f"under a limit of {amount}"

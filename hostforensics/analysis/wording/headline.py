@@ -64,7 +64,7 @@ def of(report: Report, diagnoses: list[Diagnosis], blind: list[BlindSpot]) -> st
             + whose
         )
     if report.fit:
-        parts.insert(0, question_sentences.fit(report.fit, is_of_job=report.sizing is not None))
+        parts.insert(0, question_sentences.fit(report, report.fit))
     return " ".join(filter(None, parts))
 
 
@@ -73,8 +73,14 @@ def _of_stretch(
 ) -> str:
     title = report.findings[0].title if lead else _no_diagnosis(report, blind)
     job = question_sentences.job(report, stretch)
-    parts = [job, _cut_off(report.tests)]
+    parts = [job]
+    if stretch.is_moment or any(each.outcome == "killed" for each in report.tests):
+        parts.append(_cut_off(report.tests))
+    elif report.tests:
+        parts.append(question_sentences.tests(report.tests))
     parts += [] if stretch.is_moment else [question_sentences.growth(report.growth)]
+    if report.command and report.command.exit_status and not (lead and lead.rank == Rank.JOB_END):
+        parts.append(f"The command exited with status {report.command.exit_status}.")
     if lead and lead.is_next_door:
         title = f"Outside the job: {title}"
     parts.insert(0 if lead and not lead.is_next_door else len(parts), title)

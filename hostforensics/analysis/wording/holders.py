@@ -99,10 +99,10 @@ def blamed(culprit: Culprit, is_shared: bool) -> str:
     if culprit.kind == "process":
         holder.pid = culprit.pid
         holder.name = named(holder)
-    who = describe(holder).rstrip(",")
+    who, they = describe(holder).rstrip(","), "they" if (culprit.count or 0) > 1 else "it"
     why = {
         "largest": ": the largest holder" * is_shared,
-        "grew": f": it grew by {size(culprit.grew_bytes)}",
+        "grew": f": {they} grew by {size(culprit.grew_bytes)}",
         "protected": ": the kernel cannot reclaim that",
     }[culprit.reason]
     return f"{who if culprit.count else capitalised(who)}{why} ({culprit.certainty})"

@@ -2,7 +2,7 @@
 
 from hostforensics.analysis.wording.terms import at_most, bucket_name, cgroup_name, listing
 from hostforensics.records.report import Report
-from hostforensics.records.report.job import Fit
+from hostforensics.records.report.job import Fit, Test
 from hostforensics.records.report.memory import Growth
 from hostforensics.records.report.source import Stretch
 from hostforensics.util.units import elapsed, plural, size
@@ -13,13 +13,16 @@ _NAMED_SHARE = 0.05
 _TELLING_SHARE = 0.5
 
 
-def fit(found: Fit, is_of_job: bool) -> str:
+def fit(report: Report, found: Fit) -> str:
     """Return whether the job fits, and how many workers do."""
-    limit, work = size(found.limit_bytes), "The job" if is_of_job else "This work"
+    limit, work = size(found.limit_bytes), "The job" if report.sizing else "This work"
+    if any(each.action == "fix-leak" for each in report.cures):
+        return f"{work} likely leaks, and a leak fills {limit} as it does any limit."
+    when = "while it was recorded" if report.command and report.command.pid else "as it ran"
     needs = f": it needs {size(found.needed_bytes)}" if found.needed_bytes else ""
-    text = f"{work} {'fits' if found.fits else 'does not fit'} in {limit} as it ran{needs}."
+    text = f"{work} {'fits' if found.fits else 'does not fit'} in {limit} {when}{needs}."
     if found.fits is None:
-        text = f"Whether {work.lower()} fits in {limit} is not known: it was not seen to its peak."
+        text = f"Whether {work.lower()} fits in {limit} is not known: its full need was not seen."
     if found.workers is None:
         return text
     kind = f"{found.worker_name} {'thread' if found.workers_are_threads else 'process'}"
@@ -43,20 +46,29 @@ def job(report: Report, stretch: Stretch) -> str | None:
     subjects: dict[str, list[str]] = {}
     for each in sizing.steps:
         if each.peak_bytes >= _NAMED_SHARE * sizing.peak_bytes:
-            subjects.setdefault(each.name, []).extend(filter(None, [each.subject]))
+            its = subjects.setdefault(each.name, [])
+            its += [each.subject] if each.subject and each.subject != each.name else []
     steps = [
         name + (f" (on {listing(at_most(dict.fromkeys(its), 4))})" if its else "")
         for name, its in subjects.items()
     ]
-    held = ("held " if stretch.is_moment else "peaked at ") + "at least " * sizing.at_least
+    held = ("held " if stretch.is_moment else "reached ") + "at least " * sizing.at_least
     ran = f", and ran {listing(at_most(steps, 3))}" if steps else ""
     return f"The job {held}{size(sizing.peak_bytes)}{ran}."
+
+
+def tests(ran: list[Test]) -> str:
+    """Return which tests ran, and the one that grew most if each is measured."""
+    if len(ran) > 1 and all(each.growth_bytes is not None for each in ran):
+        return f"Of {len(ran):,} tests, {ran[0].name} grew most: {size(ran[0].growth_bytes or 0)}."
+    names = listing(at_most((each.name for each in ran), 3))
+    return f"The {'tests' if len(ran) > 1 else 'test'} {names} ran."
 
 
 def growth(table: list[Growth]) -> str:
     """Return what grew most."""
     if not table:
-        return "Nothing ended notably larger than it began."
+        return "Nothing in RAM ended notably larger than it began."
     least = _TELLING_SHARE * table[0].grew_bytes
     top = next((e for e in table if e.kind == "process" and e.grew_bytes >= least), None)
     top = top or next((e for e in table if e.kind == "cgroup" and e.grew_bytes >= least), table[0])
