@@ -171,6 +171,7 @@ def test_a_moment_without_a_poll_is_not_called_healthy(time, ran_out):
     for after in (1, 1, 1, 1, 1, 1, 6, 1):
         story.poll([(9, "steady", 500 * MIB)], after=after)
     assert api.report(story.bundle(), at=time).verdict.ran_out == ran_out
+    assert api.report(story.bundle(), start=time).verdict.ran_out == ran_out
 
 
 @pytest.mark.parametrize(

@@ -102,8 +102,10 @@ def blind_spots(measures: Measures) -> list[BlindSpot]:
             gap.end_seconds - max(gap.start_seconds, start.t if start else 0)
             for gap in gaps(recording)
         ]
-        # One who asks about a time is owed a poll at that time.
-        is_stale = close and recording.stretch and close.t - last > _late(recording.host)
+        # A stretch needs a recent poll at each of its ends.
+        ends = (asked.start_seconds, asked.end_seconds) if (asked := recording.stretch) else ()
+        ages = [t - recording.t[recording.poll_at(t)] for t in ends]
+        is_stale = max(ages, default=0) > _late(recording.host)
         is_elsewhere = (
             inferred.is_out_of_view(measures, *each[:2]) for each in inferred.rises(measures)
         )
