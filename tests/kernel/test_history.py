@@ -41,7 +41,7 @@ def test_a_leak_and_a_power_cut_then_a_reboot_then_a_cut_with_room(again):
     assert report.previous_boot.ending == "abrupt"
     assert unix_seconds(report.previous_boot.last_logged) == pytest.approx(planted["ended"], abs=60)
     climb = report.samples.timeline.buckets["anon"]
-    assert len(climb) == planted["steps"]
+    assert len(climb) == planted["samples"]
     assert climb[-1] - climb[0] == pytest.approx((planted["steps"] - 1) * 32 * MIB, rel=0.05)
     assert [mark.kind for mark in report.samples.timeline.marks] == ["kill", "stop"]
     with zipfile.ZipFile(morning.work / "after.zip") as bundle:

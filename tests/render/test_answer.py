@@ -48,7 +48,8 @@ def assert_whole_answer_in_40_lines(report):
         assert text.startswith(words(report.headline))
         for step in report.fix:
             assert words(step.text) in text and words(step.paste or "") in text
-        assert ("Ran out" in text) == (report.verdict.ran_out not in ("nothing", "unknown"))
+        opening = text.partition("What programs said")[0]
+        assert ("Ran out" in opening) == (report.verdict.ran_out not in ("nothing", "unknown"))
         assert "Culprit" in text or not report.verdict.culprit
 
 

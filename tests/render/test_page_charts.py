@@ -70,8 +70,11 @@ def test_every_figure_of_the_victim_and_the_holder_is_that_of_the_json(show, kin
     cards = [re.findall(SIZE, each) for each in page.locator(".roles > div").all_text_contents()]
     assert cards == [[rss], [], [held]]
     first = legend(page.locator("#proof figure").first)
-    assert [first[name] for name in first if name.startswith(("holder", "victim"))] == [held, rss]
-    if kind != "kernel-log":
+    if kind == "kernel-log":
+        assert first["14 cc1plus processes"] == held and f"unit-tests (its RSS was {rss})" in first
+    else:
+        roles = [first[name] for name in first if name.startswith(("holder", "victim"))]
+        assert roles == [held, rss]
         dots = page.locator("#proof .dot").all_text_contents()
         assert dots == [f"held {held}", f"{victim['name']} had {rss} of RSS"]
         assert legend(page.locator("[data-chart=names]"))[victim["name"]] == rss
@@ -100,7 +103,8 @@ def test_every_figure_of_the_victim_and_the_holder_is_that_of_the_json(show, kin
         shown = {}
         for table, cells in page.evaluate(READ_TABLES):
             is_about_it = any(re.fullmatch(rf"{name}( \(.*\))?", each) for each in cells.values())
-            for label, text in cells.items() if is_about_it else ():
+            # That table has the parts of a process, and no figure of the whole.
+            for label, text in cells.items() if is_about_it and table != "inside" else ():
                 if re.fullmatch(SIZE, text):
                     shown.setdefault((table, label), []).append(text)
         assert shown == figures(name)

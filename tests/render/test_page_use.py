@@ -134,5 +134,5 @@ def test_without_scripts_the_text_is_whole_and_a_bar_stands_for_the_first_chart(
     page, report = show("host-kill", java_script_enabled=False), example("host-kill")
     assert page.locator("h1").inner_text() == report.headline
     assert len(visible_names(page.locator("#processes"))) == len(report.processes)
-    assert page.locator("figure:visible figcaption").inner_text() == "The host's RAM, at the kill"
+    assert page.locator("figure:visible figcaption").inner_text() == "The host's RAM"
     assert page.locator("button:visible").count() == 0

@@ -7,7 +7,7 @@ from hostforensics.analysis.wording.terms import RAN_OUT, capitalised, cgroup_na
 from hostforensics.records.comparison import Comparison
 from hostforensics.records.report import Report
 from hostforensics.records.report.fleet import HostSummary
-from hostforensics.records.report.kills import Kill
+from hostforensics.records.report.kills import Holder, Kill
 from hostforensics.records.report.limits import Failure, Limit
 from hostforensics.records.report.memory import Buckets
 from hostforensics.records.report.verdict import Verdict, is_a_limit
@@ -95,7 +95,7 @@ def of_verdict(report: Report) -> BarChart | None:
     if (report.verdict.finding or "").startswith("vgpu-") and (found := _vgpu(report)):
         return found
     if limit and limit.holders and limit.allowed:
-        return _filled(limit, report.verdict)
+        return _filled(limit, report.verdict, kill)
     if kill:
         return _kill(kill)
     for each in report.failures:
@@ -225,7 +225,7 @@ def _parts(buckets: Buckets) -> list[Part]:
     return [each for each in parts if each.bytes > 0]
 
 
-def _filled(limit: Limit, verdict: Verdict) -> BarChart:
+def _filled(limit: Limit, verdict: Verdict, kill: Kill | None = None) -> BarChart:
     """Return a limit with its largest holders, of whom the culprit has a colour of its own."""
     allowed, tones, parts = limit.allowed or 0, iter(_OTHER_TONES), list[Part]()
     culprit = verdict.culprit
@@ -234,6 +234,7 @@ def _filled(limit: Limit, verdict: Verdict) -> BarChart:
         is_culprit = is_culprit and all(part.tone != "holder" for part in parts)
         if is_culprit or each.bytes >= _NAMED_SHARE * allowed:
             name = holders.describe(each, each.cgroup if each.count else None).rstrip(",")
+            name += _victim_s_rss(each, kill)
             parts.append(Part(name, each.bytes, "holder" if is_culprit else next(tones)))
     named = sum(each.bytes for each in parts)
     used = max(limit.used or allowed, named)
@@ -245,6 +246,14 @@ def _filled(limit: Limit, verdict: Verdict) -> BarChart:
     label = "RAM" if verdict.ran_out == "host" else "limit"
     bar = Bar("", parts, allowed, label, is_counted=limit.is_counted)
     return BarChart(capitalised(limit.name), [bar])
+
+
+def _victim_s_rss(holder: Holder, kill: Kill | None) -> str:
+    """The headline gives the victim's RSS, which also counts pages that it shares."""
+    if not (kill and holder.kind == "process" and holder.pid == kill.victim.pid):
+        return ""
+    rss = kill.victim.rss_bytes
+    return f" (its RSS was {size(rss)})" if rss and size(rss) != size(holder.bytes) else ""
 
 
 def _kill(kill: Kill) -> BarChart | None:

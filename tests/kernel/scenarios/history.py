@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+from datetime import date
 from pathlib import Path
 
 from scenarios.plant import HOSTFORENSICS, meminfo, sh, spawn, touch
@@ -69,10 +70,13 @@ def _leak(limit, steps=100):
     with open("/run/ask", "w", buffering=1) as ask, open("/run/done") as done:
         pid = int(subprocess.check_output(["systemctl", "show", "-P", "MainPID", "billing"]))
         truth = {"pid": pid, "total": meminfo("MemTotal"), "steps": 0}
+        first_day = date.today()
         while truth["steps"] < steps and ask.write("\n") and done.readline():
             truth["steps"] += 1
             _ten_minutes_pass()
             _sample()
+        # Each day has a file of its own, whose first sample sadf never prints.
+        truth["samples"] = truth["steps"] - (date.today() - first_day).days
         time.sleep(2)  # For journald to read the kernel's report.
         _cut_power({**truth, "ended": time.time()})
 
