@@ -152,6 +152,15 @@ def test_a_tmpfs_that_was_empty_at_the_first_scan_and_a_full_disks_message():
     assert job(printed("disk-full")).verdict.ran_out == "nothing"
 
 
+@pytest.mark.parametrize(
+    ("shares", "limit_bytes"), [((0, 0.81), 16 * MIB), ((0, 0.79), None), ((0.8, 0.85), None)]
+)
+def test_a_full_dev_shm_gets_its_size_when_no_sample_saw_it_full(shares, limit_bytes):
+    report = job(*use("tmpfs", *shares, allowed=16, at=END - 0.6), printed("shm-full"))
+    assert verdict(report) == ("shm", "measured")
+    assert [each.limit_bytes for each in report.failures] == [limit_bytes]
+
+
 def test_the_recording_says_which_limit_a_refusal_met():
     space, refused = use("address-space", 0.3), printed("python-refused")
     assert verdict(job(refused)) == ("unknown", None)

@@ -7,6 +7,7 @@ from hostforensics.analysis.evidence.limits_met import LimitHit
 from hostforensics.analysis.measures import job_ending, job_output, per_test, refusing_limits
 from hostforensics.analysis.measures.core import Measures, cached
 from hostforensics.analysis.measures.refusing_limits import Approach
+from hostforensics.parsers.cgroup_path import is_dev_shm
 from hostforensics.parsers.printout import Printout
 from hostforensics.records.refusals import LimitKind, OutputRead, Printed
 from hostforensics.records.session import JobEnd
@@ -58,6 +59,9 @@ def limit_met(measures: Measures, statement: Statement, printout: Printout) -> L
         return LimitHit(found, "measured")
     if printout.outcome == "threads" and any(map(_has_few_tasks_left, approaches)):
         return None
+    # A program that deletes its unfinished file can leave no sample of the full tmpfs.
+    if printout.outcome == "shm" and (found := next(filter(_is_filling_shm, approaches), None)):
+        return LimitHit(found, "likely" if printout.is_likely else "measured")
     # A single large request, or a large reservation, is refused while the use is still low.
     candidates = [
         each
@@ -94,6 +98,12 @@ def is_larger_than_host(measures: Measures, statement: Statement, printout: Prin
 
 def _left(approach: Approach) -> int:
     return approach.use.allowed - (approach.use.used or 0)
+
+
+def _is_filling_shm(approach: Approach) -> bool:
+    use = approach.use
+    has_grown = approach.grown >= limits_met.GROWN_SHARE * use.allowed
+    return is_dev_shm(use.mount) and has_grown and approach.share >= limits_met.NEAR_SHARE
 
 
 def _has_few_tasks_left(approach: Approach) -> bool:
