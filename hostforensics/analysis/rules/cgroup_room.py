@@ -24,7 +24,7 @@ from hostforensics.analysis.wording.terms import (
     listing,
 )
 from hostforensics.domain import shortage
-from hostforensics.util.units import percent, size
+from hostforensics.util.units import percent, plural, size
 
 # Below this share of the limit, the rest was room, or was taken and given back between two polls.
 _FULL_SHARE = 0.8
@@ -100,7 +100,7 @@ class CgroupRoom(Diagnosis):
         evidence = [f"Its path is {cgroup.path}."]
         if cgroup.limit_hits:
             evidence.append(
-                f"It ran into the limit {cgroup.limit_hits:,} times during the recording."
+                f"It ran into the limit {plural(cgroup.limit_hits, 'time')} during the recording."
             )
         if not kinds:
             evidence.append(
