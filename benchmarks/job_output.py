@@ -12,7 +12,9 @@ _MESSAGE = "java.lang.OutOfMemoryError: Java heap space\n"
 _WRITER = """
     import os, pathlib, sys, time, psutil
     data, times = pathlib.Path("output").read_bytes(), int(sys.argv[1])
-    (copier,) = (each for each in psutil.process_iter() if each.name() == "hf-tests")
+    # An earlier run's copier can be left as a zombie: the benchmark is pid 1, and reaps none.
+    living = (each for each in psutil.process_iter() if each.status() != "zombie")
+    (copier,) = (each for each in living if each.name() == "hf-tests")
     cpu, start = sum(copier.cpu_times()[:2]), time.perf_counter()
     for _ in range(times):
         os.write(1, data)
