@@ -101,9 +101,8 @@ def _left(approach: Approach) -> int:
 
 
 def _is_filling_shm(approach: Approach) -> bool:
-    use = approach.use
-    has_grown = approach.grown >= limits_met.GROWN_SHARE * use.allowed
-    return is_dev_shm(use.mount) and has_grown and approach.share >= limits_met.NEAR_SHARE
+    is_near = approach.share >= limits_met.NEAR_SHARE
+    return is_dev_shm(approach.use.mount) and is_near and limits_met.has_grown(approach)
 
 
 def _has_few_tasks_left(approach: Approach) -> bool:

@@ -86,10 +86,15 @@ def around(measures: Measures, t: float) -> list[Approach]:
     return refusing_limits.between(measures, t - SOON_SECONDS, t + _LAG_SECONDS)
 
 
+def has_grown(approach: Approach) -> bool:
+    """Say whether a tmpfs grew enough during the recording to count against the job."""
+    return approach.grown >= GROWN_SHARE * approach.use.allowed
+
+
 def is_reached(approach: Approach) -> bool:
     """Say whether a limit refused something, was all but used up, or was about to be."""
     use = approach.use
-    if use.limit == "tmpfs" and approach.grown < GROWN_SHARE * use.allowed:
+    if use.limit == "tmpfs" and not has_grown(approach):
         return False
     is_about_to_be = approach.step and (use.used or 0) + LAST_STEPS * approach.step >= use.allowed
     return bool(approach.refusals or approach.share >= AT_LIMIT_SHARES[use.limit] or is_about_to_be)
@@ -131,7 +136,7 @@ def at_failure(measures: Measures) -> LimitHit | None:
         if number in _SIGNALS.get(each.use.limit, ()):
             is_suspect = each.share >= SUSPECT_SHARE
             if each.use.limit == "tmpfs":
-                is_suspect &= each.grown >= GROWN_SHARE * each.use.allowed
+                is_suspect &= has_grown(each)
             elif each.use.limit == "address-space" and reserves:
                 is_suspect |= each.use.allowed < RESERVED_AT_START_BYTES
             if is_suspect:
